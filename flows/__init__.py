@@ -1,0 +1,1 @@
+"""Yosys and ABC scripts, and the built-in cell libraries."""

@@ -1,0 +1,1 @@
+"""Verilog text that is filled in for a design."""

@@ -1,0 +1,1 @@
+"""Errors, limits, progress, cancellation and seeds."""

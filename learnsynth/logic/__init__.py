@@ -1,0 +1,1 @@
+"""The netlist, and how it is built, simulated and stored."""
