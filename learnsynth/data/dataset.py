@@ -1,0 +1,94 @@
+"""Examples as the user gave them, before any encoding."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+
+import numpy as np
+import pyarrow as pa
+
+from learnsynth.base.errors import InputError
+
+# Names the file and the place of a row, for a message.
+Locator = Callable[[int], str]
+
+
+def by_row(source: str) -> Locator:
+    return lambda row: f"{source}, row {row + 1}"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows held as named `columns` or as one `array` (rows, ...), with labels if they are known.
+
+    `labels` has a text for each row, or for many outputs is int8 (rows, outputs) with -1 where an
+    output is not given. A table's label stays among its columns until one is chosen.
+    """
+
+    source: str
+    locate: Locator
+    columns: dict[str, pa.ChunkedArray] = field(default_factory=dict)
+    array: np.ndarray | None = None
+    labels: pa.ChunkedArray | np.ndarray | None = None
+    has_header: bool = False
+    input_names: tuple[str, ...] = ()
+    output_names: tuple[str, ...] = ()
+    # Classes that the format defines, whether or not a row has them.
+    fixed_classes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())) if self.array is None else self.array)
+
+    def column_named(self, key: str, option: str) -> str:
+        """The name of the column that `key` names, or numbers from 1."""
+        names = list(self.columns)
+        if self.array is not None:
+            raise InputError(f"{self.source}: {option} names a column, and this is not a table")
+        if key in names:
+            return key
+        if key.isdecimal() and 1 <= int(key) <= len(names):
+            return names[int(key) - 1]
+        raise InputError(f"{self.source}: no column {key!r} for {option}; it has {listing(names)}")
+
+    def without(self, *names: str) -> "Dataset":
+        kept = {name: cells for name, cells in self.columns.items() if name not in names}
+        return replace(self, columns=kept)
+
+
+def listing(names: Sequence[str], most: int = 12) -> str:
+    shown = ", ".join(map(repr, names[:most]))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+
+
+def join(parts: Sequence[Dataset]) -> Dataset:
+    """The rows of several files, one after another. Columns match by name."""
+    return reduce(_append, parts)
+
+
+def _append(first: Dataset, second: Dataset) -> Dataset:
+    if _layout(first) != _layout(second):
+        raise InputError(f"{second.source}: its columns differ from those of {first.source}")
+    count, locate_first, locate_second = len(first), first.locate, second.locate
+
+    def both(head: pa.ChunkedArray | np.ndarray, tail: pa.ChunkedArray | np.ndarray) -> np.ndarray:
+        if isinstance(head, np.ndarray):
+            return np.concatenate([head, tail])
+        assert not isinstance(tail, np.ndarray)
+        return pa.chunked_array(head.chunks + tail.chunks)
+
+    return replace(
+        first,
+        source=f"{first.source} + {second.source}",
+        locate=lambda row: locate_first(row) if row < count else locate_second(row - count),
+        columns={name: both(cells, second.columns[name]) for name, cells in first.columns.items()},
+        array=None if first.array is None else both(first.array, second.array),
+        labels=None if first.labels is None else both(first.labels, second.labels),
+    )
+
+
+def _layout(data: Dataset) -> object:
+    return (
+        {name: cells.type for name, cells in data.columns.items()},
+        None if data.array is None else data.array.shape[1:],
+        data.labels.shape[1:] if isinstance(data.labels, np.ndarray) else data.labels is None,
+    )

@@ -1,0 +1,134 @@
+"""From a user's rows to encoded, labelled ones: for training, and for a model that exists."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from learnsynth.base.errors import InputError
+from learnsynth.base.progress import log
+from learnsynth.data import cells
+from learnsynth.data.dataset import Dataset, listing
+from learnsynth.data.encoding import Encoding
+from learnsynth.data.fitting import COLUMN_TYPES, fit_array, fit_table
+from learnsynth.data.labels import class_indices, find_classes
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What a model takes and gives. `classes` is empty if it has many outputs instead."""
+
+    encoding: Encoding
+    classes: tuple[str, ...]
+    output_names: tuple[str, ...] = ()
+
+    @property
+    def answer_width(self) -> int:
+        return (len(self.classes) - 1).bit_length() if self.classes else len(self.output_names)
+
+    @property
+    def names(self) -> set[str]:
+        """The names by which a header is known."""
+        return {*self.encoding.columns, *self.encoding.input_names}
+
+    def encode(self, data: Dataset) -> np.ndarray:
+        return self.encoding.encode(self._aligned(data))
+
+    def encode_labelled(self, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+        """Fields, and class indices or output bits. -1 is an unknown class, or no given output."""
+        data = self._aligned(data)
+        if data.labels is None:
+            raise InputError(f"{data.source}: {_no_labels(self.encoding.label)}")
+        if not len(data):
+            raise InputError(f"{data.source}: no row has a label")
+        outputs = data.labels.shape[1] if isinstance(data.labels, np.ndarray) else 1
+        expected = 1 if self.classes else len(self.output_names)
+        if outputs != expected:
+            raise InputError(f"{data.source}: {outputs} outputs, where the model has {expected}")
+        if isinstance(data.labels, np.ndarray):
+            return self.encoding.encode(data), data.labels
+        labels = class_indices(data, self.classes)
+        unknown = np.flatnonzero(labels < 0)
+        if len(unknown):
+            first = int(unknown[0])
+            cause = f"{data.locate(first)}: {data.labels[first].as_py()!r} is not a known class"
+            if len(unknown) == len(labels):
+                raise InputError(f"{cause}, nor is any label; they are {listing(self.classes)}")
+            log.warning("%s; %d such rows count as errors", cause, len(unknown))
+        return self.encoding.encode(data), labels
+
+    def _aligned(self, data: Dataset) -> Dataset:
+        """A table under the model's column names, with its label taken out."""
+        if data.array is not None:
+            return data
+        inputs, label = self.encoding.input_names, self.encoding.label or "label"
+        columns = data.columns
+        by_position = not data.has_header or (
+            self.encoding.shape is not None and not set(inputs) & set(columns)
+        )
+        if by_position:
+            full = list(self.encoding.columns or (*inputs, label))
+            layouts = (full, [name for name in full if name != label], inputs)
+            names = next((names for names in layouts if len(names) == len(columns)), None)
+            if names is None:
+                raise InputError(
+                    f"{data.source}: {len(columns)} columns and no header that names the model's; "
+                    f"it needs {listing(inputs)}"
+                )
+            if data.has_header and label in columns:
+                columns = {**data.without(label).columns, label: columns[label]}
+            columns = dict(zip(names, columns.values(), strict=True))
+        labels = columns.get(label) if data.labels is None else data.labels
+        return replace(data, columns=columns, labels=labels)
+
+
+def _no_labels(column: str | None) -> str:
+    if column:
+        return f"the label column {column!r} is missing"
+    return "no labels; an .npz needs an array 'y', and IDX images their labels file beside them"
+
+
+def fit_schema(
+    data: Dataset,
+    label: str | None = None,
+    ignore: Sequence[str] = (),
+    types: Mapping[str, str] | None = None,
+) -> tuple[Schema, dict[str, str]]:
+    """The schema of training rows, and the reason for each column that is left out."""
+    ignored = [data.column_named(key, "--ignore") for key in ignore]
+    chosen = {data.column_named(key, "--type"): kind for key, kind in (types or {}).items()}
+    if not set(chosen.values()) <= set(COLUMN_TYPES):
+        raise InputError(f"--type: a column's type is one of {listing(COLUMN_TYPES)}")
+    label = None if label is None else data.column_named(label, "--label")
+    left_out: dict[str, str] = {}
+    if not len(data):
+        raise InputError(f"{data.source}: no row has a label")
+    if data.array is not None:
+        if data.labels is None:
+            raise InputError(f"{data.source}: {_no_labels(None)}")
+        encoding = fit_array(data)
+    else:
+        if data.labels is None:
+            usable = [name for name in data.columns if name not in ignored]
+            if len(usable) + (label in ignored) < 2:
+                raise InputError(
+                    f"{data.source}: only one column to use; a table needs inputs and a label, "
+                    "separated by commas, semicolons, tabs or |"
+                )
+            label = label or usable[-1]
+            data = replace(data, labels=data.columns[label])
+        fields, left_out = fit_table(data.without(label or "", *ignored), chosen)
+        encoding = Encoding(fields, label=label, columns=tuple(data.columns))
+    if isinstance(data.labels, pa.ChunkedArray):
+        return Schema(encoding, find_classes(data), data.output_names), left_out
+    return Schema(encoding, (), data.output_names), left_out
+
+
+def group_numbers(data: Dataset, name: str) -> np.ndarray:
+    """Each row's group, numbered in order of appearance."""
+    texts, rows = cells.distinct(data.columns[name])
+    if "" in texts:
+        place = data.locate(int(np.argmax(rows == texts.index(""))))
+        raise InputError(f"{place}: the group in column {name!r} is missing")
+    return rows

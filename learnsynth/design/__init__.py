@@ -1,0 +1,1 @@
+"""The frozen circuit with its encoding."""

@@ -1,0 +1,78 @@
+"""A finished circuit with all that is needed to use it. Its answers come from the netlist alone."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from learnsynth.base.errors import InputError
+from learnsynth.bits.packing import pack_bits, unpack
+from learnsynth.data.encoding import Encoding
+from learnsynth.data.schema import Schema
+from learnsynth.logic.aiger import write_aiger
+from learnsynth.logic.netlist import Netlist
+from learnsynth.logic.simulation import simulate
+
+
+@dataclass(frozen=True)
+class Port:
+    name: str
+    width: int
+    signed: bool = False
+
+
+@dataclass(frozen=True)
+class Design:
+    """The netlist's outputs are the bits of `ports`, in order; the first port is `y`.
+
+    `class_codes` has the value of `y` for each class.
+    """
+
+    name: str
+    schema: Schema
+    ports: tuple[Port, ...]
+    class_codes: tuple[int, ...]
+    netlist: Netlist
+    made_by: dict[str, Any] = field(default_factory=dict)
+
+    def output_bits(self, values: np.ndarray) -> np.ndarray:
+        """Every output for rows of fields, as 0/1 bytes (outputs, rows)."""
+        inputs = packed_inputs(self.netlist, self.schema.encoding, values)
+        return unpack(simulate(self.netlist, inputs), len(values))
+
+    def aiger(self) -> bytes:
+        return write_aiger(self.netlist, [(port.name, port.width) for port in self.ports])
+
+    def port_bits(self, name: str) -> slice:
+        """Where a port lies among the outputs."""
+        index = [port.name for port in self.ports].index(name)
+        start = sum(port.width for port in self.ports[:index])
+        return slice(start, start + self.ports[index].width)
+
+    def answers(self, values: np.ndarray) -> np.ndarray:
+        """Class indices (rows,), or for many outputs 0/1 bytes (rows, outputs)."""
+        bits = self.output_bits(values)[self.port_bits("y")]
+        if not self.schema.classes:
+            return bits.T
+        codes = np.array(self.class_codes)
+        order = np.argsort(codes)
+        return order[np.searchsorted(codes[order], _integers(bits)).clip(max=len(codes) - 1)]
+
+
+def _integers(bits: np.ndarray) -> np.ndarray:
+    return (1 << np.arange(len(bits))) @ bits
+
+
+def packed_inputs(netlist: Netlist, encoding: Encoding, values: np.ndarray) -> np.ndarray:
+    """The bits of `x` that a netlist reads, as `simulate` takes them."""
+    owners, places = encoding.bit_sources
+    return pack_bits(values, owners[netlist.used_inputs], places[netlist.used_inputs])
+
+
+def check_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,99}", name):
+        raise InputError(
+            f"--name: {name!r} must be letters, digits and _, and not start with a digit"
+        )
+    return name
