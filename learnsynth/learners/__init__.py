@@ -1,0 +1,1 @@
+"""Learners: from integer fields and labels to candidate circuits."""

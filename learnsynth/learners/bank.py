@@ -1,0 +1,107 @@
+"""The tests on fields that learners combine: chosen once, priced, and packed when asked for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from learnsynth.bits.packing import pack_ranges
+from learnsynth.data.encoding import Encoding
+from learnsynth.data.rows import Rows
+from learnsynth.learners.thresholds import choose_thresholds
+from learnsynth.logic.arithmetic import at_least, equals
+from learnsynth.logic.builder import Builder
+from learnsynth.logic.netlist import Stage
+
+_USUAL_TESTS = 2048
+_FEWEST_THRESHOLDS, _MOST_THRESHOLDS, _MOST_CATEGORIES = 3, 64, 256
+_MOST_PACKED_BITS = 1 << 31
+_MOST_VALUES_TO_CHOOSE_BY = 1 << 23
+_NO_UPPER_END = 2**64 - 1
+
+
+@dataclass(frozen=True)
+class FeatureBank:
+    """Test t is `low[t] <= field <= high[t]`: a threshold, or one category. Costs are in gates."""
+
+    encoding: Encoding
+    fields: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    costs: np.ndarray
+
+    @classmethod
+    def choose(cls, encoding: Encoding, rows: Rows) -> "FeatureBank":
+        wide = max(1, sum(field.width > 1 for field in encoding.fields))
+        affordable = min(_USUAL_TESTS, _MOST_PACKED_BITS // len(rows)) // wide
+        thresholds = min(_MOST_THRESHOLDS, max(_FEWEST_THRESHOLDS, affordable))
+        step = max(1, min(len(rows) * wide // _MOST_VALUES_TO_CHOOSE_BY, len(rows) // 4096))
+        labels, weights = rows.labels[::step], rows.weights[::step]
+        if labels.max() >= 64:
+            labels = labels % 64  # Bounds the histograms; mixed classes still show where to cut.
+
+        tests: list[tuple[int, int, int, int]] = []
+        for index, field in enumerate(encoding.fields):
+            if field.width == 1:
+                tests.append((index, 1, _NO_UPPER_END, 0))
+            elif field.kind == "category":
+                mass = np.bincount(rows.values[:, index].astype(np.int64), rows.weights)
+                common = np.argsort(-mass, kind="stable")[:_MOST_CATEGORIES]
+                tests += [(index, code, code, field.width - 1) for code in common if mass[code]]
+            else:
+                column = np.ascontiguousarray(rows.values[::step, index])
+                for cut in choose_thresholds(column, labels, weights, thresholds):
+                    cost = field.width - (cut & -cut).bit_length()
+                    tests.append((index, cut, _NO_UPPER_END, cost))
+        # With constant columns alone, one idle test spares the learners an empty bank.
+        columns = zip(*(tests or [(0, 0, _NO_UPPER_END, 0)]), strict=True)
+        fields, low, high, costs = (np.array(column, np.uint64) for column in columns)
+        return cls(encoding, fields.astype(np.int64), low, high, costs.astype(np.int64))
+
+    def __len__(self) -> int:
+        return len(self.fields)
+
+    def pack(self, values: np.ndarray) -> np.ndarray:
+        """(words, tests) from (rows, fields)."""
+        return pack_ranges(values, self.fields, self.low, self.high)
+
+    def build(self, builder: Builder, fields: list[list[int]], test: int) -> int:
+        index, low = int(self.fields[test]), int(self.low[test])
+        builder.stage = Stage.ENCODER
+        if self.high[test] == _NO_UPPER_END:
+            return at_least(builder, fields[index], low)
+        return equals(builder, fields[index], low, self.encoding.fields[index].largest)
+
+
+@dataclass(frozen=True)
+class PackedRows:
+    """The bank's tests on the training rows, then from a new word on, on the validation rows.
+
+    Counting bits knows no weights, so a training row is repeated in proportion to its weight.
+    """
+
+    tests: np.ndarray  # uint64 (words, tests)
+    train_labels: np.ndarray
+    valid_labels: np.ndarray
+    valid_weights: np.ndarray  # Their mean is 1.
+
+    @classmethod
+    def of(cls, bank: FeatureBank, train: Rows, valid: Rows | None = None) -> "PackedRows":
+        copies = _copies(train.weights)
+        repeated = train.values if copies.max() == 1 else np.repeat(train.values, copies, axis=0)
+        tests, labels = bank.pack(repeated), np.repeat(train.labels, copies)
+        if valid is None:
+            return cls(tests, labels, np.zeros(0, np.int64), np.zeros(0))
+        tests = np.concatenate([tests, bank.pack(valid.values)])
+        return cls(tests, labels, valid.labels, valid.weights / valid.weights.mean())
+
+    @property
+    def train_words(self) -> int:
+        return -(-len(self.train_labels) // 64)
+
+
+def _copies(weights: np.ndarray) -> np.ndarray:
+    finest = weights.sum() / max(3 * len(weights), 1 << 16)
+    ratios = weights / weights.min()
+    is_whole = np.allclose(ratios, np.rint(ratios), rtol=0.05)
+    unit = max(finest, weights.min() / (1 if is_whole else 2))
+    return np.maximum(1, np.rint(weights / unit)).astype(np.int64)

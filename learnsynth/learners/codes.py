@@ -1,0 +1,70 @@
+"""Output codes for many classes, and the decoder that finds the nearest codeword."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from learnsynth.logic.arithmetic import add_up, argmax, constant
+from learnsynth.logic.builder import Builder
+from learnsynth.logic.netlist import FALSE, Stage
+from learnsynth.logic.tables import MAX_INPUTS, tabulate
+
+
+def codewords(code: str, classes: int) -> np.ndarray:
+    """0/1 (classes, bits)."""
+    labels = np.arange(classes)[:, None]
+    width = (classes - 1).bit_length()
+    if code == "one-hot":
+        return np.eye(classes, dtype=np.int8)
+    if code == "binary":
+        return (labels >> np.arange(width) & 1).astype(np.int8)
+    # Sylvester's Hadamard matrix without its constant column.
+    return (np.bitwise_count(labels & np.arange(1, 1 << max(4, width))) & 1).astype(np.int8)
+
+
+@dataclass(frozen=True)
+class OutputCode:
+    """Columns that are equal or opposite are learned once and counted `weights` times."""
+
+    words: np.ndarray  # int8 (classes, bits)
+    weights: np.ndarray
+
+    @classmethod
+    def named(cls, code: str, classes: int) -> "OutputCode":
+        words = codewords(code, classes)
+        _, first, times = np.unique(words ^ words[0], axis=1, return_index=True, return_counts=True)
+        varies = words[:, first].any(axis=0) & ~words[:, first].all(axis=0)
+        first, times = first[varies], times[varies]
+        order = np.argsort(first)
+        kept = words[:, first[order]]
+        # With two classes the one bit is the class itself.
+        return cls(kept ^ kept[0] if classes == 2 else kept, times[order] // np.gcd.reduce(times))
+
+    def decode(self, bits: np.ndarray) -> np.ndarray:
+        """The nearest codeword to each row of (rows, bits); a tie goes to the lowest index."""
+        signed = ((2 * self.words - 1) * self.weights).T.astype(np.float32)
+        return ((2 * bits.astype(np.float32) - 1) @ signed).argmax(axis=1)
+
+    def build_decoder(self, builder: Builder, bits: list[int]) -> list[int]:
+        builder.stage = Stage.DECODER
+        if len(bits) <= MAX_INPUTS:
+            points = np.arange(1 << len(bits))[:, None] >> np.arange(len(bits)) & 1
+            nearest = self.decode(points)
+            places = range((len(self.words) - 1).bit_length())
+            tables = [tabulate((nearest >> place & 1).item, len(bits)) for place in places]
+            return [builder.gates(table, bits) for table in tables]
+        # Up to a term that all classes share, closeness is twice the ones that a codeword has in
+        # common with the bits, less its own ones. So only those bits are counted.
+        own = self.words @ self.weights
+        scores = []
+        for word, handicap in zip(self.words, (own.max() - own).tolist(), strict=True):
+            terms = [
+                [
+                    bits[index] if on else FALSE
+                    for on in constant(2 * weight, weight.bit_length() + 1)
+                ]
+                for index, weight in enumerate(self.weights.tolist())
+                if word[index]
+            ]
+            scores.append(add_up(builder, [*terms, constant(handicap, handicap.bit_length())]))
+        return argmax(builder, scores)

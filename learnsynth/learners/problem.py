@@ -1,0 +1,79 @@
+"""What every learner takes, and what it gives."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from learnsynth.base.cancel import Stop
+from learnsynth.data.encoding import Encoding
+from learnsynth.data.rows import Rows
+from learnsynth.learners.bank import FeatureBank, PackedRows
+from learnsynth.logic.builder import Builder
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Labels index the classes, or with many outputs the rows of `patterns`.
+
+    `patterns` is int8 (patterns, outputs), with -1 where an output is not given. If `valid` is
+    `train`, nothing could be held out. `exact` asks for a circuit that fits every row.
+    """
+
+    encoding: Encoding
+    classes: int
+    train: Rows
+    valid: Rows
+    patterns: np.ndarray | None = None
+    exact: bool = False
+    code: str = "hadamard"
+    max_act: int = 12
+    max_sup: int = 3
+    effort: float = 1.0
+    seed: int = 0
+    jobs: int = 1
+    stop: Stop = field(default_factory=Stop)
+
+    @cached_property
+    def bank(self) -> FeatureBank:
+        return FeatureBank.choose(self.encoding, self.train)
+
+    @cached_property
+    def packed(self) -> PackedRows:
+        return PackedRows.of(self.bank, self.train, self.valid)
+
+    def accuracy(self, answers: np.ndarray, rows: Rows) -> float:
+        """The weighted share of rows that are wholly right."""
+        labels = rows.labels if self.patterns is None else self.patterns[rows.labels]
+        return float(np.average(are_right(answers, labels), weights=rows.weights))
+
+
+def are_right(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return answers == labels if labels.ndim == 1 else ((answers == labels) | (labels < 0)).all(1)
+
+
+def merit(errors: float, size: float) -> float:
+    """Lower is better. Twice the logic must save errors beyond a share of their own noise."""
+    return errors + 0.15 * math.sqrt(errors) * math.log2(1 + size)
+
+
+class Candidate(Protocol):
+    @property
+    def size(self) -> int:
+        """An estimate of the whole circuit."""
+
+    def predict(self, values: np.ndarray) -> np.ndarray:
+        """Class indices (rows,) or output bits (rows, outputs), found without any netlist."""
+
+    def build(self, builder: Builder, fields: list[list[int]]) -> list[int]:
+        """The literals of `y`, given the literals of each field, lowest bit first."""
+
+    def refit(self, rows: Rows) -> "Candidate":
+        """The last fit, on all rows, with the choices that validation rows made."""
+
+
+# Yields better and better candidates, at least one, and ends soon after `problem.stop` is true.
+Learner = Callable[[Problem], Iterator[Candidate]]

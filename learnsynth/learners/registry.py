@@ -1,0 +1,21 @@
+"""The learners by name, cheapest first."""
+
+from functools import partial
+
+from learnsynth.learners.bitwise import learn_bitwise
+from learnsynth.learners.fringe import (
+    FringeLearner,
+    dcfringe_patterns,
+    fringe_patterns,
+    fulfringe_patterns,
+)
+from learnsynth.learners.muesli import MuesliLearner
+from learnsynth.learners.problem import Learner
+
+LEARNERS: dict[str, Learner] = {
+    "id3": partial(learn_bitwise, FringeLearner(None)),
+    "fulfringe": partial(learn_bitwise, FringeLearner(fulfringe_patterns)),
+    "muesli": partial(learn_bitwise, MuesliLearner()),
+    "dcfringe": partial(learn_bitwise, FringeLearner(dcfringe_patterns)),
+    "fringe": partial(learn_bitwise, FringeLearner(fringe_patterns)),
+}
