@@ -1,0 +1,69 @@
+"""Yosys's count of a circuit, for one target."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from learnsynth.base.errors import InputError, ToolError
+from learnsynth.data.readers.files import read_bytes
+from learnsynth.targets.target import Target
+from learnsynth.tools.runner import flow, workspace
+from learnsynth.tools.yosys import run_yosys
+
+
+@dataclass(frozen=True)
+class Synthesis:
+    """`netlist` is Verilog. For `asic`, `cells` has the models of the library cells in it."""
+
+    figures: dict[str, Any]
+    netlist: bytes
+    cells: bytes | None = None
+
+
+def synthesize(verilog: bytes, top: str, target: Target, liberty: Path | None = None) -> Synthesis:
+    if liberty is not None and target.name != "asic":
+        raise InputError("--liberty goes with --target asic")
+    files: dict[str, str | bytes] = {"circuit.v": verilog}
+    if target.name == "asic":
+        files["cells.lib"] = flow("cells.lib") if liberty is None else read_liberty(liberty)
+    script = Template(flow(f"{target.name}.ys") + flow("report.ys"))
+    with workspace(files) as folder:
+        try:
+            log = run_yosys(script.safe_substitute(top=top), folder)
+        except ToolError as error:
+            if liberty is None:
+                raise
+            raise InputError(f"{liberty}: this library cannot be mapped to. {error}") from None
+        cells = _statistics(folder / "cells.json").get("num_cells_by_type", {})
+        figures: dict[str, Any] = {}
+        if target.lut_inputs:
+            figures["luts"] = _count(cells, target.lut_cells)
+            figures["carry_cells"] = _count(cells, target.carry_cells)
+        else:
+            figures["gates"] = sum(cells.values()) - _count(cells, r"\$_(NOT|BUF)_|\$buf")
+        figures["depth"] = int(re.findall(r"Longest topological path .*length=(-?\d+)", log)[-1])
+        if target.name == "asic":
+            delays = re.findall(r"Delay\s*=\s*([\d.]+) ps", log)
+            figures["area"] = round(_statistics(folder / "area.json").get("area", 0.0), 3)
+            figures["delay_ns"] = round(float(delays[-1]) / 1000, 4) if delays else 0.0
+            figures["library"] = "built-in" if liberty is None else liberty.name
+        models = (folder / "cells.v").read_bytes() if target.name == "asic" else None
+        return Synthesis({**figures, "cells": cells}, (folder / "mapped.v").read_bytes(), models)
+
+
+def read_liberty(path: Path) -> bytes:
+    content = read_bytes(path)
+    if not re.search(rb"\blibrary\s*\(", content):
+        raise InputError(f"{path}: not a Liberty file; it has no library group")
+    return content
+
+
+def _statistics(path: Path) -> dict[str, Any]:
+    return json.loads(path.read_text())["design"]
+
+
+def _count(cells: dict[str, int], pattern: str) -> int:
+    return sum(count for name, count in cells.items() if re.fullmatch(pattern, name))

@@ -1,0 +1,1 @@
+"""From a design to Amaranth and Verilog."""

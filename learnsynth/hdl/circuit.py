@@ -1,0 +1,72 @@
+"""The netlist as an Amaranth component."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import islice
+
+from amaranth import Cat, Const, Module, Signal, Value, signed
+from amaranth.lib import wiring
+
+from learnsynth.design.design import Design, Port
+from learnsynth.logic.netlist import Netlist
+from learnsynth.logic.tables import OR, XOR
+
+MOST_PORT_BITS = (1 << 16) - 2
+# Amaranth walks expressions recursively, and a shared one once for each reader.
+_MOST_NESTING = 8
+
+
+class Circuit(wiring.Component):
+    """Combinational. `inputs` gives, for each input port, the netlist inputs that it carries."""
+
+    def __init__(
+        self, netlist: Netlist, inputs: Mapping[str, Sequence[int]], outputs: Sequence[Port]
+    ) -> None:
+        self._netlist, self._inputs, self._outputs = netlist, inputs, outputs
+        members = {name: wiring.In(len(bits)) for name, bits in inputs.items()}
+        for port in outputs:
+            members[port.name] = wiring.Out(signed(port.width) if port.signed else port.width)
+        super().__init__(members)
+
+    @classmethod
+    def of(cls, design: Design) -> "Circuit":
+        return cls(design.netlist, {"x": range(design.netlist.inputs)}, design.ports)
+
+    def elaborate(self, platform: object) -> Module:
+        netlist, module = self._netlist, Module()
+        used = set(netlist.used_inputs.tolist())
+        values: dict[int, Value] = {0: Const(0, 1)}
+        for name, bits in self._inputs.items():
+            port = getattr(self, name)
+            values |= {index + 1: port[place] for place, index in enumerate(bits) if index in used}
+
+        readers = Counter(netlist.fanins.ravel().tolist())
+        readers.update(literal >> 1 for literal in netlist.outputs)
+        nesting: Counter[int] = Counter()
+        for net, (table, fanins, _) in netlist.nodes():
+            values[net] = _expression(table, [values[fanin] for fanin in fanins])
+            nesting[net] = 1 + max(nesting[fanin] for fanin in fanins)
+            if readers[net] > 1 or nesting[net] >= _MOST_NESTING or len(fanins) > 2:
+                wire = Signal(name=f"n{net}")
+                module.d.comb += wire.eq(values[net])
+                values[net], nesting[net] = wire, 0
+
+        outputs = (
+            ~values[each >> 1] if each & 1 else values[each >> 1] for each in netlist.outputs
+        )
+        for port in self._outputs:
+            module.d.comb += getattr(self, port.name).eq(Cat(islice(outputs, port.width)))
+        return module
+
+
+def _expression(table: int, operands: list[Value]) -> Value:
+    if len(operands) == 2:
+        first, second = operands
+        if table == XOR:
+            return first ^ second
+        if table.bit_count() == 1:
+            row = table.bit_length() - 1
+            return (first if row & 1 else ~first) & (second if row & 2 else ~second)
+        if table == OR:
+            return first | second
+    return (Const(table, 1 << len(operands)) >> Cat(operands))[0]

@@ -1,0 +1,1 @@
+"""Outside programs, each in a child process."""

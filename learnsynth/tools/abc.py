@@ -1,0 +1,29 @@
+"""Berkeley ABC, from the `pyosys` wheel. It exits with 0 on failure, so its words are read."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from learnsynth.base.errors import ToolError
+from learnsynth.tools.runner import failure, run_tool, workspace
+
+
+def run_abc(script: str, folder: Path) -> str:
+    package = find_spec("pyosys")
+    if package is None or package.origin is None:
+        raise ToolError("ABC is missing; install the Python package pyosys")
+    (folder / "script.abc").write_text(script)
+    program = Path(package.origin).with_name("yosys-abc")
+    return run_tool("ABC", [str(program), "-s", "-f", "script.abc"], folder)
+
+
+def are_equivalent(first: bytes, second: bytes, *, by_name: bool = False) -> bool:
+    """Prove or refute that two AIGER circuits are one function. Pins match in order, or by name."""
+    with workspace({"first.aig": first, "second.aig": second}) as folder:
+        # cec gives up after 20 s by default; the runner's timeout is the only one that we want.
+        order = "" if by_name else "-n"
+        output = run_abc(f"cec {order} -T 1000000 -C 100000000 first.aig second.aig", folder)
+    if "Networks are equivalent" in output:
+        return True
+    if "NOT EQUIVALENT" in output or "Miter computation has failed" in output:
+        return False
+    raise failure("ABC's equivalence check", output)

@@ -1,0 +1,118 @@
+"""The one way that outside programs are run."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from importlib import resources
+from pathlib import Path
+
+from learnsynth.base.errors import ToolError
+
+TIMEOUT_SECONDS = 2 * 60 * 60
+
+# The process group of the tool that each thread waits for.
+_running: dict[int, int] = {}
+
+
+def search_path() -> str:
+    """Beside the interpreter first, so that an environment works without being activated."""
+    return os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
+
+
+def find_program(name: str) -> str | None:
+    return shutil.which(name, path=search_path())
+
+
+def python_module(module: str, *arguments: str) -> list[str]:
+    return [sys.executable, "-m", module, *arguments]
+
+
+def flow(name: str) -> str:
+    """The text of a script or library that ships in `flows/`."""
+    return resources.files("learnsynth.flows").joinpath(name).read_text()
+
+
+@contextmanager
+def workspace(files: Mapping[str, str | bytes]) -> Iterator[Path]:
+    """A private folder with these files. Tools see only our own file names, never the user's."""
+    with tempfile.TemporaryDirectory(prefix="learnsynth-", ignore_cleanup_errors=True) as name:
+        for file, content in files.items():
+            Path(name, file).write_bytes(content.encode() if isinstance(content, str) else content)
+        yield Path(name)
+
+
+def run_tool(
+    title: str, command: Sequence[str], folder: Path, timeout: float = TIMEOUT_SECONDS
+) -> str:
+    """Run a command in a workspace, and give all that it printed."""
+    # Yosys caches Liberty files by name in the temporary folder, so each run has its own.
+    environment = {**os.environ, "PATH": search_path(), "TMPDIR": str(folder)}
+    try:
+        # In its own session, a tool goes on through the first Ctrl-C, and dies with its children.
+        child = subprocess.Popen(
+            command,
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise ToolError(f"{title} did not start ({error}); run `learnsynth doctor`") from None
+    _running[threading.get_ident()] = child.pid
+    with child:
+        try:
+            output, _ = child.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            raise ToolError(
+                f"{title} did not finish in {timeout:.0f} s; try a smaller circuit"
+            ) from None
+        finally:
+            del _running[threading.get_ident()]
+            if child.returncode is None:
+                _kill(child.pid)
+    if child.returncode:
+        raise failure(title, output)
+    return output
+
+
+@contextmanager
+def tool_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
+    """Threads that run tools. An abort does not reach them, so a failure ends their tools."""
+    members: list[int] = []
+    pool = ThreadPoolExecutor(threads, initializer=lambda: members.append(threading.get_ident()))
+    try:
+        yield pool
+    except BaseException:
+        closing = threading.Thread(target=pool.shutdown, kwargs={"cancel_futures": True})
+        closing.start()
+        while closing.is_alive():
+            for group in filter(None, map(_running.get, members)):
+                _kill(group)
+            closing.join(0.05)
+        raise
+    finally:
+        pool.shutdown()
+
+
+def _kill(group: int) -> None:
+    with suppress(ProcessLookupError):
+        os.killpg(group, signal.SIGKILL)
+
+
+def failure(title: str, output: str) -> ToolError:
+    """An error with the tool's own last complaint. Its whole log is kept."""
+    lines = [line.strip() for line in output.splitlines() if line.strip()] or ["no output"]
+    cause = next((line for line in reversed(lines) if "error" in line.lower()), lines[-1])
+    with tempfile.NamedTemporaryFile("w", prefix="learnsynth-", suffix=".log", delete=False) as log:
+        log.write(output)
+    return ToolError(f"{title} failed: {cause[:300]} (its log is in {log.name})")

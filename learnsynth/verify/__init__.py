@@ -1,0 +1,1 @@
+"""Proofs and simulation against the model."""
