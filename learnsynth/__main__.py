@@ -1,0 +1,3 @@
+from learnsynth.cli.main import main
+
+main()

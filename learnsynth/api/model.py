@@ -1,0 +1,148 @@
+"""A trained circuit, in memory or from a run folder.
+
+The hardware tools are imported where they are used, so that `predict` starts quickly.
+"""
+
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from learnsynth.api.sources import Source, open_examples, open_rows
+from learnsynth.base.errors import InputError
+from learnsynth.base.progress import task
+from learnsynth.design.design import Design
+from learnsynth.design.files import MODEL, REPORT, VERILOG, cells_name, mapped_name
+from learnsynth.design.storage import from_json
+from learnsynth.runs.folder import RunFolder
+from learnsynth.targets.target import find_target
+
+if TYPE_CHECKING:
+    from amaranth.lib import wiring
+
+    from learnsynth.backend.synthesis import Synthesis
+
+
+class Model:
+    """Made by `learnsynth.train` or `learnsynth.load`. Only `save` writes to disk."""
+
+    def __init__(self, design: Design, files: dict[str, bytes]) -> None:
+        self.design = design
+        # Rows for `verify` to drive when it is given none. They are never saved.
+        self.sample_rows: np.ndarray | None = None
+        self._files = files
+
+    @property
+    def classes(self) -> list[str]:
+        """The labels in index order; empty for a circuit of many outputs."""
+        return list(self.design.schema.classes)
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """The content of `report.json`."""
+        try:
+            report = json.loads(self._file(REPORT))
+            if isinstance(report["synthesis"], dict) and isinstance(report["verification"], dict):
+                return report
+        except InputError:
+            raise
+        except (ValueError, KeyError, TypeError):
+            pass
+        raise InputError(f"{REPORT} of this run is damaged; train it again")
+
+    def predict(self, rows: Source) -> np.ndarray:
+        """A label for each row, as text; for many outputs, 0/1 (rows, outputs)."""
+        answers = self.design.answers(self._values(rows))
+        return np.array(self.classes)[answers] if self.classes else answers
+
+    def encode(self, rows: Source) -> list[int]:
+        """The value of port `x` for each row."""
+        return self.design.schema.encoding.port_values(self._values(rows))
+
+    def evaluate(self, rows: Source, labels: Any = None) -> dict[str, Any]:
+        """Accuracy, figures for each class or output, and the confusion matrix."""
+        from learnsynth.report.scores import score
+
+        schema = self.design.schema
+        data = open_examples(rows if labels is None else (rows, labels), schema.names)
+        return score(self.design, *schema.encode_labelled(data))
+
+    def synthesize(
+        self, target: str = "generic", liberty: str | os.PathLike[str] | None = None
+    ) -> dict[str, Any]:
+        """Map the Verilog with Yosys, and give its figures. They join the report."""
+        from learnsynth.backend.synthesis import synthesize
+
+        library = None if liberty is None else Path(liberty)
+        with task(f"Synthesising for {target}"):
+            result = synthesize(self._file(VERILOG), self.design.name, find_target(target), library)
+        self.record_synthesis(target, result)
+        return result.figures
+
+    def record_synthesis(self, target: str, synthesis: "Synthesis") -> None:
+        report = self.report
+        report["synthesis"][target] = synthesis.figures
+        if self._files.get(mapped_name(target)) != synthesis.netlist:
+            report["verification"].get("proofs", {}).pop(mapped_name(target), None)
+        self._set_report(report)
+        self._files[mapped_name(target)] = synthesis.netlist
+        if synthesis.cells is not None:
+            self._files[cells_name(target)] = synthesis.cells
+
+    def verify(self, rows: Source = None, most_rows: int | None = None) -> dict[str, Any]:
+        """Prove the Verilog and each mapped netlist equal to the model, and run cocotb.
+
+        The results join the report. Raises `MismatchError` if a check fails.
+        """
+        from learnsynth.verify.checks import raise_on_failure, run_checks
+
+        values = self.sample_rows
+        if rows is not None:
+            values = self._values(rows)
+        report = self.report
+        results = run_checks(self.design, self._file, list(report["synthesis"]), values, most_rows)
+        report["verification"] |= results
+        self._set_report(report)
+        raise_on_failure(results)
+        return report["verification"]
+
+    def to_amaranth(self) -> "wiring.Component":
+        """A combinational component with the ports of `circuit.v`."""
+        from learnsynth.hdl.circuit import MOST_PORT_BITS, Circuit
+
+        if self.design.netlist.inputs > MOST_PORT_BITS:
+            raise InputError(
+                f"x has {self.design.netlist.inputs:,} bits, more than an Amaranth port can hold; "
+                "use circuit.v through an Instance"
+            )
+        return Circuit.of(self.design)
+
+    def save(self, run: str | os.PathLike[str]) -> None:
+        """Write the run folder, whole or not at all. Another model's files there are removed."""
+        RunFolder(Path(run)).write(self._files)
+
+    def _values(self, rows: Source) -> np.ndarray:
+        schema = self.design.schema
+        return schema.encode(open_rows(rows, schema.names))
+
+    def _file(self, name: str) -> bytes:
+        if name not in self._files:
+            raise InputError(f"the run has no {name}; train it again")
+        return self._files[name]
+
+    def _set_report(self, report: dict[str, Any]) -> None:
+        self._files[REPORT] = report_bytes(report)
+
+
+def report_bytes(report: dict[str, Any]) -> bytes:
+    return (json.dumps(report, indent=1) + "\n").encode()
+
+
+def load(run: str | os.PathLike[str]) -> Model:
+    """Open a run folder."""
+    files = RunFolder(Path(run)).read_all()
+    if MODEL not in files:
+        raise InputError(f"{run}: not a run, as it has no {MODEL}; `learnsynth train` makes one")
+    return Model(from_json(files[MODEL], str(Path(run, MODEL))), files)

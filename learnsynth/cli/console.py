@@ -1,0 +1,53 @@
+"""Messages and progress go to stderr, results to stdout."""
+
+import logging
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import click
+
+from learnsynth.base.progress import display, log
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        # The stream is looked up each time: a progress display puts its own in place.
+        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def show_messages() -> Iterator[None]:
+    handler = _Messages()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+
+
+@contextmanager
+def show_progress() -> Iterator[None]:
+    """On a terminal, long work gets a live line; elsewhere it is logged now and then."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = BarColumn(12), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bars:
+        token = display.set(bars)
+        try:
+            yield
+        finally:
+            display.reset(token)
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    # `color` keeps click from editing a label that looks like a terminal code.
+    click.echo("".join(f"{line}\n" for line in lines), nl=False, color=True)

@@ -1,0 +1,34 @@
+"""Commands that help a user get started."""
+
+from pathlib import Path
+
+import click
+
+from learnsynth.api.examples import EXAMPLES, write_example
+from learnsynth.base.errors import ToolError
+from learnsynth.cli.console import print_lines
+from learnsynth.cli.options import PATH
+
+
+@click.command(epilog="\b\n" + "\n".join(f"{name:<8}{text}" for name, text in EXAMPLES.items()))
+@click.argument("name", type=click.Choice(list(EXAMPLES)))
+@click.option("-o", "--output", "folder", type=PATH, default=".", help="The folder to write to.")
+def example(name: str, folder: Path) -> None:
+    """Write sample data: a training file and a test file."""
+    print_lines(map(str, write_example(name, folder)))
+
+
+@click.command()
+def doctor() -> None:
+    """Say which tools work, and how to get the rest."""
+    from learnsynth.api.doctor import examine
+
+    broken = []
+    for tool, fault, needed in examine():
+        print_lines([f"ok       {tool}" if fault is None else f"missing  {tool}: {fault}"])
+        broken += [tool] if fault and needed else []
+    if broken:
+        raise ToolError(f"training needs {', '.join(broken)}")
+
+
+COMMANDS = [example, doctor]

@@ -1,0 +1,50 @@
+"""The `learnsynth` command. Heavy modules are imported by the commands that need them."""
+
+import signal
+import sys
+
+import click
+
+from learnsynth.base.errors import LearnsynthError
+from learnsynth.cli import helping, training, using
+from learnsynth.cli.console import show_messages
+
+group = click.Group(
+    "learnsynth",
+    [*training.COMMANDS, *using.COMMANDS, *helping.COMMANDS],
+    help="Learn a logic circuit from labelled examples and take it to verified hardware.",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+click.version_option(package_name="learnsynth")(group)
+
+
+def main() -> None:
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: list[str]) -> int:
+    """The exit status: 0 done, 2 bad input or usage, 1 anything else that failed."""
+    try:
+        with show_messages():
+            return group.main(arguments, "learnsynth", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return 2
+    except click.ClickException as error:
+        return _fail(f"{error.format_message()} See `learnsynth --help`.", error.exit_code)
+    except LearnsynthError as error:
+        return _fail(str(error), error.exit_status)
+    except (click.Abort, KeyboardInterrupt):
+        return _fail("aborted", 1)
+    except MemoryError:
+        return _fail("out of memory; try fewer rows or columns", 1)
+    except OSError as error:
+        return _fail(f"{error.filename or 'output'}: {error.strerror or error}", 1)
+
+
+def _fail(message: str, status: int) -> int:
+    click.echo(f"error: {' '.join(message.splitlines())}", err=True)
+    return status

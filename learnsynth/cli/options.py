@@ -1,0 +1,77 @@
+"""Arguments and options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from learnsynth.training.options import CODES, LEARNER_NAMES, SPLITS, Options
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+# The readers say what is wrong with a path, in the same words as through Python.
+PATH = click.Path(path_type=Path, readable=False)
+
+run_argument = click.argument("run", type=PATH)
+file_argument = click.argument("file", type=PATH)
+liberty_option = click.option("--liberty", type=PATH, help="Cell library for the asic target.")
+
+
+def _column_types(_context: object, _option: object, pairs: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in pair for pair in pairs):
+        raise click.BadParameter("write it as COLUMN=number or COLUMN=category.")
+    return {column: kind for column, _, kind in (pair.rpartition("=") for pair in pairs)}
+
+
+def _setting(flag: str, kind: Any, text: str, **more: Any) -> Decorator:
+    """An option that is a field of `Options`, and shows that field's default."""
+    default = getattr(Options, flag.removeprefix("--").replace("-", "_"), None)
+    shown = "" if default is None else f"  [default: {default}]"
+    return click.option(flag, type=kind, help=text + shown, **more)
+
+
+_TRAINING: list[Decorator] = [
+    click.argument("files", metavar="TRAIN...", nargs=-1, required=True, type=PATH),
+    click.option("--test", type=PATH, help="Rows to report accuracy on. They steer nothing."),
+    click.option(
+        "-o", "--output", "run", type=PATH, help="The run folder.  [default: TRAIN's name + -run]"
+    ),
+    _setting(
+        "--label",
+        str,
+        "The label column: a name, or a number from 1.  [default: the last]",
+        metavar="COLUMN",
+    ),
+    click.option(
+        "--ignore", multiple=True, metavar="COLUMN", help="A column to leave out. Repeatable."
+    ),
+    click.option(
+        "--type",
+        "types",
+        multiple=True,
+        metavar="COLUMN=TYPE",
+        callback=_column_types,
+        help="Read a column as a number or a category. Repeatable.",
+    ),
+    click.option("--valid", type=PATH, help="Validation rows, instead of holding some out."),
+    _setting("--group", str, "Hold out whole groups of this column.", metavar="COLUMN"),
+    _setting("--split", click.Choice(SPLITS), "Hold out random rows, or the last ones."),
+    _setting("--learner", click.Choice(LEARNER_NAMES), "auto takes the best on validation rows."),
+    _setting("--code", click.Choice(CODES), "The output code for many classes."),
+    _setting("--max-act", int, "Muesli: how far down its list the active node goes."),
+    _setting("--max-sup", int, "Muesli: the most inputs of a new node, 2 to 6."),
+    _setting("--effort", float, "Scales how long learners search, 0.1 to 10."),
+    _setting(
+        "--time-limit", float, "Stop learning then, and keep the best so far.", metavar="SECONDS"
+    ),
+    _setting("--seed", int, "The same seed gives the same circuit."),
+    _setting("--jobs", int, "Threads. They do not change the result.  [default: all cores]"),
+    _setting("--name", str, "The name of the Verilog module."),
+]
+
+
+def training_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(_TRAINING):
+        command = option(command)
+    return command

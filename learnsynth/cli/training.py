@@ -1,0 +1,65 @@
+"""Commands that make a run."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from learnsynth.cli.console import print_lines, show_progress
+from learnsynth.cli.options import liberty_option, training_options
+from learnsynth.cli.using import verify_and_save
+from learnsynth.design.files import TRAINING_FILES, cells_name, mapped_name
+from learnsynth.runs.folder import RunFolder
+from learnsynth.targets.target import TARGETS
+
+if TYPE_CHECKING:
+    from learnsynth.api.model import Model
+
+
+@click.command()
+@training_options
+def train(**options: Any) -> None:
+    """Learn a circuit, minimise it and write the run."""
+    _print_report(*_train(**options))
+
+
+@click.command("train-and-synth")
+@training_options
+@click.option("--target", type=click.Choice(list(TARGETS)), help="Also synthesise for this target.")
+@liberty_option
+def train_and_synth(target: str | None, liberty: Path | None, **options: Any) -> None:
+    """Train, synthesise, verify and report, in one."""
+    from learnsynth.backend.synthesis import read_liberty
+
+    if liberty is not None:
+        read_liberty(liberty)
+    model, run = _train(**options)
+    with show_progress():
+        for each in dict.fromkeys(["asic", target or "asic"]):
+            if each not in model.report["synthesis"]:
+                model.synthesize(each, liberty if each == "asic" else None)
+    _print_report(model, run)
+    verify_and_save(model, run)
+
+
+def _train(files: tuple[Path, ...], run: Path | None, **options: Any) -> tuple["Model", Path]:
+    from learnsynth.api.training import train
+
+    run = run or Path(f"{files[0].name.lstrip('.').partition('.')[0]}-run")
+    mapped = [name(target) for target in TARGETS for name in (mapped_name, cells_name)]
+    RunFolder(run).check_writable([*TRAINING_FILES, *mapped])
+    with show_progress():
+        model = train(
+            list(files), **{key: value for key, value in options.items() if value is not None}
+        )
+    model.save(run)
+    return model, run
+
+
+def _print_report(model: "Model", run: Path) -> None:
+    from learnsynth.report.text import training_lines
+
+    print_lines(training_lines(model.report, str(run)))
+
+
+COMMANDS = [train_and_synth, train]

@@ -1,0 +1,99 @@
+"""Commands that use a run."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+import learnsynth
+from learnsynth.base.errors import MismatchError
+from learnsynth.cli.console import print_lines, show_progress
+from learnsynth.cli.options import PATH, file_argument, liberty_option, run_argument
+from learnsynth.targets.target import TARGETS
+
+if TYPE_CHECKING:
+    from learnsynth.api.model import Model
+
+
+@click.command()
+@run_argument
+@click.option(
+    "--target", type=click.Choice(list(TARGETS)), help="[default: generic; asic with --liberty]"
+)
+@liberty_option
+def synth(run: Path, target: str | None, liberty: Path | None) -> None:
+    """Count gates or LUTs, depth and area with Yosys."""
+    from learnsynth.report.text import synthesis_line
+
+    target = target or ("generic" if liberty is None else "asic")
+    model = learnsynth.load(run)
+    with show_progress():
+        figures = model.synthesize(target, liberty)
+    model.save(run)
+    print_lines([synthesis_line(target, figures)])
+
+
+@click.command()
+@run_argument
+@click.option("--data", type=PATH, help="Rows for cocotb to drive.")
+@click.option(
+    "--rows", type=click.IntRange(1), help="How many of them.  [default: by the circuit's size]"
+)
+def verify(run: Path, data: Path | None, rows: int | None) -> None:
+    """Prove and simulate the hardware against the Python model."""
+    verify_and_save(learnsynth.load(run), run, data, rows)
+
+
+def verify_and_save(
+    model: "Model", run: Path, data: Path | None = None, rows: int | None = None
+) -> None:
+    from learnsynth.report.text import verification_lines
+
+    mismatch = None
+    try:
+        with show_progress():
+            model.verify(data, rows)
+    except MismatchError as error:
+        mismatch = error
+    print_lines(verification_lines(model.report["verification"]))
+    model.save(run)
+    if mismatch is not None:
+        raise mismatch
+
+
+@click.command()
+@run_argument
+@file_argument
+def predict(run: Path, file: Path) -> None:
+    """Print the circuit's answer for each row."""
+    answers = learnsynth.load(run).predict(file)
+    if answers.ndim == 1:
+        print_lines(answers.tolist())
+    else:
+        print_lines((row + ord("0")).tobytes().decode() for row in answers)
+
+
+@click.command()
+@run_argument
+@file_argument
+def encode(run: Path, file: Path) -> None:
+    """Print the value of port x for each row, in hex."""
+    model = learnsynth.load(run)
+    digits = -(-model.design.netlist.inputs // 4)
+    print_lines(f"{value:0{digits}x}" for value in model.encode(file))
+
+
+@click.command()
+@run_argument
+@file_argument
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+def evaluate(run: Path, file: Path, as_json: bool) -> None:
+    """Score the circuit on labelled rows."""
+    from learnsynth.report.text import evaluation_lines
+
+    figures = learnsynth.load(run).evaluate(file)
+    print_lines([json.dumps(figures)] if as_json else evaluation_lines(figures))
+
+
+COMMANDS = [synth, verify, predict, encode, evaluate]

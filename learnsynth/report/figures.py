@@ -1,0 +1,40 @@
+"""The content of `report.json`, as training leaves it."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from learnsynth.design.storage import describe_field
+from learnsynth.logic.aiger import count_ands
+from learnsynth.logic.netlist import Stage
+from learnsynth.training.sample import Outcome
+
+
+def training_report(outcome: Outcome, test: dict[str, Any] | None) -> dict[str, Any]:
+    frozen = outcome.frozen
+    emitted, design = frozen.emitted, frozen.emitted.design
+    generic = emitted.synthesis("generic").figures
+    stages = np.bincount(design.netlist.stages, minlength=len(Stage)).tolist()
+    return {
+        "name": design.name,
+        "learner": design.made_by["learner"],
+        "classes": list(design.schema.classes),
+        "output_names": list(design.schema.output_names),
+        "test_accuracy": None if test is None else test["accuracy"],
+        "estimated_accuracy": None,
+        "validation_accuracy": None,
+        **outcome.figures,
+        "gates": generic["gates"],
+        "ands": count_ands(emitted.aiger),
+        "depth": generic["depth"],
+        "nodes": {stage.name.lower(): stages[stage] for stage in Stage},
+        "minimising": {"unit": emitted.goal.unit, "steps": frozen.minimising},
+        "synthesis": {target: result.figures for target, result in emitted.syntheses.items()},
+        "verification": {
+            "rows_checked_in_training": 0 if frozen.values is None else len(frozen.values)
+        },
+        "test": test,
+        "ports": [{"name": "x", "width": design.netlist.inputs}, *map(asdict, design.ports)],
+        "fields": [describe_field(field) for field in design.schema.encoding.fields],
+    }

@@ -1,0 +1,47 @@
+"""How well a design does on labelled rows."""
+
+from typing import Any
+
+import numpy as np
+
+from learnsynth.design.design import Design
+from learnsynth.learners.problem import are_right
+
+
+def score(design: Design, values: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
+    """`labels` is as `Schema.encode_labelled` gives it."""
+    answers, classes = design.answers(values), design.schema.classes
+    figures: dict[str, Any] = {
+        "rows": len(labels),
+        "accuracy": float(are_right(answers, labels).mean()),
+    }
+    if not classes:
+        right, given = (answers == labels).sum(axis=0), (labels >= 0).sum(axis=0)
+        outputs = zip(design.schema.output_names, right, given, strict=True)
+        figures["outputs"] = [
+            {"name": name, "accuracy": _share(*counts)} for name, *counts in outputs
+        ]
+        return figures
+    known = labels >= 0
+    cells = np.bincount(labels[known] * len(classes) + answers[known], minlength=len(classes) ** 2)
+    confusion = cells.reshape(len(classes), -1)
+    actual, predicted = confusion.sum(axis=1), np.bincount(answers, minlength=len(classes))
+    right = confusion.diagonal()
+    return figures | {
+        "balanced_accuracy": float((right[actual > 0] / actual[actual > 0]).mean()),
+        "unknown_labels": int((~known).sum()),
+        "classes": [
+            {
+                "label": label,
+                "rows": int(actual[index]),
+                "precision": _share(right[index], predicted[index]),
+                "recall": _share(right[index], actual[index]),
+            }
+            for index, label in enumerate(classes)
+        ],
+        "confusion": confusion.tolist(),
+    }
+
+
+def _share(part: int, whole: int) -> float | None:
+    return float(part / whole) if whole else None

@@ -1,0 +1,134 @@
+"""Figures as plain text."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from learnsynth.data.dataset import listing
+from learnsynth.data.schema import Schema
+
+_MOST_COLUMNS_SHOWN, _MOST_CLASSES_SHOWN = 60, 40
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.2%}"
+
+
+def understanding(source: str, rows: int, schema: Schema, left_out: dict[str, str]) -> str:
+    """How the training file was read."""
+    encoding = schema.encoding
+    label = "" if encoding.label is None else f", label {encoding.label!r}"
+    answers = (
+        f"{len(schema.classes)} classes: {listing(schema.classes)}"
+        if schema.classes
+        else f"{len(schema.output_names)} outputs"
+    )
+    lines = [f"{source}: {rows:,} rows{label}, {answers}"]
+    if encoding.shape is not None:
+        shape = " x ".join(map(str, encoding.shape))
+        lines.append(f"  {shape} inputs, {encoding.width:,} bits in all")
+    for kind, title in (
+        ("number", "numbers"),
+        ("category", "categories"),
+        ("missing", "with gaps"),
+    ):
+        names = [field.name for field in encoding.fields if field.kind == kind]
+        if names and encoding.shape is None:
+            lines.append(f"  {title}: {listing(names, _MOST_COLUMNS_SHOWN)}")
+    lines += [f"  left out: {name!r} ({reason})" for name, reason in left_out.items()]
+    return "\n".join(lines)
+
+
+def training_lines(report: dict[str, Any], run: str) -> list[str]:
+    rows = [("run", run), ("learner", report["learner"])]
+    if report.get("stopped_by"):
+        rows.append(("stopped by", f"{report['stopped_by']}; this is the best circuit so far"))
+    if report.get("specification_proved"):
+        rows.append(("specification", "met exactly, proved against its cubes"))
+    else:
+        rows.append(("training accuracy", percent(report["train_accuracy"])))
+    if report["test_accuracy"] is not None:
+        rows.append(
+            (
+                "test accuracy",
+                f"{percent(report['test_accuracy'])} on {report['test']['rows']:,} rows",
+            )
+        )
+    elif report["estimated_accuracy"] is not None:
+        held_out = f"{report['distinct_rows']['estimate']:,} rows held out before the last fit"
+        rows.append(
+            ("estimated accuracy", f"{percent(report['estimated_accuracy'])} on {held_out}")
+        )
+    minimising = report["minimising"]
+    saved = ", ".join(f"{step['step']} saved {step['saved']:,}" for step in minimising["steps"])
+    rows.append(
+        ("minimising", f"from {minimising['steps'][0]['before']:,} {minimising['unit']}, {saved}")
+    )
+    rows.append(("ANDs", f"{report['ands']:,}"))
+    return _labelled(rows) + [synthesis_line(*each) for each in report["synthesis"].items()]
+
+
+def synthesis_line(target: str, figures: dict[str, Any]) -> str:
+    if "luts" in figures:
+        size = f"{figures['luts']:,} LUTs, {figures['carry_cells']:,} carry cells"
+    elif "area" in figures:
+        size = (
+            f"{figures['gates']:,} cells of the {figures['library']} library, "
+            f"area {figures['area']:,.10g}, delay {figures['delay_ns']:.2f} ns"
+        )
+    else:
+        size = f"{figures['gates']:,} gates"
+    return _labelled([(target, f"{size}, depth {figures['depth']}")])[0]
+
+
+def verification_lines(verification: dict[str, Any]) -> list[str]:
+    rows = []
+    if checked := verification.get("rows_checked_in_training"):
+        rows.append(("netlist", f"gave the learner's answers on all {checked:,} distinct rows"))
+    for passed, title in ((True, "proved equal"), (False, "NOT EQUAL")):
+        if files := [name for name, result in verification["proofs"].items() if result is passed]:
+            rows.append((title, f"{', '.join(files)} against the model"))
+    bench = verification["cocotb"]
+    if "not_run" in bench:
+        rows.append(("cocotb", f"did not run: {bench['not_run']}"))
+    else:
+        verdict = "passed" if bench["passed"] else f"FAILED, {bench['mismatches']:,} mismatches"
+        driven = f"{bench['data_rows']:,} data rows, {bench['random_vectors']:,} random vectors"
+        rows.append(("cocotb", f"{verdict} on {driven} and {bench['corners']:,} corners"))
+    return _labelled(rows)
+
+
+def evaluation_lines(figures: dict[str, Any]) -> list[str]:
+    rows = [("accuracy", f"{percent(figures['accuracy'])} on {figures['rows']:,} rows")]
+    if "outputs" in figures:
+        outputs = [(each["name"], percent(each["accuracy"])) for each in figures["outputs"]]
+        return [*_labelled(rows), "", *_table([("output", "accuracy"), *outputs])]
+    rows.append(("balanced accuracy", percent(figures["balanced_accuracy"])))
+    classes = [
+        (each["label"], each["rows"], percent(each["precision"]), percent(each["recall"]))
+        for each in figures["classes"]
+    ]
+    lines = [
+        *_labelled(rows),
+        "",
+        *_table([("class", "rows", "precision", "recall"), *classes]),
+        "",
+    ]
+    if len(classes) > _MOST_CLASSES_SHOWN:
+        return [*lines, "The confusion matrix is too wide to print; --json has it."]
+    labels = [each[0] for each in classes]
+    matrix = [(label, *row) for label, row in zip(labels, figures["confusion"], strict=True)]
+    title = "Confusion matrix: a row for each true class, a column for each answer"
+    return [*lines, title, *_table([("", *labels), *matrix])]
+
+
+def _labelled(rows: Iterable[tuple[str, str]]) -> list[str]:
+    return [f"{title:<20}{text}" for title, text in rows]
+
+
+def _table(rows: Sequence[Sequence[object]]) -> list[str]:
+    # A label from a file must not be able to send commands to the terminal.
+    cells = [["".join(filter(str.isprintable, str(cell))) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells
+    ]

@@ -1,0 +1,1 @@
+"""The road from examples to a frozen design."""

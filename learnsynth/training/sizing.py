@@ -1,0 +1,42 @@
+"""A design as it is emitted, with the tools' own counts of it."""
+
+from functools import cached_property
+
+from learnsynth.backend.synthesis import Synthesis, synthesize
+from learnsynth.design.design import Design
+from learnsynth.hdl.verilog import to_verilog
+from learnsynth.logic.aiger import count_ands
+from learnsynth.targets.goal import Goal
+from learnsynth.targets.target import TARGETS
+
+
+class Emitted:
+    """Each form is made when it is first asked for, and only once."""
+
+    def __init__(self, design: Design, goal: Goal) -> None:
+        self.design, self.goal = design, goal
+        self.syntheses: dict[str, Synthesis] = {}
+        self._verilog: bytes | None = None
+
+    @property
+    def verilog(self) -> bytes:
+        # Not a cached_property, whose lock in Python 3.11 would hold up other threads' designs.
+        if self._verilog is None:
+            self._verilog = to_verilog(self.design).encode()
+        return self._verilog
+
+    @cached_property
+    def aiger(self) -> bytes:
+        return self.design.aiger()
+
+    def synthesis(self, target: str) -> Synthesis:
+        if target not in self.syntheses:
+            self.syntheses[target] = synthesize(self.verilog, self.design.name, TARGETS[target])
+        return self.syntheses[target]
+
+    @property
+    def size(self) -> int:
+        """In the goal's unit."""
+        if self.goal.unit == "ands":
+            return count_ands(self.aiger)
+        return self.synthesis(self.goal.counted_on).figures[self.goal.unit]
