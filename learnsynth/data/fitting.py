@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from learnsynth.base.errors import InputError
+from learnsynth.base.progress import log
 from learnsynth.data import cells
 from learnsynth.data.dataset import Dataset
 from learnsynth.data.encoding import Encoding, Field
@@ -44,6 +46,7 @@ def fit_table(data: Dataset, types: Mapping[str, str]) -> tuple[tuple[Field, ...
         elif identifies and not chosen and (~missing).sum() >= _FEWEST_ROWS_TO_JUDGE:
             left_out[name] = "an identifier, a time or free text"
         else:
+            _warn_of_near_twins(made, data.source)
             fields += _with_flag(made, missing.any())
     if not fields:
         raise InputError(f"{data.source}: no column is left to learn from besides the label")
@@ -108,9 +111,23 @@ def _category_field(name: str, column: pa.ChunkedArray) -> tuple[Field, np.ndarr
     texts, rows = cells.distinct(column)
     missing = np.array([text.lower() in cells.MISSING for text in texts])
     names = cells.in_order([text for text in texts if text.lower() not in cells.MISSING])
-    codes = {text: code for code, text in enumerate(names)}
-    width = max(1, len(names).bit_length())
-    return Field(name, "category", width, fallback=len(names), categories=codes), missing[rows]
+    # Spellings of one word share a code. Numerals do not: as categories, 01 and 1 may differ.
+    words = [word if isinstance(word := cells.meaning(text), str) else text for text in names]
+    numbered = {word: code for code, word in enumerate(dict.fromkeys(words))}
+    codes = {text: numbered[word] for text, word in zip(names, words, strict=True)}
+    width = max(1, len(numbered).bit_length())
+    return Field(name, "category", width, fallback=len(numbered), categories=codes), missing[rows]
+
+
+def _warn_of_near_twins(made: Field, source: str) -> None:
+    first: dict[str, str] = {}
+    for text, code in made.categories.items():
+        twin = first.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), text)
+        # Single letters are often codes in which case matters.
+        if made.categories[twin] != code and len(text) > 1:
+            message = "%s: %r and %r in column %r count as different categories"
+            log.warning(message, source, twin, text, made.name)
+            return
 
 
 def _number_field(name: str, values: np.ndarray) -> Field:

@@ -18,6 +18,8 @@ from learnsynth.data.readers.layout import Layout, Record, find_layout, records
 
 _COMMA_GROUPED = r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"
 _POINT_GROUPED = r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"
+_SPACE = "[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}]"
+_SPACE_GROUPED = rf"[+-]?[1-9]\d{{0,2}}({_SPACE}\d{{3}})+([.,]\d*)?"
 
 
 def read_table(text: str, source: str, known_columns: Collection[str]) -> Dataset:
@@ -50,7 +52,7 @@ def read_table(text: str, source: str, known_columns: Collection[str]) -> Datase
     name, times = Counter(names).most_common(1)[0]
     if times > 1:
         raise InputError(f"{source}: {times} columns of the header are named {name!r}")
-    columns = columns[:kept]
+    columns = [_without_spaced_groups(column) for column in columns[:kept]]
     if '"' in text:
         _refuse_open_quotes(columns, layout, source, body())
     if '"' in text or (layout.separator != "," and "," in text):
@@ -99,6 +101,15 @@ def _refuse_open_quotes(
             if row >= 0:
                 line = next(islice(body, row, None)).line
                 raise InputError(f"{source}, line {line}: a quote is opened and not closed")
+
+
+def _without_spaced_groups(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """12 345 as 12345. Where the first rows have none, a later one is reported as a stray cell."""
+    if not pc.any(matches(column[:1000], _SPACE_GROUPED)).as_py():
+        return column
+    if not pc.all(matches(blank_out(column), f"{_SPACE_GROUPED}|{NUMBER_LIKE}")).as_py():
+        return column
+    return pc.replace_substring_regex(column, _SPACE, "")
 
 
 def _with_decimal_points(columns: list[pa.ChunkedArray], separator: str) -> list[pa.ChunkedArray]:

@@ -1,5 +1,6 @@
 """From a path to bytes and text."""
 
+import codecs
 import gzip
 import zlib
 from pathlib import Path
@@ -20,5 +21,7 @@ def read_bytes(path: Path) -> bytes:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
-def as_text(content: bytes) -> str:
+def as_text(content: bytes, path: Path) -> str:
+    if b"\0" in content and not content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InputError(f"{path}: it has NUL bytes, so it is not CSV or PLA, nor .npz or IDX")
     return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""

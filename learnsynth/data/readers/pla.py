@@ -10,8 +10,8 @@ from learnsynth.data.cover import DASH, SILENT, Cover
 
 _TYPES = ("f", "fd", "fr", "fdr", "r", "dr")
 # These steer Espresso's search and leave the function as it is. The count in .p is advisory.
-_HINTS = (".p", ".phase", ".pair")
-_MULTIPLE_VALUED = (".mv", ".label", ".kiss", ".symbolic", ".symbolic-output")
+_HINTS = (".p", ".phase", ".pair", ".symbolic", ".symbolic-output")
+_MULTIPLE_VALUED = (".mv", ".label", ".kiss")
 
 _INVALID = 255
 _SYMBOLS = np.full(256, _INVALID, np.uint8)
