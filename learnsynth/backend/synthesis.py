@@ -11,7 +11,7 @@ from learnsynth.base.errors import InputError, ToolError
 from learnsynth.data.readers.files import read_bytes
 from learnsynth.targets.target import Target
 from learnsynth.tools.runner import flow, workspace
-from learnsynth.tools.yosys import run_yosys
+from learnsynth.tools.yosys import run_yosys, without_banner
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,17 @@ def synthesize(verilog: bytes, top: str, target: Target, liberty: Path | None = 
         raise InputError("--liberty goes with --target asic")
     files: dict[str, str | bytes] = {"circuit.v": verilog}
     if target.name == "asic":
-        files["cells.lib"] = flow("cells.lib") if liberty is None else read_liberty(liberty)
+        library = flow("cells.lib").encode() if liberty is None else read_liberty(liberty)
+        if re.search(rf'\bcell\s*\(\s*"?{top}"?\s*\)'.encode(), library):
+            raise _name_taken(top, target)
+        files["cells.lib"] = library
     script = Template(flow(f"{target.name}.ys") + flow("report.ys"))
     with workspace(files) as folder:
         try:
             log = run_yosys(script.safe_substitute(top=top), folder)
         except ToolError as error:
+            if "Re-definition of module" in str(error):
+                raise _name_taken(top, target) from None
             if liberty is None:
                 raise
             raise InputError(f"{liberty}: this library cannot be mapped to. {error}") from None
@@ -50,8 +55,8 @@ def synthesize(verilog: bytes, top: str, target: Target, liberty: Path | None = 
             figures["area"] = round(_statistics(folder / "area.json").get("area", 0.0), 3)
             figures["delay_ns"] = round(float(delays[-1]) / 1000, 4) if delays else 0.0
             figures["library"] = "built-in" if liberty is None else liberty.name
-        models = (folder / "cells.v").read_bytes() if target.name == "asic" else None
-        return Synthesis({**figures, "cells": cells}, (folder / "mapped.v").read_bytes(), models)
+        models = _verilog(folder / "cells.v") if target.name == "asic" else None
+        return Synthesis({**figures, "cells": cells}, _verilog(folder / "mapped.v"), models)
 
 
 def read_liberty(path: Path) -> bytes:
@@ -59,6 +64,14 @@ def read_liberty(path: Path) -> bytes:
     if not re.search(rb"\blibrary\s*\(", content):
         raise InputError(f"{path}: not a Liberty file; it has no library group")
     return content
+
+
+def _name_taken(top: str, target: Target) -> InputError:
+    return InputError(f"--name: {top!r} is a cell of target {target.name}; train with another name")
+
+
+def _verilog(path: Path) -> bytes:
+    return without_banner(path.read_text()).encode()
 
 
 def _statistics(path: Path) -> dict[str, Any]:

@@ -75,4 +75,7 @@ def check_name(name: str) -> str:
         raise InputError(
             f"--name: {name!r} must be letters, digits and _, and not start with a digit"
         )
+    # cocotb would take the port for the module.
+    if name in ("x", "y", "reject", "score"):
+        raise InputError(f"--name: {name!r} is the name of a port; choose another")
     return name

@@ -1,6 +1,7 @@
 """`circuit.v`."""
 
 import os
+import re
 import threading
 from importlib import resources
 from string import Template
@@ -10,7 +11,9 @@ from amaranth.back import verilog
 
 from learnsynth.design.design import Design
 from learnsynth.hdl.circuit import MOST_PORT_BITS, Circuit
+from learnsynth.tools.yosys import without_banner
 
+_BANNER = "// Made by learnsynth. Combinational; report.json describes the ports.\n"
 _CORE_PORT_BITS = 1024
 _environment_lock = threading.Lock()
 
@@ -18,13 +21,13 @@ _environment_lock = threading.Lock()
 def to_verilog(design: Design) -> str:
     """Verilog-2005 with the top module `design.name`."""
     if design.netlist.inputs <= MOST_PORT_BITS:
-        return _convert(Circuit.of(design), design.name)
+        return _BANNER + _convert(Circuit.of(design), design.name)
 
     # Amaranth cannot hold so wide a port, so a shell hands the bits that are read to a core.
     used = design.netlist.used_inputs.tolist()
     starts = range(0, len(used), _CORE_PORT_BITS)
     inputs = {f"x{start}": used[start : start + _CORE_PORT_BITS] for start in starts}
-    core = _convert(Circuit(design.netlist, inputs, design.ports), f"{design.name}_core")
+    core = _BANNER + _convert(Circuit(design.netlist, inputs, design.ports), f"{design.name}_core")
     connections = [
         f".{name}({{{', '.join(f'x[{index}]' for index in reversed(bits))}}})"
         for name, bits in inputs.items()
@@ -44,4 +47,7 @@ def to_verilog(design: Design) -> str:
 def _convert(circuit: Circuit, name: str) -> str:
     # Left to choose, Amaranth takes any Yosys on the PATH, and the text would vary by machine.
     with _environment_lock, patch.dict(os.environ, AMARANTH_USE_YOSYS="builtin"):
-        return verilog.convert(circuit, name=name, emit_src=False, strip_internal_attrs=True)
+        text = verilog.convert(circuit, name=name, emit_src=False, strip_internal_attrs=True)
+    # Amaranth numbers ports from 0, which Yosys takes for no number, and so lists that port last.
+    ports = ", ".join(circuit.signature.members)
+    return re.sub(r"\(.*?\);", f"({ports});", without_banner(text), count=1, flags=re.DOTALL)

@@ -6,7 +6,7 @@ from typing import Any
 from learnsynth.data.dataset import listing
 from learnsynth.data.schema import Schema
 
-_MOST_COLUMNS_SHOWN, _MOST_CLASSES_SHOWN = 60, 40
+_MOST_COLUMNS_SHOWN, _MOST_CLASSES_SHOWN = 8, 40
 
 
 def percent(share: float | None) -> str:
@@ -33,7 +33,7 @@ def understanding(source: str, rows: int, schema: Schema, left_out: dict[str, st
     ):
         names = [field.name for field in encoding.fields if field.kind == kind]
         if names and encoding.shape is None:
-            lines.append(f"  {title}: {listing(names, _MOST_COLUMNS_SHOWN)}")
+            lines.append(f"  {title} ({len(names):,}): {listing(names, _MOST_COLUMNS_SHOWN)}")
     lines += [f"  left out: {name!r} ({reason})" for name, reason in left_out.items()]
     return "\n".join(lines)
 
@@ -54,7 +54,7 @@ def training_lines(report: dict[str, Any], run: str) -> list[str]:
             )
         )
     elif report["estimated_accuracy"] is not None:
-        held_out = f"{report['distinct_rows']['estimate']:,} rows held out before the last fit"
+        held_out = f"{report['distinct_rows']['estimate']:,} distinct rows held out of all choices"
         rows.append(
             ("estimated accuracy", f"{percent(report['estimated_accuracy'])} on {held_out}")
         )

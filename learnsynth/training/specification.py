@@ -1,4 +1,4 @@
-"""The road for a PLA that is a specification: no split or pruning, and a proof against its cubes."""
+"""The road for a PLA specification: no split or pruning, and a proof against its cubes."""
 
 from learnsynth.base.cancel import Stop
 from learnsynth.base.errors import MismatchError

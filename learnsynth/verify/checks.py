@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from learnsynth.base.errors import MismatchError
+from learnsynth.base.errors import MismatchError, ToolError
 from learnsynth.base.progress import task
 from learnsynth.design.design import Design
 from learnsynth.design.files import AIGER, VERILOG, cells_name, mapped_name
@@ -37,11 +37,14 @@ def run_checks(
                 read(cells_name(target)) if target == "asic" else find_target(target).cell_models
             )
             name = mapped_name(target)
-            proofs[name] = pool.submit(verilog_equals, model, read(name), design.name, cells)
+            proofs[name] = pool.submit(verilog_equals, model, read(name), design.name, cells, name)
         results = {}
         for name, proof in proofs.items():
             update(f"proving {name}")
-            results[name] = proof.result()
+            try:
+                results[name] = proof.result()
+            except ToolError as error:
+                raise ToolError(f"{name} could not be proved; was it edited? {error}") from None
         update("running cocotb")
         return {
             "proofs": results,

@@ -3,6 +3,7 @@
 from string import Template
 
 from learnsynth.data.cover import Cover, cube_texts
+from learnsynth.design.files import VERILOG, cells_name
 from learnsynth.logic.aiger import write_aiger
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.factoring import cube_literals
@@ -13,16 +14,20 @@ from learnsynth.tools.yosys import run_yosys
 
 
 def verilog_equals(
-    model: bytes, verilog: bytes, top: str, cell_models: str | bytes | None = None
+    model: bytes,
+    verilog: bytes,
+    top: str,
+    cell_models: str | bytes | None = None,
+    file_name: str = VERILOG,
 ) -> bool:
     """Whether Verilog is the function of the AIGER `model`.
 
     For a mapped netlist, `cell_models` is Verilog, or the name of a file that Yosys has.
     """
-    files = {"circuit.v": verilog}
-    script = "read_verilog circuit.v\n"
+    files = {file_name: verilog}
+    script = f"read_verilog {file_name}\n"
     if isinstance(cell_models, bytes):
-        files["cells.v"], cell_models = cell_models, "cells.v"
+        files[cells_name("asic")], cell_models = cell_models, cells_name("asic")
     if cell_models:
         script += f"read_verilog -defer {cell_models}\n"
     with workspace(files) as folder:
