@@ -97,6 +97,10 @@ class BitProblem:
         held_out = np.bincount(2 * leaves + self._valid_sides, self._valid_weights, 2 * len(nodes))
         results = try_prices(nodes, held_out.reshape(-1, 2).astype(float), prices).tolist()
         best = min(range(len(prices)), key=lambda index: merit(*results[index][1:]))
+        if results[best][0]:
+            # Several prices give this tree. The rows are noisy, and at the lowest of those prices
+            # the last fit, which has no rows to stop it, would learn the noise.
+            best += results.count(results[best]) // 2
         pruned = prune(nodes, prices[best])
         is_inner = pruned[:, COLUMN] >= 0
         used, pruned[is_inner, COLUMN] = np.unique(pruned[is_inner, COLUMN], return_inverse=True)
