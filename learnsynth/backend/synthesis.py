@@ -9,7 +9,7 @@ from typing import Any
 
 from learnsynth.base.errors import InputError, ToolError
 from learnsynth.data.readers.files import read_bytes
-from learnsynth.targets.target import Target
+from learnsynth.targets.target import TARGETS, Target
 from learnsynth.tools.runner import flow, workspace
 from learnsynth.tools.yosys import run_yosys, without_banner
 
@@ -28,7 +28,7 @@ def synthesize(verilog: bytes, top: str, target: Target, liberty: Path | None = 
         raise InputError("--liberty goes with --target asic")
     files: dict[str, str | bytes] = {"circuit.v": verilog}
     if target.name == "asic":
-        library = flow("cells.lib").encode() if liberty is None else read_liberty(liberty)
+        library = flow("cells.lib").encode() if liberty is None else _read_liberty(liberty)
         if re.search(rf'\bcell\s*\(\s*"?{top}"?\s*\)'.encode(), library):
             raise _name_taken(top, target)
         files["cells.lib"] = library
@@ -59,7 +59,13 @@ def synthesize(verilog: bytes, top: str, target: Target, liberty: Path | None = 
         return Synthesis({**figures, "cells": cells}, _verilog(folder / "mapped.v"), models)
 
 
-def read_liberty(path: Path) -> bytes:
+def check_liberty(path: Path) -> None:
+    """Refuse now a library that mapping would refuse after training."""
+    probe = b"module probe(input [2:0] x, output y); assign y = x[0] & x[1] ^ x[2]; endmodule"
+    synthesize(probe, "probe", TARGETS["asic"], path)
+
+
+def _read_liberty(path: Path) -> bytes:
     content = read_bytes(path)
     if not re.search(rb"\blibrary\s*\(", content):
         raise InputError(f"{path}: not a Liberty file; it has no library group")

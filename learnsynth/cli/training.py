@@ -29,10 +29,10 @@ def train(**options: Any) -> None:
 @liberty_option
 def train_and_synth(target: str | None, liberty: Path | None, **options: Any) -> None:
     """Train, synthesise, verify and report, in one."""
-    from learnsynth.backend.synthesis import read_liberty
+    from learnsynth.backend.synthesis import check_liberty
 
     if liberty is not None:
-        read_liberty(liberty)
+        check_liberty(liberty)
     model, run = _train(**options)
     with show_progress():
         for each in dict.fromkeys(["asic", target or "asic"]):

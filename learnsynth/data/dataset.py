@@ -39,9 +39,9 @@ class Dataset:
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())) if self.array is None else self.array)
 
-    def column_named(self, key: str, option: str) -> str:
+    def column_named(self, key: str | int, option: str) -> str:
         """The name of the column that `key` names, or numbers from 1."""
-        names = list(self.columns)
+        key, names = str(key), list(self.columns)
         if self.array is not None:
             raise InputError(f"{self.source}: {option} names a column, and this is not a table")
         if key in names:
