@@ -1,0 +1,36 @@
+// Made by learnsynth. Combinational; report.json describes the ports.
+module circuit(x, y);
+  output [1:0] y;
+  wire [1:0] y;
+  input [13:0] x;
+  wire [13:0] x;
+  wire \$1 ;
+  wire \$10 ;
+  wire \$2 ;
+  wire \$3 ;
+  wire \$4 ;
+  wire \$5 ;
+  wire \$6 ;
+  wire \$7 ;
+  wire \$8 ;
+  wire \$9 ;
+  wire n16;
+  wire n17;
+  wire n19;
+  wire n21;
+  assign \$1  = ~ x[5];
+  assign n16 = \$1  & x[6];
+  assign \$2  = x[3] | x[4];
+  assign n17 = x[12] & \$2 ;
+  assign \$3  = x[13] | n17;
+  assign n19 = n16 | \$3 ;
+  assign \$4  = ~ x[13];
+  assign \$5  = \$4  & n16;
+  assign n21 = n17 | \$5 ;
+  assign \$6  = n19 | n21;
+  assign \$7  = ~ \$6 ;
+  assign \$8  = ~ n21;
+  assign \$9  = x[13] & \$8 ;
+  assign \$10  = n19 & \$9 ;
+  assign y = { \$10 , \$7  };
+endmodule

@@ -1,0 +1,99 @@
+import json
+import shlex
+import subprocess
+import sys
+
+import pytest
+from sklearn import metrics
+from support import files_in
+
+from learnsynth.api.examples import EXAMPLES
+from learnsynth.api.sources import open_examples
+
+
+def test_predict_spells_labels_as_the_training_file_did(cli, orchard, write):
+    assert cli("predict", orchard.run, orchard.test).out.splitlines() == orchard.labels
+    bare = [line.rpartition(",")[0] for line in orchard.test.read_text().splitlines()[1:]]
+    unlabelled = write("rows.csv", "\n".join(bare))
+    assert cli("predict", orchard.run, unlabelled).out.splitlines() == orchard.labels
+
+
+def test_evaluate_agrees_with_scikit_learn(cli, orchard, write):
+    head, *lines = orchard.test.read_text().splitlines()
+    answers, truth = orchard.labels, orchard.labels[:60] + orchard.labels[:40]
+    rows = [f"{line.rpartition(',')[0]},{label}" for line, label in zip(lines, truth, strict=True)]
+    file = write("relabelled.csv", "\n".join([head, *rows]))
+    figures = json.loads(cli("evaluate", orchard.run, file, "--json").out)
+    assert figures["accuracy"] == metrics.accuracy_score(truth, answers) < 1
+    assert figures["confusion"] == metrics.confusion_matrix(truth, answers).tolist()
+    for key, scorer in (("precision", metrics.precision_score), ("recall", metrics.recall_score)):
+        expected = scorer(truth, answers, average=None)
+        assert [each[key] for each in figures["classes"]] == pytest.approx(expected)
+    assert f"{figures['accuracy']:.2%} on 100 rows" in cli("evaluate", orchard.run, file).out
+
+
+def test_column_options_reach_the_model(cli, write):
+    names = [f"c{index}" for index in range(40)]
+    rows = [f"{'ab'[n % 2]},{n // 10},{n % 2},{n % 2}" + ",0" * 40 for n in range(100)]
+    table = write("t.csv", "\n".join([",".join(["kind,who,leak,zip", *names]), *rows]))
+    options = "--label 1 --group who --split time --ignore leak --type zip=category --learner id3"
+    said = cli("train", table, *options.split(), "--valid", table, "--name", "sorter").err
+    assert "label 'kind'" in said and "categories (1): 'zip'" in said
+    assert "numbers (40)" in said and "'c39'" not in said
+    assert "module sorter(x, y);" in table.with_name("t-run").joinpath("circuit.v").read_text()
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train nothing.csv -o run", "nothing.csv: No such file"),
+        ("train ragged.csv -o run", "ragged.csv, line 4: 3 cells"),
+        ("train good.csv --test ragged.csv -o run", "ragged.csv, line 4: 3 cells"),
+        ("train good.csv other.csv -o run", "other.csv: its columns differ"),
+        ("train good.csv --label kind -o run", "no column 'kind' for --label; it has 'a', 'label'"),
+        ("train good.csv --name 'a;b' -o run", "--name: 'a;b' must be letters"),
+        ("train good.csv --name x -o run", "--name: 'x' is the name of a port"),
+        ("train good.csv --effort nan -o run", "--effort must be from"),
+        ("train good.csv --learner magic -o run", "'magic' is not one of"),
+        ("train good.csv -o good.csv", "good.csv: not a folder"),
+        ("train-and-synth good.csv --liberty good.csv -o run", "good.csv: not a Liberty file"),
+        ("train-and-synth good.csv --liberty no.lib -o run", "no.lib: this library cannot be"),
+        ("synth run --target ice40 --liberty good.csv", "--liberty goes with --target asic"),
+        ("predict . good.csv", "not a run"),
+        ("predict run good.csv", "good.csv: the model needs the column 'size'"),
+        ("verify run --data nothing.csv", "nothing.csv: No such file"),
+    ],
+)
+def test_bad_input_gets_one_line_and_leaves_the_run(
+    command, message, cli, write, orchard, run_copy
+):
+    good = write("good.csv", "a,label\n1,x\n2,y\n").read_text()
+    write("ragged.csv", good + "3,x,y\n4,y\n")
+    write("no.lib", "library(no_cells) {}")
+    write("other.csv", "b,label\n1,x\n2,y\n")
+    output = cli(*shlex.split(command), status=2)
+    errors = [line for line in output.err.splitlines() if line.startswith("error: ")]
+    assert len(errors) == 1 and output.err.endswith(errors[0] + "\n")
+    assert message in errors[0] and not output.out
+    assert files_in(run_copy) == files_in(orchard.run)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_examples_can_be_read_and_replace_no_other_file(name, cli, write):
+    train, test = cli("example", name).out.split()
+    assert len(open_examples(train, ())) > 3 * len(open_examples(test, ())) > 0
+    mine = write(test, "mine")
+    cli("example", name, status=2)
+    assert mine.read_text() == "mine"
+
+
+def test_doctor_finds_every_tool_working(cli):
+    lines = cli("doctor").out.splitlines()
+    assert "cocotb" in "".join(lines) and all(line.startswith("ok") for line in lines), lines
+
+
+def test_help_loads_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "learnsynth", "train", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "click" in imported and not imported & {"numba", "amaranth", "sklearn", "pyarrow"}

@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from support import all_rows, bit_encoding, evaluate, random_netlist
+
+import learnsynth
+from learnsynth.logic.builder import Builder
+from learnsynth.logic.lowering import to_gates
+from learnsynth.minimize.cones import simplify_cones
+from learnsynth.minimize.restructure import restructure
+from learnsynth.tools.espresso import minimize_covers
+
+ROWS = all_rows(4)
+
+
+def wasteful():
+    """ab + cd, as a sum of its minterms."""
+    builder = Builder(4)
+    on = [row for row in ROWS.tolist() if row[:2] == [1, 1] or row[2:] == [1, 1]]
+    terms = [builder.all(builder.input(i) ^ (1 - bit) for i, bit in enumerate(row)) for row in on]
+    return builder.finish([builder.any(terms)])
+
+
+def test_espresso_uses_dont_cares():
+    functions = [
+        {"on": ["110", "111"], "off": None, "free": []},
+        {"on": ["110", "111"], "off": None, "free": ["10-"]},
+        {"on": ["111"], "off": ["101"], "free": []},
+        {"on": [], "off": ["101"], "free": []},
+    ]
+    assert minimize_covers(functions) == [["11-"], ["1--"], ["-1-"], []]
+
+
+def test_unseen_patterns_are_free_only_if_held_out_rows_show_none():
+    netlist, train = wasteful(), ROWS[ROWS[:, 3] == 0]
+    free = simplify_cones(netlist, bit_encoding(4), train, train[:2])
+    assert (evaluate(free, train) == evaluate(netlist, train)).all()
+    assert len(free) == 1
+    for held_out in (ROWS[-1:], ROWS[:0]):
+        kept = simplify_cones(netlist, bit_encoding(4), train, held_out)
+        assert (evaluate(kept, ROWS) == evaluate(netlist, ROWS)).all()
+        assert len(kept) < len(netlist)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_both_steps_keep_the_function_of_any_netlist(seed):
+    netlist, rows = to_gates(random_netlist(seed)), all_rows(7)
+    by_cones = simplify_cones(netlist, bit_encoding(7), rows, rows[:0])
+    by_abc = restructure(netlist, "gates.abc")
+    assert len(by_abc) < len(netlist)
+    for result in (by_cones, by_abc):
+        assert (evaluate(result, rows) == evaluate(netlist, rows)).all()
+
+
+def test_the_savings_add_up_to_the_final_size(orchard):
+    report = learnsynth.load(orchard.run).report
+    steps = report["minimising"]["steps"]
+    savings = np.array([step["saved"] for step in steps])
+    assert {"espresso", "abc"} <= {step["step"] for step in steps}
+    assert (savings >= 0).all() and steps[0]["before"] - savings.sum() == report["gates"]
