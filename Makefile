@@ -1,0 +1,33 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+DEMO := build/demo
+
+# pyeda comes as C source that GCC 14 and Clang 16 reject without these.
+PYEDA_CFLAGS := -O2 -Wno-incompatible-pointer-types -Wno-incompatible-function-pointer-types
+
+.PHONY: setup demo test lint clean
+
+setup: $(VENV)/.installed
+	sh scripts/install-simulator.sh $(VENV)
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	CFLAGS="$(PYEDA_CFLAGS) $(CFLAGS)" $(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+demo: setup
+	$(BIN)/learnsynth example digits -o $(DEMO)
+	$(BIN)/learnsynth train-and-synth $(DEMO)/digits.train.csv --test $(DEMO)/digits.test.csv \
+		-o $(DEMO)/digits-run
+
+test: setup
+	$(BIN)/python -m pytest $(PYTEST_FLAGS)
+
+lint: $(VENV)/.installed
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+clean:
+	rm -rf build
