@@ -118,6 +118,12 @@ def test_a_parity_of_four_is_three_xors_or_one_lut(target, unit, size):
     assert synthesize(PARITY, "circuit", TARGETS[target]).figures[unit] == size
 
 
+def test_a_long_chain_is_balanced_before_it_is_mapped_to_cells():
+    chain = " | ".join(f"x[{index}]" for index in range(400))
+    verilog = f"module circuit(input [399:0] x, output y); assign y = {chain}; endmodule"
+    assert synthesize(verilog.encode(), "circuit", TARGETS["asic"]).figures["depth"] <= 12
+
+
 def test_every_mapped_netlist_is_proved(cli, run_copy):
     for target in ("ice40", "ecp5", "xilinx"):
         assert "LUTs" in cli("synth", run_copy, "--target", target).out

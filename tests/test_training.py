@@ -40,6 +40,18 @@ def test_auto_learns_a_parity_that_id3_cannot():
     assert (model.report["test_accuracy"], model.report["gates"]) == (1, 3)
 
 
+def test_muesli_keeps_to_its_limits():
+    rows = random_bits(600, 8)
+
+    def fit(**limits):
+        model = learnsynth.train(rows, formula(rows), learner="muesli", **limits)
+        return model.report["train_accuracy"]
+
+    # No function of ab and one input tells more than ab, so Figure 2 needs a second active node.
+    assert fit(max_act=1, max_sup=2) < 1
+    assert fit(max_act=2, max_sup=2) == fit(max_act=1, max_sup=6) == 1
+
+
 @pytest.mark.parametrize("code", ["hadamard", "one-hot", "binary"])
 def test_many_classes_from_images(code):
     images = np.random.default_rng(0).integers(0, 256, (900, 3, 4), np.uint8)
