@@ -21,6 +21,11 @@ def kernel(function: Function) -> Function:
         return cast(Function, njit(nogil=True, error_model="numpy")(function))
 
 
+def inlined(function: Function) -> Function:
+    """A step of a kernel's inner loop, which must become part of it for the loop to vectorise."""
+    return cast(Function, njit(forceinline=True, error_model="numpy")(function))
+
+
 @intrinsic
 def popcount(typing_context: Any, word: Any) -> Any:
     """The set bits of a uint64, as int64. LLVM vectorises loops around it."""

@@ -1,0 +1,52 @@
+"""A truth table applied to packed rows."""
+
+import numpy as np
+
+from learnsynth.bits.jit import inlined, kernel
+
+
+@kernel
+def apply_table(table: np.uint64, operands: np.ndarray, nets: np.ndarray, target: int) -> None:
+    """Set row `target` of `nets` (nets, words) to `table` of the six rows `operands`.
+
+    Row 0 must be zeros: it stands for an operand that is not used.
+    """
+    a, b, c = nets[operands[0]], nets[operands[1]], nets[operands[2]]
+    d, e, f = nets[operands[3]], nets[operands[4]], nets[operands[5]]
+    result = nets[target]
+    if operands[4] or operands[5]:
+        for at in range(len(result)):
+            four = a[at], b[at], c[at], d[at]
+            low = _mux(e[at], _of_four(table, 0, *four), _of_four(table, 16, *four))
+            high = _mux(e[at], _of_four(table, 32, *four), _of_four(table, 48, *four))
+            result[at] = _mux(f[at], low, high)
+    elif operands[2] or operands[3]:
+        for at in range(len(result)):
+            result[at] = _of_four(table, 0, a[at], b[at], c[at], d[at])
+    else:
+        for at in range(len(result)):
+            result[at] = _of_two(table, 0, a[at], b[at])
+
+
+@inlined
+def _mux(select: np.uint64, low: np.uint64, high: np.uint64) -> np.uint64:
+    return low ^ (select & (low ^ high))
+
+
+@inlined
+def _entry(table: np.uint64, row: int) -> np.uint64:
+    return np.uint64(0) - (table >> np.uint64(row) & np.uint64(1))
+
+
+@inlined
+def _of_two(table: np.uint64, row: int, a: np.uint64, b: np.uint64) -> np.uint64:
+    low = _mux(a, _entry(table, row), _entry(table, row + 1))
+    return _mux(b, low, _mux(a, _entry(table, row + 2), _entry(table, row + 3)))
+
+
+@inlined
+def _of_four(
+    table: np.uint64, row: int, a: np.uint64, b: np.uint64, c: np.uint64, d: np.uint64
+) -> np.uint64:
+    low = _mux(c, _of_two(table, row, a, b), _of_two(table, row + 4, a, b))
+    return _mux(d, low, _mux(c, _of_two(table, row + 8, a, b), _of_two(table, row + 12, a, b)))

@@ -1,0 +1,137 @@
+"""Softmax loss over the class scores, and how it answers to one net.
+
+The exponential and the logarithm are our own so that they vectorise, and give the same bits on
+every processor.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from learnsynth.bits.jit import inlined, kernel
+from learnsynth.bits.lanes import add_where, lowest_bit
+from learnsynth.bits.lookup import apply_table
+from learnsynth.learners.vote.network import Network
+
+# Rows come in multiples of this, which is as many as stay in the first cache.
+CHUNK = 512
+_ONE = np.float32(1)
+
+
+class Batch(NamedTuple):
+    """The rows that the network is fitted to, and its state on them. Loss is in bits."""
+
+    values: np.ndarray  # uint64 (nets and spare rows, words)
+    targets: np.ndarray  # float32 (classes, rows); each row's sum to 1
+    weights: np.ndarray  # float32 (rows,)
+    odds: np.ndarray  # float32 (classes, rows): 2 ** (gain * score), up to a factor for each row
+    total_odds: np.ndarray  # float32 (rows,)
+    gain: float  # Bits of evidence for one vote: the inverse of a temperature.
+
+
+@inlined
+def exp2(power: np.float32) -> np.float32:
+    power = min(max(power, np.float32(-60)), np.float32(60))
+    whole = np.floor(power)
+    part = power - whole
+    curve = np.float32(0.695502) + part * (np.float32(0.2262698) + part * np.float32(0.0782282))
+    scale = np.int32(np.int32(whole + np.float32(127)) << 23).view(np.float32)
+    return (_ONE + part * curve) * scale
+
+
+@inlined
+def log2(value: np.float32) -> np.float32:
+    exponent = np.int32(np.int32(np.float32(value).view(np.int32) - 0x3F3504F3) >> 23)
+    near_one = np.int32(np.float32(value).view(np.int32) - (exponent << 23)).view(np.float32)
+    ratio = (near_one - _ONE) / (near_one + _ONE)
+    return np.float32(exponent) + ratio * (np.float32(2.88539) + np.float32(0.9791) * ratio * ratio)
+
+
+@kernel
+def evaluate(network: Network, order: np.ndarray, values: np.ndarray, scores: np.ndarray) -> None:
+    """From the tests' rows of `values`, fill those of `order`, and `scores` (classes, rows)."""
+    for label in range(len(scores)):
+        score, bias = scores[label], np.float32(network.biases[label])
+        for row in range(len(score)):
+            score[row] = bias
+    for net in order:
+        apply_table(network.tables[net], network.pins[net], values, net)
+        if network.tap_classes[net] >= 0:
+            score, weight = scores[network.tap_classes[net]], np.float32(network.tap_weights[net])
+            for word in range(values.shape[1]):
+                add_where(score, 64 * word, values[net, word], weight)
+
+
+@kernel
+def to_chances(scores: np.ndarray, gain: float) -> None:
+    """The softmax of each column of (classes, rows), in place."""
+    rows, factor = scores.shape[1], np.float32(gain)
+    top, total = np.full(rows, -np.inf, np.float32), np.zeros(rows, np.float32)
+    for score in scores:
+        for row in range(rows):
+            top[row] = max(top[row], score[row])
+    for score in scores:
+        for row in range(rows):
+            score[row] = exp2((score[row] - top[row]) * factor)
+            total[row] += score[row]
+    for score in scores:
+        for row in range(rows):
+            score[row] /= total[row]
+
+
+@kernel
+def cost_of_flips(
+    network: Network, batch: Batch, taps: np.ndarray, flipped: np.ndarray, rises: np.ndarray
+) -> float:
+    """Fill `rises` with each row's rise in weighted loss if `taps` took the rows `flipped`.
+
+    The taps of one class are next to each other. Gives the sum of the rises' magnitudes.
+    """
+    steps, shifts = np.zeros(CHUNK, np.float32), np.zeros(CHUNK, np.float32)
+    credits, sizes = np.zeros(CHUNK, np.float32), np.zeros(CHUNK, np.float32)
+    values, labels = batch.values, network.tap_classes
+    for start in range(0, len(rises), CHUNK):
+        for index in range(len(taps)):
+            tap = taps[index]
+            step = np.float32(batch.gain * network.tap_weights[tap])
+            for word in range(CHUNK // 64):
+                old, new = values[tap, start // 64 + word], values[flipped[index], start // 64 + word]
+                add_where(steps, 64 * word, new & ~old, step)
+                add_where(steps, 64 * word, old & ~new, -step)
+            if index + 1 == len(taps) or labels[taps[index + 1]] != labels[tap]:
+                odds, targets = batch.odds[labels[tap], start:], batch.targets[labels[tap], start:]
+                for row in range(CHUNK):
+                    shifts[row] += odds[row] * (exp2(steps[row]) - _ONE)
+                    credits[row] += targets[row] * steps[row]
+                    steps[row] = 0
+        totals, weights, result = batch.total_odds[start:], batch.weights[start:], rises[start:]
+        for row in range(CHUNK):
+            ratio = max(_ONE + shifts[row] / totals[row], np.float32(1e-6))
+            result[row] = weights[row] * (log2(ratio) - credits[row])
+        for row in range(CHUNK):
+            sizes[row] += abs(result[row])
+            shifts[row] = credits[row] = 0
+    total = 0.0
+    for size in sizes:
+        total += size
+    return total
+
+
+@kernel
+def take_flips(network: Network, batch: Batch, net: int, flipped: int, rows: np.ndarray) -> None:
+    """On the packed `rows`, give a net the values of row `flipped`."""
+    old, new = batch.values[net], batch.values[flipped]
+    if network.tap_classes[net] >= 0:
+        odds, totals = batch.odds[network.tap_classes[net]], batch.total_odds
+        up = exp2(np.float32(batch.gain * network.tap_weights[net]))
+        for word in range(len(rows)):
+            changed = (old[word] ^ new[word]) & rows[word]
+            while changed:
+                bit = lowest_bit(changed)
+                changed &= changed - np.uint64(1)
+                row = np.uint64(64 * word + bit)
+                before = odds[row]
+                odds[row] = before * up if new[word] >> np.uint64(bit) & np.uint64(1) else before / up
+                totals[row] = max(totals[row] + (odds[row] - before), odds[row])
+    for word in range(len(rows)):
+        old[word] ^= (old[word] ^ new[word]) & rows[word]

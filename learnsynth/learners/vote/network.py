@@ -1,0 +1,169 @@
+"""The network that is annealed, and the edits that keep its books straight."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from learnsynth.bits.jit import kernel
+
+PINS = 6
+BUFFER, INVERTER = 0b10, 0b01
+
+
+class Network(NamedTuple):
+    """Net 0 is the constant 0, the tests follow, and from `first_slot` on come tables and taps.
+
+    A tap has one pin, and adds its weight to its class's score where it is 1. A pin that is not
+    used reads net 0. A net that nothing holds is free: a test costs nothing, a slot can be reused.
+    """
+
+    first_slot: int
+    pins: np.ndarray  # int32 (nets, 6)
+    tables: np.ndarray  # uint64 (nets,)
+    holds: np.ndarray  # int32 (nets,): live readers; 1 for a live tap
+    costs: np.ndarray  # float64 (nets,)
+    levels: np.ndarray  # int32 (nets,)
+    tap_classes: np.ndarray  # int32 (nets,), -1 for all but taps
+    tap_weights: np.ndarray  # int32 (nets,)
+    biases: np.ndarray  # int64 (classes,)
+    first_reader: np.ndarray  # int32 (nets,): a pin, as 6 * net + place, or -1
+    next_reader: np.ndarray  # int32 (6 * nets,)
+    stack: np.ndarray  # int32 (6 * nets,): scratch
+
+    @classmethod
+    def empty(cls, costs: np.ndarray, levels: np.ndarray, slots: int, classes: int) -> "Network":
+        """`costs` and `levels` are those of the tests."""
+        nets = 1 + len(costs) + slots
+        return cls(
+            1 + len(costs),
+            np.zeros((nets, PINS), np.int32),
+            np.zeros(nets, np.uint64),
+            np.zeros(nets, np.int32),
+            np.concatenate([[0.0], costs, np.zeros(slots)]),
+            np.concatenate([[0], levels, np.zeros(slots)]).astype(np.int32),
+            np.full(nets, -1, np.int32),
+            np.zeros(nets, np.int32),
+            np.zeros(classes, np.int64),
+            np.full(nets, -1, np.int32),
+            np.full(PINS * nets, -1, np.int32),
+            np.zeros(PINS * nets, np.int32),
+        )
+
+    def copy(self, slots: int = 0) -> "Network":
+        """With at least this many slots."""
+        slots = max(slots, len(self.holds) - self.first_slot)
+        tests = np.zeros(self.first_slot - 1)
+        result = Network.empty(tests, tests, slots, len(self.biases))
+        for new, old in zip(result[1:], self[1:], strict=True):
+            new[: len(old)] = old
+        return result
+
+    @property
+    def cost(self) -> float:
+        return float(self.costs[self.holds > 0].sum())
+
+    def in_order(self) -> np.ndarray:
+        """The live tables and taps, each after all that it reads."""
+        live = self.first_slot + np.flatnonzero(self.holds[self.first_slot :])
+        return live[np.argsort(self.levels[live], kind="stable")]
+
+    def taps(self) -> np.ndarray:
+        return np.flatnonzero((self.holds > 0) & (self.tap_classes >= 0))
+
+
+@kernel
+def hold(network: Network, net: int, change: int) -> float:
+    """Add a reader to a net (+1) or take one away (-1). Gives the change in the network's cost."""
+    stack, holds, pins = network.stack, network.holds, network.pins
+    stack[0], height, cost = net, 1 if net else 0, 0.0
+    while height:
+        height -= 1
+        net = stack[height]
+        holds[net] += change
+        if holds[net] == max(0, change):
+            cost += change * network.costs[net]
+            for place in range(PINS):
+                if pins[net, place]:
+                    stack[height] = pins[net, place]
+                    height += 1
+    return cost
+
+
+@kernel
+def connect(network: Network, net: int, place: int, source: int) -> float:
+    """Make a pin read `source`. Gives the change in cost."""
+    first, following = network.first_reader, network.next_reader
+    pin, old = PINS * net + place, network.pins[net, place]
+    if old:
+        if first[old] == pin:
+            first[old] = following[pin]
+        else:
+            before = first[old]
+            while following[before] != pin:
+                before = following[before]
+            following[before] = following[pin]
+    if source:
+        following[pin], first[source] = first[source], pin
+    network.pins[net, place] = source
+    return hold(network, source, 1) + hold(network, old, -1) if network.holds[net] else 0.0
+
+
+@kernel
+def claim(network: Network, slot: int, source: int, table: int, cost: float) -> None:
+    """Make a free slot a table of one pin, which nothing reads yet."""
+    for place in range(PINS):
+        connect(network, slot, place, 0 if place else source)
+    network.tables[slot], network.costs[slot], network.tap_classes[slot] = table, cost, -1
+    network.levels[slot] = network.levels[source] + 1
+
+
+@kernel
+def bypass(network: Network, net: int, source: int, inverted: bool) -> float:
+    """Make all that reads a table read `source` instead. Gives the change in cost."""
+    cost = 0.0
+    while network.first_reader[net] >= 0:
+        reader, place = divmod(network.first_reader[net], PINS)
+        if inverted:
+            old, new = network.tables[reader], np.uint64(0)
+            for row in range(1 << PINS):
+                new |= (old >> np.uint64(row ^ 1 << place) & np.uint64(1)) << np.uint64(row)
+            network.tables[reader] = new
+        cost += connect(network, reader, place, source)
+    return cost
+
+
+@kernel
+def find_cone(network: Network, net: int, cone: np.ndarray, places: np.ndarray) -> int:
+    """List a net and all that depends on it, in order, and give their number.
+
+    `places` must be -1 throughout; it gets the place of each in `cone`.
+    """
+    cone[0], places[net], count, done = net, 0, 1, 0
+    while done < count:
+        pin = network.first_reader[cone[done]]
+        done += 1
+        while pin >= 0:
+            reader = pin // PINS
+            if network.holds[reader] and places[reader] < 0:
+                cone[count], places[reader] = reader, count
+                count += 1
+            pin = network.next_reader[pin]
+    # Breadth first is nearly in order already, which suits an insertion sort.
+    for index in range(2, count):
+        moved, at = cone[index], index
+        while at > 1 and network.levels[cone[at - 1]] > network.levels[moved]:
+            cone[at] = cone[at - 1]
+            at -= 1
+        cone[at] = moved
+    for index in range(count):
+        places[cone[index]] = index
+    return count
+
+
+@kernel
+def update_levels(network: Network, cone: np.ndarray) -> None:
+    for net in cone:
+        level = 0
+        for place in range(PINS):
+            level = max(level, network.levels[network.pins[net, place]])
+        network.levels[net] = level + 1
