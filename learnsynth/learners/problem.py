@@ -1,7 +1,7 @@
 """What every learner takes, and what it gives."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
@@ -13,6 +13,7 @@ from learnsynth.data.encoding import Encoding
 from learnsynth.data.rows import Rows
 from learnsynth.learners.bank import FeatureBank, PackedRows
 from learnsynth.logic.builder import Builder
+from learnsynth.targets.goal import Goal
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,9 @@ class Problem:
     """Labels index the classes, or with many outputs the rows of `patterns`.
 
     `patterns` is int8 (patterns, outputs), with -1 where an output is not given. If `valid` is
-    `train`, nothing could be held out. `exact` asks for a circuit that fits every row.
+    `train`, nothing could be held out. `exact` asks for a circuit that fits every row. `augment` is
+    None to let the validation rows decide. `score` asks for a margin after `y`; `positive` is the
+    class that it speaks for.
     """
 
     encoding: Encoding
@@ -29,6 +32,10 @@ class Problem:
     valid: Rows
     patterns: np.ndarray | None = None
     exact: bool = False
+    goal: Goal = field(default_factory=Goal)
+    augment: bool | None = None
+    score: bool = False
+    positive: int | None = None
     code: str = "hadamard"
     max_act: int = 12
     max_sup: int = 3
@@ -63,7 +70,7 @@ def merit(errors: float, size: float) -> float:
 class Candidate(Protocol):
     @property
     def size(self) -> int:
-        """An estimate of the whole circuit."""
+        """An estimate of the whole circuit, in the goal's unit."""
 
     def predict(self, values: np.ndarray) -> np.ndarray:
         """Class indices (rows,) or output bits (rows, outputs), found without any netlist."""
@@ -73,6 +80,12 @@ class Candidate(Protocol):
 
     def refit(self, rows: Rows) -> "Candidate":
         """The last fit, on all rows, with the choices that validation rows made."""
+
+    def resize(self, size: int, depth: int | None = None) -> "Candidate":
+        """The best whose estimates are within these, or else the smallest; from the same rows."""
+
+    def ladder(self) -> Sequence["Candidate"]:
+        """Itself and the other sizes that are at hand, smallest first."""
 
 
 # Yields better and better candidates, at least one, and ends soon after `problem.stop` is true.

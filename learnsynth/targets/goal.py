@@ -1,4 +1,4 @@
-"""What a circuit's size is counted in."""
+"""What a circuit's size is counted in, and what it must stay within."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -10,8 +10,17 @@ Unit = Literal["gates", "ands", "luts"]
 
 @dataclass(frozen=True)
 class Goal:
+    """`limit` is in `unit`. `max_depth` is in levels of LUTs if the unit is LUTs, else of gates."""
+
     unit: Unit = "gates"
     target: Target = TARGETS["generic"]
+    limit: int | None = None
+    max_depth: int | None = None
+
+    @property
+    def arity(self) -> int:
+        """The inputs of one unit of size."""
+        return self.target.lut_inputs if self.unit == "luts" else 2
 
     @property
     def counted_on(self) -> str:
