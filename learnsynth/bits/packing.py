@@ -3,6 +3,9 @@
 import numpy as np
 
 from learnsynth.bits.jit import kernel
+from learnsynth.bits.lanes import within
+
+_VALUES_AT_A_TIME = 1 << 19
 
 
 def pack(bits: np.ndarray) -> np.ndarray:
@@ -23,50 +26,67 @@ def pack_ranges(
     values: np.ndarray, fields: np.ndarray, low: np.ndarray, high: np.ndarray
 ) -> np.ndarray:
     """Test t is `low[t] <= values[:, fields[t]] <= high[t]`. Gives (words, tests)."""
-    return _pack(values, fields, np.full(len(fields), ~np.uint64(0)), low, high)
+    return pack_masked(values, fields, np.full(len(fields), ~np.uint64(0)), low, high)
 
 
 def pack_bits(values: np.ndarray, fields: np.ndarray, bits: np.ndarray) -> np.ndarray:
     """Test t is bit `bits[t]` of `values[:, fields[t]]`. Gives (words, tests)."""
     masks = np.uint64(1) << bits.astype(np.uint64)
-    return _pack(values, fields, masks, masks, masks)
+    return pack_masked(values, fields, masks, masks, masks)
 
 
-def _pack(
+def pack_masked(
     values: np.ndarray, fields: np.ndarray, masks: np.ndarray, low: np.ndarray, high: np.ndarray
 ) -> np.ndarray:
+    """Test t is `low[t] <= values[:, fields[t]] & masks[t] <= high[t]`. Gives (words, tests)."""
+    used, places = np.unique(fields, return_inverse=True)
     packed = np.empty((-(-len(values) // 64), len(fields)), np.uint64)
-    # Always read-only, so that Numba compiles one version for each integer type.
-    values = np.ascontiguousarray(values).view()
-    values.flags.writeable = False
-    low, high = low.astype(np.uint64), high.astype(np.uint64)
-    _pack_masked_ranges(values, fields.astype(np.int64), masks, low, high, packed)
+    ranges = masked_ranges(values.dtype, masks, low, high)
+    step = max(1, _VALUES_AT_A_TIME // (64 * max(1, len(used))))
+    for start in range(0, len(packed), step):
+        blocks = to_blocks(values[64 * start : 64 * (start + step)], used)
+        pack_blocks(blocks, places.astype(np.int64), ranges, packed[start : start + step])
+    if len(values) % 64:
+        packed[-1] &= np.uint64((1 << len(values) % 64) - 1)
     return packed
 
 
+def masked_ranges(
+    dtype: np.dtype, masks: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> np.ndarray:
+    """Tests as `pack_blocks` takes them: (tests, 3) of mask, lowest value and span."""
+    largest = np.uint64(np.iinfo(dtype).max)
+    masks, low, high = (each.astype(np.uint64) for each in (masks, low, high))
+    ranges = np.stack([masks & largest, low, np.minimum(high, largest) - low], axis=1)
+    ranges[low > largest] = 0, 1, 0
+    return ranges.astype(dtype)
+
+
+def to_blocks(values: np.ndarray, fields: np.ndarray) -> np.ndarray:
+    """These fields of (rows, all fields), as (blocks, fields, 64), padded with zeros."""
+    blocks = np.zeros((-(-len(values) // 64), len(fields), 64), values.dtype)
+    # Always read-only, so that Numba compiles one version for each integer type.
+    values = np.ascontiguousarray(values).view()
+    values.flags.writeable = False
+    _fill_blocks(values, fields.astype(np.uint64), blocks)
+    return blocks
+
+
 @kernel
-def _pack_masked_ranges(
-    values: np.ndarray,
-    fields: np.ndarray,
-    masks: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
-    packed: np.ndarray,
+def _fill_blocks(values: np.ndarray, fields: np.ndarray, blocks: np.ndarray) -> None:
+    for row in range(len(values)):
+        line, block, lane = values[row], blocks[row >> 6], np.uint64(row & 63)
+        for place in range(len(fields)):
+            block[place, lane] = line[fields[place]]
+
+
+@kernel
+def pack_blocks(
+    blocks: np.ndarray, places: np.ndarray, ranges: np.ndarray, packed: np.ndarray
 ) -> None:
-    """Fill `packed` (words, tests) from `values` (rows, fields). Fastest with sorted `fields`."""
-    column = np.zeros(64, np.uint64)
-    for word in range(packed.shape[0]):
-        block = values[64 * word : 64 * word + 64]
-        rows = block.shape[0]
-        present = ~np.uint64(0) >> np.uint64(64 - rows)
-        loaded = -1
-        for test in range(len(fields)):
-            if fields[test] != loaded:
-                loaded = fields[test]
-                for row in range(rows):
-                    column[row] = block[row, np.uint64(loaded)]
-            mask, least, span = masks[test], low[test], high[test] - low[test]
-            result = np.uint64(0)
-            for row in range(len(column)):
-                result |= np.uint64((column[row] & mask) - least <= span) << np.uint64(row)
-            packed[word, test] = result & present
+    """Fill `packed` (blocks, tests). Test t reads field `places[t]` of `blocks`."""
+    for word in range(len(blocks)):
+        block, line = blocks[word].reshape(-1), packed[word]
+        for test in range(len(places)):
+            mask, low, span = ranges[test, 0], ranges[test, 1], ranges[test, 2]
+            line[test] = within(block, 64 * places[test], mask, low, span)

@@ -11,10 +11,12 @@ from learnsynth.learners.fringe import (
 )
 from learnsynth.learners.muesli import MuesliLearner
 from learnsynth.learners.problem import Learner
+from learnsynth.learners.vote.search import learn_vote
 
 LEARNERS: dict[str, Learner] = {
     "id3": partial(learn_bitwise, FringeLearner(None)),
     "fulfringe": partial(learn_bitwise, FringeLearner(fulfringe_patterns)),
+    "vote": learn_vote,
     "muesli": partial(learn_bitwise, MuesliLearner()),
     "dcfringe": partial(learn_bitwise, FringeLearner(dcfringe_patterns)),
     "fringe": partial(learn_bitwise, FringeLearner(fringe_patterns)),

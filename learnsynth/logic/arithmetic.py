@@ -1,12 +1,21 @@
-"""Comparators, counters and argmax from two-input gates. A number is literals, lowest first."""
+"""Comparators, counters and argmax from tables of `arity` inputs.
 
-from collections import deque
+A number is literals, lowest first.
+"""
+
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache, partial
+from heapq import heappop, heappush
+from typing import NamedTuple
 
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import FALSE, TRUE
+from learnsynth.logic.tables import tabulate
 
 Number = Sequence[int]
+
+_MUX = tabulate(lambda row: row >> (row >> 2) & 1, 3)
 
 
 def constant(value: int, width: int) -> list[int]:
@@ -37,47 +46,119 @@ def equals(builder: Builder, number: Number, value: int, largest: int) -> int:
     )
 
 
-def add_up(builder: Builder, numbers: Sequence[Number]) -> list[int]:
-    """The sum, by full adders that take the oldest bits first so that the tree stays shallow."""
-    total: list[int] = []
-    carries: list[int] = []
-    while carries or any(len(number) > len(total) for number in numbers):
-        place = len(total)
-        own = [number[place] for number in numbers if place < len(number)]
-        column = deque(bit for bit in own + carries if bit != FALSE)
-        carries = []
+def add_up(builder: Builder, numbers: Sequence[Number], arity: int = 2) -> list[int]:
+    """The sum, by counters that take the oldest bits first so that the tree stays shallow."""
+    columns: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
+    for number in numbers:
+        for place, bit in enumerate(number):
+            if bit != FALSE:
+                heappush(columns[place], (0, bit))
+    largest = sum(len(column) << place for place, column in columns.items())
+    total = []
+    for place in range(largest.bit_length()):
+        column = columns[place]
         while len(column) > 1:
-            first, second = column.popleft(), column.popleft()
-            third = column.popleft() if column else FALSE
-            half = builder.xor(first, second)
-            column.append(builder.xor(half, third))
-            carries.append(builder.or_(builder.and_(first, second), builder.and_(half, third)))
-        total.append(column[0] if column else FALSE)
+            # Six bits to three cost what three to two do twice, in half the levels.
+            count = 6 if arity >= 6 and len(column) >= 6 else min(3, len(column))
+            # A constant 1 takes no pin.
+            count += count == 6 < len(column) and column[0][1] == TRUE
+            ages, bits = zip(*(heappop(column) for _ in range(count)), strict=True)
+            for step, bit in enumerate(_count(builder, bits, arity)):
+                if bit != FALSE:
+                    heappush(columns[place + step], (max(ages) + 1, bit))
+        total.append(column[0][1] if column else FALSE)
     return total
 
 
-def argmax(builder: Builder, numbers: Sequence[Number]) -> list[int]:
+def _count(builder: Builder, bits: Sequence[int], arity: int) -> list[int]:
+    """How many of two to seven bits are 1."""
+    if arity > 2:
+        ones, live = bits.count(TRUE), [bit for bit in bits if bit != TRUE]
+        places = range(len(bits).bit_length())
+        return [builder.table(_count_table(len(live), ones, place), live) for place in places]
+    first, second, third = (*bits, FALSE)[:3]
+    half = builder.xor(first, second)
+    carry = builder.or_(builder.and_(first, second), builder.and_(half, third))
+    return [builder.xor(half, third), carry]
+
+
+@cache
+def _count_table(inputs: int, ones: int, place: int) -> int:
+    return tabulate(lambda row: row.bit_count() + ones >> place & 1, inputs)
+
+
+def argmax(builder: Builder, numbers: Sequence[Number], arity: int = 2) -> list[int]:
     """The index of the largest number; a tie goes to the lowest index."""
+    return tournament(builder, numbers, arity).winner
+
+
+class Standing(NamedTuple):
+    """`second` is the largest of the other numbers."""
+
+    winner: list[int]
+    first: list[int]
+    second: list[int]
+
+
+def tournament(builder: Builder, numbers: Sequence[Number], arity: int = 2) -> Standing:
+    """`argmax`, with the two largest numbers. What is not read costs nothing."""
     width = max(map(len, numbers))
     index_width = max(1, (len(numbers) - 1).bit_length())
     players = [
-        [*number, *[FALSE] * (width - len(number)), *constant(index, index_width)]
+        Standing(constant(index, index_width), widened(number, width), [FALSE] * width)
         for index, number in enumerate(numbers)
     ]
     while len(players) > 1:
         winners = []
         for left, right in zip(players[::2], players[1::2], strict=False):
-            right_wins = greater(builder, right[:width], left[:width])
-            pairs = zip(left, right, strict=True)
-            winners.append([builder.mux(right_wins, low, high) for low, high in pairs])
+            choose = partial(_choose, builder, arity)
+            right_wins = greater(builder, right.first, left.first, arity)
+            index, first, own = map(partial(choose, right_wins), left, right)
+            beaten = choose(right_wins, right.first, left.first)
+            second = choose(greater(builder, beaten, own, arity), own, beaten)
+            winners.append(Standing(index, first, second))
         players = winners + players[2 * len(winners) :]
-    return players[0][width:]
+    return players[0]
 
 
-def greater(builder: Builder, left: Number, right: Number) -> int:
+def widened(number: Number, width: int) -> list[int]:
+    return [*number, *[FALSE] * (width - len(number))]
+
+
+def difference(builder: Builder, left: Number, right: Number, arity: int = 2) -> list[int]:
+    """left - right in two's complement, one bit wider than the wider of them."""
+    width = max(len(left), len(right)) + 1
+    inverse = [bit ^ 1 for bit in widened(right, width)]
+    return add_up(builder, [left, inverse, [TRUE]], arity)[:width]
+
+
+def _choose(builder: Builder, arity: int, select: int, low: Number, high: Number) -> list[int]:
+    pairs = zip(low, high, strict=True)
+    if arity > 2:
+        return [builder.table(_MUX, (*pair, select)) for pair in pairs]
+    return [builder.mux(select, *pair) for pair in pairs]
+
+
+def greater(builder: Builder, left: Number, right: Number, arity: int = 2) -> int:
     """left > right, for numbers of one width."""
-    result = FALSE
-    for high, low in zip(left, right, strict=True):
-        wins, holds = builder.and_(high, low ^ 1), builder.or_(high, low ^ 1)
-        result = builder.or_(wins, builder.and_(holds, result))
+    result, place = FALSE, 0
+    while place < len(left):
+        if arity > 2:
+            end = min(len(left), place + (arity - (result > TRUE)) // 2)
+            pins = [*left[place:end], *right[place:end], *[result][:result]]
+            result = builder.table(_greater_table(end - place, result != FALSE), pins)
+        else:
+            end, high, low = place + 1, left[place], right[place]
+            wins, holds = builder.and_(high, low ^ 1), builder.or_(high, low ^ 1)
+            result = builder.or_(wins, builder.and_(holds, result))
+        place = end
     return result
+
+
+@cache
+def _greater_table(width: int, has_tie_break: bool) -> int:
+    def is_greater(row: int) -> bool:
+        left, right = row % (1 << width), (row >> width) % (1 << width)
+        return left + (row >> 2 * width) > right
+
+    return tabulate(is_greater, 2 * width + has_tie_break)

@@ -95,7 +95,10 @@ def cost_of_flips(
             tap = taps[index]
             step = np.float32(batch.gain * network.tap_weights[tap])
             for word in range(CHUNK // 64):
-                old, new = values[tap, start // 64 + word], values[flipped[index], start // 64 + word]
+                old, new = (
+                    values[tap, start // 64 + word],
+                    values[flipped[index], start // 64 + word],
+                )
                 add_where(steps, 64 * word, new & ~old, step)
                 add_where(steps, 64 * word, old & ~new, -step)
             if index + 1 == len(taps) or labels[taps[index + 1]] != labels[tap]:
@@ -131,7 +134,9 @@ def take_flips(network: Network, batch: Batch, net: int, flipped: int, rows: np.
                 changed &= changed - np.uint64(1)
                 row = np.uint64(64 * word + bit)
                 before = odds[row]
-                odds[row] = before * up if new[word] >> np.uint64(bit) & np.uint64(1) else before / up
+                odds[row] = (
+                    before * up if new[word] >> np.uint64(bit) & np.uint64(1) else before / up
+                )
                 totals[row] = max(totals[row] + (odds[row] - before), odds[row])
     for word in range(len(rows)):
         old[word] ^= (old[word] ^ new[word]) & rows[word]

@@ -81,7 +81,12 @@ def take_steps(
     """
     free = network.first_slot
     for index in range(len(steps)):
-        net, label, weight, chance = steps[index, 0], steps[index, 1], steps[index, 2], steps[index, 3]
+        net, label, weight, chance = (
+            steps[index, 0],
+            steps[index, 1],
+            steps[index, 2],
+            steps[index, 3],
+        )
         if label < 0 and not network.holds[net]:
             continue
         if label == -1:
@@ -229,7 +234,9 @@ def _flip(network: Network, batch: Batch, scratch: Scratch, cone: np.ndarray) ->
         net = cone[index]
         for place in range(PINS if index else 0):
             source = network.pins[net, place]
-            operands[place] = source if scratch.places[source] < 0 else first + scratch.places[source]
+            operands[place] = (
+                source if scratch.places[source] < 0 else first + scratch.places[source]
+            )
         table = network.tables[net] if index else np.uint64(INVERTER)
         apply_table(table, operands, batch.values, first + index)
         if labels[net] >= 0:

@@ -1,0 +1,105 @@
+"""Where the rows of each round come from: the training rows, or made-up ones like them."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from learnsynth.base.seeds import stream
+from learnsynth.bits.packing import masked_ranges, pack_blocks, to_blocks
+from learnsynth.data.augmenting import Canvas
+from learnsynth.data.rows import Rows
+from learnsynth.learners.vote.circuit import Shape
+from learnsynth.learners.vote.inputs import Inputs
+
+
+class Lessons(NamedTuple):
+    """Whole words of rows. Padding has weight 0, and the other weights are 1 on average."""
+
+    tests: np.ndarray  # uint64 (words, tests)
+    targets: np.ndarray  # float32 (classes, rows)
+    weights: np.ndarray  # float32 (rows,)
+
+
+class Supply(Protocol):
+    @property
+    def words(self) -> float:
+        """How many different words of rows it has; infinite if it never repeats itself."""
+
+    def take(self, words: int, generator: np.random.Generator) -> Lessons:
+        """This many words at random, or all if there are no more."""
+
+
+class Pool:
+    """Fixed rows. `labels` is class indices, or float32 (classes, rows) of chances."""
+
+    def __init__(
+        self,
+        inputs: Inputs,
+        values: np.ndarray,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        classes: int,
+    ) -> None:
+        self._tests = inputs.pack(values)
+        self._labels, self._classes = _by_word(labels), classes
+        self._weights = _by_word((weights / weights.mean()).astype(np.float32))
+        self.words: float = len(self._tests)
+
+    def take(self, words: int, generator: np.random.Generator) -> Lessons:
+        chosen = _choose(len(self._tests), words, generator)
+        labels = self._labels[..., chosen, :]
+        is_soft = labels.ndim == 3
+        targets = labels.reshape(self._classes, -1) if is_soft else _one_hot(labels, self._classes)
+        return Lessons(self._tests[chosen], targets, self._weights[chosen].ravel())
+
+
+class Warped:
+    """Images, warped afresh each time."""
+
+    words = np.inf
+
+    def __init__(
+        self, inputs: Inputs, rows: Rows, classes: int, canvas: Canvas, strength: float
+    ) -> None:
+        self._blocks = to_blocks(rows.values, np.arange(rows.values.shape[1]))
+        self._labels, self._classes = _by_word(rows.labels), classes
+        self._weights = _by_word((rows.weights / rows.weights.mean()).astype(np.float32))
+        self._fields = inputs.tests[:, 0].astype(np.int64)
+        self._ranges = masked_ranges(rows.values.dtype, *inputs.tests[:, 1:].T)
+        self._canvas, self._strength = canvas, strength
+
+    def take(self, words: int, generator: np.random.Generator) -> Lessons:
+        chosen = np.resize(_choose(len(self._blocks), words, generator), words)
+        tests = np.empty((words, len(self._fields)), np.uint64)
+        # A few blocks at a time, which stay in the cache between warping and packing.
+        for start in range(0, words, 8):
+            part = chosen[start : start + 8]
+            warped = self._canvas.warp(self._blocks, part, self._strength, generator)
+            pack_blocks(warped, self._fields, self._ranges, tests[start : start + 8])
+        targets = _one_hot(self._labels[chosen], self._classes)
+        return Lessons(tests, targets, self._weights[chosen].ravel())
+
+
+def supply_of(shape: Shape, rows: Rows, strength: float, seed: int) -> Supply:
+    generator = stream(seed, "supply")
+    rows = rows[generator.permutation(len(rows))]
+    canvas = Canvas.of(shape.inputs.encoding)
+    if canvas and strength:
+        return Warped(shape.inputs, rows, shape.classes, canvas, strength)
+    return Pool(shape.inputs, rows.values, rows.labels, rows.weights, shape.classes)
+
+
+def _choose(available: int, wanted: int, generator: np.random.Generator) -> np.ndarray:
+    if wanted >= available:
+        return np.arange(available)
+    return generator.choice(available, wanted, replace=False)
+
+
+def _by_word(array: np.ndarray) -> np.ndarray:
+    """(..., rows) to (..., words, 64), padded with zeros."""
+    padding = [(0, 0)] * (array.ndim - 1) + [(0, -array.shape[-1] % 64)]
+    return np.pad(array, padding).reshape(*array.shape[:-1], -1, 64)
+
+
+def _one_hot(labels: np.ndarray, classes: int) -> np.ndarray:
+    return (labels.ravel() == np.arange(classes)[:, None]).astype(np.float32)
