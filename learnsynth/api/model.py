@@ -57,12 +57,16 @@ class Model:
         answers = self.design.answers(self._values(rows))
         return np.array(self.classes)[answers] if self.classes else answers
 
+    def scores(self, rows: Source) -> np.ndarray:
+        """The value of port `score` for each row. The circuit must be trained with `score`."""
+        return self.design.scores(self._values(rows))
+
     def encode(self, rows: Source) -> list[int]:
         """The value of port `x` for each row."""
         return self.design.schema.encoding.port_values(self._values(rows))
 
     def evaluate(self, rows: Source, labels: Any = None) -> dict[str, Any]:
-        """Accuracy, figures for each class or output, and the confusion matrix."""
+        """Accuracy, figures for each class or output, the confusion matrix, and any ROC curve."""
         from learnsynth.report.scores import score
 
         schema = self.design.schema

@@ -24,13 +24,20 @@ from learnsynth.training.specification import implement, schema_of
 
 
 def train(
-    data: Source, labels: Any = None, *, valid: Source = None, test: Source = None, **options: Any
+    data: Source,
+    labels: Any = None,
+    *,
+    valid: Source = None,
+    test: Source = None,
+    sample_weight: Any = None,
+    **options: Any,
 ) -> Model:
     """Learn, minimise and count a circuit.
 
     `data` is a path, a list of paths to join, an array or a data frame. `labels` goes with an
     array, or with a frame that has no label column. `valid` and `test` are paths, frames or pairs
-    (inputs, labels). The other options are those of the command line, with `_` for `-`.
+    (inputs, labels). `sample_weight` has a weight for each row of `data`. The other options are
+    those of the command line, with `_` for `-`.
     """
     started = time.monotonic()
     settings = Options(**options)
@@ -45,12 +52,18 @@ def train(
                 f"{rows.source}: this PLA is a specification, so it takes no validation rows and "
                 "no column options; a sample has `.type fr` and leaves some rows out"
             )
+        flag = settings.first_given("weight", *Options.FOR_CLASSES)
+        if flag or sample_weight is not None:
+            raise InputError(
+                f"{rows.source}: this PLA is a specification, which is met exactly, so it takes "
+                f"no {flag or 'sample_weight'}"
+            )
         schema, left_out = schema_of(rows), {}
         message = "%s: a specification of type %s, with %d cubes, %d inputs and %d outputs"
         log.info(message, rows.source, rows.type, *rows.inputs.shape, rows.outputs.shape[1])
     else:
         given = None if valid is None else open_examples(valid, rows.columns)
-        prepared = prepare(rows, given, settings)
+        prepared = prepare(rows, given, settings, sample_weight, exact=settings.min_accuracy == 1)
         schema, left_out = prepared.schema, prepared.left_out
         log.info("%s", understanding(rows.source, len(rows), schema, left_out))
     # Read now, so that a fault in it does not come after minutes of training.
@@ -65,7 +78,7 @@ def train(
         emitted = outcome.frozen.emitted
         with task("Counting"):
             scores = None if test_rows is None else score(emitted.design, *test_rows)
-            report = training_report(outcome, scores)
+            report = training_report(outcome, settings, scores)
     report |= {"left_out": left_out, "seconds": round(time.monotonic() - started, 2)}
     files = {
         MODEL: to_json(emitted.design).encode(),

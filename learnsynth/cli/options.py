@@ -1,17 +1,21 @@
 """Arguments and options that several commands share."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
+from learnsynth.targets.target import TARGETS
 from learnsynth.training.options import CODES, LEARNER_NAMES, SPLITS, Options
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 # The readers say what is wrong with a path, in the same words as through Python.
 PATH = click.Path(path_type=Path, readable=False)
+
+_PAIR = r"(?>(.+?)=([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)(?:,\s*|$))"
 
 run_argument = click.argument("run", type=PATH)
 file_argument = click.argument("file", type=PATH)
@@ -22,6 +26,19 @@ def _column_types(_context: object, _option: object, pairs: tuple[str, ...]) -> 
     if not all("=" in pair for pair in pairs):
         raise click.BadParameter("write it as COLUMN=number or COLUMN=category.")
     return {column: kind for column, _, kind in (pair.rpartition("=") for pair in pairs)}
+
+
+def _class_weights(_context: object, _option: object, given: tuple[str, ...]) -> object:
+    """Pairs come an option each, or several with commas between them."""
+    if given in ((), ("balanced",)):
+        return given[0] if given else None
+    weights: dict[str, float] = {}
+    for text in given:
+        # A comma ends a pair only after its weight, so a label may have commas too.
+        if not re.fullmatch(f"(?:{_PAIR})+", text):
+            raise click.BadParameter("write it as balanced, or as LABEL=WEIGHT.")
+        weights |= {label: float(weight) for label, weight in re.findall(_PAIR, text)}
+    return weights
 
 
 def _setting(flag: str, kind: Any, text: str, **more: Any) -> Decorator:
@@ -54,6 +71,19 @@ _TRAINING: list[Decorator] = [
         callback=_column_types,
         help="Read a column as a number or a category. Repeatable.",
     ),
+    _setting("--weight", str, "A column of row weights. It is not an input.", metavar="COLUMN"),
+    click.option(
+        "--class-weight",
+        multiple=True,
+        metavar="LABEL=W",
+        callback=_class_weights,
+        help="A class's weight, or balanced. Repeatable.",
+    ),
+    click.option(
+        "--augment/--no-augment",
+        default=None,
+        help="Vote: also learn from shifted or jittered rows.  [default: if validation rows gain]",
+    ),
     click.option("--valid", type=PATH, help="Validation rows, instead of holding some out."),
     _setting("--group", str, "Hold out whole groups of this column.", metavar="COLUMN"),
     _setting("--split", click.Choice(SPLITS), "Hold out random rows, or the last ones."),
@@ -68,6 +98,22 @@ _TRAINING: list[Decorator] = [
     _setting("--seed", int, "The same seed gives the same circuit."),
     _setting("--jobs", int, "Threads. They do not change the result.  [default: all cores]"),
     _setting("--name", str, "The name of the Verilog module."),
+    _setting("--target", click.Choice(list(TARGETS)), "What to shape and count the circuit for."),
+    _setting("--max-luts", int, "At most N LUTs of the target, or of xilinx.", metavar="N"),
+    _setting("--max-gates", int, "At most N two-input gates.", metavar="N"),
+    _setting("--max-ands", int, "At most N AND nodes.", metavar="N"),
+    _setting(
+        "--min-accuracy",
+        float,
+        "The smallest circuit with this validation accuracy; 1 fits every row.",
+        metavar="A",
+    ),
+    _setting("--max-depth", int, "At most N levels of LUTs or gates.", metavar="N"),
+    click.option("--score", is_flag=True, help="Add the vote margin as port score."),
+    _setting("--positive", str, "The class that is to be found.", metavar="LABEL"),
+    _setting(
+        "--max-fpr", float, "Find the most positives at this false-positive rate.", metavar="F"
+    ),
 ]
 
 

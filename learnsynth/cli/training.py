@@ -25,9 +25,8 @@ def train(**options: Any) -> None:
 
 @click.command("train-and-synth")
 @training_options
-@click.option("--target", type=click.Choice(list(TARGETS)), help="Also synthesise for this target.")
 @liberty_option
-def train_and_synth(target: str | None, liberty: Path | None, **options: Any) -> None:
+def train_and_synth(liberty: Path | None, **options: Any) -> None:
     """Train, synthesise, verify and report, in one."""
     from learnsynth.backend.synthesis import check_liberty
 
@@ -35,7 +34,7 @@ def train_and_synth(target: str | None, liberty: Path | None, **options: Any) ->
         check_liberty(liberty)
     model, run = _train(**options)
     with show_progress():
-        for each in dict.fromkeys(["asic", target or "asic"]):
+        for each in dict.fromkeys(["asic", options["target"] or "asic"]):
             if each not in model.report["synthesis"]:
                 model.synthesize(each, liberty if each == "asic" else None)
     _print_report(model, run)

@@ -65,8 +65,12 @@ def verify_and_save(
 @click.command()
 @run_argument
 @file_argument
-def predict(run: Path, file: Path) -> None:
+@click.option("--scores", is_flag=True, help="Print the value of port score instead.")
+def predict(run: Path, file: Path, scores: bool) -> None:
     """Print the circuit's answer for each row."""
+    if scores:
+        print_lines(map(str, learnsynth.load(run).scores(file).tolist()))
+        return
     answers = learnsynth.load(run).predict(file)
     if answers.ndim == 1:
         print_lines(answers.tolist())

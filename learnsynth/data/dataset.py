@@ -54,6 +54,19 @@ class Dataset:
         kept = {name: cells for name, cells in self.columns.items() if name not in names}
         return replace(self, columns=kept)
 
+    def taking(self, rows: np.ndarray) -> "Dataset":
+        """These rows alone. Messages still name their places in the file."""
+        labels, locate = self.labels, self.locate
+        if labels is not None:
+            labels = labels[rows] if isinstance(labels, np.ndarray) else labels.take(rows)
+        return replace(
+            self,
+            locate=lambda row: locate(int(rows[row])),
+            columns={name: cells.take(rows) for name, cells in self.columns.items()},
+            array=None if self.array is None else self.array[rows],
+            labels=labels,
+        )
+
 
 def listing(names: Sequence[str], most: int = 12) -> str:
     shown = ", ".join(map(repr, names[:most]))

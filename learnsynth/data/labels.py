@@ -8,7 +8,7 @@ import pyarrow as pa
 from learnsynth.base.errors import InputError
 from learnsynth.base.limits import check_limit
 from learnsynth.data.cells import MISSING, distinct, in_order, look_up, meaning
-from learnsynth.data.dataset import Dataset
+from learnsynth.data.dataset import Dataset, listing
 
 # More fractional values than this are a measurement, not a set of grades.
 _MOST_FRACTIONAL_CLASSES = 20
@@ -41,6 +41,13 @@ def class_indices(data: Dataset, classes: tuple[str, ...]) -> np.ndarray:
     """Each row's index into `classes`, or -1 for a label that is not among them."""
     texts, rows = _label_texts(data)
     return look_up(texts, classes)[rows]
+
+
+def class_named(label: str, classes: tuple[str, ...], option: str) -> int:
+    (index,) = look_up([label], classes).tolist()
+    if index < 0:
+        raise InputError(f"{option}: {label!r} is not a class; they are {listing(classes)}")
+    return index
 
 
 def _label_texts(data: Dataset) -> tuple[list[str], np.ndarray]:

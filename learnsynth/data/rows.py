@@ -19,6 +19,13 @@ class Rows:
     def __getitem__(self, chosen: np.ndarray) -> "Rows":
         return Rows(self.values[chosen], self.labels[chosen], self.weights[chosen])
 
+    def __add__(self, other: "Rows") -> "Rows":
+        return Rows(
+            np.concatenate([self.values, other.values]),
+            np.concatenate([self.labels, other.labels]),
+            np.concatenate([self.weights, other.weights]),
+        )
+
 
 def row_hashes(values: np.ndarray) -> np.ndarray:
     """A uint64 for each row of (rows, fields); equal rows have equal hashes."""

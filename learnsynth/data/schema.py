@@ -33,11 +33,11 @@ class Schema:
         return {*self.encoding.columns, *self.encoding.input_names}
 
     def encode(self, data: Dataset) -> np.ndarray:
-        return self.encoding.encode(self._aligned(data))
+        return self.encoding.encode(self.aligned(data))
 
     def encode_labelled(self, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
         """Fields, and class indices or output bits. -1 is an unknown class, or no given output."""
-        data = self._aligned(data)
+        data = self.aligned(data)
         if data.labels is None:
             raise InputError(f"{data.source}: {_no_labels(self.encoding.label)}")
         if not len(data):
@@ -58,7 +58,7 @@ class Schema:
             log.warning("%s; %d such rows count as errors", cause, len(unknown))
         return self.encoding.encode(data), labels
 
-    def _aligned(self, data: Dataset) -> Dataset:
+    def aligned(self, data: Dataset) -> Dataset:
         """A table under the model's column names, with its label taken out."""
         if data.array is not None:
             return data
@@ -80,7 +80,7 @@ class Schema:
                 columns = {**data.without(label).columns, label: columns[label]}
             columns = dict(zip(names, columns.values(), strict=True))
         labels = columns.get(label) if data.labels is None else data.labels
-        return replace(data, columns=columns, labels=labels)
+        return replace(data, columns=columns, labels=labels, has_header=True)
 
 
 def _no_labels(column: str | None) -> str:

@@ -1,6 +1,6 @@
 """The one place where rows are held out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ TRAIN, VALID, ESTIMATE = range(3)
 
 _FEWEST_ROWS_TO_SPLIT = 50
 _MANY_ROWS = 20_000
+_CALIBRATION_SHARE = 0.2
 # An input seen this often will be seen again, so its copies are shared out like different rows.
 _COMMON_INPUT = 8
 
@@ -23,12 +24,20 @@ class Split:
 
     `last_fit` is all the rows of the training files, or None if `train` has them all already.
     Where nothing can be held out, `valid` is `train`.
+
+    For a working point, `estimate` stays out of `last_fit` too, and `calibration` has its rows
+    weighed by their copies alone. If there are none, it has all the rows.
     """
 
     train: Rows
     valid: Rows
     estimate: Rows | None
     last_fit: Rows | None
+    calibration: Rows | None = None
+
+    @property
+    def all_fitted(self) -> Rows:
+        return self.last_fit or self.train
 
     @property
     def held_out_values(self) -> np.ndarray:
@@ -46,12 +55,15 @@ def split_rows(
     by_time: bool = False,
     groups: np.ndarray | None = None,
     valid: Rows | None = None,
+    calibrating: bool = False,
 ) -> Split:
     """`groups` numbers each row's group in order of appearance. `valid` is the user's own."""
     hashes = row_hashes(rows.values)
     shares = (0.15, 0.10) if len(rows) < _MANY_ROWS else (0.10, 0.05)
     if valid is not None:
         shares = (0.0, shares[1])
+    if calibrating:
+        shares = (shares[0], _CALIBRATION_SHARE)
     if groups is not None:
         parts = _split_groups(groups, shares, by_time, seed)
     elif len(rows) < _FEWEST_ROWS_TO_SPLIT or _is_truth_table(rows, hashes, encoding):
@@ -64,8 +76,13 @@ def split_rows(
     train, held_out, estimate = (
         _merged(rows, hashes, np.flatnonzero(parts == part)) for part in (TRAIN, VALID, ESTIMATE)
     )
-    everything = _merged(rows, hashes, np.arange(len(rows))) if parts.any() else None
-    return Split(train, valid or held_out or train, estimate or None, everything)
+    fitted, calibration = np.arange(len(rows)), None
+    if calibrating:
+        copies = replace(rows, weights=np.ones(len(rows)))
+        calibration = _merged(copies, hashes, fitted[parts == ESTIMATE] if estimate else fitted)
+        fitted = fitted[parts != ESTIMATE]
+    last_fit = _merged(rows, hashes, fitted) if parts[fitted].any() else None
+    return Split(train, valid or held_out or train, estimate or None, last_fit, calibration)
 
 
 def _merged(rows: Rows, hashes: np.ndarray, chosen: np.ndarray) -> Rows:

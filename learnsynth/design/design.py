@@ -14,6 +14,8 @@ from learnsynth.logic.aiger import write_aiger
 from learnsynth.logic.netlist import Netlist
 from learnsynth.logic.simulation import simulate
 
+SCORE = "score"
+
 
 @dataclass(frozen=True)
 class Port:
@@ -26,7 +28,8 @@ class Port:
 class Design:
     """The netlist's outputs are the bits of `ports`, in order; the first port is `y`.
 
-    `class_codes` has the value of `y` for each class.
+    `class_codes` has the value of `y` for each class. `positive` is the class that is to be found,
+    and that a score speaks for.
     """
 
     name: str
@@ -35,6 +38,11 @@ class Design:
     class_codes: tuple[int, ...]
     netlist: Netlist
     made_by: dict[str, Any] = field(default_factory=dict)
+    positive: int | None = None
+
+    @property
+    def has_score(self) -> bool:
+        return any(port.name == SCORE for port in self.ports)
 
     def output_bits(self, values: np.ndarray) -> np.ndarray:
         """Every output for rows of fields, as 0/1 bytes (outputs, rows)."""
@@ -59,6 +67,14 @@ class Design:
         order = np.argsort(codes)
         return order[np.searchsorted(codes[order], _integers(bits)).clip(max=len(codes) - 1)]
 
+    def scores(self, values: np.ndarray) -> np.ndarray:
+        """The value of port `score` for each row."""
+        if not self.has_score:
+            raise InputError("this circuit has no score port; train it with --score")
+        (port,) = (port for port in self.ports if port.name == SCORE)
+        bits = self.output_bits(values)[self.port_bits(SCORE)]
+        return _integers(bits) - port.signed * (bits[-1].astype(np.int64) << port.width)
+
 
 def _integers(bits: np.ndarray) -> np.ndarray:
     return (1 << np.arange(len(bits))) @ bits
@@ -76,6 +92,6 @@ def check_name(name: str) -> str:
             f"--name: {name!r} must be letters, digits and _, and not start with a digit"
         )
     # cocotb would take the port for the module.
-    if name in ("x", "y", "reject", "score"):
+    if name in ("x", "y", "reject", SCORE):
         raise InputError(f"--name: {name!r} is the name of a port; choose another")
     return name

@@ -30,6 +30,7 @@ def to_json(design: Design) -> str:
         "made_by": design.made_by,
         "classes": schema.classes,
         "class_codes": design.class_codes,
+        **({} if design.positive is None else {"positive": design.positive}),
         "output_names": schema.output_names,
         "label": schema.encoding.label,
         "columns": schema.encoding.columns,
@@ -89,6 +90,7 @@ def _design(document: dict[str, Any]) -> Design:
         tuple(document["class_codes"]),
         Netlist.from_nodes(document["inputs"], nodes, document["outputs"]),
         document["made_by"],
+        document.get("positive"),
     )
 
 
@@ -109,6 +111,8 @@ def _checked(design: Design) -> Design:
         raise ValueError("a port has a wrong name")
     if len(design.class_codes) != len(schema.classes):
         raise ValueError("the classes and their codes differ in number")
+    if design.positive is not None and design.positive not in range(len(schema.classes)):
+        raise ValueError("the positive class is not among the classes")
     if design.ports[0].width < max(1, schema.answer_width):
         raise ValueError("port y is too narrow")
     return design

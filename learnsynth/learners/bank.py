@@ -6,7 +6,7 @@ import numpy as np
 
 from learnsynth.bits.packing import pack_ranges
 from learnsynth.data.encoding import Encoding
-from learnsynth.data.rows import Rows
+from learnsynth.data.rows import Rows, row_hashes
 from learnsynth.learners.thresholds import choose_thresholds
 from learnsynth.logic.arithmetic import at_least, equals
 from learnsynth.logic.builder import Builder
@@ -30,11 +30,21 @@ class FeatureBank:
     costs: np.ndarray
 
     @classmethod
-    def choose(cls, encoding: Encoding, rows: Rows) -> "FeatureBank":
+    def choose(cls, encoding: Encoding, rows: Rows, exact: bool = False) -> "FeatureBank":
+        """With `exact`, tests are added until they tell apart what the fields do."""
         wide = max(1, sum(field.width > 1 for field in encoding.fields))
-        affordable = min(_USUAL_TESTS, _MOST_PACKED_BITS // len(rows)) // wide
-        thresholds = min(_MOST_THRESHOLDS, max(_FEWEST_THRESHOLDS, affordable))
+        most = _MOST_PACKED_BITS // len(rows) // wide
+        thresholds = min(_MOST_THRESHOLDS, max(_FEWEST_THRESHOLDS, min(_USUAL_TESTS // wide, most)))
         step = max(1, min(len(rows) * wide // _MOST_VALUES_TO_CHOOSE_BY, len(rows) // 4096))
+        bank = cls._of(encoding, rows, thresholds, step)
+        while exact and thresholds < min(most, len(rows)) and bank._confuses(rows):
+            thresholds = min(4 * thresholds, most)
+            bank = cls._of(encoding, rows, thresholds, 1)
+        return bank
+
+    @classmethod
+    def _of(cls, encoding: Encoding, rows: Rows, thresholds: int, step: int) -> "FeatureBank":
+        """Up to so many thresholds on each number, chosen on every `step`-th row."""
         labels, weights = rows.labels[::step], rows.weights[::step]
         if labels.max() >= 64:
             labels = labels % 64  # Bounds the histograms; mixed classes still show where to cut.
@@ -45,7 +55,7 @@ class FeatureBank:
                 tests.append((index, 1, _NO_UPPER_END, 0))
             elif field.kind == "category":
                 mass = np.bincount(rows.values[:, index].astype(np.int64), rows.weights)
-                common = np.argsort(-mass, kind="stable")[:_MOST_CATEGORIES]
+                common = np.argsort(-mass, kind="stable")[: max(_MOST_CATEGORIES, thresholds)]
                 tests += [(index, code, code, field.width - 1) for code in common if mass[code]]
             else:
                 column = np.ascontiguousarray(rows.values[::step, index])
@@ -56,6 +66,20 @@ class FeatureBank:
         columns = zip(*(tests or [(0, 0, _NO_UPPER_END, 0)]), strict=True)
         fields, low, high, costs = (np.array(column, np.uint64) for column in columns)
         return cls(encoding, fields.astype(np.int64), low, high, costs.astype(np.int64))
+
+    def _confuses(self, rows: Rows) -> bool:
+        """Whether rows that differ in their fields and their labels pass the same tests."""
+        ranges = np.empty(rows.values.shape, np.uint32)
+        for index, column in enumerate(rows.values.T):
+            own = self.fields == index
+            ends = self.high[own & (self.high != _NO_UPPER_END)] + np.uint64(1)
+            ranges[:, index] = np.searchsorted(np.union1d(self.low[own], ends), column, "right")
+
+        def conflicts(hashes: np.ndarray) -> int:
+            labelled = np.stack([hashes, rows.labels.astype(np.uint64)], axis=1)
+            return len(np.unique(row_hashes(labelled))) - len(np.unique(hashes))
+
+        return conflicts(row_hashes(ranges)) > conflicts(row_hashes(rows.values))
 
     def __len__(self) -> int:
         return len(self.fields)

@@ -1,5 +1,6 @@
 """Output codes for many classes, and the decoder that finds the nearest codeword."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,9 @@ from learnsynth.logic.arithmetic import add_up, argmax, constant
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import FALSE, Stage
 from learnsynth.logic.tables import MAX_INPUTS, tabulate
+
+# The least distance between the codewords of the longest of a code's shorter forms.
+_MOST_SHORT_DISTANCE = 3
 
 
 def codewords(code: str, classes: int) -> np.ndarray:
@@ -39,6 +43,39 @@ class OutputCode:
         kept = words[:, first[order]]
         # With two classes the one bit is the class itself.
         return cls(kept ^ kept[0] if classes == 2 else kept, times[order] // np.gcd.reduce(times))
+
+    def of_bits(self, bits: Sequence[int]) -> "OutputCode":
+        if len(bits) == len(self.weights):
+            return self
+        return OutputCode(self.words[:, list(bits)], np.ones(len(bits), np.int64))
+
+    def shorter(self, preferred: np.ndarray) -> list[tuple[int, ...]]:
+        """Sets of bits that part every two classes once, twice and so on; their decoders are small.
+
+        `preferred` has all the bits. Of those that part as many classes, the first is taken.
+        """
+        spare, taken = preferred.tolist(), list[int]()
+        sets: list[tuple[int, ...]] = []
+        groups = np.zeros(len(self.words), np.int64)
+        while len(spare) > 1 and len(sets) < _MOST_SHORT_DISTANCE:
+            ones = np.zeros((groups.max() + 1, len(spare)), np.int64)
+            np.add.at(ones, groups, self.words[:, spare])
+            parted = (ones * (np.bincount(groups)[:, None] - ones)).sum(axis=0)
+            if not parted.any():
+                break
+            taken.append(spare.pop(int(parted.argmax())))
+            groups = np.unique(2 * groups + self.words[:, taken[-1]], return_inverse=True)[1]
+            if groups.max() + 1 == len(groups):
+                sets.append(tuple(sorted(taken)))
+                groups[:] = 0
+        return sets
+
+    @property
+    def depth(self) -> int:
+        """The decoder's levels of gates."""
+        builder = Builder(len(self.weights))
+        bits = [builder.input(index) for index in range(builder.inputs)]
+        return builder.finish(self.build_decoder(builder, bits)).depth
 
     def decode(self, bits: np.ndarray) -> np.ndarray:
         """The nearest codeword to each row of (rows, bits); a tie goes to the lowest index."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from learnsynth.data.encoding import Encoding
 from learnsynth.data.rows import Rows
 from learnsynth.learners.bank import FeatureBank, PackedRows
 from learnsynth.logic.builder import Builder
+from learnsynth.logic.netlist import Netlist
 from learnsynth.targets.goal import Goal
 
 
@@ -46,16 +47,25 @@ class Problem:
 
     @cached_property
     def bank(self) -> FeatureBank:
-        return FeatureBank.choose(self.encoding, self.train)
+        return FeatureBank.choose(self.encoding, self.train, self.exact)
 
     @cached_property
     def packed(self) -> PackedRows:
         return PackedRows.of(self.bank, self.train, self.valid)
 
+    def right(self, answers: np.ndarray, rows: Rows) -> np.ndarray:
+        """Whether each row is wholly right."""
+        labels = rows.labels if self.patterns is None else self.patterns[rows.labels]
+        return are_right(answers, labels)
+
     def accuracy(self, answers: np.ndarray, rows: Rows) -> float:
         """The weighted share of rows that are wholly right."""
-        labels = rows.labels if self.patterns is None else self.patterns[rows.labels]
-        return float(np.average(are_right(answers, labels), weights=rows.weights))
+        return float(np.average(self.right(answers, rows), weights=rows.weights))
+
+    def majority_accuracy(self, rows: Rows) -> float:
+        """That of always giving the answer that weighs most among these rows."""
+        labels = np.full(len(rows), np.bincount(rows.labels, rows.weights).argmax())
+        return self.accuracy(labels if self.patterns is None else self.patterns[labels] > 0, rows)
 
 
 def are_right(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -86,6 +96,42 @@ class Candidate(Protocol):
 
     def ladder(self) -> Sequence["Candidate"]:
         """Itself and the other sizes that are at hand, smallest first."""
+
+
+@runtime_checkable
+class Scoring(Candidate, Protocol):
+    """A candidate with a margin. With `problem.score`, `build` gives its bits after `y`."""
+
+    @property
+    def score_port(self) -> tuple[int, bool]:
+        """The width of the margin, and whether it is signed."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What it chose for itself, for the report."""
+
+    def margins(self, values: np.ndarray) -> np.ndarray:
+        """int64 (rows,). Where a class is positive, it is the answer exactly above 0."""
+
+    def shifted(self, votes: int) -> "Scoring":
+        """With so many more votes for the positive class."""
+
+
+def as_scoring(candidate: Candidate) -> Scoring:
+    assert isinstance(candidate, Scoring)
+    return candidate
+
+
+def netlist_of(
+    build: Callable[[Builder, list[list[int]]], list[int]], encoding: Encoding
+) -> Netlist:
+    """`build` is as that of a candidate."""
+    builder = Builder(encoding.width)
+    fields = [
+        [builder.input(field.position + place) for place in range(field.width)]
+        for field in encoding.fields
+    ]
+    return builder.finish(build(builder, fields))
 
 
 # Yields better and better candidates, at least one, and ends soon after `problem.stop` is true.

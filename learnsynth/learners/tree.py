@@ -1,5 +1,6 @@
 """A model of one bit: a pruned tree over features, and the rows that it is fitted to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +11,7 @@ from learnsynth.bits.packing import pack
 from learnsynth.learners.bank import FeatureBank, PackedRows
 from learnsynth.learners.features import FeatureGraph
 from learnsynth.learners.growing import CHILD, COLUMN, NEGATIVES, POSITIVES, grow
-from learnsynth.learners.problem import merit
+from learnsynth.learners.problem import merit, netlist_of
 from learnsynth.learners.pruning import PRICES, leaves_reached, prune, try_prices
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import Stage
@@ -30,6 +31,27 @@ class Tree:
     price: float
     train_errors: float
     valid_errors: float
+
+    @classmethod
+    def pruned(
+        cls,
+        graph: FeatureGraph,
+        grown: np.ndarray,
+        features: np.ndarray,
+        price: float,
+        errors: Sequence[float],
+    ) -> "Tree":
+        """`features` numbers the columns of `grown`. `errors` is as `try_prices` gives it."""
+        nodes = prune(grown, price)
+        is_inner = nodes[:, COLUMN] >= 0
+        used, nodes[is_inner, COLUMN] = np.unique(nodes[is_inner, COLUMN], return_inverse=True)
+        return cls(graph, nodes, features[used].tolist(), price, errors[0], errors[1])
+
+    @cached_property
+    def depth(self) -> int:
+        """Its levels of gates."""
+        encoding = self.graph.bank.encoding
+        return netlist_of(lambda *wiring: [self.build(*wiring)], encoding).depth
 
     @cached_property
     def gates(self) -> int:
@@ -64,6 +86,21 @@ class Tree:
         return literals[0]
 
 
+class HeldOut:
+    """Rows that judge the trees of one bit. `sides` is -1 where the bit is not given."""
+
+    def __init__(self, sides: np.ndarray, weights: np.ndarray) -> None:
+        self._sides, self._weights = np.maximum(sides, 0), weights * (sides >= 0)
+
+    def try_prices(
+        self, nodes: np.ndarray, tests: np.ndarray, extra: np.ndarray, prices: np.ndarray
+    ) -> list[list[float]]:
+        """Training errors, errors on these rows, and leaves, of the tree pruned at each price."""
+        leaves = leaves_reached(nodes, tests, extra, len(self._sides))
+        held_out = np.bincount(2 * leaves + self._sides, self._weights, 2 * len(nodes))
+        return try_prices(nodes, held_out.reshape(-1, 2).astype(float), prices).tolist()
+
+
 class BitProblem:
     """One bit to learn. `targets` has its value for each label, or -1 where it is not given."""
 
@@ -72,9 +109,7 @@ class BitProblem:
         self.rows = rows
         self.sides = pack(targets[rows.train_labels] == np.arange(2)[:, None])
         self.table = n_log_n(len(rows.train_labels))
-        valid = targets[rows.valid_labels]
-        self._valid_sides = np.maximum(valid, 0)
-        self._valid_weights = rows.valid_weights * (valid >= 0)
+        self._valid = HeldOut(targets[rows.valid_labels], rows.valid_weights)
 
     def grow(self, tests: np.ndarray, extra: np.ndarray, charges: np.ndarray) -> np.ndarray:
         return grow(tests, extra, self.sides, charges, self.table)
@@ -93,15 +128,10 @@ class BitProblem:
         `features` numbers the columns of `tests` and `extra`, on which the tree was grown.
         """
         start = self.rows.train_words
-        leaves = leaves_reached(nodes, tests[start:], extra[start:], len(self._valid_sides))
-        held_out = np.bincount(2 * leaves + self._valid_sides, self._valid_weights, 2 * len(nodes))
-        results = try_prices(nodes, held_out.reshape(-1, 2).astype(float), prices).tolist()
+        results = self._valid.try_prices(nodes, tests[start:], extra[start:], prices)
         best = min(range(len(prices)), key=lambda index: merit(*results[index][1:]))
         if results[best][0]:
             # Several prices give this tree. The rows are noisy, and at the lowest of those prices
             # the last fit, which has no rows to stop it, would learn the noise.
             best += results.count(results[best]) // 2
-        pruned = prune(nodes, prices[best])
-        is_inner = pruned[:, COLUMN] >= 0
-        used, pruned[is_inner, COLUMN] = np.unique(pruned[is_inner, COLUMN], return_inverse=True)
-        return Tree(graph, pruned, features[used].tolist(), prices[best], *results[best][:2])
+        return Tree.pruned(graph, nodes, features, prices[best], results[best])

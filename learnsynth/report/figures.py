@@ -8,12 +8,16 @@ import numpy as np
 from learnsynth.design.storage import describe_field
 from learnsynth.logic.aiger import count_ands
 from learnsynth.logic.netlist import Stage
+from learnsynth.training.options import Options
 from learnsynth.training.sample import Outcome
 
 
-def training_report(outcome: Outcome, test: dict[str, Any] | None) -> dict[str, Any]:
+def training_report(
+    outcome: Outcome, options: Options, test: dict[str, Any] | None
+) -> dict[str, Any]:
     frozen = outcome.frozen
     emitted, design = frozen.emitted, frozen.emitted.design
+    goal = emitted.goal
     generic = emitted.synthesis("generic").figures
     stages = np.bincount(design.netlist.stages, minlength=len(Stage)).tolist()
     return {
@@ -24,12 +28,23 @@ def training_report(outcome: Outcome, test: dict[str, Any] | None) -> dict[str, 
         "test_accuracy": None if test is None else test["accuracy"],
         "estimated_accuracy": None,
         "validation_accuracy": None,
+        "positive": None if design.positive is None else design.schema.classes[design.positive],
         **outcome.figures,
+        "budget": {
+            "unit": goal.unit,
+            "target": goal.counted_on,
+            "limit": goal.limit,
+            "max_depth": goal.max_depth,
+            "min_accuracy": options.min_accuracy,
+            "size": emitted.size,
+            "depth": emitted.depth,
+        },
+        **({"luts": emitted.size} if goal.unit == "luts" else {}),
         "gates": generic["gates"],
         "ands": count_ands(emitted.aiger),
         "depth": generic["depth"],
         "nodes": {stage.name.lower(): stages[stage] for stage in Stage},
-        "minimising": {"unit": emitted.goal.unit, "steps": frozen.minimising},
+        "minimising": {"unit": goal.unit, "steps": frozen.minimising},
         "synthesis": {target: result.figures for target, result in emitted.syntheses.items()},
         "verification": {
             "rows_checked_in_training": 0 if frozen.values is None else len(frozen.values)

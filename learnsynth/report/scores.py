@@ -6,6 +6,7 @@ import numpy as np
 
 from learnsynth.design.design import Design
 from learnsynth.learners.problem import are_right
+from learnsynth.report.roc import roc_curve
 
 
 def score(design: Design, values: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
@@ -22,6 +23,8 @@ def score(design: Design, values: np.ndarray, labels: np.ndarray) -> dict[str, A
             {"name": name, "accuracy": _share(*counts)} for name, *counts in outputs
         ]
         return figures
+    if design.positive is not None:
+        figures |= _of_positives(design, values, labels, answers)
     known = labels >= 0
     cells = np.bincount(labels[known] * len(classes) + answers[known], minlength=len(classes) ** 2)
     confusion = cells.reshape(len(classes), -1)
@@ -40,6 +43,22 @@ def score(design: Design, values: np.ndarray, labels: np.ndarray) -> dict[str, A
             for index, label in enumerate(classes)
         ],
         "confusion": confusion.tolist(),
+    }
+
+
+def _of_positives(
+    design: Design, values: np.ndarray, labels: np.ndarray, answers: np.ndarray
+) -> dict[str, Any]:
+    """Without a score port, the curve has the circuit's one working point."""
+    assert design.positive is not None
+    is_positive, passed = labels == design.positive, answers == design.positive
+    scores = design.scores(values) if design.has_score else passed.astype(np.int64)
+    curve = roc_curve(scores, is_positive)
+    return {
+        "positive": design.schema.classes[design.positive],
+        "true_positive_rate": _share(passed[is_positive].sum(), is_positive.sum()),
+        "false_positive_rate": _share(passed[~is_positive].sum(), (~is_positive).sum()),
+        "roc": curve and {"of": "score" if design.has_score else "y", **curve},
     }
 
 

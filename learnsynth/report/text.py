@@ -5,8 +5,10 @@ from typing import Any
 
 from learnsynth.data.dataset import listing
 from learnsynth.data.schema import Schema
+from learnsynth.targets.goal import UNIT_NAMES
 
 _MOST_COLUMNS_SHOWN, _MOST_CLASSES_SHOWN = 8, 40
+_MOST_POINTS_SHOWN = 12
 
 
 def percent(share: float | None) -> str:
@@ -40,12 +42,13 @@ def understanding(source: str, rows: int, schema: Schema, left_out: dict[str, st
 
 def training_lines(report: dict[str, Any], run: str) -> list[str]:
     rows = [("run", run), ("learner", report["learner"])]
+    weighted = ", weighted" if report.get("weighted") else ""
     if report.get("stopped_by"):
         rows.append(("stopped by", f"{report['stopped_by']}; this is the best circuit so far"))
     if report.get("specification_proved"):
         rows.append(("specification", "met exactly, proved against its cubes"))
     else:
-        rows.append(("training accuracy", percent(report["train_accuracy"])))
+        rows.append(("training accuracy", percent(report["train_accuracy"]) + weighted))
     if report["test_accuracy"] is not None:
         rows.append(
             (
@@ -56,15 +59,61 @@ def training_lines(report: dict[str, Any], run: str) -> list[str]:
     elif report["estimated_accuracy"] is not None:
         held_out = f"{report['distinct_rows']['estimate']:,} distinct rows held out of all choices"
         rows.append(
-            ("estimated accuracy", f"{percent(report['estimated_accuracy'])} on {held_out}")
+            (
+                "estimated accuracy",
+                f"{percent(report['estimated_accuracy'])} on {held_out}{weighted}",
+            )
         )
-    minimising = report["minimising"]
-    saved = ", ".join(f"{step['step']} saved {step['saved']:,}" for step in minimising["steps"])
-    rows.append(
-        ("minimising", f"from {minimising['steps'][0]['before']:,} {minimising['unit']}, {saved}")
-    )
+    budget = report["budget"]
+    unit = UNIT_NAMES[budget["unit"]]
+    if budget["min_accuracy"] is not None and report["validation_accuracy"] is not None:
+        reached = percent(report["validation_accuracy"]) + weighted
+        rows.append(("validation accuracy", f"{reached}; {percent(budget['min_accuracy'])} asked"))
+    if report.get("working_point"):
+        rows += _working_point_rows(report["working_point"], report["positive"])
+    if budget["limit"] is not None:
+        rows.append(("budget", f"{budget['size']:,} of {budget['limit']:,} {unit}"))
+    if budget["max_depth"] is not None:
+        rows.append(("depth", f"{budget['depth']} of {budget['max_depth']} levels"))
+    if steps := report["minimising"]["steps"]:
+        saved = ", ".join(f"{step['step']} saved {step['saved']:,}" for step in steps)
+        rows.append(("minimising", f"from {steps[0]['before']:,} {unit}, {saved}"))
     rows.append(("ANDs", f"{report['ands']:,}"))
-    return _labelled(rows) + [synthesis_line(*each) for each in report["synthesis"].items()]
+    syntheses = [synthesis_line(*each) for each in report["synthesis"].items()]
+    return [*_labelled(rows), *syntheses, *_curve_lines(report.get("curve", []), unit)]
+
+
+def _working_point_rows(point: dict[str, Any], positive: str) -> list[tuple[str, str]]:
+    counts = (
+        f"finds {point['true_positives']:,} of {point['positives']:,} "
+        f"{'held-out' if point['held_out'] else 'training'} rows of {positive!r}, "
+        f"and passes {point['false_positives']:,} of {point['negatives']:,} others"
+    )
+    promise = (
+        f"at most {point['max_fpr']:g}, with {point['confidence']:.0%} confidence"
+        if point["promised"]
+        else f"too few negatives to promise {point['max_fpr']:g}"
+    )
+    return [("working point", counts), ("false-positive rate", promise)]
+
+
+def _curve_lines(curve: list[dict[str, Any]], unit: str) -> list[str]:
+    """What more or less logic would give."""
+    if len(curve) < 2:
+        return []
+    spread = _spread(len(curve))
+    rows = [
+        (
+            each["learner"],
+            f"{each['estimated_size']:,}",
+            percent(each["validation_accuracy"]),
+            "chosen" * each["chosen"],
+        )
+        for place, each in enumerate(curve)
+        if place in spread or each["chosen"]
+    ]
+    table = _table([("learner", f"estimated {unit}", "validation accuracy", ""), *rows])
+    return ["", *map(str.rstrip, table), ""]
 
 
 def synthesis_line(target: str, figures: dict[str, Any]) -> str:
@@ -103,6 +152,13 @@ def evaluation_lines(figures: dict[str, Any]) -> list[str]:
         outputs = [(each["name"], percent(each["accuracy"])) for each in figures["outputs"]]
         return [*_labelled(rows), "", *_table([("output", "accuracy"), *outputs])]
     rows.append(("balanced accuracy", percent(figures["balanced_accuracy"])))
+    if "positive" in figures:
+        found, false = (percent(figures[f"{kind}_positive_rate"]) for kind in ("true", "false"))
+        rates = f"{found} of {figures['positive']!r} found, at a false-positive rate of {false}"
+        rows.append(("working point", rates))
+    if roc := figures.get("roc"):
+        alone = "" if roc["of"] == "score" else ", of y alone; --score gives the whole curve"
+        rows.append(("ROC area", f"{roc['area']:.4f}{alone}"))
     classes = [
         (each["label"], each["rows"], percent(each["precision"]), percent(each["recall"]))
         for each in figures["classes"]
@@ -112,6 +168,7 @@ def evaluation_lines(figures: dict[str, Any]) -> list[str]:
         "",
         *_table([("class", "rows", "precision", "recall"), *classes]),
         "",
+        *_roc_lines(roc),
     ]
     if len(classes) > _MOST_CLASSES_SHOWN:
         return [*lines, "The confusion matrix is too wide to print; --json has it."]
@@ -119,6 +176,21 @@ def evaluation_lines(figures: dict[str, Any]) -> list[str]:
     matrix = [(label, *row) for label, row in zip(labels, figures["confusion"], strict=True)]
     title = "Confusion matrix: a row for each true class, a column for each answer"
     return [*lines, title, *_table([("", *labels), *matrix])]
+
+
+def _roc_lines(roc: dict[str, Any] | None) -> list[str]:
+    if not roc or roc["of"] != "score":
+        return []
+    rates = (map(percent, roc[f"{kind}_positive_rates"]) for kind in ("false", "true"))
+    points = list(zip(roc["thresholds"], *rates, strict=True))
+    shown = [points[place] for place in _spread(len(points))]
+    return [*_table([("score at least", "false positives", "true positives"), *shown]), ""]
+
+
+def _spread(count: int) -> list[int]:
+    """The places of as many points as a table shows, with the first and the last."""
+    last = _MOST_POINTS_SHOWN - 1
+    return sorted({place * (count - 1) // last for place in range(last + 1)})
 
 
 def _labelled(rows: Iterable[tuple[str, str]]) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Literal
 from learnsynth.targets.target import TARGETS, Target
 
 Unit = Literal["gates", "ands", "luts"]
+UNIT_NAMES = {"gates": "gates", "ands": "ANDs", "luts": "LUTs"}
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,10 @@ class Goal:
     target: Target = TARGETS["generic"]
     limit: int | None = None
     max_depth: int | None = None
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.limit is not None or self.max_depth is not None
 
     @property
     def arity(self) -> int:

@@ -1,6 +1,7 @@
 """From a learner's candidate to a checked, minimised design."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from typing import Any
@@ -8,15 +9,13 @@ from typing import Any
 import numpy as np
 
 from learnsynth.data.schema import Schema
-from learnsynth.data.split import Split
-from learnsynth.design.design import Design, Port
-from learnsynth.learners.problem import Candidate
-from learnsynth.logic.builder import Builder
+from learnsynth.design.design import SCORE, Design, Port
+from learnsynth.learners.problem import Candidate, as_scoring, netlist_of
 from learnsynth.logic.netlist import Netlist
 from learnsynth.minimize.cones import simplify_cones
-from learnsynth.targets.goal import Goal
-from learnsynth.training.minimizing import minimize
+from learnsynth.training.minimizing import minimize, promising_steps, worthwhile_steps
 from learnsynth.training.options import Options
+from learnsynth.training.preparing import Prepared
 from learnsynth.training.sizing import Emitted
 from learnsynth.verify.answers import check_answers
 
@@ -36,25 +35,43 @@ def design_of(netlist: Netlist, schema: Schema, options: Options, learner: str) 
     return Design(options.name, schema, ports, tuple(range(len(schema.classes))), netlist, made_by)
 
 
-def netlist_of(candidate: Candidate, schema: Schema) -> Netlist:
-    builder = Builder(schema.encoding.width)
-    fields = [
-        [builder.input(field.position + place) for place in range(field.width)]
-        for field in schema.encoding.fields
-    ]
-    return builder.finish(candidate.build(builder, fields))
+class Freezer:
+    """Freezes one learner's candidates. Later ones get only the steps that paid on the first."""
 
+    def __init__(self, learner: str, prepared: Prepared, options: Options) -> None:
+        self._learner, self._prepared, self._options = learner, prepared, options
+        self._steps: Sequence[str] | None = None
 
-def freeze(
-    candidate: Candidate, learner: str, schema: Schema, split: Split, options: Options
-) -> Frozen:
-    """Before and after minimising, the netlist must give the learner's answers on every row."""
-    train, held_out = split.train.values, split.held_out_values
-    values = np.concatenate([train, held_out])
-    answers = candidate.predict(values)
-    design = design_of(netlist_of(candidate, schema), schema, options, learner)
-    check_answers(design, values, answers, "netlist")
-    espresso = partial(simplify_cones, encoding=schema.encoding, train=train, held_out=held_out)
-    emitted, steps = minimize(Emitted(design, Goal()), espresso, options.jobs)
-    check_answers(emitted.design, values, answers, "minimised netlist")
-    return Frozen(emitted, steps, values)
+    def __call__(self, candidate: Candidate) -> Frozen:
+        """Before and after minimising, the netlist must give the learner's answers on every row."""
+        options, split = self._options, self._prepared.split
+        train, held_out = split.train.values, split.held_out_values
+        values = np.concatenate([train, held_out])
+        answers = candidate.predict(values)
+        scores = as_scoring(candidate).margins(values) if options.score else None
+        design = self._design(candidate)
+        check_answers(design, values, answers, scores, "netlist")
+
+        if options.first_given(*Options.FOR_MARGINS):
+            # A score must agree with `y`, and a promised rate hold, on rows that no one has seen.
+            held_out = held_out[:0]
+        encoding = design.schema.encoding
+        espresso = partial(simplify_cones, encoding=encoding, train=train, held_out=held_out)
+        start = Emitted(design, options.goal)
+        steps = promising_steps(start) if self._steps is None else self._steps
+        emitted, records = minimize(start, espresso, options.jobs, steps)
+        if self._steps is None and emitted.size:
+            self._steps = worthwhile_steps(records)
+        check_answers(emitted.design, values, answers, scores, "minimised netlist")
+        return Frozen(emitted, records, values)
+
+    def _design(self, candidate: Candidate) -> Design:
+        schema, positive = self._prepared.schema, self._prepared.positive
+        netlist = netlist_of(candidate.build, schema.encoding)
+        design = design_of(netlist, schema, self._options, self._learner)
+        if not self._options.score:
+            return replace(design, positive=positive)
+        if positive is None and len(schema.classes) == 2:
+            positive = 1
+        port = Port(SCORE, *as_scoring(candidate).score_port)
+        return replace(design, ports=(*design.ports, port), positive=positive)

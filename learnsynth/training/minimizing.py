@@ -1,8 +1,10 @@
-"""Minimising in steps, each kept only if the emitted circuit is smaller for it."""
+"""Minimising in steps, each kept only if the emitted circuit is better for it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from learnsynth.base.progress import task
 from learnsynth.logic.netlist import Netlist
@@ -10,29 +12,57 @@ from learnsynth.minimize.restructure import restructure
 from learnsynth.tools.runner import tool_pool
 from learnsynth.training.sizing import Emitted
 
+STEPS = ("espresso", "abc")
+
+# With this share of wide tables, a netlist was shaped for LUTs, and gates would lose that shape.
+_LUT_SHAPED = 0.1
+_WORTH_REPEATING = 0.005
+
+
+def promising_steps(start: Emitted) -> Sequence[str]:
+    is_wide = np.count_nonzero(start.design.netlist.fanins, axis=1) > 2
+    is_lut_shaped = is_wide.sum() > _LUT_SHAPED * len(is_wide)
+    return () if start.goal.unit == "luts" and is_lut_shaped else STEPS
+
+
+def worthwhile_steps(records: Sequence[dict[str, Any]]) -> list[str]:
+    """Those that saved a fair share, or were kept for the depth."""
+    return [
+        each["step"]
+        for each in records
+        if each["kept"] and not 0 < each["saved"] < _WORTH_REPEATING * each["before"]
+    ]
+
 
 def minimize(
-    start: Emitted, espresso: Callable[[Netlist], Netlist], jobs: int
+    start: Emitted, espresso: Callable[[Netlist], Netlist], jobs: int, steps: Sequence[str] = STEPS
 ) -> tuple[Emitted, list[dict[str, Any]]]:
-    """The smallest form found, and what each step saved."""
-    steps = {"espresso": espresso, "abc": lambda netlist: restructure(netlist, "gates.abc")}
+    """The smallest form found that is least over the goal's depth, and what each step saved."""
+    passes = {"espresso": espresso, "abc": lambda netlist: restructure(netlist, "gates.abc")}
     best, records = start, []
-    with task("Minimising") as update, tool_pool(min(2, jobs)) as pool:
-        for name, step in steps.items():
+    with task("Minimising" if steps else "Counting") as update, tool_pool(min(2, jobs)) as pool:
+        measured = pool.submit(_cost, start)
+        for name in steps:
             update(f"{name}, on {len(best.design.netlist):,} nodes")
-            before = pool.submit(lambda emitted: emitted.size, best)
-            trial, after = pool.submit(_after, step, best).result()
-            size = before.result()
-            saved = 0 if after is None else max(0, size - after)
-            records.append({"step": name, "before": size, "after": size - saved, "saved": saved})
-            best = trial if saved else best
+            trial = pool.submit(_after, passes[name], best).result()
+            measured.result()
+            kept = trial is not None and _cost(trial) < _cost(best)
+            before, best = best.size, trial if trial and kept else best
+            sizes = {"before": before, "after": best.size, "saved": before - best.size}
+            records.append({"step": name, **sizes, "kept": kept})
+        measured.result()
     return best, records
 
 
-def _after(step: Callable[[Netlist], Netlist], emitted: Emitted) -> tuple[Emitted, int | None]:
-    """The step's result, and its size unless the step found nothing."""
+def _cost(emitted: Emitted) -> tuple[int, int]:
+    return emitted.excess_depth, emitted.size
+
+
+def _after(step: Callable[[Netlist], Netlist], emitted: Emitted) -> Emitted | None:
+    """The step's result, measured; None if the step found nothing."""
     netlist = step(emitted.design.netlist)
     if netlist is emitted.design.netlist:
-        return emitted, None
+        return None
     trial = Emitted(replace(emitted.design, netlist=netlist), emitted.goal)
-    return trial, trial.size
+    _cost(trial)
+    return trial

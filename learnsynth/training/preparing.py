@@ -4,34 +4,83 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from learnsynth.base.cancel import Stop
+from learnsynth.base.errors import InputError
 from learnsynth.data.dataset import Dataset
+from learnsynth.data.labels import class_named
 from learnsynth.data.rows import Rows
 from learnsynth.data.schema import Schema, fit_schema, group_numbers
 from learnsynth.data.split import Split, split_rows
+from learnsynth.data.weights import (
+    balancing_weights,
+    checked_weights,
+    column_weights,
+    named_class_weights,
+)
+from learnsynth.learners.problem import Problem
 from learnsynth.training.options import Options
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """`patterns` is as in `Problem`. `left_out` says why each unused column is."""
+    """`patterns` and `positive` are as in `Problem`. `left_out` says why each unused column is.
+
+    `weighted` is true if some rows as given count for more than others.
+    """
 
     schema: Schema
     split: Split
     patterns: np.ndarray | None
     left_out: dict[str, str]
+    positive: int | None
+    weighted: bool
+
+    def problem(self, options: Options, stop: Stop) -> Problem:
+        return Problem(
+            self.schema.encoding,
+            len(self.schema.classes),
+            self.split.train,
+            self.split.valid,
+            self.patterns,
+            exact=self.split.valid is self.split.train,
+            goal=options.goal,
+            augment=options.augment,
+            score=options.score,
+            positive=self.positive,
+            code=options.code,
+            max_act=options.max_act,
+            max_sup=options.max_sup,
+            effort=options.effort,
+            seed=options.seed,
+            jobs=options.jobs,
+            stop=stop,
+        )
 
 
 def prepare(
-    data: Dataset, valid: Dataset | None, options: Options, *, exact: bool = False
+    data: Dataset,
+    valid: Dataset | None,
+    options: Options,
+    sample_weight: object = None,
+    *,
+    exact: bool = False,
 ) -> Prepared:
-    """With `exact`, no row is held out."""
+    """With `exact`, no row is held out, and those of `valid` are to be fitted too."""
     group = None if options.group is None else data.column_named(options.group, "--group")
-    ignore = [*options.ignore, *([] if group is None else [group])]
+    weight = None if options.weight is None else data.column_named(options.weight, "--weight")
+    data, weights = _weighed(data, weight, sample_weight)
+    ignore = [*options.ignore, *(name for name in (group, weight) if name is not None)]
     schema, left_out = fit_schema(data, options.label, ignore, options.types)
+    if weight is not None and weight == schema.encoding.label:
+        raise InputError(f"--weight: {weight!r} is the label column")
+    positive = _positive(schema, options)
+
     values, labels = schema.encode_labelled(data)
-    valid_values, valid_labels = (
-        (values[:0], labels[:0]) if valid is None else schema.encode_labelled(valid)
-    )
+    valid_values, valid_labels, valid_weights = values[:0], labels[:0], weights[:0]
+    if valid is not None:
+        columns = schema.aligned(valid)
+        valid, valid_weights = _weighed(columns, weight if weight in columns.columns else None)
+        valid_values, valid_labels = schema.encode_labelled(valid)
 
     patterns = None
     if not schema.classes:
@@ -39,19 +88,71 @@ def prepare(
             np.concatenate([labels, valid_labels]), axis=0, return_inverse=True
         )
         labels, valid_labels = np.split(indices.ravel(), [len(labels)])
-    rows = Rows(values, labels, np.ones(len(labels)))
-    if exact:
-        return Prepared(schema, Split(rows, rows, None, None), patterns, left_out)
-
+    rows = Rows(values, labels, weights)
     # A class that training lacks is wrong for every candidate, so it cannot choose among them.
-    given = Rows(valid_values, valid_labels, np.ones(len(valid_labels)))[valid_labels >= 0]
-    groups = None if group is None else group_numbers(data, group)
-    split = split_rows(
-        rows,
-        schema.encoding,
-        options.seed,
-        by_time=options.split == "time",
-        groups=groups,
-        valid=given or None,
+    given = Rows(valid_values, valid_labels, valid_weights)[valid_labels >= 0]
+    by_class = _class_weights(rows, schema, options, positive)
+    rows, given = _with_mean_one(rows, by_class), _with_mean_one(given, by_class)
+    weighted = bool(np.ptp(rows.weights))
+
+    if exact:
+        rows += given
+        split = Split(rows, rows, None, None)
+    else:
+        split = split_rows(
+            rows,
+            schema.encoding,
+            options.seed,
+            by_time=options.split == "time",
+            groups=None if group is None else group_numbers(data, group),
+            valid=given or None,
+            calibrating=options.max_fpr is not None,
+        )
+    return Prepared(schema, split, patterns, left_out, positive, weighted)
+
+
+def _weighed(
+    data: Dataset, column: str | None, sample_weight: object = None
+) -> tuple[Dataset, np.ndarray]:
+    """The rows whose weight is not 0, and their weights."""
+    if column is not None and sample_weight is not None:
+        raise InputError("give either a weight column or sample_weight, not both")
+    if column is None and sample_weight is None:
+        return data, np.ones(len(data))
+    weights = (
+        checked_weights(sample_weight, data) if column is None else column_weights(data, column)
     )
-    return Prepared(schema, split, patterns, left_out)
+    kept = np.flatnonzero(weights)
+    return (data if weights.all() else data.taking(kept)), weights[kept]
+
+
+def _positive(schema: Schema, options: Options) -> int | None:
+    if not schema.classes and (flag := options.first_given(*Options.FOR_CLASSES)):
+        raise InputError(f"{flag} needs classes, and these rows have many outputs")
+    if not schema.classes and options.learner == "vote":
+        raise InputError(
+            "--learner vote learns classes, and these rows have many outputs; use another learner"
+        )
+    if options.positive is None:
+        return None
+    return class_named(options.positive, schema.classes, "--positive")
+
+
+def _class_weights(
+    rows: Rows, schema: Schema, options: Options, positive: int | None
+) -> np.ndarray | None:
+    classes = np.arange(len(schema.classes))
+    if isinstance(options.class_weight, dict):
+        return named_class_weights(options.class_weight, schema.classes)
+    if options.class_weight == "balanced":
+        return balancing_weights(classes, rows.labels, rows.weights)
+    if options.max_fpr is not None:
+        # A rare positive class must be learned before any shift can find it.
+        return balancing_weights((classes == positive).astype(int), rows.labels, rows.weights)
+    return None
+
+
+def _with_mean_one(rows: Rows, by_class: np.ndarray | None) -> Rows:
+    """Learners take a weight of 1 for the evidence of one row."""
+    weights = rows.weights if by_class is None else rows.weights * by_class[rows.labels]
+    return Rows(rows.values, rows.labels, weights / weights.mean()) if len(rows) else rows

@@ -40,3 +40,15 @@ class Emitted:
         if self.goal.unit == "ands":
             return count_ands(self.aiger)
         return self.synthesis(self.goal.counted_on).figures[self.goal.unit]
+
+    @property
+    def depth(self) -> int:
+        return self.synthesis(self.goal.counted_on).figures["depth"]
+
+    @property
+    def excess_depth(self) -> int:
+        return 0 if self.goal.max_depth is None else max(0, self.depth - self.goal.max_depth)
+
+    @property
+    def fits(self) -> bool:
+        return not self.excess_depth and (self.goal.limit is None or self.size <= self.goal.limit)

@@ -1,19 +1,22 @@
 """The road for a PLA specification: no split or pruning, and a proof against its cubes."""
 
+from dataclasses import replace
+
 from learnsynth.base.cancel import Stop
-from learnsynth.base.errors import MismatchError
+from learnsynth.base.errors import InputError, MismatchError
 from learnsynth.base.progress import log
 from learnsynth.data.cover import Cover, labelled
 from learnsynth.data.encoding import Encoding, Field
 from learnsynth.data.schema import Schema
 from learnsynth.minimize.two_level import from_cubes, from_espresso
 from learnsynth.targets.goal import Goal
-from learnsynth.training.freezing import Frozen, design_of, freeze
+from learnsynth.training.budget import describe, flags_of
+from learnsynth.training.freezing import Freezer, Frozen, design_of
 from learnsynth.training.minimizing import minimize
 from learnsynth.training.options import Options
 from learnsynth.training.preparing import prepare
-from learnsynth.training.race import race
-from learnsynth.training.sample import Outcome, problem_of
+from learnsynth.training.race import run_race
+from learnsynth.training.sample import Outcome
 from learnsynth.training.sizing import Emitted
 from learnsynth.verify.proofs import meets_specification
 
@@ -32,26 +35,37 @@ def implement(cover: Cover, options: Options, stop: Stop) -> Outcome:
     learned = _learned(cover, options, stop)
     forms = [] if learned is None else [learned]
     if learned is None and options.learner != "auto":
-        log.warning(
-            "%s: its rows cannot be listed for a learner, so its cubes are used", cover.source
+        cause = (
+            "vote does not promise to fit every row"
+            if options.learner == "vote"
+            else "its rows cannot be listed for a learner"
         )
+        log.warning("%s: %s, so its cubes are used", cover.source, cause)
     if learned is None or options.learner == "auto":
         design = design_of(from_cubes(cover), schema_of(cover), options, "cubes")
-        start = Emitted(design, Goal())
+        start = Emitted(design, options.goal)
         forms.append(Frozen(*minimize(start, lambda _: from_espresso(cover), options.jobs)))
-    best = min(forms, key=lambda form: form.emitted.size)
+    best = min(forms, key=lambda form: (not form.emitted.fits, form.emitted.size))
+    if not best.emitted.fits:
+        raise InputError(
+            f"{cover.source}: a specification must be met exactly, and {flags_of(options.goal)} "
+            f"is too small for that; the smallest circuit found has {describe(best)}"
+        )
     if not meets_specification(best.emitted.design.netlist, cover):
         raise MismatchError(f"the circuit does not meet {cover.source}; please report this")
     return Outcome(best, {"train_accuracy": 1.0, "specification_proved": True})
 
 
 def _learned(cover: Cover, options: Options, stop: Stop) -> Frozen | None:
-    if cover.inputs.shape[1] > _MOST_INPUTS_TO_LEARN:
+    if cover.inputs.shape[1] > _MOST_INPUTS_TO_LEARN or options.learner == "vote":
         return None
     table = labelled(cover.truth_table())
     if not len(table):
         return None
     prepared = prepare(table, None, options, exact=True)
     learner = "fulfringe" if options.learner == "auto" else options.learner
-    (entry,) = race(problem_of(prepared, options, stop, exact=True), learner)
-    return freeze(entry.candidate, learner, prepared.schema, prepared.split, options)
+    # No cut to a budget: the circuit fits every row or it is of no use.
+    problem = replace(prepared.problem(options, stop), goal=Goal())
+    return Freezer(learner, prepared, options)(
+        run_race(problem, learner).entries[learner].candidate
+    )

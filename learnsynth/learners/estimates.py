@@ -1,0 +1,25 @@
+"""What Yosys is likely to count for a netlist of two-input gates, once it is minimised."""
+
+import math
+
+from learnsynth.logic.netlist import Netlist
+from learnsynth.logic.tables import XOR
+from learnsynth.targets.goal import Goal
+
+# By the inputs of one unit of size: the gates of a tree that it takes in, and their levels.
+_GATES_PER_UNIT = {2: 1.2, 4: 2.5, 6: 3.8}
+_LEVELS_PER_UNIT = {2: 1.4, 4: 3.0, 6: 4.5}
+
+
+def size_of_gates(gates: int, goal: Goal) -> int:
+    return math.ceil(gates / _GATES_PER_UNIT[goal.arity])
+
+
+def estimate_size(netlist: Netlist, goal: Goal) -> int:
+    xors = int((netlist.tables == XOR).sum()) if goal.unit == "ands" else 0
+    return size_of_gates(len(netlist) + 2 * xors, goal)
+
+
+def levels_within(depth: int, goal: Goal) -> int:
+    """The levels of gates that are likely to map to `depth` levels of the goal's unit."""
+    return math.floor(depth * _LEVELS_PER_UNIT[goal.arity])
