@@ -21,6 +21,8 @@ from learnsynth.logic.builder import Builder
 
 # Of the trees' gates, from one rung of a ladder to the next.
 _RUNG_RATIO = 2
+# A step that helps one bit can harm the decoded answer, so the last few that fit are compared.
+_STEPS_COMPARED = 8
 
 
 class BitLearner(Protocol):
@@ -89,16 +91,24 @@ class Path:
         trees = dict(enumerate(self.start.trees)) | dict(self.steps[:steps])
         return replace(self.start, trees=tuple(trees.values()))
 
-    def within(self, most: float, measure: Callable[["Bitwise"], int]) -> "Bitwise":
-        """The last whose measure is at most this, or else the first."""
+    def steps_within(self, most: float, measure: Callable[["Bitwise"], int]) -> int:
+        """The most steps after which the measure is at most this, or else 0."""
         places = range(1, len(self.steps) + 1)
-        return self.after(bisect_right(places, most, key=lambda at: measure(self.after(at))))
+        return bisect_right(places, most, key=lambda at: measure(self.after(at)))
+
+    def best_within(self, size: int) -> "Bitwise":
+        """The start is a constant, which is within any size."""
+        last = self.steps_within(size, lambda each: each.size)
+        options = map(self.after, range(max(0, last - _STEPS_COMPARED), last + 1))
+        ranked = sorted(options, key=lambda each: each.error)
+        return next(each for each in ranked if each.size <= size)
 
     def rungs(self) -> Iterator["Bitwise"]:
         rung = self.after(len(self.steps))
         yield rung
         while rung.tree_gates:
-            rung = self.within(rung.tree_gates / _RUNG_RATIO, lambda each: each.tree_gates)
+            most = rung.tree_gates / _RUNG_RATIO
+            rung = self.after(self.steps_within(most, lambda each: each.tree_gates))
             yield rung
 
 
@@ -134,12 +144,15 @@ class Bitwise:
     def refit(self, rows: Rows) -> "Bitwise":
         stock, problem = self.stock, self.stock.problem
         packed = PackedRows.of(problem.bank, rows)
+        deepest = max(tree.depth for tree in self.trees)
 
         def refit_bit(bit: int, tree: Tree) -> Tree:
             if problem.stop:
                 return tree
             fitted_to = BitProblem(problem.bank, packed, stock.targets[:, bit])
-            return stock.learner.refit(fitted_to, problem, tree)
+            refitted = stock.learner.refit(fitted_to, problem, tree)
+            may_deepen = problem.goal.max_depth is None
+            return refitted if may_deepen or refitted.depth <= deepest else tree
 
         with ThreadPoolExecutor(problem.jobs) as pool:
             trees = tuple(pool.map(refit_bit, self.bits, self.trees))
@@ -149,9 +162,8 @@ class Bitwise:
         return Bitwise(replace(stock, trees=tuple(kept), judges=rows), self.bits, trees)
 
     def resize(self, size: int, depth: int | None = None) -> "Bitwise":
-        paths = [self.stock.path(bits, depth) for bits in self.stock.bit_sets]
-        options = [path.within(size, lambda each: each.size) for path in paths]
-        # A constant costs nothing, so each of them is within the size.
+        bit_sets = dict.fromkeys([self.bits, *self.stock.bit_sets])
+        options = [self.stock.path(bits, depth).best_within(size) for bits in bit_sets]
         return min(options, key=lambda each: (each.error, each.size))
 
     def ladder(self) -> Sequence["Bitwise"]:

@@ -7,8 +7,8 @@ from learnsynth.logic.tables import XOR
 from learnsynth.targets.goal import Goal
 
 # By the inputs of one unit of size: the gates of a tree that it takes in, and their levels.
-_GATES_PER_UNIT = {2: 1.2, 4: 2.5, 6: 3.8}
-_LEVELS_PER_UNIT = {2: 1.4, 4: 3.0, 6: 4.5}
+_GATES_PER_UNIT = {2: 1.05, 4: 2.5, 6: 3.5}
+_LEVELS_PER_UNIT = {2: 1.1, 4: 2.5, 6: 3.0}
 
 
 def size_of_gates(gates: int, goal: Goal) -> int:

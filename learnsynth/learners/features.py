@@ -47,6 +47,17 @@ class FeatureGraph:
                 total += int(self.bank.costs[feature])
         return total
 
+    def depths(self, features: Iterable[int]) -> dict[int, int]:
+        """Estimated levels of gates, once mapping has balanced each comparator's chain."""
+        depths: dict[int, int] = {}
+        for feature in self.cone(features):
+            if feature in self.composites:
+                operands = self.composites[feature][1]
+                depths[feature] = max(map(depths.__getitem__, operands)) + 2 * len(operands) - 3
+            else:
+                depths[feature] = int(self.bank.costs[feature]).bit_length()
+        return depths
+
     def evaluate(self, features: Sequence[int], tests: np.ndarray) -> np.ndarray:
         """Packed values (words, features) from those of the bank's tests."""
         values: dict[int, np.ndarray] = {}

@@ -11,7 +11,7 @@ from learnsynth.bits.packing import pack
 from learnsynth.learners.bank import FeatureBank, PackedRows
 from learnsynth.learners.features import FeatureGraph
 from learnsynth.learners.growing import CHILD, COLUMN, NEGATIVES, POSITIVES, grow
-from learnsynth.learners.problem import merit, netlist_of
+from learnsynth.learners.problem import merit
 from learnsynth.learners.pruning import PRICES, leaves_reached, prune, try_prices
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import Stage
@@ -49,9 +49,13 @@ class Tree:
 
     @cached_property
     def depth(self) -> int:
-        """Its levels of gates."""
-        encoding = self.graph.bank.encoding
-        return netlist_of(lambda *wiring: [self.build(*wiring)], encoding).depth
+        """An estimate: a multiplexer is two levels of gates, and one beside a leaf."""
+        selects, depths = self.graph.depths(self.features), [-1] * len(self.nodes)
+        for node, (column, child) in reversed(list(enumerate(self.nodes[:, :2].tolist()))):
+            if column >= 0:
+                below = [depth for depth in depths[child : child + 2] if depth >= 0]
+                depths[node] = max([selects[self.features[column]], *below]) + len(below)
+        return max(0, depths[0])
 
     @cached_property
     def gates(self) -> int:

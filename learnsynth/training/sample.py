@@ -10,6 +10,7 @@ from learnsynth.base.cancel import Stop
 from learnsynth.base.progress import task
 from learnsynth.data.rows import Rows
 from learnsynth.learners.problem import Candidate, Problem, Scoring, as_scoring
+from learnsynth.targets.goal import UNIT_NAMES
 from learnsynth.training.budget import BudgetSearch, Round, too_small
 from learnsynth.training.calibrating import WorkingPoint
 from learnsynth.training.choosing import (
@@ -139,11 +140,12 @@ def _refuse_useless(winner: Finalist, rows: Rows) -> None:
     larger = entry.with_candidate(entry.candidate.resize(size))
     majority = problem.majority_accuracy(problem.valid)
     noise = 0 if problem.exact else np.sqrt(majority * (1 - majority) / len(problem.valid))
-    if larger.validation_accuracy > majority + 2 * noise:
+    accuracy = larger.validation_accuracy
+    if accuracy > majority + 2 * noise:
         raise too_small(
             problem.goal,
-            f"nothing that fits beats the most common answer ({majority:.1%}), and a circuit "
-            f"of about {larger.size:,} has {larger.validation_accuracy:.1%}",
+            f"none was found that beats the most common answer ({majority:.1%}), where about "
+            f"{larger.size:,} {UNIT_NAMES[problem.goal.unit]} give {accuracy:.1%}",
         )
 
 
