@@ -88,3 +88,22 @@ def orchard_csv(rows, seed):
 
 def files_in(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def sums(rows, seed=0, classes=2):
+    """Five numbers whose sum gives the class: the more logic, the more accuracy."""
+    values = np.random.default_rng(seed).integers(0, 16, (rows, 5))
+    cuts = {2: [38], 6: [27, 33, 38, 42, 48]}[classes]
+    return values, np.digitize(values.sum(axis=1), cuts)
+
+
+def rare_class(rows, seed=0):
+    """One row in 20 is positive. Positives lie higher, but are a minority almost everywhere."""
+    random = np.random.default_rng(seed)
+    labels = (random.random(rows) < 0.05).astype(int)
+    values = random.normal(12 + 3 * labels[:, None], 4, (rows, 3))
+    return values.clip(0, 31).astype(int), labels
+
+
+def accuracy_on(model, rows, labels):
+    return (model.predict(rows).astype(int) == labels).mean()

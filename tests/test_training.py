@@ -5,7 +5,7 @@ import signal
 import numpy as np
 import pandas as pd
 import pytest
-from support import all_rows, files_in, pla_sample, random_bits
+from support import accuracy_on, all_rows, files_in, pla_sample, random_bits
 
 import learnsynth
 
@@ -14,10 +14,6 @@ PAPER_LEARNERS = ["id3", "fringe", "dcfringe", "fulfringe", "muesli"]
 
 def formula(x):
     return x[:, 0] & x[:, 1] | x[:, 2] & x[:, 3] & x[:, 4]
-
-
-def accuracy_on(model, rows, labels):
-    return (model.predict(rows).astype(int) == labels).mean()
 
 
 @pytest.mark.parametrize("learner", PAPER_LEARNERS)

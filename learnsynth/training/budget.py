@@ -88,8 +88,12 @@ class BudgetSearch:
         if best is not None and depth == best.depth_asked and size <= best.candidate.size:
             size = (best.candidate.size + latest.candidate.size) // 2
         candidate = self._resized(max(0, size), depth)
-        if depth == latest.depth_asked and candidate.size >= latest.candidate.size:
-            return None
+        while depth == latest.depth_asked and candidate.size >= latest.candidate.size:
+            if best is not None or size <= 0:
+                return None
+            # Before the budget is refused, be sure that this is the learner's smallest.
+            size //= 4
+            candidate = self._resized(size, depth)
         if best is not None and candidate.size == best.candidate.size:
             return None
         return self._measure(candidate, depth)

@@ -76,13 +76,12 @@ class Race:
             for step, candidate in enumerate(LEARNERS[name](self.problem), 1):
                 update(f"step {step}")
                 if on_trial and step.bit_count() == 1 and 2 * step >= _TRIAL_STEPS[name]:
-                    errors = Entry(self.problem, name, candidate, 0).errors
+                    errors = self._entry(name, candidate).errors
                     if step >= _TRIAL_STEPS[name] and not self._may_catch_up(earlier, errors):
                         self.passed_over[name] = f"too far behind after {step} steps"
                         return
                     earlier = errors
-            fitted = _within_goal(candidate, self.problem)
-        self.entries[name] = Entry(self.problem, name, fitted, candidate.size)
+            self.entries[name] = self._entry(name, candidate)
 
     def run_vote(self) -> None:
         small = size_of_gates(_SMALL_GATES, self.problem.goal)
@@ -101,6 +100,9 @@ class Race:
             self.run(name, on_trial=on_trial)
         else:
             self.passed_over[name] = "fulfringe was far behind"
+
+    def _entry(self, name: str, candidate: Candidate) -> Entry:
+        return Entry(self.problem, name, _within_goal(candidate, self.problem), candidate.size)
 
     def _is_near(self, errors: float) -> bool:
         best = self.fewest_errors

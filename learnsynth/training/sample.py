@@ -74,6 +74,8 @@ def learn_sample(prepared: Prepared, options: Options, stop: Stop) -> Outcome:
     finalists = list(map(finalist, chosen, starts))
     if options.min_accuracy is not None:
         finalists = _still_reaching(finalists, options.min_accuracy)
+    if any(len(each.search.rounds) > 1 for each in finalists):
+        stopped_by = stop.reason  # Resizing is learning too.
     winner = min(finalists, key=lambda each: each.final.size)
     if problem.goal.is_bounded and options.min_accuracy is None:
         _refuse_useless(winner, prepared.split.all_fitted)

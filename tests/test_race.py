@@ -1,0 +1,120 @@
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from support import all_rows, bit_encoding, pla_text, random_bits, sums
+
+import learnsynth
+from learnsynth.data.rows import Rows
+from learnsynth.learners.problem import Problem
+from learnsynth.learners.registry import LEARNERS
+from learnsynth.report.text import training_lines
+from learnsynth.training import race
+from learnsynth.training.choosing import curve_of, knee, most_accurate
+
+ROWS = 10_000
+
+
+@dataclass(frozen=True)
+class Scripted:
+    """Wrong on the first `errors` rows of `problem()`."""
+
+    size: int
+    errors: int
+
+    def predict(self, values):
+        return (np.arange(len(values)) < self.errors).astype(int)
+
+
+def problem():
+    rows = Rows(random_bits(ROWS, 2), np.zeros(ROWS, int), np.ones(ROWS))
+    return Problem(bit_encoding(2), 2, rows, rows)
+
+
+def entries(*points):
+    return [race.Entry(problem(), "any", Scripted(*point), 0) for point in points]
+
+
+def test_under_a_budget_the_smaller_wins_only_a_near_tie():
+    assert most_accurate(entries((900, 500), (100, 510))).size == 900
+    assert most_accurate(entries((900, 500), (100, 503))).size == 100
+
+
+@pytest.mark.parametrize(
+    ("points", "size"),
+    [
+        ([(10, 2000), (100, 1010), (1000, 1000), (2000, 1005)], 100),
+        # A hundredth of the logic is not worth half a point.
+        ([(10, 1050), (1000, 1000)], 1000),
+        # Nor is a tenth of a point small where it is most of the errors.
+        ([(100, 12), (200, 2)], 200),
+        ([(3, 1), (300, 0)], 300),
+    ],
+)
+def test_the_knee(points, size):
+    assert knee(curve_of(entries(*points))).size == size
+
+
+@pytest.mark.parametrize(
+    ("fulfringe_errors", "steps_taken"),
+    [
+        (lambda step: 600 - step, {"id3": 1, "vote": 1, "fulfringe": 4}),
+        (
+            lambda step: 1200 // step,
+            {"id3": 1, "vote": 1, "fulfringe": 99, "muesli": 32, "dcfringe": 4, "fringe": 4},
+        ),
+    ],
+)
+def test_on_a_large_problem_learners_run_only_while_they_may_win(
+    fulfringe_errors, steps_taken, monkeypatch
+):
+    steps = {}
+
+    def script(name, count, errors):
+        def learn(_problem):
+            for steps[name] in range(1, count + 1):
+                yield Scripted(5000, errors(steps[name]))
+
+        monkeypatch.setitem(LEARNERS, name, learn)
+
+    script("id3", 1, lambda _: 700)
+    script("vote", 1, lambda _: 200)
+    script("fulfringe", 99, fulfringe_errors)
+    for name in ("muesli", "dcfringe", "fringe"):
+        script(name, 99, lambda _: 650)
+    monkeypatch.setattr(race, "_LITTLE_WORK", 0)
+    result = race.run_race(problem(), "auto")
+    assert steps == steps_taken
+    assert {*result.entries, *result.passed_over} == set(LEARNERS)
+
+
+def test_auto_takes_vote_for_a_sum_and_shows_the_curve():
+    report = learnsynth.train(*sums(2000), effort=0.3).report
+    assert report["learner"] == "vote"
+    sizes, accuracies = (
+        [each[key] for each in report["curve"]] for key in ("estimated_size", "validation_accuracy")
+    )
+    assert sizes == sorted(set(sizes)) and accuracies == sorted(set(accuracies))
+    (chosen,) = (each for each in report["curve"] if each["chosen"])
+    assert chosen["validation_accuracy"] >= max(accuracies) - 0.01 > accuracies[0]
+    (line,) = (line for line in training_lines(report, "run") if line.endswith("chosen"))
+    assert f"{chosen['validation_accuracy']:.2%}" in line
+
+
+def test_auto_spares_vote_where_a_small_circuit_is_exact():
+    rows = random_bits(600, 12)
+    report = learnsynth.train(rows, rows[:, 0] & rows[:, 5]).report
+    assert report["gates"] == 1 and "no validation error" in report["passed_over"]["vote"]
+
+
+def test_vote_is_for_classes_only():
+    rows = random_bits(300, 10)
+    assert "vote" in learnsynth.train(rows, rows[:, :2]).report["passed_over"]
+    with pytest.raises(learnsynth.InputError, match="vote learns classes"):
+        learnsynth.train(rows, rows[:, :2], learner="vote")
+
+
+def test_vote_leaves_a_specification_to_its_cubes(write, caplog):
+    model = learnsynth.train(write("a.pla", pla_text("f", [("11-", "1")])), learner="vote")
+    assert "so its cubes are used" in caplog.text and model.report["learner"] == "cubes"
+    assert "".join(model.predict(all_rows(3))) == "00010001"
