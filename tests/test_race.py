@@ -10,7 +10,7 @@ from learnsynth.learners.problem import Problem
 from learnsynth.learners.registry import LEARNERS
 from learnsynth.report.text import training_lines
 from learnsynth.training import race
-from learnsynth.training.choosing import curve_of, knee, most_accurate
+from learnsynth.training.choosing import knee, most_accurate
 
 ROWS = 10_000
 
@@ -52,7 +52,7 @@ def test_under_a_budget_the_smaller_wins_only_a_near_tie():
     ],
 )
 def test_the_knee(points, size):
-    assert knee(curve_of(entries(*points))).size == size
+    assert knee(entries(*points)).size == size
 
 
 @pytest.mark.parametrize(
@@ -99,6 +99,26 @@ def test_auto_takes_vote_for_a_sum_and_shows_the_curve():
     assert chosen["validation_accuracy"] >= max(accuracies) - 0.01 > accuracies[0]
     (line,) = (line for line in training_lines(report, "run") if line.endswith("chosen"))
     assert f"{chosen['validation_accuracy']:.2%}" in line
+
+
+def test_another_learner_gets_its_turn_if_the_winner_cannot_fit(monkeypatch):
+    class Boaster:
+        """The most accurate, and far larger than it says."""
+
+        size = 1
+
+        def __init__(self, candidate):
+            self.predict, self.build = candidate.predict, candidate.build
+
+        def resize(self, *_):
+            return self
+
+        refit = resize
+
+    monkeypatch.setitem(LEARNERS, "vote", lambda problem: map(Boaster, LEARNERS["id3"](problem)))
+    report = learnsynth.train(*sums(2000), max_gates=15, effort=0.1).report
+    assert max(report["race"], key=lambda each: each["validation_accuracy"])["learner"] == "vote"
+    assert report["learner"] != "vote" and 0 < report["gates"] <= 15
 
 
 def test_auto_spares_vote_where_a_small_circuit_is_exact():

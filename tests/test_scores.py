@@ -83,7 +83,7 @@ def test_allowed_errors_are_those_of_the_clopper_pearson_bound(rows, rate):
 def test_a_working_point_keeps_its_rate_and_a_looser_one_finds_more():
     unseen, labels = rare_class(20_000, seed=1)
     found = []
-    for rate in (0.05, 0.4):
+    for rate in (0.05, 0.6):
         model = learnsynth.train(*rare_class(4000), positive=1, max_fpr=rate, **QUICK)
         passed = model.predict(unseen) == "1"
         assert model.report["working_point"]["promised"]

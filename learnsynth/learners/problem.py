@@ -62,6 +62,9 @@ class Problem:
         """The weighted share of rows that are wholly right."""
         return float(np.average(self.right(answers, rows), weights=rows.weights))
 
+    def accuracy_of(self, candidate: "Candidate", rows: Rows) -> float:
+        return self.accuracy(candidate.predict(rows.values), rows)
+
     def majority_accuracy(self, rows: Rows) -> float:
         """That of always giving the answer that weighs most among these rows."""
         labels = np.full(len(rows), np.bincount(rows.labels, rows.weights).argmax())

@@ -60,8 +60,7 @@ class BudgetSearch:
         while True:
             if latest.fits and (best is None or latest.size >= best.size):
                 best = latest
-            most = _MOST_ROUNDS_IF_STOPPED if self.stop else _MOST_ROUNDS
-            if best is not None and len(self.rounds) >= most:
+            if best is not None and self._has_tried_enough():
                 return best
             following = self._grown(latest) if latest.fits else self._shrunk(latest, best)
             if following is None:
@@ -73,6 +72,10 @@ class BudgetSearch:
     @property
     def figures(self) -> list[dict[str, Any]]:
         return [{"estimated_size": each.candidate.size, "size": each.size} for each in self.rounds]
+
+    def _has_tried_enough(self) -> bool:
+        rounds = len(self.rounds)
+        return rounds >= _MOST_ROUNDS or (rounds >= _MOST_ROUNDS_IF_STOPPED and bool(self.stop))
 
     def _shrunk(self, latest: Round, best: Round | None) -> Round | None:
         limit, max_depth = self.goal.limit, self.goal.max_depth
@@ -118,8 +121,12 @@ class BudgetSearch:
         return self._measure(candidate, depth) if candidate.size > latest.candidate.size else None
 
     def _resized(self, size: int, depth: int | None) -> Candidate:
+        """From the nearest that is large and deep enough, as what was cut must be learned anew."""
+        deep = [each.candidate for each in self.rounds if (each.depth_asked or 0) >= (depth or 0)]
+        large = [candidate for candidate in deep if candidate.size >= size]
+        source = min(large, key=lambda candidate: candidate.size, default=self.start)
         with task("Resizing to the budget"):
-            return self.start.resize(size, depth)
+            return source.resize(size, depth)
 
     def _measure(self, candidate: Candidate, depth: int | None) -> Round:
         self.rounds.append(Round(candidate, self.freeze(candidate), depth))

@@ -34,8 +34,11 @@ def curve_of(entries: Sequence[Entry]) -> list[Entry]:
     return front(entries, lambda entry: (entry.size, entry.errors))
 
 
-def knee(curve: Sequence[Entry]) -> Entry:
+def knee(entries: Sequence[Entry]) -> Entry:
+    curve = curve_of(entries)
     best = curve[-1]
+    if best.problem.exact:
+        return best
     weights = best.problem.valid.weights
 
     def is_close(entry: Entry) -> bool:

@@ -1,17 +1,15 @@
 """The road for examples: race, choose, last fit, and freeze within the budget."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-import numpy as np
-
 from learnsynth.base.cancel import Stop
+from learnsynth.base.errors import InputError
 from learnsynth.base.progress import task
-from learnsynth.data.rows import Rows
-from learnsynth.learners.problem import Candidate, Problem, Scoring, as_scoring
-from learnsynth.targets.goal import UNIT_NAMES
-from learnsynth.training.budget import BudgetSearch, Round, too_small
+from learnsynth.learners.problem import Scoring
 from learnsynth.training.calibrating import WorkingPoint
 from learnsynth.training.choosing import (
     curve_of,
@@ -22,17 +20,16 @@ from learnsynth.training.choosing import (
     rungs_of,
     smallest_reaching,
 )
-from learnsynth.training.freezing import Freezer, Frozen
+from learnsynth.training.finishing import Finished, finish
+from learnsynth.training.freezing import Frozen
 from learnsynth.training.options import Options
 from learnsynth.training.preparing import Prepared
 from learnsynth.training.race import Entry, Race, run_race
 
 # Estimates of two learners that are this close do not tell which circuit is smaller.
 _TOO_CLOSE_TO_CALL = 1.3
-# A circuit that was cut below this share needs its accuracy estimated again.
-_CUT_HARD = 0.8
-# What "more logic" is tried with, where a learner was held to the budget from the start.
-_MUCH_MORE, _FEWEST_MORE = 8, 200
+
+Finisher = Callable[[Entry], Finished]
 
 
 @dataclass(frozen=True)
@@ -43,43 +40,27 @@ class Outcome:
     figures: dict[str, Any] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Finalist:
-    entry: Entry
-    search: BudgetSearch
-    final: Round
-
-
 def learn_sample(prepared: Prepared, options: Options, stop: Stop) -> Outcome:
     problem = prepared.problem(options, stop)
     point = _working_point(prepared, options)
     needs_margins = options.first_given(*Options.FOR_MARGINS)
     race = run_race(problem, "vote" if needs_margins else options.learner)
-    with task("Choosing a size"):
-        chosen, curve = _choose(list(race.entries.values()), options)
-    # After a last fit, no rows would be left to show that the accuracy is reached.
-    last_fit = prepared.split.last_fit if options.min_accuracy is None else None
-    starts = [_last_fit(entry, last_fit) for entry in chosen]
-    stopped_by = stop.reason
+    entries = list(race.entries.values())
+    finisher = partial(finish, prepared=prepared, options=options, point=point)
 
-    def finalist(entry: Entry, start: Candidate) -> Finalist:
-        freezer = Freezer(entry.learner, prepared, options)
-
-        def freeze(candidate: Candidate) -> Frozen:
-            return freezer(candidate if point is None else point.calibrated(as_scoring(candidate)))
-
-        search = BudgetSearch(start, entry.wanted, problem.goal, freeze, stop)
-        return Finalist(entry, search, search.run())
-
-    finalists = list(map(finalist, chosen, starts))
-    if options.min_accuracy is not None:
-        finalists = _still_reaching(finalists, options.min_accuracy)
-    if any(len(each.search.rounds) > 1 for each in finalists):
-        stopped_by = stop.reason  # Resizing is learning too.
-    winner = min(finalists, key=lambda each: each.final.size)
-    if problem.goal.is_bounded and options.min_accuracy is None:
-        _refuse_useless(winner, prepared.split.all_fitted)
-    figures = _figures(winner, race, curve, prepared, point) | {"stopped_by": stopped_by}
+    # A tree learner that is named has chosen its own size, on the same rows.
+    has_choice = options.min_accuracy is not None or options.learner in ("auto", "vote")
+    if problem.goal.limit is not None or not has_choice:
+        winner, rungs = _best_built(entries, most_accurate, finisher), []
+    else:
+        with task("Choosing a size"):
+            ladders = [rungs_of(entry) for entry in entries]
+        rungs = [rung for ladder in ladders for rung in ladder]
+        if options.min_accuracy is None:
+            winner = _best_built(rungs, knee, finisher)
+        else:
+            winner = _smallest_built(ladders, options.min_accuracy, finisher)
+    figures = _figures(winner, race, rungs, prepared, point) | {"stopped_by": stop.reason}
     return Outcome(winner.final.frozen, figures)
 
 
@@ -93,83 +74,52 @@ def _working_point(prepared: Prepared, options: Options) -> WorkingPoint | None:
     return point
 
 
-def _choose(entries: list[Entry], options: Options) -> tuple[list[Entry], list[Entry]]:
-    """The candidates to build, and the curve that they were chosen from."""
-    problem = entries[0].problem
-    if problem.goal.limit is not None:
-        return [most_accurate(entries)], []
-    if options.min_accuracy is None and options.learner not in ("auto", "vote"):
-        return entries, []  # A tree learner has chosen its own size, on the same rows.
-    ladders = [rungs_of(entry) for entry in entries]
-    rungs = [rung for ladder in ladders for rung in ladder]
-    if options.min_accuracy is None:
-        curve = curve_of(rungs)
-        return [curve[-1] if problem.exact else knee(curve)], curve
-    found = smallest_reaching(ladders, options.min_accuracy)
-    close = [each for each in found[:2] if each.size <= _TOO_CLOSE_TO_CALL * found[0].size]
-    return close, curve_of([*close, *rungs])
+def _best_built(
+    entries: Sequence[Entry], choose: Callable[[Sequence[Entry]], Entry], finisher: Finisher
+) -> Finished:
+    """If the first choice cannot keep its lead within the goal, another learner gets its turn."""
+    first = choose(entries)
+    others = [entry for entry in entries if entry.learner != first.learner]
+    if not others:
+        return finisher(first)
+    second = choose(others)
+    try:
+        winner = finisher(first)
+    except InputError:
+        return finisher(second)
+    if winner.as_built.errors > max(first.errors, second.errors):
+        with suppress(InputError):
+            return min(winner, finisher(second), key=lambda each: each.as_built.errors)
+    return winner
 
 
-def _accuracy(problem: Problem, candidate: Candidate, rows: Rows) -> float:
-    return problem.accuracy(candidate.predict(rows.values), rows)
-
-
-def _last_fit(entry: Entry, rows: Rows | None) -> Candidate:
-    problem, candidate = entry.problem, entry.candidate
-    if rows is None or problem.stop:
-        return candidate
-    with task("Fitting all rows"):
-        refitted = candidate.refit(rows)
-    return max(candidate, refitted, key=lambda each: _accuracy(problem, each, rows))
-
-
-def _still_reaching(finalists: Sequence[Finalist], accuracy: float) -> list[Finalist]:
-    """A cut to the goal's depth may have cost accuracy."""
-    built = [each.entry.with_candidate(each.final.candidate) for each in finalists]
-    good = [each for each, entry in zip(finalists, built, strict=True) if reaches(entry, accuracy)]
+def _smallest_built(
+    ladders: Sequence[Sequence[Entry]], accuracy: float, finisher: Finisher
+) -> Finished:
+    with task("Searching for the smallest"):
+        first, *others = smallest_reaching(ladders, accuracy)
+    built = [finisher(first)]
+    # A cut to the goal's depth may have cost the first one its accuracy.
+    fell_short = not reaches(built[0].as_built, accuracy)
+    if others and (fell_short or others[0].size <= _TOO_CLOSE_TO_CALL * first.size):
+        with suppress(InputError):
+            built.append(finisher(others[0]))
+    good = [each for each in built if reaches(each.as_built, accuracy)]
     if not good:
-        best = max(entry.validation_accuracy for entry in built)
-        raise not_reached(accuracy, best, built[0].problem.exact)
-    return good
-
-
-def _refuse_useless(winner: Finalist, rows: Rows) -> None:
-    """Where more logic would not help either, the data are at fault and not the budget."""
-    entry, problem = winner.entry, winner.entry.problem
-    if _accuracy(problem, winner.final.candidate, rows) > problem.majority_accuracy(rows):
-        return
-    size = max(entry.wanted, _MUCH_MORE * (problem.goal.limit or 0), _FEWEST_MORE)
-    larger = entry.with_candidate(entry.candidate.resize(size))
-    majority = problem.majority_accuracy(problem.valid)
-    noise = 0 if problem.exact else np.sqrt(majority * (1 - majority) / len(problem.valid))
-    accuracy = larger.validation_accuracy
-    if accuracy > majority + 2 * noise:
-        raise too_small(
-            problem.goal,
-            f"none was found that beats the most common answer ({majority:.1%}), where about "
-            f"{larger.size:,} {UNIT_NAMES[problem.goal.unit]} give {accuracy:.1%}",
-        )
-
-
-def _as_built(winner: Finalist) -> Entry:
-    """The candidate that has seen no held-out row and is most like the final one."""
-    entry, final = winner.entry, winner.final
-    if winner.search.start is entry.candidate:
-        return entry.with_candidate(final.candidate)
-    if final.candidate.size >= _CUT_HARD * entry.size:
-        return entry
-    return entry.with_candidate(entry.candidate.resize(final.candidate.size, final.depth_asked))
+        best = max(each.as_built.validation_accuracy for each in built)
+        raise not_reached(accuracy, best, first.problem.exact)
+    return min(good, key=lambda each: each.final.size)
 
 
 def _figures(
-    winner: Finalist,
+    winner: Finished,
     race: Race,
-    curve: Sequence[Entry],
+    rungs: Sequence[Entry],
     prepared: Prepared,
     point: WorkingPoint | None,
 ) -> dict[str, Any]:
     split, problem, final = prepared.split, race.problem, winner.final
-    design, built = final.frozen.emitted.design, _as_built(winner)
+    design, built = final.frozen.emitted.design, winner.as_built
     has_valid = split.valid is not split.train
 
     def described(entry: Entry) -> dict[str, Any]:
@@ -181,7 +131,10 @@ def _figures(
 
     estimate = None
     if split.estimate is not None and point is None:
-        estimate = _accuracy(problem, built.candidate, split.estimate)
+        estimate = problem.accuracy_of(built.candidate, split.estimate)
+    curve = curve_of(rungs)
+    if curve and not any(each is winner.entry for each in curve):
+        curve = sorted([*curve, winner.entry], key=lambda each: each.size)
     entries = sorted(race.entries.values(), key=lambda each: each.learner != built.learner)
     return {
         "train_accuracy": problem.accuracy(
