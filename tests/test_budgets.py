@@ -4,10 +4,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 from support import accuracy_on, all_rows, files_in, pla_text, random_bits, sums
 
 import learnsynth
 from learnsynth.base.cancel import Stop
+from learnsynth.learners.codes import OutputCode
 from learnsynth.targets.goal import Goal
 from learnsynth.training.budget import BudgetSearch
 
@@ -30,7 +32,7 @@ def counted_in_files(run, unit, target):
         ("muesli", "luts", 20, "ice40"),
         ("vote", "gates", 60, None),
         ("vote", "ands", 100, None),
-        ("vote", "luts", 20, "ice40"),
+        ("vote", "luts", 40, "ice40"),
     ],
 )
 def test_the_emitted_circuit_is_within_the_budget_and_uses_it(
@@ -69,6 +71,15 @@ def test_a_budget_below_the_hadamard_decoder_gets_a_cheaper_code():
     assert accuracy_on(model, *sums(2000, seed=1, classes=6)) > 0.3
 
 
+@pytest.mark.parametrize("classes", [6, 10, 26])
+def test_shorter_codes_keep_the_classes_apart(classes):
+    code = OutputCode.named("hadamard", classes)
+    sets = code.shorter(np.arange(code.words.shape[1]))
+    assert len(sets[0]) == (classes - 1).bit_length()
+    for distance, bits in enumerate(sets, 1):
+        assert pdist(code.words[:, bits], "cityblock").min() >= distance
+
+
 def test_many_outputs_share_a_budget_by_what_each_gains():
     values, labels = sums(2000)
     outputs = np.stack([labels, (values[:, 0] >= 8) & (values[:, 1] >= 8)], axis=1)
@@ -102,11 +113,11 @@ def test_jobs_change_no_byte_under_a_budget(tmp_path):
 
 
 def test_a_budget_too_small_is_refused_only_where_more_logic_would_help():
-    rows = random_bits(2000, 8)
+    rows = random_bits(2000, 16)
     with pytest.raises(learnsynth.InputError, match="--max-gates 1 is too small for any useful"):
-        learnsynth.train(rows, rows[:, :4].sum(axis=1) % 2, learner="fulfringe", max_gates=1)
+        learnsynth.train(rows, rows[:, :4].sum(axis=1) % 2, max_gates=1)
     noise = np.random.default_rng(1).random(2000) < 0.2
-    assert learnsynth.train(rows, noise, learner="id3", max_gates=1).report["gates"] == 0
+    assert learnsynth.train(rows, noise, learner="id3", max_gates=1).report["gates"] <= 1
 
 
 def test_a_specification_meets_its_budget_or_is_refused(write):

@@ -65,10 +65,10 @@ class Problem:
     def accuracy_of(self, candidate: "Candidate", rows: Rows) -> float:
         return self.accuracy(candidate.predict(rows.values), rows)
 
-    def majority_accuracy(self, rows: Rows) -> float:
-        """That of always giving the answer that weighs most among these rows."""
+    def majority_answers(self, rows: Rows) -> np.ndarray:
+        """For every row, the answer that weighs most among these rows."""
         labels = np.full(len(rows), np.bincount(rows.labels, rows.weights).argmax())
-        return self.accuracy(labels if self.patterns is None else self.patterns[labels] > 0, rows)
+        return labels if self.patterns is None else self.patterns[labels] > 0
 
 
 def are_right(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:

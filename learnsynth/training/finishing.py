@@ -6,7 +6,7 @@ from functools import cached_property
 
 from learnsynth.base.progress import task
 from learnsynth.data.rows import Rows
-from learnsynth.learners.problem import Candidate, as_scoring
+from learnsynth.learners.problem import Candidate, Problem, as_scoring
 from learnsynth.targets.goal import UNIT_NAMES
 from learnsynth.training.budget import BudgetSearch, Round, too_small
 from learnsynth.training.calibrating import WorkingPoint
@@ -19,6 +19,7 @@ from learnsynth.training.race import Entry
 _CUT_HARD = 0.8
 # What "more logic" is tried with, where a learner was held to the budget from the start.
 _MUCH_MORE, _FEWEST_MORE = 8, 200
+_STANDARD_ERRORS = 2
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,12 @@ class Finished:
 
 
 def finish(
-    entry: Entry, prepared: Prepared, options: Options, point: WorkingPoint | None
+    entry: Entry, uncut: Entry, prepared: Prepared, options: Options, point: WorkingPoint | None
 ) -> Finished:
-    """Raises `InputError` if the goal is too small for a useful circuit from this learner."""
+    """Raises `InputError` if the goal is too small for a useful circuit from this learner.
+
+    `uncut` is the most accurate entry of the race, as it was before any cut to the goal.
+    """
     problem, split = entry.problem, prepared.split
     freezer = Freezer(entry.learner, prepared, options)
 
@@ -53,7 +57,7 @@ def finish(
     search = BudgetSearch(start, entry.wanted, problem.goal, freeze, problem.stop)
     final = search.run()
     if problem.goal.is_bounded and options.min_accuracy is None:
-        _refuse_useless(entry, final.candidate, split.all_fitted)
+        _refuse_useless(entry, final.candidate, uncut, split.all_fitted)
     return Finished(entry, search, final)
 
 
@@ -66,18 +70,29 @@ def _last_fit(entry: Entry, rows: Rows | None) -> Candidate:
     return max(candidate, refitted, key=lambda each: problem.accuracy_of(each, rows))
 
 
-def _refuse_useless(entry: Entry, final: Candidate, rows: Rows) -> None:
+def _refuse_useless(entry: Entry, final: Candidate, uncut: Entry, rows: Rows) -> None:
     """Where more logic would not help either, the data are at fault and not the budget."""
-    problem = entry.problem
-    if problem.accuracy_of(final, rows) > problem.majority_accuracy(rows):
+    problem, larger = entry.problem, uncut
+    if _beats_majority(problem, final, rows):
         return
-    size = max(entry.wanted, _MUCH_MORE * (problem.goal.limit or 0), _FEWEST_MORE)
-    larger = entry.with_candidate(entry.candidate.resize(size))
-    accuracy, majority = larger.validation_accuracy, problem.majority_accuracy(problem.valid)
-    noise = 0 if problem.exact else math.sqrt(majority * (1 - majority) / len(problem.valid))
-    if accuracy > majority + 2 * noise:
+    if not _beats_majority(problem, larger.candidate, problem.valid):
+        size = max(_MUCH_MORE * (problem.goal.limit or 0), _FEWEST_MORE)
+        larger = entry.with_candidate(entry.candidate.resize(size))
+    if larger.size > final.size and _beats_majority(problem, larger.candidate, problem.valid):
+        majority = problem.accuracy(problem.majority_answers(problem.valid), problem.valid)
+        size_text = f"{larger.size:,} {UNIT_NAMES[problem.goal.unit]}"
         raise too_small(
             problem.goal,
             f"none was found that beats the most common answer ({majority:.1%}), where about "
-            f"{larger.size:,} {UNIT_NAMES[problem.goal.unit]} give {accuracy:.1%}",
+            f"{size_text} give {larger.validation_accuracy:.1%}",
         )
+
+
+def _beats_majority(problem: Problem, candidate: Candidate, rows: Rows) -> bool:
+    """By more than chance, unless the rows are all that there is."""
+    own, usual = (
+        problem.right(answers, rows)
+        for answers in (candidate.predict(rows.values), problem.majority_answers(rows))
+    )
+    won, lost = rows.weights[own & ~usual].sum(), rows.weights[usual & ~own].sum()
+    return bool(won - lost > (0 if problem.exact else _STANDARD_ERRORS * math.sqrt(won + lost)))

@@ -56,10 +56,11 @@ class Entry:
 
 @dataclass
 class Race:
-    """`passed_over` says why a learner has no entry."""
+    """`uncut` has the entries before any cut to the goal. `passed_over` says why one is absent."""
 
     problem: Problem
     entries: dict[str, Entry] = field(default_factory=dict)
+    uncut: list[Entry] = field(default_factory=list)
     passed_over: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -82,6 +83,7 @@ class Race:
                         return
                     earlier = errors
             self.entries[name] = self._entry(name, candidate)
+        self.uncut.append(self.entries[name].with_candidate(candidate))
 
     def run_vote(self) -> None:
         small = size_of_gates(_SMALL_GATES, self.problem.goal)

@@ -46,7 +46,8 @@ def learn_sample(prepared: Prepared, options: Options, stop: Stop) -> Outcome:
     needs_margins = options.first_given(*Options.FOR_MARGINS)
     race = run_race(problem, "vote" if needs_margins else options.learner)
     entries = list(race.entries.values())
-    finisher = partial(finish, prepared=prepared, options=options, point=point)
+    uncut = min(race.uncut, key=lambda entry: (entry.errors, entry.size))
+    finisher = partial(finish, uncut=uncut, prepared=prepared, options=options, point=point)
 
     # A tree learner that is named has chosen its own size, on the same rows.
     has_choice = options.min_accuracy is not None or options.learner in ("auto", "vote")
