@@ -52,10 +52,21 @@ class Model:
             pass
         raise InputError(f"{REPORT} of this run is damaged; train it again")
 
-    def predict(self, rows: Source) -> np.ndarray:
-        """A label for each row, as text; for many outputs, 0/1 (rows, outputs)."""
-        answers = self.design.answers(self._values(rows))
-        return np.array(self.classes)[answers] if self.classes else answers
+    def predict(self, rows: Source, *, reject: bool = True) -> np.ndarray:
+        """A label for each row, as text; for many outputs, 0/1 (rows, outputs).
+
+        A row that the circuit rejects gets `?`, which no class can be, unless `reject` is false.
+        """
+        values = self._values(rows)
+        answers = self.design.answers(values)
+        if not self.classes:
+            return answers
+        labels = np.array(self.classes)[answers]
+        return np.where(self.design.rejected(values), "?", labels) if reject else labels
+
+    def rejected(self, rows: Source) -> np.ndarray:
+        """Whether port `reject` is 1 for each row. A circuit without it rejects none."""
+        return self.design.rejected(self._values(rows))
 
     def scores(self, rows: Source) -> np.ndarray:
         """The value of port `score` for each row. The circuit must be trained with `score`."""

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from learnsynth.targets.target import TARGETS
-from learnsynth.training.options import CODES, LEARNER_NAMES, SPLITS, Options
+from learnsynth.training.options import CODES, LEARNER_NAMES, OUTPUT_WEIGHTS, SPLITS, Options
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -89,6 +89,9 @@ _TRAINING: list[Decorator] = [
     _setting("--split", click.Choice(SPLITS), "Hold out random rows, or the last ones."),
     _setting("--learner", click.Choice(LEARNER_NAMES), "auto takes the best on validation rows."),
     _setting("--code", click.Choice(CODES), "The output code for many classes."),
+    _setting(
+        "--output-weights", click.Choice(OUTPUT_WEIGHTS), "Marchand: how the output unit is set."
+    ),
     _setting("--max-act", int, "Muesli: how far down its list the active node goes."),
     _setting("--max-sup", int, "Muesli: the most inputs of a new node, 2 to 6."),
     _setting("--effort", float, "Scales how long learners search, 0.1 to 10."),
@@ -110,6 +113,12 @@ _TRAINING: list[Decorator] = [
     ),
     _setting("--max-depth", int, "At most N levels of LUTs or gates.", metavar="N"),
     click.option("--score", is_flag=True, help="Add the vote margin as port score."),
+    _setting(
+        "--reject-rate",
+        float,
+        "Add port reject, set for this share of least sure rows.",
+        metavar="R",
+    ),
     _setting("--positive", str, "The class that is to be found.", metavar="LABEL"),
     _setting(
         "--max-fpr", float, "Find the most positives at this false-positive rate.", metavar="F"

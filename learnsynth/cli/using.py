@@ -66,12 +66,13 @@ def verify_and_save(
 @run_argument
 @file_argument
 @click.option("--scores", is_flag=True, help="Print the value of port score instead.")
-def predict(run: Path, file: Path, scores: bool) -> None:
-    """Print the circuit's answer for each row."""
+@click.option("--no-reject", is_flag=True, help="Print the label of a rejected row too.")
+def predict(run: Path, file: Path, scores: bool, no_reject: bool) -> None:
+    """Print the circuit's answer for each row, or ? for one that it rejects."""
     if scores:
         print_lines(map(str, learnsynth.load(run).scores(file).tolist()))
         return
-    answers = learnsynth.load(run).predict(file)
+    answers = learnsynth.load(run).predict(file, reject=not no_reject)
     if answers.ndim == 1:
         print_lines(answers.tolist())
     else:

@@ -25,8 +25,8 @@ class Split:
     `last_fit` is all the rows of the training files, or None if `train` has them all already.
     Where nothing can be held out, `valid` is `train`.
 
-    For a working point, `estimate` stays out of `last_fit` too, and `calibration` has its rows
-    weighed by their copies alone. If there are none, it has all the rows.
+    For a working point or a reject limit, `estimate` stays out of `last_fit` too, and
+    `calibration` has its rows weighed by their copies alone. If there are none, it has them all.
     """
 
     train: Rows

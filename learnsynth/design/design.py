@@ -14,7 +14,7 @@ from learnsynth.logic.aiger import write_aiger
 from learnsynth.logic.netlist import Netlist
 from learnsynth.logic.simulation import simulate
 
-SCORE = "score"
+REJECT, SCORE = "reject", "score"
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,10 @@ class Design:
     def has_score(self) -> bool:
         return any(port.name == SCORE for port in self.ports)
 
+    @property
+    def has_reject(self) -> bool:
+        return any(port.name == REJECT for port in self.ports)
+
     def output_bits(self, values: np.ndarray) -> np.ndarray:
         """Every output for rows of fields, as 0/1 bytes (outputs, rows)."""
         inputs = packed_inputs(self.netlist, self.schema.encoding, values)
@@ -71,8 +75,17 @@ class Design:
         """The value of port `score` for each row."""
         if not self.has_score:
             raise InputError("this circuit has no score port; train it with --score")
-        (port,) = (port for port in self.ports if port.name == SCORE)
-        bits = self.output_bits(values)[self.port_bits(SCORE)]
+        return self.port_values(SCORE, values)
+
+    def rejected(self, values: np.ndarray) -> np.ndarray:
+        """Whether port `reject` is 1 for each row. A circuit without it rejects none."""
+        if not self.has_reject:
+            return np.zeros(len(values), bool)
+        return self.port_values(REJECT, values) > 0
+
+    def port_values(self, name: str, values: np.ndarray) -> np.ndarray:
+        (port,) = (port for port in self.ports if port.name == name)
+        bits = self.output_bits(values)[self.port_bits(name)]
         return _integers(bits) - port.signed * (bits[-1].astype(np.int64) << port.width)
 
 
@@ -92,6 +105,6 @@ def check_name(name: str) -> str:
             f"--name: {name!r} must be letters, digits and _, and not start with a digit"
         )
     # cocotb would take the port for the module.
-    if name in ("x", "y", "reject", SCORE):
+    if name in ("x", "y", REJECT, SCORE):
         raise InputError(f"--name: {name!r} is the name of a port; choose another")
     return name

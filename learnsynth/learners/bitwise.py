@@ -1,49 +1,59 @@
 """The adapter from a learner of one bit to a learner of classes or of many outputs."""
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count
-from typing import Protocol
+from itertools import chain, count
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from learnsynth.data.rows import Rows
 from learnsynth.learners.bank import PackedRows
+from learnsynth.learners.bitmodel import BitModel
 from learnsynth.learners.codes import OutputCode
 from learnsynth.learners.estimates import estimate_size, levels_within
-from learnsynth.learners.fronts import allocations, front, prunings, tree_front
+from learnsynth.learners.fronts import allocations, front, model_front
 from learnsynth.learners.problem import Problem, netlist_of
-from learnsynth.learners.tree import BitProblem, HeldOut, Tree
+from learnsynth.learners.tree import BitProblem, HeldOut
 from learnsynth.logic.builder import Builder
 
-# Of the trees' gates, from one rung of a ladder to the next.
+# Of the models' gates, from one rung of a ladder to the next.
 _RUNG_RATIO = 2
 # A step that helps one bit can harm the decoded answer, so the last few that fit are compared.
 _STEPS_COMPARED = 8
 
+Model = TypeVar("Model", bound=BitModel)
 
-class BitLearner(Protocol):
-    def learn(self, bit: BitProblem, problem: Problem) -> Iterator[Tree]:
+
+class BitLearner(Protocol[Model]):
+    def learn(self, bit: BitProblem, problem: Problem) -> Iterator[Model]:
         """At least one model, and few after `problem.stop` is true. The best one is kept."""
 
-    def refit(self, bit: BitProblem, problem: Problem, tree: Tree) -> Tree: ...
+    def refit(self, bit: BitProblem, problem: Problem, model: Model) -> Model: ...
+
+    def smaller(self, model: Model, tests: np.ndarray, rows: HeldOut) -> Iterator[Model]:
+        """The model and what can be cut from it, down to a constant.
+
+        Their `valid_errors` are those on `rows`, whose packed bank tests are `tests`.
+        """
 
 
 @dataclass(frozen=True)
 class Stock:
-    """The trees that were kept for each column of `targets` (labels, bits), to cut others from.
+    """The models that were kept for each column of `targets` (labels, bits), to cut others from.
 
-    With classes, `code` decodes the bits. `judges` are the rows that choose among the trees.
+    With classes, `code` decodes the bits. `judges` are the rows that choose among the models.
     """
 
     problem: Problem
-    learner: BitLearner
+    learner: BitLearner[Any]
     code: OutputCode | None
     targets: np.ndarray
-    trees: tuple[tuple[Tree, ...], ...]
+    models: tuple[tuple[BitModel, ...], ...]
     judges: Rows
 
     @cached_property
@@ -51,45 +61,48 @@ class Stock:
         return self.problem.bank.pack(self.judges.values)
 
     @cached_property
-    def choices(self) -> list[list[Tree]]:
-        """For each bit, every pruning of its trees."""
+    def choices(self) -> list[list[BitModel]]:
+        """For each bit, all that can be cut from its models."""
         judges = self.judges
         weights = judges.weights / judges.weights.mean()
         choices = []
-        for column, trees in zip(self.targets.T, self.trees, strict=True):
+        for column, models in zip(self.targets.T, self.models, strict=True):
             rows = HeldOut(column[judges.labels], weights)
-            choices.append([each for tree in trees for each in prunings(tree, self.tests, rows)])
+            cuts = (self.learner.smaller(model, self.tests, rows) for model in models)
+            choices.append(list(chain.from_iterable(cuts)))
         return choices
 
     @cached_property
     def bit_sets(self) -> list[tuple[int, ...]]:
         """All the bits, and those of each code with a cheaper decoder."""
-        everything = tuple(range(len(self.trees)))
+        everything = tuple(range(len(self.models)))
         if self.code is None:
             return [everything]
-        errors = [min(tree.valid_errors for tree in trees) for trees in self.choices]
-        return [*self.code.shorter(np.argsort(errors, kind="stable")), everything]
+        errors = [min(model.valid_errors for model in models) for models in self.choices]
+        shorter = self.code.shorter(np.argsort(errors, kind="stable"))
+        # Where codewords differ in one bit, a wrong bit gives another codeword and raises no doubt.
+        return [*shorter[self.problem.rejects :], everything]
 
     def path(self, bits: tuple[int, ...], depth: int | None) -> "Path":
         choices = [self.choices[bit] for bit in bits]
         if depth is not None:
             decoder = 0 if self.code is None else self.code.of_bits(bits).depth
             levels = max(0, levels_within(depth, self.problem.goal) - decoder)
-            choices = [[tree for tree in trees if tree.depth <= levels] for trees in choices]
-        fronts = [tree_front(trees) for trees in choices]
+            choices = [[model for model in models if model.depth <= levels] for models in choices]
+        fronts = [model_front(models) for models in choices]
         return Path(Bitwise(self, bits, tuple(each[0] for each in fronts)), allocations(fronts))
 
 
 @dataclass(frozen=True)
 class Path:
-    """The circuits of one code in order of size. Each step gives one bit a larger tree."""
+    """The circuits of one code in order of size. Each step gives one bit a larger model."""
 
     start: "Bitwise"
-    steps: list[tuple[int, Tree]]
+    steps: list[tuple[int, BitModel]]
 
     def after(self, steps: int) -> "Bitwise":
-        trees = dict(enumerate(self.start.trees)) | dict(self.steps[:steps])
-        return replace(self.start, trees=tuple(trees.values()))
+        models = dict(enumerate(self.start.models)) | dict(self.steps[:steps])
+        return replace(self.start, models=tuple(models.values()))
 
     def steps_within(self, most: float, measure: Callable[["Bitwise"], int]) -> int:
         """The most steps after which the measure is at most this, or else 0."""
@@ -106,19 +119,23 @@ class Path:
     def rungs(self) -> Iterator["Bitwise"]:
         rung = self.after(len(self.steps))
         yield rung
-        while rung.tree_gates:
-            most = rung.tree_gates / _RUNG_RATIO
-            rung = self.after(self.steps_within(most, lambda each: each.tree_gates))
+        while rung.model_gates:
+            most = rung.model_gates / _RUNG_RATIO
+            rung = self.after(self.steps_within(most, lambda each: each.model_gates))
             yield rung
 
 
 @dataclass(frozen=True)
 class Bitwise:
-    """A tree for each of `bits`, which are columns of the stock's targets."""
+    """A model for each of `bits`, which are columns of the stock's targets.
+
+    With `doubt_limit`, it rejects rows that are further than that from every codeword.
+    """
 
     stock: Stock
     bits: tuple[int, ...]
-    trees: tuple[Tree, ...]
+    models: tuple[BitModel, ...]
+    doubt_limit: int | None = None
 
     @cached_property
     def code(self) -> OutputCode | None:
@@ -126,40 +143,59 @@ class Bitwise:
 
     @cached_property
     def size(self) -> int:
-        # Only the netlist shows which comparators the trees share.
+        # Only the netlist shows which comparators the models share.
         problem = self.stock.problem
         return estimate_size(netlist_of(self.build, problem.encoding), problem.goal)
 
     @property
-    def tree_gates(self) -> int:
-        return sum(tree.gates for tree in self.trees)
+    def model_gates(self) -> int:
+        return sum(model.gates for model in self.models)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        totals: Counter[str] = Counter()
+        for model in self.models:
+            totals.update(model.counts)
+        return dict(totals)
 
     def predict(self, values: np.ndarray) -> np.ndarray:
         return self._answers(self.stock.problem.bank.pack(values), len(values))
 
+    def doubts(self, values: np.ndarray) -> np.ndarray:
+        assert self.code is not None
+        return self.code.distances(self._bits(self.stock.problem.bank.pack(values), len(values)))
+
+    def rejecting(self, limit: int) -> "Bitwise":
+        return replace(self, doubt_limit=limit)
+
     def build(self, builder: Builder, fields: list[list[int]]) -> list[int]:
-        bits = [tree.build(builder, fields) for tree in self.trees]
-        return bits if self.code is None else self.code.build_decoder(builder, bits)
+        bits = [model.build(builder, fields) for model in self.models]
+        if self.code is None:
+            return bits
+        answer = self.code.build_decoder(builder, bits)
+        if self.doubt_limit is None:
+            return answer
+        return [*answer, self.code.build_further_than(builder, bits, self.doubt_limit)]
 
     def refit(self, rows: Rows) -> "Bitwise":
         stock, problem = self.stock, self.stock.problem
         packed = PackedRows.of(problem.bank, rows)
-        deepest = max(tree.depth for tree in self.trees)
+        deepest = max(model.depth for model in self.models)
 
-        def refit_bit(bit: int, tree: Tree) -> Tree:
+        def refit_bit(bit: int, model: BitModel) -> BitModel:
             if problem.stop:
-                return tree
+                return model
             fitted_to = BitProblem(problem.bank, packed, stock.targets[:, bit])
-            refitted = stock.learner.refit(fitted_to, problem, tree)
+            refitted = stock.learner.refit(fitted_to, problem, model)
             may_deepen = problem.goal.max_depth is None
-            return refitted if may_deepen or refitted.depth <= deepest else tree
+            return refitted if may_deepen or refitted.depth <= deepest else model
 
         with ThreadPoolExecutor(problem.jobs) as pool:
-            trees = tuple(pool.map(refit_bit, self.bits, self.trees))
-        kept = list(stock.trees)
-        for bit, tree in zip(self.bits, trees, strict=True):
-            kept[bit] += (tree,)
-        return Bitwise(replace(stock, trees=tuple(kept), judges=rows), self.bits, trees)
+            models = tuple(pool.map(refit_bit, self.bits, self.models))
+        kept = list(stock.models)
+        for bit, model in zip(self.bits, models, strict=True):
+            kept[bit] += (model,)
+        return Bitwise(replace(stock, models=tuple(kept), judges=rows), self.bits, models)
 
     def resize(self, size: int, depth: int | None = None) -> "Bitwise":
         bit_sets = dict.fromkeys([self.bits, *self.stock.bit_sets])
@@ -180,12 +216,15 @@ class Bitwise:
         answers = self._answers(stock.tests, len(stock.judges))
         return 1 - stock.problem.accuracy(answers, stock.judges)
 
+    def _bits(self, tests: np.ndarray, rows: int) -> np.ndarray:
+        return np.stack([model.predict(tests, rows) for model in self.models], axis=1)
+
     def _answers(self, tests: np.ndarray, rows: int) -> np.ndarray:
-        bits = np.stack([tree.predict(tests, rows) for tree in self.trees], axis=1)
+        bits = self._bits(tests, rows)
         return bits.astype(np.uint8) if self.code is None else self.code.decode(bits)
 
 
-def learn_bitwise(learner: BitLearner, problem: Problem) -> Iterator[Bitwise]:
+def learn_bitwise(learner: BitLearner[Any], problem: Problem) -> Iterator[Bitwise]:
     """The bits take turns, a step each, so that all are equally far on when time runs out."""
     if problem.patterns is None:
         code = OutputCode.named(problem.code, problem.classes)
@@ -196,22 +235,22 @@ def learn_bitwise(learner: BitLearner, problem: Problem) -> Iterator[Bitwise]:
         index: learner.learn(BitProblem(problem.bank, problem.packed, column), problem)
         for index, column in enumerate(targets.T)
     }
-    best: dict[int, Tree] = {}
-    kept: list[list[Tree]] = [[] for _ in searches]
+    best: dict[int, BitModel] = {}
+    kept: list[list[BitModel]] = [[] for _ in searches]
     with ThreadPoolExecutor(problem.jobs) as pool:
         each = pool.map if len(searches) > 1 and problem.jobs > 1 else map
         for step in count(1):
-            trees = each(lambda search: next(search, None), list(searches.values()))
-            for index, tree in zip(list(searches), trees, strict=True):
-                if tree is None:
+            models = each(lambda search: next(search, None), list(searches.values()))
+            for index, model in zip(list(searches), models, strict=True):
+                if model is None:
                     del searches[index]
-                elif index not in best or tree.rank < best[index].rank:
-                    # Early trees have cheaper features, so they prune to better small ones. As
+                elif index not in best or model.rank < best[index].rank:
+                    # Early models have cheaper features, so they cut to better small ones. As
                     # steps go on, fewer are kept.
                     if index in best and len(kept[index]) < 2 * step.bit_length():
                         kept[index].append(best[index])
-                    best[index] = tree
-            stocked = tuple((*kept[index], tree) for index, tree in best.items())
+                    best[index] = model
+            stocked = tuple((*kept[index], model) for index, model in best.items())
             stock = Stock(problem, learner, code, targets, stocked, problem.valid)
             yield Bitwise(stock, tuple(best), tuple(best.values()))
             if not searches:

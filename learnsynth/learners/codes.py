@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from learnsynth.logic.arithmetic import add_up, argmax, constant
+from learnsynth.logic.arithmetic import add_up, argmax, at_least, constant, tournament
 from learnsynth.logic.builder import Builder
-from learnsynth.logic.netlist import FALSE, Stage
+from learnsynth.logic.netlist import Stage
+from learnsynth.logic.scaling import times
 from learnsynth.logic.tables import MAX_INPUTS, tabulate
 
 # The least distance between the codewords of the longest of a code's shorter forms.
@@ -36,13 +37,13 @@ class OutputCode:
     @classmethod
     def named(cls, code: str, classes: int) -> "OutputCode":
         words = codewords(code, classes)
-        _, first, times = np.unique(words ^ words[0], axis=1, return_index=True, return_counts=True)
+        _, first, seen = np.unique(words ^ words[0], axis=1, return_index=True, return_counts=True)
         varies = words[:, first].any(axis=0) & ~words[:, first].all(axis=0)
-        first, times = first[varies], times[varies]
+        first, seen = first[varies], seen[varies]
         order = np.argsort(first)
         kept = words[:, first[order]]
         # With two classes the one bit is the class itself.
-        return cls(kept ^ kept[0] if classes == 2 else kept, times[order] // np.gcd.reduce(times))
+        return cls(kept ^ kept[0] if classes == 2 else kept, seen[order] // np.gcd.reduce(seen))
 
     def of_bits(self, bits: Sequence[int]) -> "OutputCode":
         if len(bits) == len(self.weights):
@@ -82,26 +83,46 @@ class OutputCode:
         signed = ((2 * self.words - 1) * self.weights).T.astype(np.float32)
         return ((2 * bits.astype(np.float32) - 1) @ signed).argmax(axis=1)
 
+    def distances(self, bits: np.ndarray) -> np.ndarray:
+        """The Hamming distance from each row of (rows, bits) to its nearest codeword."""
+        return (bits != self.words[self.decode(bits)]) @ self.weights
+
+    @property
+    def has_spare_words(self) -> bool:
+        """Whether some pattern of bits is no codeword."""
+        return len(self.words) < 1 << len(self.weights)
+
     def build_decoder(self, builder: Builder, bits: list[int]) -> list[int]:
         builder.stage = Stage.DECODER
         if len(bits) <= MAX_INPUTS:
-            points = np.arange(1 << len(bits))[:, None] >> np.arange(len(bits)) & 1
-            nearest = self.decode(points)
+            nearest = self.decode(_all_patterns(len(bits)))
             places = range((len(self.words) - 1).bit_length())
             tables = [tabulate((nearest >> place & 1).item, len(bits)) for place in places]
             return [builder.gates(table, bits) for table in tables]
+        return argmax(builder, self._build_scores(builder, bits))
+
+    def build_further_than(self, builder: Builder, bits: list[int], limit: int) -> int:
+        """Whether the nearest codeword is further than `limit`. It shares the decoder's gates."""
+        builder.stage = Stage.DECODER
+        if len(bits) <= MAX_INPUTS:
+            is_far = self.distances(_all_patterns(len(bits))) > limit
+            return builder.gates(tabulate(is_far.item, len(bits)), bits)
+        best = tournament(builder, self._build_scores(builder, bits)).first
+        zeros = [times(bit ^ 1, each) for bit, each in zip(bits, self.weights, strict=True)]
+        # With the zeros, a score makes this less the distance.
+        whole = int(self.weights.sum() + (self.words @ self.weights).max())
+        return at_least(builder, add_up(builder, [best, *zeros]), max(0, whole - limit)) ^ 1
+
+    def _build_scores(self, builder: Builder, bits: list[int]) -> list[list[int]]:
         # Up to a term that all classes share, closeness is twice the ones that a codeword has in
         # common with the bits, less its own ones. So only those bits are counted.
         own = self.words @ self.weights
         scores = []
         for word, handicap in zip(self.words, (own.max() - own).tolist(), strict=True):
-            terms = [
-                [
-                    bits[index] if on else FALSE
-                    for on in constant(2 * weight, weight.bit_length() + 1)
-                ]
-                for index, weight in enumerate(self.weights.tolist())
-                if word[index]
-            ]
+            terms = [times(bits[index], 2 * self.weights[index]) for index in np.flatnonzero(word)]
             scores.append(add_up(builder, [*terms, constant(handicap, handicap.bit_length())]))
-        return argmax(builder, scores)
+        return scores
+
+
+def _all_patterns(bits: int) -> np.ndarray:
+    return np.arange(1 << bits)[:, None] >> np.arange(bits) & 1

@@ -12,6 +12,7 @@ import numpy as np
 
 from learnsynth.bits.counting import BIT
 from learnsynth.learners.features import FeatureGraph, FeatureSet
+from learnsynth.learners.fronts import prunings
 from learnsynth.learners.growing import CHILD, COLUMN
 from learnsynth.learners.problem import Problem
 from learnsynth.learners.pruning import PRICES, prune
@@ -72,6 +73,7 @@ class FringeLearner:
     """Without patterns it is ID3."""
 
     patterns: Callable[[Fringe], np.ndarray] | None
+    smaller = staticmethod(prunings)
 
     def learn(self, bit: BitProblem, problem: Problem) -> Iterator[Tree]:
         """A tree for each round, until they stop getting better on the validation rows."""
@@ -84,12 +86,12 @@ class FringeLearner:
             if stale >= _PATIENCE * problem.effort or problem.stop:
                 return
 
-    def refit(self, bit: BitProblem, problem: Problem, tree: Tree) -> Tree:
+    def refit(self, bit: BitProblem, problem: Problem, model: Tree) -> Tree:
         """Regrow from the tree's features, at its price, on rows that it has not all seen."""
-        offered = FeatureSet(tree.graph, bit.rows.tests, tree.composites)
+        offered = FeatureSet(model.graph, bit.rows.tests, model.composites)
         # With no rows to stop them, further rounds are safe only where the data looked clean.
-        rounds = _REFIT_ROUNDS if tree.price <= _PATTERN_PRICE else 1
-        trees = islice(self._rounds(bit, offered, np.array([tree.price])), rounds)
+        rounds = _REFIT_ROUNDS if model.price <= _PATTERN_PRICE else 1
+        trees = islice(self._rounds(bit, offered, np.array([model.price])), rounds)
         return min(trees, key=lambda new: new.train_errors + new.gates / 2)
 
     def _rounds(self, bit: BitProblem, offered: FeatureSet, prices: np.ndarray) -> Iterator[Tree]:

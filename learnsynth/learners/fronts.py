@@ -1,4 +1,4 @@
-"""Size against errors for the trees of one bit, and a budget shared among several bits."""
+"""Size against errors for the models of one bit, and a budget shared among several bits."""
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from learnsynth.learners.bitmodel import BitModel
 from learnsynth.learners.growing import NEGATIVES, POSITIVES
 from learnsynth.learners.tree import HeldOut, Tree
 
@@ -28,32 +29,29 @@ def front(items: Iterable[Item], costs: Callable[[Item], tuple[float, float]]) -
     return kept
 
 
-def tree_front(trees: Iterable[Tree]) -> list[Tree]:
-    return front(trees, lambda tree: (tree.gates, tree.valid_errors))
+def model_front(models: Iterable[BitModel]) -> list[BitModel]:
+    return front(models, lambda model: (model.gates, model.valid_errors))
 
 
-def prunings(tree: Tree, tests: np.ndarray, rows: HeldOut) -> Iterator[Tree]:
-    """The tree, and what each higher price leaves of it, down to one leaf.
-
-    Their `valid_errors` are those on `rows`, whose packed bank tests are `tests`.
-    """
-    prices = [tree.price]
-    while prices[-1] < tree.nodes[0, [NEGATIVES, POSITIVES]].min():
+def prunings(model: Tree, tests: np.ndarray, rows: HeldOut) -> Iterator[Tree]:
+    """The tree, and what each higher price leaves of it: `BitLearner.smaller` for trees."""
+    prices = [model.price]
+    while prices[-1] < model.nodes[0, [NEGATIVES, POSITIVES]].min():
         prices.append(max(1.0, prices[-1] * _PRICE_STEP))
-    columns = tree.graph.evaluate(tree.features, tests)
-    results = rows.try_prices(tree.nodes, columns, columns, np.array(prices))
-    yield replace(tree, valid_errors=results[0][1])
-    features = np.array(tree.features, np.int64)
+    columns = model.graph.evaluate(model.features, tests)
+    results = rows.try_prices(model.nodes, columns, columns, np.array(prices))
+    yield replace(model, valid_errors=results[0][1])
+    features = np.array(model.features, np.int64)
     for price, result, before in zip(prices[1:], results[1:], results, strict=False):
         if result != before:
-            yield Tree.pruned(tree.graph, tree.nodes, features, price, result)
+            yield Tree.pruned(model.graph, model.nodes, features, price, result)
 
 
-def allocations(fronts: Sequence[Sequence[Tree]]) -> list[tuple[int, Tree]]:
-    """Steps (bit, tree) from the smallest tree of every front to the largest.
+def allocations(fronts: Sequence[Sequence[BitModel]]) -> list[tuple[int, BitModel]]:
+    """Steps (bit, model) from the smallest model of every front to the largest.
 
-    The bit that saves most errors for each gate goes first. It may have to pass poor trees on the
-    way to a good one, so a bit is judged by the best rate to any later tree.
+    The bit that saves most errors for each gate goes first. It may have to pass poor models on the
+    way to a good one, so a bit is judged by the best rate to any later model.
     """
 
     def offer(bit: int, place: int) -> tuple[float, int, int]:
@@ -61,7 +59,7 @@ def allocations(fronts: Sequence[Sequence[Tree]]) -> list[tuple[int, Tree]]:
         rate = min((to.valid_errors - now.valid_errors) / (to.gates - now.gates) for to in later)
         return rate, bit, place + 1
 
-    offers = sorted(offer(bit, 0) for bit, trees in enumerate(fronts) if len(trees) > 1)
+    offers = sorted(offer(bit, 0) for bit, models in enumerate(fronts) if len(models) > 1)
     steps = []
     while offers:
         _, bit, place = heapq.heappop(offers)

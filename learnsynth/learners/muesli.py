@@ -13,6 +13,7 @@ import numpy as np
 from learnsynth.base.cancel import Stop
 from learnsynth.bits.counting import BIT
 from learnsynth.learners.features import FeatureGraph, FeatureSet
+from learnsynth.learners.fronts import prunings
 from learnsynth.learners.information import (
     PAIR_TABLES,
     Cells,
@@ -156,6 +157,8 @@ def muesli(
 
 
 class MuesliLearner:
+    smaller = staticmethod(prunings)
+
     def learn(self, bit: BitProblem, problem: Problem) -> Iterator[Tree]:
         """A model for each new node, until they stop getting better on the validation rows."""
         nlist = NodeList(bit, FeatureSet(FeatureGraph(bit.bank), bit.rows.tests))
@@ -175,15 +178,15 @@ class MuesliLearner:
             grown = bit.grow(nodes.tests, nodes.extra, np.zeros(len(nodes), np.int64))
             yield bit.prune(grown, nodes.tests, nodes.extra, nodes.graph, nodes.features)
 
-    def refit(self, bit: BitProblem, problem: Problem, tree: Tree) -> Tree:
+    def refit(self, bit: BitProblem, problem: Problem, model: Tree) -> Tree:
         """Climb on from the model's nodes, for as many more steps as there are more rows."""
-        composites = tree.composites
-        nlist = NodeList(bit, FeatureSet(tree.graph, bit.rows.tests, composites))
+        composites = model.composites
+        nlist = NodeList(bit, FeatureSet(model.graph, bit.rows.tests, composites))
         growth = len(bit.rows.train_labels) / len(problem.packed.train_labels) - 1
         steps = max(0, math.ceil(growth * len(composites)))
         for _ in islice(_coarse_to_fine(nlist, problem), steps):
             pass
-        return _read_out(nlist, max(1, len(tree.features)), np.array([tree.price]))
+        return _read_out(nlist, max(1, len(model.features)), np.array([model.price]))
 
 
 def _coarse_to_fine(nlist: NodeList, problem: Problem) -> Iterator[int]:

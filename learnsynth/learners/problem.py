@@ -24,7 +24,7 @@ class Problem:
     `patterns` is int8 (patterns, outputs), with -1 where an output is not given. If `valid` is
     `train`, nothing could be held out. `exact` asks for a circuit that fits every row. `augment` is
     None to let the validation rows decide. `score` asks for a margin after `y`; `positive` is the
-    class that it speaks for.
+    class that it speaks for. `rejects` says that a limit on the doubt will be set.
     """
 
     encoding: Encoding
@@ -37,7 +37,9 @@ class Problem:
     augment: bool | None = None
     score: bool = False
     positive: int | None = None
+    rejects: bool = False
     code: str = "hadamard"
+    output_weights: str = "closed-form"
     max_act: int = 12
     max_sup: int = 3
     effort: float = 1.0
@@ -118,6 +120,22 @@ class Scoring(Candidate, Protocol):
 
     def shifted(self, votes: int) -> "Scoring":
         """With so many more votes for the positive class."""
+
+
+@runtime_checkable
+class Doubting(Candidate, Protocol):
+    """A candidate that can tell how unsure it is."""
+
+    def doubts(self, values: np.ndarray) -> np.ndarray:
+        """Integers (rows,): the distance to the nearest codeword, or minus the winning margin."""
+
+    def rejecting(self, limit: int) -> "Doubting":
+        """Its `build` gives one more bit right after `y`: 1 where the doubt is over the limit."""
+
+
+def as_doubting(candidate: Candidate) -> Doubting:
+    assert isinstance(candidate, Doubting)
+    return candidate
 
 
 def as_scoring(candidate: Candidate) -> Scoring:

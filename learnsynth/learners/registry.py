@@ -9,6 +9,7 @@ from learnsynth.learners.fringe import (
     fringe_patterns,
     fulfringe_patterns,
 )
+from learnsynth.learners.marchand.learner import MarchandLearner
 from learnsynth.learners.muesli import MuesliLearner
 from learnsynth.learners.problem import Learner
 from learnsynth.learners.vote.search import learn_vote
@@ -18,6 +19,7 @@ LEARNERS: dict[str, Learner] = {
     "fulfringe": partial(learn_bitwise, FringeLearner(fulfringe_patterns)),
     "vote": learn_vote,
     "muesli": partial(learn_bitwise, MuesliLearner()),
+    "marchand": partial(learn_bitwise, MarchandLearner()),
     "dcfringe": partial(learn_bitwise, FringeLearner(dcfringe_patterns)),
     "fringe": partial(learn_bitwise, FringeLearner(fringe_patterns)),
 }

@@ -9,6 +9,7 @@ import numpy as np
 from learnsynth.bits.counting import n_log_n
 from learnsynth.bits.packing import pack
 from learnsynth.learners.bank import FeatureBank, PackedRows
+from learnsynth.learners.bitmodel import BitModel
 from learnsynth.learners.features import FeatureGraph
 from learnsynth.learners.growing import CHILD, COLUMN, NEGATIVES, POSITIVES, grow
 from learnsynth.learners.problem import merit
@@ -22,7 +23,7 @@ def leaf_values(tree: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Tree:
+class Tree(BitModel):
     """The columns that `nodes` test index `features`. It was pruned at `price`."""
 
     graph: FeatureGraph
@@ -69,13 +70,7 @@ class Tree:
     def composites(self) -> list[int]:
         return [each for each in self.graph.cone(self.features) if each in self.graph.composites]
 
-    @cached_property
-    def rank(self) -> tuple[float, float, int]:
-        """Lower is better. With no validation error, the data look clean and every row counts."""
-        return merit(self.valid_errors, self.gates), self.train_errors, self.gates
-
     def predict(self, tests: np.ndarray, rows: int) -> np.ndarray:
-        """The bit for each row, from the bank's packed tests."""
         columns = self.graph.evaluate(self.features, tests)
         return leaf_values(self.nodes)[leaves_reached(self.nodes, columns, columns, rows)]
 
@@ -91,10 +86,16 @@ class Tree:
 
 
 class HeldOut:
-    """Rows that judge the trees of one bit. `sides` is -1 where the bit is not given."""
+    """Rows that judge the models of one bit. `sides` is -1 where the bit is not given."""
 
     def __init__(self, sides: np.ndarray, weights: np.ndarray) -> None:
         self._sides, self._weights = np.maximum(sides, 0), weights * (sides >= 0)
+
+    def __len__(self) -> int:
+        return len(self._sides)
+
+    def errors(self, answers: np.ndarray) -> float:
+        return float(self._weights[answers != self._sides].sum())
 
     def try_prices(
         self, nodes: np.ndarray, tests: np.ndarray, extra: np.ndarray, prices: np.ndarray
@@ -111,9 +112,11 @@ class BitProblem:
     def __init__(self, bank: FeatureBank, rows: PackedRows, targets: np.ndarray) -> None:
         self.bank = bank
         self.rows = rows
-        self.sides = pack(targets[rows.train_labels] == np.arange(2)[:, None])
+        self.labels = targets[rows.train_labels]
+        self.sides = pack(self.labels == np.arange(2)[:, None])
         self.table = n_log_n(len(rows.train_labels))
-        self._valid = HeldOut(targets[rows.valid_labels], rows.valid_weights)
+        self.valid = HeldOut(targets[rows.valid_labels], rows.valid_weights)
+        self.train_tests, self.valid_tests = np.split(rows.tests, [rows.train_words])
 
     def grow(self, tests: np.ndarray, extra: np.ndarray, charges: np.ndarray) -> np.ndarray:
         return grow(tests, extra, self.sides, charges, self.table)
@@ -132,7 +135,7 @@ class BitProblem:
         `features` numbers the columns of `tests` and `extra`, on which the tree was grown.
         """
         start = self.rows.train_words
-        results = self._valid.try_prices(nodes, tests[start:], extra[start:], prices)
+        results = self.valid.try_prices(nodes, tests[start:], extra[start:], prices)
         best = min(range(len(prices)), key=lambda index: merit(*results[index][1:]))
         if results[best][0]:
             # Several prices give this tree. The rows are noisy, and at the lowest of those prices

@@ -30,6 +30,7 @@ def training_report(
         "validation_accuracy": None,
         "positive": None if design.positive is None else design.schema.classes[design.positive],
         **outcome.figures,
+        **frozen.counts,
         "budget": {
             "unit": goal.unit,
             "target": goal.counted_on,

@@ -25,6 +25,8 @@ def score(design: Design, values: np.ndarray, labels: np.ndarray) -> dict[str, A
         return figures
     if design.positive is not None:
         figures |= _of_positives(design, values, labels, answers)
+    if design.has_reject:
+        figures["rejection"] = _of_rejection(design.rejected(values), answers != labels)
     known = labels >= 0
     cells = np.bincount(labels[known] * len(classes) + answers[known], minlength=len(classes) ** 2)
     confusion = cells.reshape(len(classes), -1)
@@ -43,6 +45,15 @@ def score(design: Design, values: np.ndarray, labels: np.ndarray) -> dict[str, A
             for index, label in enumerate(classes)
         ],
         "confusion": confusion.tolist(),
+    }
+
+
+def _of_rejection(is_rejected: np.ndarray, is_wrong: np.ndarray) -> dict[str, Any]:
+    return {
+        "rejected_rows": int(is_rejected.sum()),
+        "rejected": float(is_rejected.mean()),
+        "error": _share(is_wrong[~is_rejected].sum(), (~is_rejected).sum()),
+        "error_among_rejected": _share(is_wrong[is_rejected].sum(), is_rejected.sum()),
     }
 
 

@@ -1,6 +1,6 @@
 """Figures as plain text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from learnsynth.data.dataset import listing
@@ -71,6 +71,10 @@ def training_lines(report: dict[str, Any], run: str) -> list[str]:
         rows.append(("validation accuracy", f"{reached}; {percent(budget['min_accuracy'])} asked"))
     if report.get("working_point"):
         rows += _working_point_rows(report["working_point"], report["positive"])
+    if rejection := (report["test"] or {}).get("rejection"):
+        rows.append(("test rows rejected", _rejection_text(rejection)))
+    if "hidden_units" in report:
+        rows.append(("hidden units", f"{report['hidden_units']:,}"))
     if budget["limit"] is not None:
         rows.append(("budget", f"{budget['size']:,} of {budget['limit']:,} {unit}"))
     if budget["max_depth"] is not None:
@@ -80,7 +84,29 @@ def training_lines(report: dict[str, Any], run: str) -> list[str]:
         rows.append(("minimising", f"from {steps[0]['before']:,} {unit}, {saved}"))
     rows.append(("ANDs", f"{report['ands']:,}"))
     syntheses = [synthesis_line(*each) for each in report["synthesis"].items()]
-    return [*_labelled(rows), *syntheses, *_curve_lines(report.get("curve", []), unit)]
+    tables = [
+        *_curve_lines(report.get("curve", []), unit),
+        *_rejection_lines(report.get("rejection")),
+    ]
+    return [*_labelled(rows), *syntheses, *tables]
+
+
+def _rejection_text(figures: dict[str, Any]) -> str:
+    return (
+        f"{figures['rejected_rows']:,} ({percent(figures['rejected'])}); "
+        f"the error on the others is {percent(figures['error'])}"
+    )
+
+
+def _rejection_lines(rejection: dict[str, Any] | None) -> list[str]:
+    """Error against the share rejected."""
+    if rejection is None:
+        return []
+    kind = "held-out" if rejection["held_out"] else "training"
+    head = (f"rejected of {rejection['rows']:,} {kind} rows", "error on the others")
+    return _choices(
+        head, rejection["curve"], lambda each: (percent(each["rejected"]), percent(each["error"]))
+    )
 
 
 def _working_point_rows(point: dict[str, Any], positive: str) -> list[tuple[str, str]]:
@@ -101,19 +127,26 @@ def _curve_lines(curve: list[dict[str, Any]], unit: str) -> list[str]:
     """What more or less logic would give."""
     if len(curve) < 2:
         return []
-    spread = _spread(len(curve))
+
+    def cells(each: dict[str, Any]) -> Sequence[str]:
+        return each["learner"], f"{each['estimated_size']:,}", percent(each["validation_accuracy"])
+
+    return _choices(("learner", f"estimated {unit}", "validation accuracy"), curve, cells)
+
+
+def _choices(
+    head: Sequence[str],
+    points: list[dict[str, Any]],
+    cells: Callable[[dict[str, Any]], Sequence[str]],
+) -> list[str]:
+    """A table of some points of a curve, with the chosen one marked."""
+    spread = _spread(len(points))
     rows = [
-        (
-            each["learner"],
-            f"{each['estimated_size']:,}",
-            percent(each["validation_accuracy"]),
-            "chosen" * each["chosen"],
-        )
-        for place, each in enumerate(curve)
+        (*cells(each), "chosen" * each["chosen"])
+        for place, each in enumerate(points)
         if place in spread or each["chosen"]
     ]
-    table = _table([("learner", f"estimated {unit}", "validation accuracy", ""), *rows])
-    return ["", *map(str.rstrip, table), ""]
+    return ["", *map(str.rstrip, _table([(*head, ""), *rows])), ""]
 
 
 def synthesis_line(target: str, figures: dict[str, Any]) -> str:
@@ -152,6 +185,8 @@ def evaluation_lines(figures: dict[str, Any]) -> list[str]:
         outputs = [(each["name"], percent(each["accuracy"])) for each in figures["outputs"]]
         return [*_labelled(rows), "", *_table([("output", "accuracy"), *outputs])]
     rows.append(("balanced accuracy", percent(figures["balanced_accuracy"])))
+    if "rejection" in figures:
+        rows.append(("rows rejected", _rejection_text(figures["rejection"])))
     if "positive" in figures:
         found, false = (percent(figures[f"{kind}_positive_rate"]) for kind in ("true", "false"))
         rates = f"{found} of {figures['positive']!r} found, at a false-positive rate of {false}"

@@ -8,7 +8,7 @@ import numpy as np
 
 from learnsynth.base.progress import log
 from learnsynth.data.rows import Rows
-from learnsynth.learners.problem import Scoring
+from learnsynth.learners.problem import Candidate, Scoring, as_scoring
 
 CONFIDENCE = 0.95
 
@@ -86,3 +86,7 @@ class WorkingPoint:
             "positives": int(counts[is_positive].sum()),
             "true_positives": int(counts[passed & is_positive].sum()),
         }
+
+
+def at_working_point(candidate: Candidate, point: WorkingPoint | None) -> Candidate:
+    return candidate if point is None else point.calibrated(as_scoring(candidate))

@@ -6,14 +6,15 @@ from functools import cached_property
 
 from learnsynth.base.progress import task
 from learnsynth.data.rows import Rows
-from learnsynth.learners.problem import Candidate, Problem, as_scoring
+from learnsynth.learners.problem import Candidate, Problem
 from learnsynth.targets.goal import UNIT_NAMES
 from learnsynth.training.budget import BudgetSearch, Round, too_small
-from learnsynth.training.calibrating import WorkingPoint
+from learnsynth.training.calibrating import WorkingPoint, at_working_point
 from learnsynth.training.freezing import Freezer, Frozen
 from learnsynth.training.options import Options
 from learnsynth.training.preparing import Prepared
 from learnsynth.training.race import Entry
+from learnsynth.training.rejecting import Rejection
 
 # A circuit that was cut below this share needs its accuracy estimated again.
 _CUT_HARD = 0.8
@@ -40,17 +41,22 @@ class Finished:
 
 
 def finish(
-    entry: Entry, uncut: Entry, prepared: Prepared, options: Options, point: WorkingPoint | None
+    entry: Entry,
+    uncut: Entry,
+    prepared: Prepared,
+    options: Options,
+    point: WorkingPoint | None,
+    rejection: Rejection | None,
 ) -> Finished:
     """Raises `InputError` if the goal is too small for a useful circuit from this learner.
 
     `uncut` is the most accurate entry of the race, as it was before any cut to the goal.
     """
     problem, split = entry.problem, prepared.split
-    freezer = Freezer(entry.learner, prepared, options)
+    freezer = Freezer(entry.learner, prepared, options, rejection)
 
     def freeze(candidate: Candidate) -> Frozen:
-        return freezer(candidate if point is None else point.calibrated(as_scoring(candidate)))
+        return freezer(at_working_point(candidate, point))
 
     # After a last fit, no rows would be left to show that an accuracy is reached.
     start = _last_fit(entry, split.last_fit if options.min_accuracy is None else None)

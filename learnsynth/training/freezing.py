@@ -1,7 +1,7 @@
 """From a learner's candidate to a checked, minimised design."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from importlib.metadata import version
 from typing import Any
@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from learnsynth.data.schema import Schema
-from learnsynth.design.design import SCORE, Design, Port
-from learnsynth.learners.problem import Candidate, as_scoring, netlist_of
+from learnsynth.design.design import REJECT, SCORE, Design, Port
+from learnsynth.learners.bitwise import Bitwise
+from learnsynth.learners.problem import Candidate, as_doubting, as_scoring, netlist_of
 from learnsynth.logic.netlist import Netlist
 from learnsynth.minimize.cones import simplify_cones
 from learnsynth.training.minimizing import minimize, promising_steps, worthwhile_steps
 from learnsynth.training.options import Options
 from learnsynth.training.preparing import Prepared
+from learnsynth.training.rejecting import Rejection
 from learnsynth.training.sizing import Emitted
 from learnsynth.verify.answers import check_answers
 
@@ -25,6 +27,7 @@ class Frozen:
     emitted: Emitted
     minimising: list[dict[str, Any]]
     values: np.ndarray | None = None  # The rows that it was checked on.
+    counts: dict[str, int] = field(default_factory=dict)  # The learner's own, for the report.
 
 
 def design_of(netlist: Netlist, schema: Schema, options: Options, learner: str) -> Design:
@@ -38,8 +41,11 @@ def design_of(netlist: Netlist, schema: Schema, options: Options, learner: str) 
 class Freezer:
     """Freezes one learner's candidates. Later ones get only the steps that paid on the first."""
 
-    def __init__(self, learner: str, prepared: Prepared, options: Options) -> None:
+    def __init__(
+        self, learner: str, prepared: Prepared, options: Options, rejection: Rejection | None = None
+    ) -> None:
         self._learner, self._prepared, self._options = learner, prepared, options
+        self._rejection = rejection
         self._steps: Sequence[str] | None = None
 
     def __call__(self, candidate: Candidate) -> Frozen:
@@ -48,12 +54,18 @@ class Freezer:
         train, held_out = split.train.values, split.held_out_values
         values = np.concatenate([train, held_out])
         answers = candidate.predict(values)
-        scores = as_scoring(candidate).margins(values) if options.score else None
+        ports: dict[str, np.ndarray] = {}
+        if self._rejection is not None:
+            doubting = as_doubting(candidate)
+            limit = self._rejection.limit(doubting)
+            candidate, ports[REJECT] = doubting.rejecting(limit), doubting.doubts(values) > limit
+        if options.score:
+            ports[SCORE] = as_scoring(candidate).margins(values)
         design = self._design(candidate)
-        check_answers(design, values, answers, scores, "netlist")
+        check_answers(design, values, answers, ports, "netlist")
 
-        if options.first_given(*Options.FOR_MARGINS):
-            # A score must agree with `y`, and a promised rate hold, on rows that no one has seen.
+        if options.first_given(*Options.FOR_MARGINS, "reject_rate"):
+            # The ports must agree with `y`, and a promised rate hold, on rows that no one has seen.
             held_out = held_out[:0]
         encoding = design.schema.encoding
         espresso = partial(simplify_cones, encoding=encoding, train=train, held_out=held_out)
@@ -62,13 +74,16 @@ class Freezer:
         emitted, records = minimize(start, espresso, options.jobs, steps)
         if self._steps is None and emitted.size:
             self._steps = worthwhile_steps(records)
-        check_answers(emitted.design, values, answers, scores, "minimised netlist")
-        return Frozen(emitted, records, values)
+        check_answers(emitted.design, values, answers, ports, "minimised netlist")
+        counts = candidate.counts if isinstance(candidate, Bitwise) else {}
+        return Frozen(emitted, records, values, counts)
 
     def _design(self, candidate: Candidate) -> Design:
         schema, positive = self._prepared.schema, self._prepared.positive
         netlist = netlist_of(candidate.build, schema.encoding)
         design = design_of(netlist, schema, self._options, self._learner)
+        if self._rejection is not None:
+            design = replace(design, ports=(*design.ports, Port(REJECT, 1)))
         if not self._options.score:
             return replace(design, positive=positive)
         if positive is None and len(schema.classes) == 2:

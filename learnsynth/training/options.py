@@ -11,10 +11,17 @@ from learnsynth.base.errors import InputError
 from learnsynth.targets.goal import Goal
 from learnsynth.targets.target import TARGETS, find_target
 
-LEARNER_NAMES = ("auto", "vote", "muesli", "fulfringe", "dcfringe", "fringe", "id3")
+LEARNER_NAMES = ("auto", "vote", "muesli", "fulfringe", "dcfringe", "fringe", "id3", "marchand")
 CODES = ("hadamard", "one-hot", "binary")
+OUTPUT_WEIGHTS = ("closed-form", "perceptron")
 SPLITS = ("random", "time")
 
+_CHOICES = {
+    "learner": LEARNER_NAMES,
+    "code": CODES,
+    "output_weights": OUTPUT_WEIGHTS,
+    "split": SPLITS,
+}
 _GOALS = ("max_luts", "max_gates", "max_ands", "min_accuracy")
 # The type of each number, and the least and the most that it may be.
 _RANGES: dict[str, tuple[type, float, float]] = {
@@ -30,6 +37,7 @@ _RANGES: dict[str, tuple[type, float, float]] = {
     "max_depth": (int, 1, math.inf),
     "min_accuracy": (float, 0, 1),
     "max_fpr": (float, 0, 1),
+    "reject_rate": (float, 0, 1),
 }
 
 
@@ -46,7 +54,7 @@ def flag_of(option: str) -> str:
 class Options:
     """Each is the command-line option of the same name; docs/commands.md describes them."""
 
-    FOR_CLASSES: ClassVar = ("class_weight", "score", "max_fpr", "positive")
+    FOR_CLASSES: ClassVar = ("class_weight", "score", "max_fpr", "positive", "reject_rate")
     FOR_MARGINS: ClassVar = ("score", "max_fpr")
 
     label: str | None = None
@@ -59,6 +67,7 @@ class Options:
     split: str = "random"
     learner: str = "auto"
     code: str = "hadamard"
+    output_weights: str = "closed-form"
     max_act: int = 12
     max_sup: int = 3
     effort: float = 1.0
@@ -75,11 +84,12 @@ class Options:
     score: bool = False
     positive: str | None = None
     max_fpr: float | None = None
+    reject_rate: float | None = None
 
     def __post_init__(self) -> None:
-        for option, choices in (("learner", LEARNER_NAMES), ("code", CODES), ("split", SPLITS)):
+        for option, choices in _CHOICES.items():
             if getattr(self, option) not in choices:
-                raise InputError(f"--{option} must be one of {', '.join(choices)}")
+                raise InputError(f"{flag_of(option)} must be one of {', '.join(choices)}")
         # Plain values, as they go into model.json.
         for option in _RANGES:
             if getattr(self, option) is not None:
@@ -123,6 +133,10 @@ class Options:
             raise InputError("--max-fpr needs --positive LABEL, the class that is to be found")
         if self.max_fpr is not None and self.min_accuracy is not None:
             raise InputError("--max-fpr and --min-accuracy are different goals; give one of them")
+        if self.reject_rate is not None and self.min_accuracy == 1:
+            raise InputError(
+                "--reject-rate needs held-out rows, and --min-accuracy 1 fits them all"
+            )
 
 
 def _number(option: str, value: object) -> float:

@@ -47,7 +47,9 @@ class Prepared:
             augment=options.augment,
             score=options.score,
             positive=self.positive,
+            rejects=options.reject_rate is not None,
             code=options.code,
+            output_weights=options.output_weights,
             max_act=options.max_act,
             max_sup=options.max_sup,
             effort=options.effort,
@@ -106,7 +108,7 @@ def prepare(
             by_time=options.split == "time",
             groups=None if group is None else group_numbers(data, group),
             valid=given or None,
-            calibrating=options.max_fpr is not None,
+            calibrating=options.first_given("max_fpr", "reject_rate") is not None,
         )
     return Prepared(schema, split, patterns, left_out, positive, weighted)
 

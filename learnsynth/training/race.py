@@ -133,6 +133,7 @@ def run_race(problem: Problem, learner: str) -> Race:
     # Their patterns are among Fulfringe's, so they beat it only by a little.
     for name in ("dcfringe", "fringe"):
         race.run_if_fulfringe_is_near(name, on_trial=is_large)
+    race.passed_over["marchand"] = "it runs only when it is named"
     return race
 
 

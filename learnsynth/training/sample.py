@@ -9,8 +9,8 @@ from typing import Any
 from learnsynth.base.cancel import Stop
 from learnsynth.base.errors import InputError
 from learnsynth.base.progress import task
-from learnsynth.learners.problem import Scoring
-from learnsynth.training.calibrating import WorkingPoint
+from learnsynth.learners.problem import Scoring, as_doubting
+from learnsynth.training.calibrating import WorkingPoint, at_working_point
 from learnsynth.training.choosing import (
     curve_of,
     knee,
@@ -25,6 +25,7 @@ from learnsynth.training.freezing import Frozen
 from learnsynth.training.options import Options
 from learnsynth.training.preparing import Prepared
 from learnsynth.training.race import Entry, Race, run_race
+from learnsynth.training.rejecting import only_vote_can_reject, rejection_of
 
 # Estimates of two learners that are this close do not tell which circuit is smaller.
 _TOO_CLOSE_TO_CALL = 1.3
@@ -44,10 +45,14 @@ def learn_sample(prepared: Prepared, options: Options, stop: Stop) -> Outcome:
     problem = prepared.problem(options, stop)
     point = _working_point(prepared, options)
     needs_margins = options.first_given(*Options.FOR_MARGINS)
-    race = run_race(problem, "vote" if needs_margins else options.learner)
+    needs_vote = only_vote_can_reject(problem.classes, options) or needs_margins
+    rejection = rejection_of(prepared, options)
+    race = run_race(problem, "vote" if needs_vote else options.learner)
     entries = list(race.entries.values())
     uncut = min(race.uncut, key=lambda entry: (entry.errors, entry.size))
-    finisher = partial(finish, uncut=uncut, prepared=prepared, options=options, point=point)
+    finisher = partial(
+        finish, uncut=uncut, prepared=prepared, options=options, point=point, rejection=rejection
+    )
 
     # A tree learner that is named has chosen its own size, on the same rows.
     has_choice = options.min_accuracy is not None or options.learner in ("auto", "vote")
@@ -62,6 +67,10 @@ def learn_sample(prepared: Prepared, options: Options, stop: Stop) -> Outcome:
         else:
             winner = _smallest_built(ladders, options.min_accuracy, finisher)
     figures = _figures(winner, race, rungs, prepared, point) | {"stopped_by": stop.reason}
+    if rejection is not None:
+        final = as_doubting(at_working_point(winner.final.candidate, point))
+        rejection.warn_if_idle(final)
+        figures["rejection"] = rejection.figures(final)
     return Outcome(winner.final.frozen, figures)
 
 

@@ -1,5 +1,7 @@
 """The check made while training: a netlist against answers found without it."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from learnsynth.base.errors import MismatchError
@@ -7,11 +9,16 @@ from learnsynth.design.design import Design
 
 
 def check_answers(
-    design: Design, values: np.ndarray, answers: np.ndarray, scores: np.ndarray | None, what: str
+    design: Design,
+    values: np.ndarray,
+    answers: np.ndarray,
+    ports: Mapping[str, np.ndarray],
+    what: str,
 ) -> None:
+    """`ports` has the values of those after `y`."""
     differs = (design.answers(values) != answers).reshape(len(values), -1).any(axis=1)
-    if scores is not None:
-        differs |= design.scores(values) != scores
+    for name, expected in ports.items():
+        differs |= design.port_values(name, values) != expected
     if differs.any():
         raise MismatchError(
             f"the {what} differs from the learner's own answers on {differs.sum():,} of "

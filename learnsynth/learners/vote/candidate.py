@@ -80,6 +80,12 @@ class Vote:
     def margins(self, values: np.ndarray) -> np.ndarray:
         return self.circuit.tally.margins(self.circuit.votes(values)).astype(np.int64)
 
+    def doubts(self, values: np.ndarray) -> np.ndarray:
+        return -self.circuit.tally.leads(self.circuit.votes(values)).astype(np.int64)
+
+    def rejecting(self, limit: int) -> "Vote":
+        return replace(self, circuit=replace(self.circuit, least_lead=-limit))
+
     def build(self, builder: Builder, fields: list[list[int]]) -> list[int]:
         return self.circuit.build(builder, fields)
 

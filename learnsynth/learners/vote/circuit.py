@@ -35,6 +35,7 @@ class VotingCircuit:
 
     shape: Shape
     network: Network
+    least_lead: int | None = None  # A row that is won by less is rejected.
 
     @cached_property
     def tally(self) -> Tally:
@@ -66,7 +67,14 @@ class VotingCircuit:
         for net in network.in_order().tolist():
             operands = [literals[pin] for pin in network.pins[net].tolist()]
             literals[net] = builder.table(int(network.tables[net]), operands)
-        return self._outputs(builder, [literals[tap] for tap in network.taps().tolist()])
+        taps = [literals[tap] for tap in network.taps().tolist()]
+        outputs = self._outputs(builder, taps)
+        if self.least_lead is not None:
+            reject = self.tally.build_lead_under(
+                builder, taps, self.shape.goal.arity, self.least_lead
+            )
+            outputs.insert((self.shape.classes - 1).bit_length(), reject)
+        return outputs
 
     @cached_property
     def decoder(self) -> Netlist:

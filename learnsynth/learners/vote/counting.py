@@ -1,6 +1,6 @@
 """From taps to answers: the counters, the argmax and the margin, in numbers and in gates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -66,6 +66,21 @@ class Tally:
         is_before, *best = tournament(builder, rivals, arity).first
         own = add_up(builder, [counts[self.positive], [is_before ^ 1]], arity)
         return standing.winner, difference(builder, own, best, arity)
+
+    def leads(self, votes: np.ndarray) -> np.ndarray:
+        """The winner's votes less the runner-up's, whichever class is positive."""
+        return replace(self, positive=None).margins(votes)
+
+    def build_lead_under(self, builder: Builder, taps: list[int], arity: int, least: int) -> int:
+        """Whether the lead is under `least`. The builder shares the counters with `build`."""
+        if len(self.biases) > 2:
+            _, lead = replace(self, positive=None).build(builder, taps, arity)
+            return at_least(builder, lead, least) ^ 1
+        _, margin = self.build(builder, taps, arity)
+        unsigned = [*margin[:-1], margin[-1] ^ 1]
+        tie = 2 ** (len(margin) - 1) + (self.positive == 0)
+        low, high = (at_least(builder, unsigned, max(0, tie + end)) for end in (1 - least, least))
+        return builder.and_(low, high ^ 1)
 
     def _build_two(
         self, builder: Builder, terms: list[list[int]], arity: int

@@ -1,0 +1,1 @@
+"""Marchand, Golea and Ruján's network of threshold units, each slicing off rows of one class."""

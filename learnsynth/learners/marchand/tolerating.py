@@ -1,0 +1,145 @@
+"""A search for a unit on noisy rows, where a slice may hold some of the other class.
+
+A row is taken to be of the slice's class with a chance that rises along the unit's sum, from the
+share of that class outside the slice to nearly 1. Integer weights move a step at a time while that
+makes the labels likelier. A wrong label far from the plane costs the same wherever the plane lies,
+so it does not pull.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from learnsynth.base.cancel import Stop
+from learnsynth.bits.jit import kernel, popcount
+from learnsynth.bits.packing import pack
+from learnsynth.learners.marchand.units import Unit, best_threshold
+
+# A level is twice the sum plus a bias, so that the bias can move by half a weight.
+_LEVELS_PER_LOGIT, _REACH, _PAD = 4, 32, 2
+_NOISE_PER_TOLERANCE = 0.2
+_MOST_SWEEPS = 40
+# The price of a weight starts at this share of the loss, so that the strongest inputs enter first.
+_FIRST_PRICE, _PRICE_FALL = 1 / 16, 3
+
+
+@dataclass(frozen=True)
+class TolerantSlicer:
+    """`tests` is uint64 (words, tests). `tolerance` is as for `best_threshold`."""
+
+    tests: np.ndarray
+    tolerance: float
+    stop: Stop
+
+    def __call__(self, labels: np.ndarray, side: int) -> tuple[Unit, float]:
+        """A unit, and what its slice is worth. Rows whose label is -1 are gone already."""
+        working, is_own = labels >= 0, labels == side
+        unit = Unit.of(self._weights(working, is_own), 0, side)
+        sums = unit.sums(self.tests, len(labels))
+        threshold, worth = best_threshold(sums[working], is_own[working], self.tolerance)
+        return replace(unit, threshold=threshold), worth
+
+    def _weights(self, working: np.ndarray, is_own: np.ndarray) -> np.ndarray:
+        columns = np.ascontiguousarray(self.tests.T) & pack(working)
+        weights, levels = np.zeros(len(columns), np.int64), np.zeros(len(working), np.int64)
+        kinds = np.where(working, is_own, -1)
+        rise = 1 / (1 + np.exp(-np.arange(-_REACH - _PAD, _REACH + _PAD + 1) / _LEVELS_PER_LOGIT))
+        inside = 1 - _NOISE_PER_TOLERANCE * self.tolerance
+        outside = min(is_own.sum() / working.sum(), 0.5) / 2
+        price = _FIRST_PRICE * min(is_own.sum(), working.sum() - is_own.sum())
+        # What chance alone gains from the best of so many inputs.
+        least_price = 1 + math.log(len(columns)) / 2
+        for _ in range(_MOST_SWEEPS):
+            chances = outside + (inside - outside) * rise
+            losses = -np.log([1 - chances, chances])
+            price = max(least_price, price / _PRICE_FALL)
+            moves = _sweep(columns, kinds, losses, price, weights, levels)
+            if self.stop or (not moves and price == least_price):
+                break
+            far = working & (levels < -_LEVELS_PER_LOGIT)
+            outside = min((is_own[far].sum() + outside) / (far.sum() + 1), inside - 0.1)
+        return weights
+
+
+@kernel
+def _sweep(
+    columns: np.ndarray,
+    kinds: np.ndarray,
+    losses: np.ndarray,
+    price: float,
+    weights: np.ndarray,
+    levels: np.ndarray,
+) -> int:
+    """Give each weight its best step, with the bias's, if that pays. Gives the steps taken.
+
+    `columns` is (tests, words). `kinds` is 1 for an own row, 0 for another and -1 for none.
+    `losses` (2, levels) is by kind. `weights` and each row's `levels` change in place.
+    """
+    everyone, passing = np.zeros(losses.shape), np.zeros(losses.shape)
+    places = np.zeros(len(kinds), np.int64)
+    _place_rows(kinds, levels, places, everyone)
+    moves = 0
+    for test in range(len(columns)):
+        _count_passing(columns[test], places, passing.reshape(-1))
+        weight = weights[test]
+        best, best_step, best_shift = -1e-6, 0, 0
+        now = _loss(losses, everyone, passing, 0, 0)
+        for step in range(-1, 2):
+            charge = price * (_cost(weight + step) - _cost(weight))
+            for shift in range(max(-_PAD, -_PAD - 2 * step), min(_PAD, _PAD - 2 * step) + 1):
+                change = _loss(losses, everyone, passing, shift, shift + 2 * step) - now + charge
+                if change < best:
+                    best, best_step, best_shift = change, step, shift
+        if best_step or best_shift:
+            moves += 1
+            weights[test] += best_step
+            for row in range(len(levels)):
+                bit = np.int64(columns[test, row >> 6] >> np.uint64(row & 63) & np.uint64(1))
+                levels[row] += best_shift + 2 * best_step * bit
+            _place_rows(kinds, levels, places, everyone)
+    return moves
+
+
+@kernel
+def _cost(weight: int) -> float:
+    return 1 + 0.25 * np.log2(abs(weight)) if weight else 0.0
+
+
+@kernel
+def _place_rows(
+    kinds: np.ndarray, levels: np.ndarray, places: np.ndarray, counts: np.ndarray
+) -> None:
+    """Count the rows by kind and level, and note each one's place in the flattened `counts`."""
+    counts.fill(0)
+    for row in range(len(kinds)):
+        if kinds[row] >= 0:
+            level = min(max(levels[row], -_REACH), _REACH) + _REACH + _PAD
+            counts[kinds[row], level] += 1
+            places[row] = kinds[row] * counts.shape[1] + level
+
+
+@kernel
+def _count_passing(column: np.ndarray, places: np.ndarray, counts: np.ndarray) -> None:
+    counts.fill(0)
+    for word in range(len(column)):
+        left = column[word]
+        while left:
+            rest = left & (left - np.uint64(1))
+            counts[places[64 * word + popcount((left ^ rest) - np.uint64(1))]] += 1
+            left = rest
+
+
+@kernel
+def _loss(
+    losses: np.ndarray, everyone: np.ndarray, passing: np.ndarray, shift: int, passing_shift: int
+) -> float:
+    """With the rows that pass a test moved by one number of levels, and the rest by another."""
+    total = 0.0
+    for kind in range(2):
+        for level in range(_PAD, losses.shape[1] - _PAD):
+            moved, others = passing[kind, level], everyone[kind, level] - passing[kind, level]
+            total += (
+                moved * losses[kind, level + passing_shift] + others * losses[kind, level + shift]
+            )
+    return total
