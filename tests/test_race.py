@@ -85,7 +85,7 @@ def test_on_a_large_problem_learners_run_only_while_they_may_win(
     monkeypatch.setattr(race, "_LITTLE_WORK", 0)
     result = race.run_race(problem(), "auto")
     assert steps == steps_taken
-    assert {*result.entries, *result.passed_over} == set(LEARNERS)
+    assert {*result.entries, *result.passed_over} == set(LEARNERS) - {"rank"}
 
 
 def test_auto_takes_vote_for_a_sum_and_shows_the_curve():

@@ -106,6 +106,11 @@ class Model:
         if synthesis.cells is not None:
             self._files[cells_name(target)] = synthesis.cells
 
+    def attach(self, figures: dict[str, Any], files: dict[str, bytes]) -> None:
+        """Add figures to the report, and files to the run."""
+        self._set_report(self.report | figures)
+        self._files |= files
+
     def verify(self, rows: Source = None, most_rows: int | None = None) -> dict[str, Any]:
         """Prove the Verilog and each mapped netlist equal to the model, and run cocotb.
 

@@ -24,6 +24,8 @@ def is_path(source: Source) -> bool:
 
 
 def open_source(source: Source, known_columns: Collection[str] = ()) -> Dataset | Cover:
+    if isinstance(source, Dataset):
+        return source
     if is_path(source):
         return read(Path(source), known_columns)
     is_pair = isinstance(source, tuple) and len(source) == 2

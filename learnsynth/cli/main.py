@@ -6,12 +6,12 @@ import sys
 import click
 
 from learnsynth.base.errors import LearnsynthError
-from learnsynth.cli import helping, training, using
+from learnsynth.cli import filtering, helping, training, using
 from learnsynth.cli.console import show_messages
 
 group = click.Group(
     "learnsynth",
-    [*training.COMMANDS, *using.COMMANDS, *helping.COMMANDS],
+    [*training.COMMANDS, *using.COMMANDS, *filtering.COMMANDS, *helping.COMMANDS],
     help="Learn a logic circuit from labelled examples and take it to verified hardware.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,13 @@ _PAIR = r"(?>(.+?)=([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)(?:,\s*|$))"
 
 run_argument = click.argument("run", type=PATH)
 file_argument = click.argument("file", type=PATH)
+run_option = click.option(
+    "-o",
+    "--output",
+    "run",
+    type=PATH,
+    help="The run folder.  [default: the first file's name + -run]",
+)
 liberty_option = click.option("--liberty", type=PATH, help="Cell library for the asic target.")
 
 
@@ -48,12 +56,37 @@ def _setting(flag: str, kind: Any, text: str, **more: Any) -> Decorator:
     return click.option(flag, type=kind, help=text + shown, **more)
 
 
+_CIRCUIT: list[Decorator] = [
+    _setting("--code", click.Choice(CODES), "The output code for many classes."),
+    _setting(
+        "--output-weights", click.Choice(OUTPUT_WEIGHTS), "Marchand: how the output unit is set."
+    ),
+    _setting("--max-act", int, "Muesli: how far down its list the active node goes."),
+    _setting("--max-sup", int, "Muesli: the most inputs of a new node, 2 to 6."),
+    _setting("--effort", float, "Scales how long learners search, 0.1 to 10."),
+    _setting(
+        "--time-limit", float, "Stop learning then, and keep the best so far.", metavar="SECONDS"
+    ),
+    _setting("--seed", int, "The same seed gives the same circuit."),
+    _setting("--jobs", int, "Threads. They do not change the result.  [default: all cores]"),
+    _setting("--name", str, "The name of the Verilog module."),
+    _setting("--target", click.Choice(list(TARGETS)), "What to shape and count the circuit for."),
+    _setting("--max-luts", int, "At most N LUTs of the target, or of xilinx.", metavar="N"),
+    _setting("--max-gates", int, "At most N two-input gates.", metavar="N"),
+    _setting("--max-ands", int, "At most N AND nodes.", metavar="N"),
+    _setting(
+        "--min-accuracy",
+        float,
+        "The smallest circuit with this validation accuracy; 1 fits every row.",
+        metavar="A",
+    ),
+    _setting("--max-depth", int, "At most N levels of LUTs or gates.", metavar="N"),
+]
+
 _TRAINING: list[Decorator] = [
     click.argument("files", metavar="TRAIN...", nargs=-1, required=True, type=PATH),
     click.option("--test", type=PATH, help="Rows to report accuracy on. They steer nothing."),
-    click.option(
-        "-o", "--output", "run", type=PATH, help="The run folder.  [default: TRAIN's name + -run]"
-    ),
+    run_option,
     _setting(
         "--label",
         str,
@@ -88,30 +121,7 @@ _TRAINING: list[Decorator] = [
     _setting("--group", str, "Hold out whole groups of this column.", metavar="COLUMN"),
     _setting("--split", click.Choice(SPLITS), "Hold out random rows, or the last ones."),
     _setting("--learner", click.Choice(LEARNER_NAMES), "auto takes the best on validation rows."),
-    _setting("--code", click.Choice(CODES), "The output code for many classes."),
-    _setting(
-        "--output-weights", click.Choice(OUTPUT_WEIGHTS), "Marchand: how the output unit is set."
-    ),
-    _setting("--max-act", int, "Muesli: how far down its list the active node goes."),
-    _setting("--max-sup", int, "Muesli: the most inputs of a new node, 2 to 6."),
-    _setting("--effort", float, "Scales how long learners search, 0.1 to 10."),
-    _setting(
-        "--time-limit", float, "Stop learning then, and keep the best so far.", metavar="SECONDS"
-    ),
-    _setting("--seed", int, "The same seed gives the same circuit."),
-    _setting("--jobs", int, "Threads. They do not change the result.  [default: all cores]"),
-    _setting("--name", str, "The name of the Verilog module."),
-    _setting("--target", click.Choice(list(TARGETS)), "What to shape and count the circuit for."),
-    _setting("--max-luts", int, "At most N LUTs of the target, or of xilinx.", metavar="N"),
-    _setting("--max-gates", int, "At most N two-input gates.", metavar="N"),
-    _setting("--max-ands", int, "At most N AND nodes.", metavar="N"),
-    _setting(
-        "--min-accuracy",
-        float,
-        "The smallest circuit with this validation accuracy; 1 fits every row.",
-        metavar="A",
-    ),
-    _setting("--max-depth", int, "At most N levels of LUTs or gates.", metavar="N"),
+    *_CIRCUIT,
     click.option("--score", is_flag=True, help="Add the vote margin as port score."),
     _setting(
         "--reject-rate",
@@ -126,7 +136,10 @@ _TRAINING: list[Decorator] = [
 ]
 
 
-def training_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    for option in reversed(_TRAINING):
+def _with(options: list[Decorator], command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(options):
         command = option(command)
     return command
+
+
+training_options, circuit_options = partial(_with, _TRAINING), partial(_with, _CIRCUIT)

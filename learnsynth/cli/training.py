@@ -1,10 +1,12 @@
 """Commands that make a run."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+import learnsynth
 from learnsynth.cli.console import print_lines, show_progress
 from learnsynth.cli.options import liberty_option, training_options
 from learnsynth.cli.using import verify_and_save
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 @training_options
 def train(**options: Any) -> None:
     """Learn a circuit, minimise it and write the run."""
-    _print_report(*_train(**options))
+    print_report(*_train(**options))
 
 
 @click.command("train-and-synth")
@@ -37,16 +39,25 @@ def train_and_synth(liberty: Path | None, **options: Any) -> None:
         for each in dict.fromkeys(["asic", options["target"] or "asic"]):
             if each not in model.report["synthesis"]:
                 model.synthesize(each, liberty if each == "asic" else None)
-    _print_report(model, run)
+    print_report(model, run)
     verify_and_save(model, run)
 
 
 def _train(files: tuple[Path, ...], run: Path | None, **options: Any) -> tuple["Model", Path]:
-    from learnsynth.api.training import train
+    return train_into(run, learnsynth.train, files, options)
 
+
+def train_into(
+    run: Path | None,
+    train: Callable[..., "Model"],
+    files: Sequence[Path],
+    options: dict[str, Any],
+    more_files: Sequence[str] = (),
+) -> tuple["Model", Path]:
+    """A folder that the run cannot be written to is refused before training."""
     run = run or Path(f"{files[0].name.lstrip('.').partition('.')[0]}-run")
     mapped = [name(target) for target in TARGETS for name in (mapped_name, cells_name)]
-    RunFolder(run).check_writable([*TRAINING_FILES, *mapped])
+    RunFolder(run).check_writable([*TRAINING_FILES, *mapped, *more_files])
     with show_progress():
         model = train(
             list(files), **{key: value for key, value in options.items() if value is not None}
@@ -55,7 +66,7 @@ def _train(files: tuple[Path, ...], run: Path | None, **options: Any) -> tuple["
     return model, run
 
 
-def _print_report(model: "Model", run: Path) -> None:
+def print_report(model: "Model", run: Path) -> None:
     from learnsynth.report.text import training_lines
 
     print_lines(training_lines(model.report, str(run)))

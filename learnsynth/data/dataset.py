@@ -35,6 +35,8 @@ class Dataset:
     output_names: tuple[str, ...] = ()
     # Classes that the format defines, whether or not a row has them.
     fixed_classes: tuple[str, ...] = ()
+    # The bits of each value of `array`, where the format defines them.
+    fixed_width: int | None = None
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())) if self.array is None else self.array)

@@ -60,7 +60,9 @@ def fit_array(data: Dataset) -> Encoding:
     matrix = array.reshape(len(array), -1)
     names = data.input_names or [f"x{index}" for index in range(matrix.shape[1])]
     missing = np.isnan(matrix) if array.dtype.kind == "f" else np.broadcast_to(False, matrix.shape)
-    shared = _shared_field(array, missing)
+    shared = (
+        Field("", "number", data.fixed_width) if data.fixed_width else _shared_field(array, missing)
+    )
     fields: list[Field] = []
     for index, (name, flagged) in enumerate(
         zip(names, np.asarray(missing.any(axis=0)), strict=True)

@@ -1,6 +1,7 @@
 """The names of a design's files."""
 
 MODEL, VERILOG, AIGER, REPORT = "model.json", "circuit.v", "circuit.aig", "report.json"
+COMPARISON = "comparison.png"
 TRAINING_FILES = (MODEL, VERILOG, AIGER, REPORT)
 
 

@@ -12,6 +12,7 @@ from learnsynth.learners.fringe import (
 from learnsynth.learners.marchand.learner import MarchandLearner
 from learnsynth.learners.muesli import MuesliLearner
 from learnsynth.learners.problem import Learner
+from learnsynth.learners.rank.learner import learn_rank
 from learnsynth.learners.vote.search import learn_vote
 
 LEARNERS: dict[str, Learner] = {
@@ -22,4 +23,5 @@ LEARNERS: dict[str, Learner] = {
     "marchand": partial(learn_bitwise, MarchandLearner()),
     "dcfringe": partial(learn_bitwise, FringeLearner(dcfringe_patterns)),
     "fringe": partial(learn_bitwise, FringeLearner(fringe_patterns)),
+    "rank": learn_rank,
 }

@@ -1,10 +1,12 @@
 """Figures as plain text."""
 
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from learnsynth.data.dataset import listing
 from learnsynth.data.schema import Schema
+from learnsynth.design.files import COMPARISON
 from learnsynth.targets.goal import UNIT_NAMES
 
 _MOST_COLUMNS_SHOWN, _MOST_CLASSES_SHOWN = 8, 40
@@ -88,7 +90,25 @@ def training_lines(report: dict[str, Any], run: str) -> list[str]:
         *_curve_lines(report.get("curve", []), unit),
         *_rejection_lines(report.get("rejection")),
     ]
-    return [*_labelled(rows), *syntheses, *tables]
+    return [*_labelled(rows), *syntheses, *tables, *_filter_lines(report.get("filter"), run)]
+
+
+def _filter_lines(figures: dict[str, Any] | None, run: str) -> list[str]:
+    if figures is None:
+        return []
+
+    def cell(fidelity: dict[str, Any]) -> str:
+        psnr = "" if fidelity["psnr"] is None else f", {fidelity['psnr']:.2f} dB"
+        return percent(fidelity["exact"]) + psnr
+
+    forms = ("noisy", "median", "filtered")
+    head = ("test image" if figures["unseen"] else "training image", *forms)
+    images = [(each["name"], *(cell(each[form]) for form in forms)) for each in figures["images"]]
+    rows = [
+        ("3 x 3 median", f"{figures['median_gates']:,} gates"),
+        ("side by side", str(Path(run, COMPARISON))),
+    ]
+    return [*_labelled(rows), "", "Exact pixels and PSNR", *_table([head, *images])]
 
 
 def _rejection_text(figures: dict[str, Any]) -> str:

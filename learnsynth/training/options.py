@@ -12,12 +12,13 @@ from learnsynth.targets.goal import Goal
 from learnsynth.targets.target import TARGETS, find_target
 
 LEARNER_NAMES = ("auto", "vote", "muesli", "fulfringe", "dcfringe", "fringe", "id3", "marchand")
+FILTER_LEARNER_NAMES = ("rank", *LEARNER_NAMES)
 CODES = ("hadamard", "one-hot", "binary")
 OUTPUT_WEIGHTS = ("closed-form", "perceptron")
 SPLITS = ("random", "time")
 
 _CHOICES = {
-    "learner": LEARNER_NAMES,
+    "learner": FILTER_LEARNER_NAMES,
     "code": CODES,
     "output_weights": OUTPUT_WEIGHTS,
     "split": SPLITS,
@@ -48,6 +49,15 @@ def available_cores() -> int:
 
 def flag_of(option: str) -> str:
     return f"--{option.replace('_', '-')}"
+
+
+class FilterOptions:
+    """The defaults of an image filter. The levels, the noise and the window are the paper's."""
+
+    levels = 16
+    noise = 0.05
+    window = 5
+    learner = "rank"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,158 @@
+"""`learnsynth.train_filter`."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from learnsynth.api.images import filtered, open_image
+from learnsynth.api.model import Model
+from learnsynth.api.sources import Source, is_path
+from learnsynth.api.training import train
+from learnsynth.base.errors import InputError
+from learnsynth.base.limits import check_limit
+from learnsynth.base.progress import task
+from learnsynth.base.seeds import stream
+from learnsynth.data.dataset import Dataset
+from learnsynth.data.images import image_bytes
+from learnsynth.data.sampling import corrupted_windows, paired_windows
+from learnsynth.data.windows import Window
+from learnsynth.design.files import COMPARISON
+from learnsynth.report.pictures import fidelity, side_by_side
+from learnsynth.training.median import median_like
+from learnsynth.training.options import FilterOptions, Options
+
+# The other learners read raw pixels, and their circuits grow with the rows.
+_WINDOWS_FOR_RANK, _WINDOWS_FOR_OTHERS = 600_000, 40_000
+# Rank reads differences alone, so a faded window teaches it what a smoother photograph would.
+_FADED_FOR_RANK = 0.6
+
+
+class Pair(NamedTuple):
+    """`clean` and `noisy` are levels, and `grey` is the clean image as it was read."""
+
+    name: str
+    grey: np.ndarray
+    clean: np.ndarray
+    noisy: np.ndarray
+
+
+def train_filter(
+    clean: Source,
+    noisy: Source = None,
+    *,
+    test: Source = None,
+    test_noisy: Source = None,
+    levels: int = FilterOptions.levels,
+    noise: float | None = None,
+    window: int = FilterOptions.window,
+    windows: int | None = None,
+    learner: str = FilterOptions.learner,
+    **options: Any,
+) -> Model:
+    """Learn a circuit that gives a pixel's clean level from the noisy window around it.
+
+    Each of the first four is a path, an array of 8-bit grey, or a list of them. Without `noisy`,
+    bits are flipped at the chance `noise`. The other options are those of `train`.
+    """
+    settings, shape = Options(learner=learner, **options), Window(window, levels)
+    _check_pairing(settings, noisy, test, test_noisy, noise)
+    if windows is None:
+        windows = _WINDOWS_FOR_RANK if learner == "rank" else _WINDOWS_FOR_OTHERS
+    check_limit("--windows", "rows", windows)
+    if windows < 1:
+        raise InputError(f"--windows must be at least 1, not {windows}")
+    chance, seed = FilterOptions.noise if noise is None else noise, settings.seed
+    seen = _pairs(clean, noisy, "--noisy", shape, chance, stream(seed, "training noise"))
+    unseen = _pairs(test, test_noisy, "--test-noisy", shape, chance, stream(seed, "test noise"))
+    if not seen:
+        raise InputError("no training image was given")
+
+    def as_paired(pairs: list[Pair]) -> Dataset:
+        images = [(pair.clean, pair.noisy) for pair in pairs]
+        return paired_windows(shape, images, windows, stream(seed, "windows"))
+
+    if _listed(noisy):
+        rows = as_paired(seen)
+    else:
+        greys, faded = [pair.grey for pair in seen], _FADED_FOR_RANK * (learner == "rank")
+        rows = corrupted_windows(shape, greys, windows, chance, faded, stream(seed, "windows"))
+    model = train(rows, test=as_paired(unseen) if unseen else None, learner=learner, **options)
+    with task("Comparing with the median filter"):
+        figures, picture = _compared(model, shape, unseen or seen)
+    made_with = {
+        "window": int(window),
+        "levels": int(levels),
+        "noise": None if _listed(noisy) else chance,
+    }
+    model.attach({"filter": made_with | {"unseen": bool(unseen)} | figures}, {COMPARISON: picture})
+    return model
+
+
+def _check_pairing(
+    settings: Options, noisy: Source, test: Source, test_noisy: Source, noise: float | None
+) -> None:
+    if flag := settings.first_given("score", "max_fpr", "reject_rate"):
+        raise InputError(f"{flag} is for classifiers, and a filter gives a grey level alone")
+    if _listed(noisy) and noise is not None:
+        raise InputError(
+            "--noise and --noisy both say where the noise comes from; give one of them"
+        )
+    if _listed(noisy) and _listed(test) and not _listed(test_noisy):
+        raise InputError("with --noisy, each --test image needs its --test-noisy")
+
+
+def _listed(sources: Source) -> list[Source]:
+    if sources is None:
+        return []
+    return list(sources) if isinstance(sources, list | tuple) else [sources]
+
+
+def _pairs(
+    clean: Source,
+    noisy: Source,
+    flag: str,
+    window: Window,
+    chance: float,
+    generator: np.random.Generator,
+) -> list[Pair]:
+    clean, noisy = _listed(clean), _listed(noisy)
+    if noisy and len(noisy) != len(clean):
+        raise InputError(
+            f"give {flag} once for each clean image, in their order: there are {len(clean)} clean "
+            f"and {len(noisy)} noisy"
+        )
+    pairs = []
+    for index, source in enumerate(clean):
+        name = str(source) if is_path(source) else f"image {index + 1}"
+        grey = open_image(source)
+        levels = window.levels_of(grey)
+        if noisy:
+            partner = window.levels_of(open_image(noisy[index]))
+        else:
+            partner = window.corrupted(levels, chance, generator)
+        if partner.shape != levels.shape:
+            sizes = [f"{each.shape[1]} x {each.shape[0]}" for each in (levels, partner)]
+            raise InputError(f"{name} has {sizes[0]} pixels, and its {flag} image has {sizes[1]}")
+        pairs.append(Pair(Path(name).name, grey, levels, partner))
+    return pairs
+
+
+def _compared(model: Model, window: Window, pairs: list[Pair]) -> tuple[dict[str, Any], bytes]:
+    """Figures for each image, and a picture of the first."""
+    median = median_like(model.design, window.side)
+    images, panels = [], dict[str, np.ndarray]()
+    for name, _, clean, noisy in pairs:
+        result = filtered(model.design, window, noisy)
+        forms = {
+            "noisy": noisy,
+            "median": filtered(median.design, window, noisy),
+            "filtered": result,
+        }
+        images.append(
+            {"name": name}
+            | {key: fidelity(form, clean, window.levels) for key, form in forms.items()}
+        )
+        panels = panels or {"Original": clean, "Corrupted": noisy, "Reconstructed": result}
+    sheet = side_by_side({caption: window.grey_of(each) for caption, each in panels.items()})
+    return {"median_gates": median.size, "images": images}, image_bytes(sheet, COMPARISON)

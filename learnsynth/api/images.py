@@ -1,0 +1,53 @@
+"""Using an image filter: `learnsynth.apply_filter` and `learnsynth.corrupt`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from learnsynth.api.model import Model
+from learnsynth.api.sources import Source, is_path
+from learnsynth.base.errors import InputError
+from learnsynth.base.seeds import stream
+from learnsynth.data.images import read_image
+from learnsynth.data.windows import Window, window_of
+from learnsynth.design.design import Design
+from learnsynth.training.options import FilterOptions
+
+
+def apply_filter(model: Model, image: Source) -> np.ndarray:
+    """The circuit's answer at each pixel, as 8-bit grey. `image` is a path or 8-bit grey."""
+    schema = model.design.schema
+    window = window_of(schema.encoding, len(schema.classes))
+    if window is None:
+        raise InputError("this run is not an image filter; `learnsynth filter train` makes one")
+    return window.grey_of(filtered(model.design, window, window.levels_of(open_image(image))))
+
+
+def corrupt(
+    image: Source,
+    *,
+    levels: int = FilterOptions.levels,
+    noise: float = FilterOptions.noise,
+    seed: int = 0,
+) -> np.ndarray:
+    """8-bit grey of so many levels, with each bit of a level flipped at the chance `noise`."""
+    window = Window(levels=levels)
+    clean = window.levels_of(open_image(image))
+    return window.grey_of(window.corrupted(clean, noise, stream(seed, "corrupt")))
+
+
+def filtered(design: Design, window: Window, levels: np.ndarray) -> np.ndarray:
+    strips = [design.answers(strip).astype(np.uint8) for strip in window.strips(levels)]
+    return np.concatenate(strips).reshape(levels.shape)
+
+
+def open_image(source: Source) -> np.ndarray:
+    if is_path(source):
+        return read_image(Path(source))
+    grey = np.asarray(source)
+    if grey.ndim != 2 or grey.dtype != np.uint8 or not grey.size:
+        raise InputError(
+            f"an image must be a path, or uint8 of shape (height, width); this is {grey.dtype} "
+            f"of shape {grey.shape}"
+        )
+    return grey

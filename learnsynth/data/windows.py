@@ -1,0 +1,71 @@
+"""Square windows of grey levels: the rows of an image filter."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from learnsynth.base.errors import InputError
+from learnsynth.data.encoding import Encoding
+
+_LEVELS = [1 << bits for bits in range(1, 9)]
+_SIDES = range(3, 13, 2)
+_WINDOWS_AT_A_TIME = 1 << 18
+
+
+@dataclass(frozen=True)
+class Window:
+    """`side` by `side` pixels of so many grey `levels`. Past an edge, the image is mirrored."""
+
+    side: int = 5
+    levels: int = 16
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.side, Integral) or self.side not in _SIDES:
+            raise InputError(f"--window must be odd, from 3 to {_SIDES[-1]}, not {self.side}")
+        if not isinstance(self.levels, Integral) or self.levels not in _LEVELS:
+            raise InputError(f"--levels must be a power of two from 2 to 256, not {self.levels}")
+
+    @property
+    def bits(self) -> int:
+        return int(self.levels - 1).bit_length()
+
+    def levels_of(self, grey: np.ndarray) -> np.ndarray:
+        """From 8-bit grey."""
+        return grey >> 8 - self.bits
+
+    def grey_of(self, levels: np.ndarray) -> np.ndarray:
+        return np.rint(levels * (255 / (self.levels - 1))).astype(np.uint8)
+
+    def corrupted(
+        self, levels: np.ndarray, chance: float, generator: np.random.Generator
+    ) -> np.ndarray:
+        """With each bit flipped at this chance."""
+        if not 0 <= chance <= 0.5:
+            raise InputError(f"--noise is the chance that a bit flips, from 0 to 0.5, not {chance}")
+        flips = np.zeros(levels.shape, np.uint8)
+        for bit in range(self.bits):
+            flips |= (generator.random(levels.shape, np.float32) < chance).astype(np.uint8) << bit
+        return levels ^ flips
+
+    def strips(self, image: np.ndarray) -> Iterator[np.ndarray]:
+        """Every pixel's window in row-major order, as (windows, pixels), some lines at a time."""
+        windows, lines = self.around_each(image), max(1, _WINDOWS_AT_A_TIME // image.shape[1])
+        for start in range(0, len(image), lines):
+            yield windows[start : start + lines].reshape(-1, self.side**2)
+
+    def around_each(self, image: np.ndarray) -> np.ndarray:
+        """A view (height, width, side, side)."""
+        padded = np.pad(image, self.side // 2, "reflect")
+        return sliding_window_view(padded, (self.side, self.side))
+
+
+def window_of(encoding: Encoding, classes: int) -> Window | None:
+    """The window that a model filters, if its rows are windows and its classes their levels."""
+    side = (encoding.shape or (0,))[0]
+    if encoding.shape != (side, side) or side not in _SIDES or classes not in _LEVELS:
+        return None
+    window = Window(side, classes)
+    return window if {field.width for field in encoding.fields} == {window.bits} else None

@@ -1,0 +1,152 @@
+"""The learner, and its candidate: a tree that switches among the guesses."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from learnsynth.base.errors import InputError
+from learnsynth.data.rows import Rows
+from learnsynth.data.windows import window_of
+from learnsynth.learners.estimates import estimate_size, levels_within
+from learnsynth.learners.fronts import front
+from learnsynth.learners.problem import Problem, netlist_of
+from learnsynth.learners.rank.algebra import Arrays, Gates
+from learnsynth.learners.rank.growing import Switch, grow
+from learnsynth.learners.rank.signals import Reach, signals_of
+from learnsynth.logic.builder import Builder
+from learnsynth.logic.netlist import TRUE, Netlist, Stage
+
+# Thresholds on a measure have three significant bits, so their comparators are small.
+_CUTS = np.unique(np.outer(np.arange(1, 8), 1 << np.arange(9)))
+_BIN_OF = np.searchsorted(_CUTS, np.arange(_CUTS[-1] + 1), "right").astype(np.uint8)
+_PRICES = (2 ** np.arange(2, 30, 0.5)).tolist()
+# Twice the leaves must save this share of the cost.
+_GAIN_PER_DOUBLING = 0.003
+# An error of this share of the grey scale costs as much again as a pixel that is merely not exact.
+_UNIT_ERROR = 1 / 16
+
+
+def _signals(problem: Problem, values: np.ndarray, reach: Reach) -> tuple[np.ndarray, np.ndarray]:
+    """The guesses (rows, guesses) and the bins of the measures (rows, measures)."""
+    pixels = list(values.T.astype(np.int16, order="C"))
+    guesses, measures = signals_of(
+        Arrays(len(values)), pixels, problem.encoding.fields[0].width, reach
+    )
+    return np.stack(guesses, axis=1), _BIN_OF.take(np.stack(measures, axis=1), mode="clip")
+
+
+def _costs(problem: Problem, guesses: np.ndarray, rows: Rows) -> np.ndarray:
+    """For each row and guess: 1 if it is wrong, plus its squared error, times the row's weight."""
+    errors = (guesses - rows.labels[:, None].astype(np.int16)).astype(np.float32)
+    unit = max(1.0, _UNIT_ERROR * problem.classes)
+    return ((errors / unit) ** 2 + (errors != 0)) * rows.weights[:, None].astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Grower:
+    """Grows the tree of each reach on `rows`, when it is first asked for."""
+
+    problem: Problem
+    rows: Rows
+    _grown: dict[Reach, list["Rank"]] = field(default_factory=dict)
+
+    def prunings(self, reach: Reach) -> list["Rank"]:
+        """One for each of `_PRICES`."""
+        if reach not in self._grown:
+            problem, valid = self.problem, self.problem.valid
+            guesses, binned = _signals(problem, self.rows.values, reach)
+            tree = grow(
+                binned, _costs(problem, guesses, self.rows), self.rows.weights, problem.stop
+            )
+            guesses, binned = _signals(problem, valid.values, reach)
+            costs, prunings = _costs(problem, guesses, valid), []
+            for place, price in enumerate(_PRICES):
+                tree = tree.pruned(price)
+                cost = costs[np.arange(len(valid)), tree.choices(binned)].sum(dtype=np.float64)
+                prunings.append(Rank(self, reach, place, tree, float(cost)))
+            self._grown[reach] = prunings
+        return self._grown[reach]
+
+    def options(self) -> list["Rank"]:
+        ranks = (each for reach in Reach for each in self.prunings(reach))
+        return list({(each.reach, len(each.tree.bins)): each for each in ranks}.values())
+
+
+@dataclass(frozen=True, eq=False)
+class Rank:
+    """`tree` was pruned at the price in this `place`. `cost` is on the validation rows."""
+
+    grower: Grower
+    reach: Reach
+    place: int
+    tree: Switch
+    cost: float
+
+    @cached_property
+    def _netlist(self) -> Netlist:
+        return netlist_of(self.build, self.grower.problem.encoding)
+
+    @cached_property
+    def size(self) -> int:
+        return estimate_size(self._netlist, self.grower.problem.goal)
+
+    @property
+    def merit(self) -> float:
+        """Lower is better."""
+        return (1 + self.cost) * (1 + _GAIN_PER_DOUBLING * math.log2(len(self.tree.bins)))
+
+    def predict(self, values: np.ndarray) -> np.ndarray:
+        guesses, binned = _signals(self.grower.problem, values, self.reach)
+        return guesses[np.arange(len(values)), self.tree.choices(binned)].astype(np.int64)
+
+    def build(self, builder: Builder, fields: list[list[int]]) -> list[int]:
+        tree, ops, width = self.tree, Gates(builder), len(fields[0])
+        builder.stage = Stage.ENCODER
+        guesses, measures = signals_of(ops, fields, width, self.reach)
+        builder.stage = Stage.LOGIC
+        paths, paths_to = [TRUE], defaultdict[int, list[int]](list)
+        for node, measure in enumerate(tree.measures.tolist()):
+            if measure < 0:
+                paths_to[int(tree.guesses[node])].append(paths[node])
+            else:
+                (is_high,) = ops.at_least(measures[measure], int(_CUTS[tree.bins[node] - 1]))
+                paths += [
+                    builder.and_(paths[node], is_high ^ 1),
+                    builder.and_(paths[node], is_high),
+                ]
+        chosen = {guess: builder.any(own) for guess, own in paths_to.items()}
+        builder.stage = Stage.DECODER
+        return [
+            builder.any(
+                builder.and_(select, guesses[guess][bit]) for guess, select in chosen.items()
+            )
+            for bit in range(width)
+        ]
+
+    def refit(self, rows: Rows) -> "Rank":
+        return Grower(self.grower.problem, rows).prunings(self.reach)[self.place]
+
+    def resize(self, size: int, depth: int | None = None) -> "Rank":
+        levels = math.inf if depth is None else levels_within(depth, self.grower.problem.goal)
+        options = sorted(self.grower.options(), key=lambda each: each.merit)
+        fitting = (each for each in options if each.size <= size and each._netlist.depth <= levels)
+        return next(fitting, None) or self._unfiltered()
+
+    def ladder(self) -> Sequence["Rank"]:
+        best = front(self.grower.options(), lambda each: (each.size, each.cost))
+        return sorted({self, *best}, key=lambda each: (each.size, each.cost))
+
+    def _unfiltered(self) -> "Rank":
+        """One leaf, whose guess is the first: the centre as it is."""
+        leaf = self.grower.prunings(Reach.CROSS)[-1]
+        return replace(leaf, tree=leaf.tree._replace(guesses=np.zeros(1, np.int64)), cost=math.inf)
+
+
+def learn_rank(problem: Problem) -> Iterator[Rank]:
+    if window_of(problem.encoding, problem.classes) is None or problem.rejects:
+        raise InputError("--learner rank is for `learnsynth filter train`, and cannot reject")
+    yield min(Grower(problem, problem.train).prunings(Reach.WINDOW), key=lambda each: each.merit)
