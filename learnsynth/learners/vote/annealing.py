@@ -2,46 +2,44 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from learnsynth.base.cancel import Stop
 from learnsynth.bits.transposing import transpose
 from learnsynth.learners.vote.batches import gather
 from learnsynth.learners.vote.cells import CELLS, Sample
 from learnsynth.learners.vote.circuit import Shape, VotingCircuit
 from learnsynth.learners.vote.loss import CHUNK, Batch, evaluate, to_chances
 from learnsynth.learners.vote.moves import SPARE_ROWS, Offers, Rules, Scratch, take_steps
-from learnsynth.learners.vote.network import Network
+from learnsynth.learners.vote.network import Network, hold
 from learnsynth.learners.vote.supply import Lessons, Supply
 
 _IMPROVE, _SPLIT_PIN = -1, -2
 _TAP_COSTS = {2: 5.0, 4: 2.0, 6: 1.05}
+# A vote counts four, so that a class's bias can move by quarters of a vote.
+VOTE = 4
+_TABLE_SHARE_OF_OFFERS, _TAP_SHARE_OF_VISITS, _NEW_TAP_SHARE = 0.35, 0.3, 0.3
+_LEAST_PRICE = 1e-7
 
 
 @dataclass(frozen=True)
 class Schedule:
     """`rows` and `pulls` rise from their first value to their last, and so the noise falls."""
 
-    size: float
+    size: int
     rounds: int
+    start: float  # How far along the schedule it begins.
     gain: float
-    rows: tuple[int, int] = (8_000, 64_000)
-    pulls: tuple[float, float] = (1_500, 16_000)
-    start: float = 0.0  # How far along the schedule it begins.
-    levels: int = 3
-    weights: tuple[int, ...] = (1, 2)
-    offers: int = 1024
-    steps_per_offer: int = 48
-    smoothing: float = 0.3
-    birth_share: float = 0.5
-    births: float = 0.15
-    passes: int = 1
-    over: float = 1.2
-    robust: float = 0.0
-    table_share: float = 0.35
-    least_price: float = 1e-7
-    tap_share: float = 0.3
+    rows: tuple[float, float]
+    pulls: tuple[float, float]
+    caution: float
+    births: int  # The new tables that are tried in a round.
+    offers: int
+    levels: int
+    most_taps: int | None  # In one counter.
+    is_robust: bool  # Whether rows that are hopelessly wrong count for less.
 
 
 @dataclass
@@ -50,6 +48,7 @@ class State:
 
     network: Network
     price: float = 1e-4
+    squeeze: float = 1.0  # What the price is multiplied by while the network is too large.
 
     @classmethod
     def empty(cls, shape: Shape) -> "State":
@@ -66,8 +65,12 @@ def anneal(
     schedule: Schedule,
     generator: np.random.Generator,
     jobs: int,
+    stop: Stop,
 ) -> Iterator[State]:
-    """The state after each round. It is one object, which the next round changes."""
+    """The state after each round. It is one object, which the next round changes.
+
+    The last is within the schedule's size, also after `stop`.
+    """
     state = State(start.network.copy(int(1.5 * schedule.size) + 16), start.price)
     progress = np.linspace(schedule.start, 1, schedule.rounds + 1)[1:]
     streams = generator.spawn(schedule.rounds)
@@ -87,6 +90,12 @@ def anneal(
                     coming.result()
             _run_round(shape, state, lessons, schedule, done, generator)
             yield state
+            if stop:
+                break
+    while VotingCircuit(shape, state.network).size > schedule.size and state.network.cost:
+        state.squeeze *= 2
+        _run_round(shape, state, lessons, replace(schedule, births=0), 1.0, generator)
+        yield state
 
 
 def _between(ends: tuple[float, float], done: float) -> float:
@@ -102,6 +111,7 @@ def _run_round(
     generator: np.random.Generator,
 ) -> None:
     network, arity = state.network, shape.goal.arity
+    room = _room_for_taps(network, schedule.most_taps, generator)
     batch = _batch(network, lessons, schedule)
     rows, total_weight = len(batch.weights), float(batch.weights.sum())
     scratch = Scratch(
@@ -114,31 +124,53 @@ def _run_round(
     )
     cost = network.cost
     # Grown beyond its size and pruned back, a network ends better than one held to it.
-    swell = np.interp(done, (0, 0.1, 0.2, 0.7), (0.2, schedule.over, schedule.over, 1))
-    size = VotingCircuit(shape, network).size
-    aim = max(1.0, schedule.size * swell * (cost + 1) / (size + 1))
-    steps = _plan(network, shape, schedule, done, generator)
+    swell = np.interp(done, (0, 0.1, 0.2, 0.7), (0.2, 1.2, 1.2, 1))
+    aim = schedule.size * swell * (cost + 1) / (VotingCircuit(shape, network).size + 1)
+    most_cost = aim * np.interp(done, (0.8, 0.95), (1.03, 1))
+    # Early on, a new table gets time to prove itself.
+    birth_share = np.interp(done, (0.7, 1), (0.5, 1))
+    steps = _plan(network, schedule, done, room, generator)
     by_row = np.empty((rows, schedule.offers // 64), np.uint64)
-    for first in range(0, len(steps), schedule.steps_per_offer):
-        part = steps[first : first + schedule.steps_per_offer]
-        nets = _choose_offers(network, shape, schedule, generator)
+    steps_per_offer = 48 if arity > 2 else 96
+    for first in range(0, len(steps), steps_per_offer):
+        part = steps[first : first + steps_per_offer]
+        nets = _choose_offers(network, shape, schedule.offers, generator)
         transpose(batch.values, nets, by_row)
+        price = state.price * total_weight
         rules = Rules(
             arity,
             schedule.levels,
             _TAP_COSTS[arity],
-            state.price * total_weight,
             float(_between(schedule.pulls, done)),
-            aim * (1.03 if done < 0.95 else 1.0),
-            schedule.smoothing,
-            schedule.birth_share,
-            schedule.passes,
+            float(schedule.caution * done**2),
+            price,
+            float(price * birth_share),
+            float(most_cost),
+            price * state.squeeze,
         )
         offers = Offers(nets, by_row.view(np.uint32))
         cost = take_steps(network, batch, offers, scratch, rules, part, cost)
-        excess = np.clip(12 * (cost / aim - 1), -0.4, 0.4 if done < 0.8 else 1.0)
-        state.price *= float(np.exp(excess * len(part) / len(steps)))
-        state.price = max(state.price, schedule.least_price)
+        share, excess = len(part) / len(steps), (cost + 1) / (0.995 * aim + 1) - 1
+        state.price *= float(np.exp(np.clip(12 * excess, -0.6, 0.4) * share))
+        state.price = max(state.price, _LEAST_PRICE)
+        state.squeeze = state.squeeze * 2**share if cost > most_cost else 1.0
+
+
+def _room_for_taps(
+    network: Network, most: int | None, generator: np.random.Generator
+) -> np.ndarray:
+    """How many more taps each class may have, after any that are too many have been removed."""
+    classes = len(network.biases)
+    if most is None:
+        return np.full(classes, len(network.holds))
+    taps = generator.permutation(network.taps())
+    # Two classes share one counter.
+    counters = network.tap_classes[taps] * (classes > 2)
+    for counter in range(classes):
+        for tap in taps[counters == counter][most:]:
+            hold(network, tap, -1)
+    room = (most - np.bincount(counters, minlength=classes)).clip(0)
+    return room if classes > 2 else generator.permutation([room[0] // 2, (room[0] + 1) // 2])
 
 
 def _batch(network: Network, lessons: Lessons, schedule: Schedule) -> Batch:
@@ -150,10 +182,8 @@ def _batch(network: Network, lessons: Lessons, schedule: Schedule) -> Batch:
     evaluate(network, network.in_order(), values, scores)
     odds = scores.copy()
     to_chances(odds, gain)
-    if schedule.robust:
-        weights = weights * ((odds * lessons.targets).sum(axis=0) + 0.01) ** np.float32(
-            schedule.robust
-        )
+    if schedule.is_robust:
+        weights = weights * np.sqrt((odds * lessons.targets).sum(axis=0) + np.float32(0.01))
     slope = ((lessons.targets - odds) * weights).sum(axis=1, dtype=np.float64)
     curve = (odds * (1 - odds) * weights).sum(axis=1, dtype=np.float64) + 1e-9
     share = 0.5 if len(odds) == 2 else 1.0
@@ -166,36 +196,42 @@ def _batch(network: Network, lessons: Lessons, schedule: Schedule) -> Batch:
 
 
 def _plan(
-    network: Network, shape: Shape, schedule: Schedule, done: float, generator: np.random.Generator
+    network: Network,
+    schedule: Schedule,
+    done: float,
+    room: np.ndarray,
+    generator: np.random.Generator,
 ) -> np.ndarray:
     """The round's steps, as `take_steps` takes them."""
     live = network.in_order()
     is_tap = network.tap_classes[live] >= 0
-    visited = live[~is_tap | (generator.random(len(live)) < schedule.tap_share)]
-    births = int(schedule.births * schedule.size * (2 if done < 0.2 else done < 0.95)) + 4
+    visited = live[~is_tap | (generator.random(len(live)) < _TAP_SHARE_OF_VISITS)]
+    births = schedule.births * (2 if done < 0.2 else 1)
     steps = np.zeros((len(visited) + births, 4), np.int64)
     steps[: len(visited), 0], steps[: len(visited), 1] = visited, _IMPROVE
     new = steps[len(visited) :]
-    new[:, 1] = generator.integers(shape.classes, size=births)
-    new[:, 2] = generator.choice(schedule.weights, births)
+    new[:, 1], new[:, 2] = generator.integers(len(room), size=births), VOTE
+    splits = generator.random(births) > (_NEW_TAP_SHARE if len(live) else 1)
+    for label, allowed in enumerate(room):
+        splits[np.flatnonzero(~splits & (new[:, 1] == label))[allowed:]] = True
+    new[splits, 1] = _SPLIT_PIN
     if len(live):
-        splits = generator.random(births) < 0.7
-        new[splits, 0], new[splits, 1] = generator.choice(live, splits.sum()), _SPLIT_PIN
+        new[splits, 0] = generator.choice(live, splits.sum())
     steps[:, 3] = generator.integers(1 << 40, size=len(steps))
     return generator.permutation(steps)
 
 
 def _choose_offers(
-    network: Network, shape: Shape, schedule: Schedule, generator: np.random.Generator
+    network: Network, shape: Shape, count: int, generator: np.random.Generator
 ) -> np.ndarray:
     """Tests and tables at random, those that cost nothing more being likelier."""
     first = network.first_slot
     appeal = ((network.holds > 0) & (network.tap_classes < 0)).astype(np.float64)
     appeal[1:first] = np.maximum(appeal[1:first], shape.inputs.appeal)
-    allowed = appeal[1:first].sum() * schedule.table_share / (1 - schedule.table_share)
+    allowed = appeal[1:first].sum() * _TABLE_SHARE_OF_OFFERS / (1 - _TABLE_SHARE_OF_OFFERS)
     appeal[first:] *= min(1, allowed / max(1, appeal[first:].sum()))
     nets = np.flatnonzero(appeal)
-    if len(nets) > schedule.offers:
+    if len(nets) > count:
         keys = generator.random(len(nets)) / appeal[nets]
-        nets = np.sort(nets[np.argsort(keys, kind="stable")[: schedule.offers]])
-    return np.pad(nets, (0, schedule.offers - len(nets)), "edge")
+        nets = np.sort(nets[np.argsort(keys, kind="stable")[:count]])
+    return np.pad(nets, (0, count - len(nets)), "edge")

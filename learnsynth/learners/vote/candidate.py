@@ -1,53 +1,77 @@
 """A trained voting circuit, with all that is needed to train it further."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from learnsynth.base.seeds import stream
 from learnsynth.data.rows import Rows
-from learnsynth.learners.problem import Problem
 from learnsynth.learners.vote.annealing import State, anneal
-from learnsynth.learners.vote.circuit import Shape, VotingCircuit
-from learnsynth.learners.vote.recipe import Recipe
-from learnsynth.learners.vote.supply import Supply, supply_of
+from learnsynth.learners.vote.circuit import VotingCircuit
+from learnsynth.learners.vote.course import Course
+from learnsynth.learners.vote.loss import to_chances
+from learnsynth.learners.vote.recipe import Recipe, full_work
 from learnsynth.logic.builder import Builder
+
+# A size within this factor needs only the cold end of the schedule.
+_NEAR = 1.2
 
 
 @dataclass(frozen=True)
 class Vote:
-    """`supply` is what it was last fitted to. `others` are the other sizes that were trained."""
+    """`others` are the other sizes that were trained."""
 
-    problem: Problem
-    supply: Supply
+    course: Course
     recipe: Recipe
     circuit: VotingCircuit
     price: float
     others: tuple["Vote", ...] = ()
 
     @classmethod
-    def untrained(cls, problem: Problem, shape: Shape, supply: Supply, recipe: Recipe) -> "Vote":
+    def untrained(cls, course: Course, recipe: Recipe) -> "Vote":
+        shape = course.shape(coarse=recipe.coarse)
         state = State.empty(shape)
-        return cls(problem, supply, recipe, VotingCircuit(shape, state.network), state.price)
+        return cls(course, recipe, VotingCircuit(shape, state.network), state.price)
 
-    def train(self, start: float = 0.0, share: float = 1.0) -> Iterator["Vote"]:
-        """Each round's result, from `start` along the schedule, in `share` of its rounds."""
-        problem, shape = self.problem, self.circuit.shape
-        schedule = self.recipe.schedule(shape)
-        schedule = replace(schedule, start=start, rounds=max(3, round(share * schedule.rounds)))
-        generator = stream(problem.seed, "vote", self.recipe.size, self.size)
-        first = State(self.circuit.network, self.price)
-        for state in anneal(shape, first, self.supply, schedule, generator, problem.jobs):
+    def train(self, work: float, start: float = 0.0, *, alone: bool = True) -> Iterator["Vote"]:
+        """Each round's result, from `start` along the schedule. The last is within its size.
+
+        `work` is rounds times rows. Unless it trains `alone`, it keeps to one thread.
+        """
+        problem, shape, recipe = self.course.problem, self.circuit.shape, self.recipe
+        supply = self.course.supply(recipe.augment, coarse=recipe.coarse)
+        schedule = recipe.schedule(shape, supply, work, start)
+        generator = stream(problem.seed, "vote", recipe.size, self.size)
+        first, jobs = State(self.circuit.network, self.price), problem.jobs if alone else 1
+        for state in anneal(shape, first, supply, schedule, generator, jobs, problem.stop):
             circuit = VotingCircuit(shape, state.network.copy())
             yield replace(self, circuit=circuit, price=state.price, others=())
-            if problem.stop:
-                return
 
-    def trained(self, start: float = 0.0, share: float = 1.0) -> "Vote":
-        *_, last = self.train(start, share)
-        return last
+    def trained(self, work: float, start: float = 0.0, *, alone: bool = True) -> "Vote":
+        return deque(self.train(work, start, alone=alone), maxlen=1)[0]
+
+    @property
+    def full_work(self) -> float:
+        return full_work(self.course.problem, self.recipe.size)
+
+    @cached_property
+    def validation_loss(self) -> float:
+        """The Brier score at the best temperature. It is less noisy than the count of errors."""
+        valid = self.course.problem.valid
+        votes = self.circuit.votes(valid.values).astype(np.float32)
+        gain = self.recipe.gain(self.circuit.shape)
+
+        def loss(factor: float) -> float:
+            chances = votes.copy()
+            to_chances(chances, gain * factor)
+            chances[valid.labels, np.arange(len(valid))] -= 1
+            return float(np.average(np.square(chances).sum(axis=0), weights=valid.weights))
+
+        return min(map(loss, (0.35, 0.5, 0.7, 1.0, 1.4)))
 
     @property
     def size(self) -> int:
@@ -62,9 +86,9 @@ class Vote:
         recipe = self.recipe
         return {
             "votes": len(self.circuit.tally.classes),
-            "rounds": recipe.rounds,
             "warmth": recipe.warmth,
-            "augment": recipe.augment,
+            "augment": round(recipe.augment, 2),
+            "top_bits_only": recipe.coarse,
         }
 
     @property
@@ -96,11 +120,17 @@ class Vote:
         return replace(self, circuit=replace(self.circuit, network=network))
 
     def refit(self, rows: Rows) -> "Vote":
-        supply = supply_of(self.circuit.shape, rows, self.recipe.augment, self.problem.seed)
-        return replace(self, supply=supply).trained(0.6, 0.3)
+        return replace(self, course=self.course.on(rows)).trained(0.45 * self.full_work, 0.5)
 
     def resize(self, size: int, depth: int | None = None) -> "Vote":
-        return replace(self, recipe=replace(self.recipe, size=size)).trained(0.85, 0.1)
+        shape, recipe = self.circuit.shape, replace(self.recipe, size=size, depth=depth)
+        levels, taps = recipe.bounds(shape)
+        resized = replace(self, recipe=recipe)
+        if levels < self.recipe.bounds(shape)[0]:
+            return Vote.untrained(self.course, recipe).trained(0.3 * resized.full_work)
+        if self.size / _NEAR <= size <= self.size * _NEAR and taps == self.recipe.bounds(shape)[1]:
+            return resized.trained(0.08 * resized.full_work, 0.9)
+        return resized.trained(0.2 * resized.full_work, 0.5)
 
     def ladder(self) -> Sequence["Vote"]:
         return sorted([self, *self.others], key=lambda vote: vote.size)

@@ -14,6 +14,7 @@ from learnsynth.learners.vote.network import PINS
 CELLS = 1 << PINS
 # All sums of pulls fit 16 bits.
 MOST_PULL = (1 << 15) - 1
+_SMOOTHING = 5
 
 
 class Sample(NamedTuple):
@@ -58,6 +59,15 @@ def draw(
             rows[np.uint64(count)], pulls[np.uint64(count)] = row, strength * (1 - 2 * against)
             count += 1
     return count
+
+
+@kernel
+def spread_of(sample: Sample, count: int) -> float:
+    """The standard deviation of a sum of the pulls with random signs."""
+    squares = 0
+    for pull in sample.pulls[:count]:
+        squares += pull * pull
+    return np.sqrt(squares)
 
 
 @kernel
@@ -151,12 +161,12 @@ def score_kept(sums: np.ndarray, kept: int) -> int:
 
 
 @kernel
-def best_table(sums: np.ndarray, old: np.uint64, smoothing: float) -> np.uint64:
+def best_table(sums: np.ndarray, old: np.uint64, inertia: float) -> np.uint64:
     """Each entry is the sign of its cell's sum. A cell with little in it follows its neighbours."""
     table = np.uint64(0)
     for cell in range(CELLS):
-        pull = sums[cell] + (0.01 if old >> np.uint64(cell) & np.uint64(1) else -0.01)
+        pull = sums[cell] + (inertia + 0.01) * (1 if old >> np.uint64(cell) & np.uint64(1) else -1)
         for place in range(PINS):
-            pull += smoothing * np.sign(sums[cell ^ 1 << place])
+            pull += _SMOOTHING * np.sign(sums[cell ^ 1 << place])
         table |= np.uint64(pull > 0) << np.uint64(cell)
     return table

@@ -1,6 +1,8 @@
 """The tests on fields that the network may read, and what each costs in the goal's unit."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -16,7 +18,10 @@ from learnsynth.logic.netlist import Stage
 Test = tuple[int, int, int, int]
 
 NO_UPPER_END = 2**64 - 1
-_TOP_BITS, _ROUND_BITS = 3, 4
+_TOP_BITS = 3
+_COSTLY_APPEAL = 0.4
+_SLACKS = 0.4, 1.5, 0.05
+_MANY_CUTS, _ROWS_TO_ROUND_BY = 2048, 8192
 _MOST_TESTS = 6000
 
 
@@ -35,26 +40,29 @@ class Inputs:
     appeal: np.ndarray
 
     @classmethod
-    def choose(cls, bank: FeatureBank, rows: Rows, arity: int) -> "Inputs":
+    def choose(cls, bank: FeatureBank, rows: Rows, arity: int, *, coarse: bool) -> "Inputs":
+        """With `coarse`, a number is read only by its top bit, which is free."""
         encoding = bank.encoding
         appeal: dict[Test, float] = {}
         varies = rows.values.min(axis=0) != rows.values.max(axis=0)
-        is_crowded = _TOP_BITS * len(encoding.fields) > _MOST_TESTS
+        is_crowded = coarse or _TOP_BITS * len(encoding.fields) > _MOST_TESTS
         for index, field in enumerate(encoding.fields):
             bits = field.width if field.kind == "category" else 1 if is_crowded else _TOP_BITS
             top = int(rows.values[:, index].max()).bit_length() if varies[index] else 0
             for down, place in enumerate(reversed(range(max(0, top - bits), top))):
                 appeal[_bit(index, place)] = 1.0 if field.kind == "category" else 0.25**down
-        for index, low, high in zip(*(a.tolist() for a in (bank.fields, bank.low, bank.high))):
-            width = encoding.fields[index].width
-            if high != NO_UPPER_END:
-                appeal.setdefault((index, NO_UPPER_END, low, high), 0.3)
-            elif width > 1:
-                spare = {low.bit_length() - _ROUND_BITS, width - max(arity, _ROUND_BITS), 0}
-                for zeros in sorted(spare, reverse=True)[: 1 if len(bank) > 1500 else 3]:
-                    cut = _rounded(low, max(0, zeros))
-                    if 0 < cut < 1 << width:
-                        appeal.setdefault(_threshold(index, cut, width), 0.15)
+        sample = rows[np.arange(0, len(rows), max(1, len(rows) // _ROWS_TO_ROUND_BY))]
+        mass = sample.weights / np.bincount(sample.labels, sample.weights)[sample.labels]
+        slacks = _SLACKS[:1] if len(bank) > _MANY_CUTS else _SLACKS
+        for index, field in enumerate(encoding.fields):
+            cuts = bank.low[bank.fields == index].tolist()
+            if field.kind == "category" and field.width > 1:
+                appeal |= {(index, NO_UPPER_END, code, code): _COSTLY_APPEAL for code in cuts}
+            elif field.width > 1 and not coarse:
+                for choices in _roundings(cuts, sample.values[:, index], mass, field.width, slacks):
+                    tests = [_threshold(index, cut, field.width) for cut in choices]
+                    cheapest = min(tests, key=lambda test: _whole_price(test, field.width, arity))
+                    appeal.setdefault(cheapest, _COSTLY_APPEAL)
         appeal.setdefault(_bit(0, encoding.fields[0].width - 1), 0.01)
 
         priced: dict[Test, tuple[int, Test | None]] = {}
@@ -77,7 +85,7 @@ class Inputs:
             np.array([priced[test][0] for test in tests], np.float64),
             np.array(levels[1:]),
             np.array([numbers[priced[test][1]] for test in tests]),
-            np.array([appeal.get(test, 0.15) for test in tests]),
+            np.array([appeal.get(test, _COSTLY_APPEAL) for test in tests]),
         )
 
     def __len__(self) -> int:
@@ -106,8 +114,28 @@ def _threshold(field: int, cut: int, width: int) -> Test:
     return _bit(field, width - 1) if is_top_bit else (field, NO_UPPER_END, cut, NO_UPPER_END)
 
 
-def _rounded(value: int, zeros: int) -> int:
-    return value + (1 << zeros >> 1) >> zeros << zeros
+def _roundings(
+    cuts: list[int], column: np.ndarray, mass: np.ndarray, width: int, slacks: tuple[float, ...]
+) -> Iterator[list[int]]:
+    """For each cut and slack, rounder cuts that differ from it on few rows, nearest first.
+
+    A slack is a share of the mass that lies between two cuts on average.
+    """
+    order = np.argsort(column, kind="stable")
+    ordered = column[order].astype(np.uint64)
+    below = np.concatenate([[0], np.cumsum(mass[order])]) / mass.sum()
+    for cut in cuts:
+        nearest = [max(1, cut + (1 << zeros >> 1) >> zeros) << zeros for zeros in range(width)]
+        nearest = [each for each in nearest if each >> width == 0]
+        shares = below[np.searchsorted(ordered, np.array(nearest, np.uint64))]
+        moved = np.abs(shares - shares[0]) * (len(cuts) + 1)
+        yield from (list(compress(nearest, moved <= slack)) for slack in slacks)
+
+
+def _whole_price(test: Test, width: int, arity: int) -> float:
+    """A parent is mostly shared, so it counts for little."""
+    cost, parent = _price(test, width, arity)
+    return cost + 0.5 * (parent is not None)
 
 
 def _price(test: Test, width: int, arity: int) -> tuple[int, Test | None]:

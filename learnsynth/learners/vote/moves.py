@@ -1,4 +1,4 @@
-"""One step of the descent: refit, rewire, remove or add one table, the others staying as they are."""
+"""One step of the descent: refit, rewire, remove or add one table, and leave the others."""
 
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from learnsynth.learners.vote.cells import (
     draw,
     score_kept,
     score_offers,
+    spread_of,
     sum_cells,
     sum_offers,
 )
@@ -34,18 +35,22 @@ from learnsynth.learners.vote.network import (
 SPARE_ROWS = 512
 _ALL_PINS = CELLS - 1
 _BARRED = 1e30
+# Shares of the caution: what holds an entry of a table, and what more entries win by luck.
+_INERTIA, _LUCK = 0.06, 0.12
 
 
 class Rules(NamedTuple):
+    """`caution` is in standard deviations of a sample's noise: what a change must gain."""
+
     arity: int
     most_levels: int
     tap_cost: float
-    price: float  # The loss that one unit of size is worth.
     pulls: float  # The size of a table's sample. Its noise is what anneals.
+    caution: float
+    price: float  # The loss that one unit of size is worth.
+    birth_price: float
     most_cost: float
-    smoothing: float
-    birth_share: float
-    passes: int
+    squeeze_price: float  # The price while the cost is over `most_cost`.
 
 
 class Offers(NamedTuple):
@@ -158,15 +163,27 @@ def _improve(
         noise = scratch.noise[(chance >> 8) % rows :]
         count = draw(scratch.sample, scratch.rises, scale, noise, values[net])
         # Scores are twice the pull that a table wins.
-        price = 2 * scale * rules.price * (rules.birth_share if is_new else 1.0)
+        price = rules.squeeze_price if cost > rules.most_cost else rules.price
+        price = 2 * scale * (rules.birth_price if is_new else price)
         sums, old_pins, old_table = np.zeros(CELLS, np.int64), pins.copy(), network.tables[net]
         sum_cells(scratch.sample, count, values, pins, sums)
         before = score_kept(sums, _ALL_PINS)
-        passes = 1 if is_tap else rules.arity - (pins[0] != 0) if is_new else rules.passes
-        for _ in range(passes):
+        doubt = rules.caution * spread_of(scratch.sample, count)
+        for _ in range(rules.arity - (pins[0] != 0) if is_new else 1):
             room = rules.most_cost - cost - change
             kept, place, source = _best_move(
-                network, offers, scratch, rules, net, count, sums, highest, price, room, is_new
+                network,
+                offers,
+                scratch,
+                rules,
+                net,
+                count,
+                sums,
+                highest,
+                price,
+                room,
+                is_new,
+                doubt,
             )
             if kept == _ALL_PINS:
                 break
@@ -182,10 +199,14 @@ def _improve(
                 sum_cells(scratch.sample, count, values, pins, sums)
             change += step
         is_changed = True
-        network.tables[net] = best_table(sums, old_table, rules.smoothing)
+        is_rewired = is_new
+        for place in range(PINS):
+            is_rewired |= pins[place] != old_pins[place]
+        network.tables[net] = best_table(sums, old_table, 0.0 if is_rewired else _INERTIA * doubt)
         if is_new:
             added = change + 1 + (0 if old_pins[0] else rules.tap_cost)
-            if score_kept(sums, _ALL_PINS) - before <= price * added:
+            luck = _LUCK * doubt * _freedom(pins, _ALL_PINS, 0)
+            if score_kept(sums, _ALL_PINS) - before <= price * added + luck:
                 change += _rewire(network, net, old_pins)
                 network.tables[net], is_changed = old_table, False
     if is_changed:
@@ -281,6 +302,15 @@ def _cost_of_move(network: Network, net: int, kept: int, source: int) -> float:
 
 
 @kernel
+def _freedom(pins: np.ndarray, kept: int, added: int) -> float:
+    """The root of a table's entries. What it wins from pure noise grows with this."""
+    used = added
+    for place in range(PINS):
+        used += pins[place] != 0 and kept >> place & 1
+    return np.sqrt(1 << used)
+
+
+@kernel
 def _best_move(
     network: Network,
     offers: Offers,
@@ -293,6 +323,7 @@ def _best_move(
     price: float,
     room: float,
     is_new: bool,
+    doubt: float,
 ) -> tuple[int, int, int]:
     """The pins to keep, as bits, and a place with the net to read there; the place may be -1."""
     arity = 1 if network.tap_classes[net] >= 0 else rules.arity
@@ -310,7 +341,12 @@ def _best_move(
             charges[index] = _BARRED
     scores = np.zeros(len(charges), np.int16)
     best, most = (_ALL_PINS, -1, 0), score_kept(sums, _ALL_PINS) + 0.5
-    most -= 0.0 if is_new else price * _cost_of_move(network, net, _ALL_PINS, 0)
+    pins, luck = network.pins[net], _LUCK * doubt
+    most -= (
+        0.0
+        if is_new
+        else price * _cost_of_move(network, net, _ALL_PINS, 0) + luck * _freedom(pins, _ALL_PINS, 0)
+    )
     for place in range(0 if is_new else -1, arity):
         kept = 0 if place < 0 else _ALL_PINS ^ 1 << place
         score_offers(sums, by_offer, place, scores)
@@ -326,11 +362,13 @@ def _best_move(
             continue
         if charges[chosen] < _BARRED and offer != network.pins[net, max(0, place)]:
             merit = scores[chosen] - price * _cost_of_move(network, net, kept, offer)
+            merit -= luck * _freedom(pins, kept, 1) + doubt
             if merit > most:
                 best, most = (kept, max(0, place), offer), merit
         for fewer in (kept, _ALL_PINS ^ kept):
             if fewer != _ALL_PINS:
                 merit = score_kept(sums, fewer) - price * _cost_of_move(network, net, fewer, 0)
+                merit -= luck * _freedom(pins, fewer, 0)
                 if merit > most:
                     best, most = (fewer, -1, 0), merit
     return best

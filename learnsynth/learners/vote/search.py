@@ -1,26 +1,88 @@
 """The `vote` learner: settings by short trials, then the budget, or a ladder of sizes."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 
-from learnsynth.data.augmenting import Canvas
 from learnsynth.learners.problem import Problem
 from learnsynth.learners.vote.candidate import Vote
-from learnsynth.learners.vote.circuit import Shape
-from learnsynth.learners.vote.inputs import Inputs
-from learnsynth.learners.vote.recipe import Recipe
-from learnsynth.learners.vote.supply import supply_of
+from learnsynth.learners.vote.course import Course
+from learnsynth.learners.vote.recipe import affordable_size, full_work, like_luts
+from learnsynth.learners.vote.trials import run_trials
+
+# Twice the logic must cut the validation loss by this share, or the climb ends.
+_WORTHWHILE = 0.02
+_FEWEST_LUTS = 6
 
 
 def learn_vote(problem: Problem) -> Iterator[Vote]:
-    inputs = Inputs.choose(problem.bank, problem.train, problem.goal.arity)
-    positive = 1 if problem.classes == 2 and problem.positive is None else problem.positive
-    shape = Shape(inputs, problem.classes, problem.goal, positive, problem.score)
-    augment = 0.5 if Canvas.of(problem.encoding) and problem.augment is not False else 0.0
-    supply = supply_of(shape, problem.train, augment, problem.seed)
-    done: list[Vote] = []
-    for size in [problem.goal.limit] if problem.goal.limit else [100, 300, 900]:
-        recipe = Recipe(size, round(30 * problem.effort), 1.0, augment)
-        for vote in Vote.untrained(problem, shape, supply, recipe).train():
-            yield replace(vote, others=tuple(done))
-        done.append(vote)
+    trial = run_trials(Course(problem, problem.train))
+    yield trial
+    if problem.goal.limit is None:
+        yield from _climb_ladder(trial)
+    else:
+        yield from _fill_budget(trial, problem.goal.limit)
+
+
+def _fill_budget(trial: Vote, limit: int) -> Iterator[Vote]:
+    """Where the rows cannot make use of the whole budget, a smaller circuit is the last."""
+    problem = trial.course.problem
+    if problem.stop:
+        return
+    # Many more tables than rows could only learn them by heart.
+    size = min(limit, like_luts(200 + len(problem.train), problem.goal))
+    start = _scaled(trial, round(size * _aim(problem)))
+    whole = Vote.untrained(trial.course, start.recipe)
+    best = yield from _training(whole, 0.55 * whole.full_work, 0.0)
+    if best.validation_loss > trial.validation_loss * (1 - _WORTHWHILE) and not problem.stop:
+        smaller = _halves(best, trial.size // 4)
+        best = min([best, trial, *smaller], key=lambda vote: vote.validation_loss)
+    yield min(best, trial, key=lambda vote: vote.validation_loss)
+
+
+def _climb_ladder(trial: Vote) -> Iterator[Vote]:
+    """Up from the trial while more logic pays, and down from it to a handful of tables."""
+    problem, rungs = trial.course.problem, [trial]
+    misses = 0
+    while not problem.stop and misses < 2:
+        larger = _scaled(rungs[-1], 2 * rungs[-1].recipe.size)
+        work = _rung_work(problem, larger.recipe.size)
+        if larger.recipe.size > 0.4 * affordable_size(problem, work):
+            break
+        least = min(rung.validation_loss for rung in rungs)
+        rungs.append((yield from _training(larger, work, 0.3)))
+        # One rung that gains a little may be bad luck; one that loses is a sign of overfitting.
+        misses += rungs[-1].validation_loss > least * (1 - _WORTHWHILE)
+        misses += rungs[-1].validation_loss >= least
+    rungs += _halves(trial, like_luts(_FEWEST_LUTS, problem.goal))
+    best = min(rungs, key=lambda vote: vote.validation_loss)
+    yield replace(best, others=tuple(rung for rung in rungs if rung is not best))
+
+
+def _halves(vote: Vote, smallest: int) -> list[Vote]:
+    problem, halves = vote.course.problem, []
+    while vote.size // 2 >= max(1, smallest) and not problem.stop:
+        half = _scaled(vote, vote.size // 2)
+        vote = half.trained(0.5 * _rung_work(problem, half.recipe.size), 0.5)
+        halves.append(vote)
+    return halves
+
+
+def _training(vote: Vote, work: float, start: float) -> Generator[Vote, None, Vote]:
+    for step in vote.train(work, start):
+        yield step
+    return step
+
+
+def _rung_work(problem: Problem, size: int) -> float:
+    return min(1e6 * problem.effort**0.5, 0.4 * full_work(problem, size))
+
+
+def _scaled(vote: Vote, size: int) -> Vote:
+    """A larger network overfits more, and so takes stronger warps."""
+    recipe = vote.recipe
+    factor = (max(1, size) / max(1, recipe.size)) ** 0.15 if vote.course.canvas else 1
+    return replace(vote, recipe=replace(recipe, size=size, augment=recipe.augment * factor))
+
+
+def _aim(problem: Problem) -> float:
+    return 1.0

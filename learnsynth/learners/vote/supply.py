@@ -4,11 +4,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from learnsynth.base.seeds import stream
-from learnsynth.bits.packing import masked_ranges, pack_blocks, to_blocks
+from learnsynth.bits.jit import kernel
+from learnsynth.bits.packing import masked_ranges, pack_blocks
 from learnsynth.data.augmenting import Canvas
 from learnsynth.data.rows import Rows
-from learnsynth.learners.vote.circuit import Shape
 from learnsynth.learners.vote.inputs import Inputs
 
 
@@ -24,6 +23,10 @@ class Supply(Protocol):
     @property
     def words(self) -> float:
         """How many different words of rows it has; infinite if it never repeats itself."""
+
+    @property
+    def is_soft(self) -> bool:
+        """Whether its targets are chances rather than labels."""
 
     def take(self, words: int, generator: np.random.Generator) -> Lessons:
         """This many words at random, or all if there are no more."""
@@ -44,24 +47,32 @@ class Pool:
         self._labels, self._classes = _by_word(labels), classes
         self._weights = _by_word((weights / weights.mean()).astype(np.float32))
         self.words: float = len(self._tests)
+        self.is_soft = labels.ndim == 2
 
     def take(self, words: int, generator: np.random.Generator) -> Lessons:
         chosen = _choose(len(self._tests), words, generator)
         labels = self._labels[..., chosen, :]
-        is_soft = labels.ndim == 3
-        targets = labels.reshape(self._classes, -1) if is_soft else _one_hot(labels, self._classes)
+        targets = (
+            labels.reshape(self._classes, -1) if self.is_soft else _one_hot(labels, self._classes)
+        )
         return Lessons(self._tests[chosen], targets, self._weights[chosen].ravel())
 
 
 class Warped:
-    """Images, warped afresh each time."""
+    """Images, warped afresh each time. `blocks` is the rows' values from `to_blocks`."""
 
-    words = np.inf
+    words, is_soft = np.inf, False
 
     def __init__(
-        self, inputs: Inputs, rows: Rows, classes: int, canvas: Canvas, strength: float
+        self,
+        inputs: Inputs,
+        rows: Rows,
+        blocks: np.ndarray,
+        classes: int,
+        canvas: Canvas,
+        strength: float,
     ) -> None:
-        self._blocks = to_blocks(rows.values, np.arange(rows.values.shape[1]))
+        self._blocks = blocks
         self._labels, self._classes = _by_word(rows.labels), classes
         self._weights = _by_word((rows.weights / rows.weights.mean()).astype(np.float32))
         self._fields = inputs.tests[:, 0].astype(np.int64)
@@ -71,22 +82,26 @@ class Warped:
     def take(self, words: int, generator: np.random.Generator) -> Lessons:
         chosen = np.resize(_choose(len(self._blocks), words, generator), words)
         tests = np.empty((words, len(self._fields)), np.uint64)
-        # A few blocks at a time, which stay in the cache between warping and packing.
-        for start in range(0, words, 8):
-            part = chosen[start : start + 8]
-            warped = self._canvas.warp(self._blocks, part, self._strength, generator)
-            pack_blocks(warped, self._fields, self._ranges, tests[start : start + 8])
+        sources = self._canvas.warps(words, self._strength, generator)
+        _pack_warped(self._blocks, chosen, sources, self._fields, self._ranges, tests)
         targets = _one_hot(self._labels[chosen], self._classes)
         return Lessons(tests, targets, self._weights[chosen].ravel())
 
 
-def supply_of(shape: Shape, rows: Rows, strength: float, seed: int) -> Supply:
-    generator = stream(seed, "supply")
-    rows = rows[generator.permutation(len(rows))]
-    canvas = Canvas.of(shape.inputs.encoding)
-    if canvas and strength:
-        return Warped(shape.inputs, rows, shape.classes, canvas, strength)
-    return Pool(shape.inputs, rows.values, rows.labels, rows.weights, shape.classes)
+@kernel
+def _pack_warped(
+    blocks: np.ndarray,
+    chosen: np.ndarray,
+    sources: np.ndarray,
+    fields: np.ndarray,
+    ranges: np.ndarray,
+    tests: np.ndarray,
+) -> None:
+    places = np.empty_like(fields)
+    for word in range(len(chosen)):
+        for test in range(len(fields)):
+            places[test] = sources[word, np.uint64(fields[test])]
+        pack_blocks(blocks[chosen[word] : chosen[word] + 1], places, ranges, tests[word : word + 1])
 
 
 def _choose(available: int, wanted: int, generator: np.random.Generator) -> np.ndarray:

@@ -1,0 +1,74 @@
+"""What the trainings on one set of rows share: tests, packed rows and the teacher's answers."""
+
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from learnsynth.base.seeds import stream
+from learnsynth.bits.packing import to_blocks
+from learnsynth.data.augmenting import Canvas
+from learnsynth.data.rows import Rows
+from learnsynth.learners.problem import Problem
+from learnsynth.learners.vote.circuit import Shape
+from learnsynth.learners.vote.inputs import Inputs
+from learnsynth.learners.vote.supply import Pool, Supply, Warped
+from learnsynth.learners.vote.teacher import Teacher, choose_members
+
+Made = TypeVar("Made")
+
+
+class Course:
+    """Each part is made when a training first asks for it. Threads may ask."""
+
+    def __init__(self, problem: Problem, rows: Rows, first: "Course | None" = None) -> None:
+        self.problem, self.canvas = problem, Canvas.of(problem.encoding)
+        # Rows come sorted by label, and are drawn 64 at a time.
+        self._rows = rows[stream(problem.seed, "course").permutation(len(rows))]
+        self._first = first or self
+        self._made: dict[Any, Any] = {}
+        self._lock = threading.RLock()
+
+    def on(self, rows: Rows) -> "Course":
+        """For other rows, with the choices that were made on these."""
+        return Course(self.problem, rows, self._first)
+
+    def shape(self, *, coarse: bool) -> Shape:
+        def make() -> Shape:
+            problem = self.problem
+            inputs = Inputs.choose(problem.bank, problem.train, problem.goal.arity, coarse=coarse)
+            positive = 1 if problem.classes == 2 and problem.positive is None else problem.positive
+            return Shape(inputs, problem.classes, problem.goal, positive, problem.score)
+
+        return self._first._once(("shape", coarse), make)
+
+    def supply(self, augment: float, *, coarse: bool) -> Supply:
+        rows, classes = self._rows, self.problem.classes
+        inputs = self.shape(coarse=coarse).inputs
+        if augment and self.canvas:
+            fields = np.arange(rows.values.shape[1])
+            blocks = self._once("blocks", lambda: to_blocks(rows.values, fields))
+            return Warped(inputs, rows, blocks, classes, self.canvas, augment)
+
+        def make() -> Pool:
+            if not augment:
+                return Pool(inputs, rows.values, rows.labels, rows.weights, classes)
+            values, chances = self._teacher().make_rows()
+            return Pool(inputs, values, chances, np.ones(len(values)), classes)
+
+        return self._once(("pool", bool(augment), coarse), make)
+
+    def _teacher(self) -> Teacher:
+        def make() -> Teacher:
+            if self._first is self:
+                return choose_members(self.problem, self._rows)
+            return Teacher.fit(self.problem, self._rows, list(self._first._teacher().members))
+
+        return self._once("teacher", make)
+
+    def _once(self, key: Any, make: Callable[[], Made]) -> Made:
+        with self._lock:
+            if key not in self._made:
+                self._made[key] = make()
+            return self._made[key]
