@@ -1,7 +1,7 @@
 """The paper's handwritten digits: MNIST reduced to 16 x 16 bits, learned by Muesli and by vote.
 
-Each digit is cropped to its ink, scaled to fill the grid along its longer side, and cut at half
-intensity. The time is that of training, minimising and counting.
+Each digit is cropped to its ink, scaled to fill the grid along its longer side, and cut at a
+quarter of full intensity. The time is that of training, minimising and counting.
 """
 
 import sys
@@ -21,7 +21,7 @@ PAPER_ACCURACY, VOTE_ACCURACY, MUESLI_SECONDS = 0.939, 0.98, 300
 def reduced(pixels):
     image = Image.fromarray(pixels)
     ink = image.crop(image.getbbox())
-    return np.asarray(ImageOps.pad(ink, (SIDE, SIDE), Image.Resampling.BILINEAR)) >= 128
+    return np.asarray(ImageOps.pad(ink, (SIDE, SIDE), Image.Resampling.BILINEAR)) >= 64
 
 
 def digits(data, part):
