@@ -19,7 +19,8 @@ from learnsynth.learners.marchand.units import Unit, best_threshold
 # A level is twice the sum plus a bias, so that the bias can move by half a weight.
 _LEVELS_PER_LOGIT, _REACH, _PAD = 4, 32, 2
 _NOISE_PER_TOLERANCE = 0.2
-_MOST_SWEEPS = 40
+# A round sweeps all the tests once, and then only those that have a weight.
+_MOST_ROUNDS, _SWEEPS_A_ROUND = 7, 6
 # The price of a weight starts at this share of the loss, so that the strongest inputs enter first.
 _FIRST_PRICE, _PRICE_FALL = 1 / 16, 3
 
@@ -50,12 +51,16 @@ class TolerantSlicer:
         price = _FIRST_PRICE * min(is_own.sum(), working.sum() - is_own.sum())
         # What chance alone gains from the best of so many inputs.
         least_price = 1 + math.log(len(columns)) / 2
-        for _ in range(_MOST_SWEEPS):
+        for _ in range(_MOST_ROUNDS):
             chances = outside + (inside - outside) * rise
             losses = -np.log([1 - chances, chances])
             price = max(least_price, price / _PRICE_FALL)
-            moves = _sweep(columns, kinds, losses, price, weights, levels)
-            if self.stop or (not moves and price == least_price):
+            visited, sweeps = np.arange(len(columns)), 0
+            while sweeps < _SWEEPS_A_ROUND and _sweep(
+                columns, visited, kinds, losses, price, weights, levels
+            ):
+                visited, sweeps = np.flatnonzero(weights), sweeps + 1
+            if self.stop or (not sweeps and price == least_price):
                 break
             far = working & (levels < -_LEVELS_PER_LOGIT)
             outside = min((is_own[far].sum() + outside) / (far.sum() + 1), inside - 0.1)
@@ -65,13 +70,14 @@ class TolerantSlicer:
 @kernel
 def _sweep(
     columns: np.ndarray,
+    visited: np.ndarray,
     kinds: np.ndarray,
     losses: np.ndarray,
     price: float,
     weights: np.ndarray,
     levels: np.ndarray,
 ) -> int:
-    """Give each weight its best step, with the bias's, if that pays. Gives the steps taken.
+    """Give each visited weight its best step, with the bias's, if it pays. Counts the steps.
 
     `columns` is (tests, words). `kinds` is 1 for an own row, 0 for another and -1 for none.
     `losses` (2, levels) is by kind. `weights` and each row's `levels` change in place.
@@ -80,7 +86,7 @@ def _sweep(
     places = np.zeros(len(kinds), np.int64)
     _place_rows(kinds, levels, places, everyone)
     moves = 0
-    for test in range(len(columns)):
+    for test in visited:
         _count_passing(columns[test], places, passing.reshape(-1))
         weight = weights[test]
         best, best_step, best_shift = -1e-6, 0, 0
