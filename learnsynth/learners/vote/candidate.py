@@ -129,7 +129,7 @@ class Vote:
         if levels < self.recipe.bounds(shape)[0]:
             return Vote.untrained(self.course, recipe).trained(0.3 * resized.full_work)
         if self.size / _NEAR <= size <= self.size * _NEAR and taps == self.recipe.bounds(shape)[1]:
-            return resized.trained(0.08 * resized.full_work, 0.9)
+            return resized.trained(0.04 * resized.full_work, 0.9)
         return resized.trained(0.2 * resized.full_work, 0.5)
 
     def ladder(self) -> Sequence["Vote"]:

@@ -16,6 +16,8 @@ from learnsynth.logic.tables import XOR
 from learnsynth.targets.goal import Goal
 
 _ROWS_AT_A_TIME = 1 << 13
+# By the inputs of a table. Mapping to LUTs spends some of them on speed.
+_MAPPED_PER_TABLE = {2: 1.0, 4: 1.1, 6: 1.14}
 
 
 @dataclass(frozen=True)
@@ -85,11 +87,12 @@ class VotingCircuit:
 
     @cached_property
     def size(self) -> int:
-        network = self.network
+        """What Yosys is likely to count."""
+        network, goal = self.network, self.shape.goal
         live = (network.holds > 0) & (network.tap_classes < 0)
         size = network.costs[live].sum()
-        if self.shape.goal.unit != "ands":
-            return round(size) + len(self.decoder)
+        if goal.unit != "ands":
+            return round(_MAPPED_PER_TABLE[goal.arity] * (size + len(self.decoder)))
         tables = network.tables[live] & np.uint64(0b1111)
         xors = np.isin(tables, (XOR, XOR ^ 0b1111)).sum()
         return round(size + 2 * xors) + len(to_ands(self.decoder))

@@ -30,7 +30,7 @@ def _fill_budget(trial: Vote, limit: int) -> Iterator[Vote]:
         return
     # Many more tables than rows could only learn them by heart.
     size = min(limit, like_luts(200 + len(problem.train), problem.goal))
-    start = _scaled(trial, round(size * _aim(problem)))
+    start = _scaled(trial, size)
     whole = Vote.untrained(trial.course, start.recipe)
     best = yield from _training(whole, 0.55 * whole.full_work, 0.0)
     if best.validation_loss > trial.validation_loss * (1 - _WORTHWHILE) and not problem.stop:
@@ -82,7 +82,3 @@ def _scaled(vote: Vote, size: int) -> Vote:
     recipe = vote.recipe
     factor = (max(1, size) / max(1, recipe.size)) ** 0.15 if vote.course.canvas else 1
     return replace(vote, recipe=replace(recipe, size=size, augment=recipe.augment * factor))
-
-
-def _aim(problem: Problem) -> float:
-    return 1.0
