@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Any
 
 from learnsynth.base.cancel import Stop
 from learnsynth.base.errors import InputError
 from learnsynth.base.progress import log, task
 from learnsynth.learners.problem import Candidate
+from learnsynth.logic.aiger import count_ands
 from learnsynth.targets.goal import UNIT_NAMES, Goal
 from learnsynth.training.freezing import Frozen
 
@@ -16,8 +18,9 @@ from learnsynth.training.freezing import Frozen
 _AIM, _WELL_USED = 0.985, 0.96
 # A learner that stopped below this share of the limit did so because more did not help.
 _HELD_BACK = 0.9
-# No more than this many circuits are measured once one fits; fewer if time is up.
-_MOST_ROUNDS, _MOST_ROUNDS_IF_STOPPED = 4, 2
+_SIMILAR = 0.25
+# Once one fits, no more circuits are measured than this many, or than have so many ANDs in all.
+_MOST_ROUNDS, _MOST_ROUNDS_IF_STOPPED, _MOST_ANDS = 6, 2, 60_000
 # From the third miss on, each cut goes this much further, so the search ends soon.
 _PATIENT_MISSES, _HARDER = 2, 0.95
 
@@ -58,7 +61,7 @@ class BudgetSearch:
         """The best round that fits. Raises `InputError` if the smallest candidate does not."""
         best, latest = None, self._measure(self.start, self.goal.max_depth)
         while True:
-            if latest.fits and (best is None or latest.size >= best.size):
+            if latest.fits and (best is None or latest.candidate.size >= best.candidate.size):
                 best = latest
             if best is not None and self._has_tried_enough():
                 return best
@@ -75,7 +78,19 @@ class BudgetSearch:
 
     def _has_tried_enough(self) -> bool:
         rounds = len(self.rounds)
-        return rounds >= _MOST_ROUNDS or (rounds >= _MOST_ROUNDS_IF_STOPPED and bool(self.stop))
+        ands = sum(count_ands(each.frozen.emitted.aiger) for each in self.rounds)
+        is_hurried = ands >= _MOST_ANDS or bool(self.stop)
+        return rounds >= _MOST_ROUNDS or (rounds >= _MOST_ROUNDS_IF_STOPPED and is_hurried)
+
+    def _likely_size(self, latest: Round) -> float:
+        """What candidates like this one come to. Mapping is erratic, so similar rounds count too."""
+        estimate = max(1, latest.candidate.size)
+        ratios = [
+            each.size / max(1, each.candidate.size)
+            for each in self.rounds
+            if each is latest or abs(each.candidate.size - estimate) < _SIMILAR * estimate
+        ]
+        return max(1.0, estimate * (fmean(ratios) + latest.size / estimate) / 2)
 
     def _shrunk(self, latest: Round, best: Round | None) -> Round | None:
         limit, max_depth = self.goal.limit, self.goal.max_depth
@@ -83,7 +98,8 @@ class BudgetSearch:
         misses = sum(not each.fits for each in self.rounds)
         harder = _HARDER ** max(0, misses - _PATIENT_MISSES) ** 2
         if limit is not None and latest.size > limit:
-            size = min(size - 1, math.floor(size * _AIM * limit / latest.size * harder))
+            share = min(_AIM, _AIM * limit / self._likely_size(latest))
+            size = min(size - 1, math.floor(size * share * harder))
         if depth is not None and max_depth is not None and latest.depth > max_depth:
             # A smaller circuit is shallower too, whatever the learner's estimate says.
             size = size // 2 if depth == 1 else math.floor(size * harder)
@@ -107,7 +123,9 @@ class BudgetSearch:
         if limit is not None:
             if latest.size >= _WELL_USED * limit:
                 return None
-            room = math.floor(max(1, latest.candidate.size) * _AIM * limit / max(1, latest.size))
+            room = math.floor(
+                max(1, latest.candidate.size) * _AIM * limit / self._likely_size(latest)
+            )
             size = room if self.wanted >= _HELD_BACK * limit else min(room, self.wanted)
             too_large = [each.candidate.size - 1 for each in self.rounds if each.size > limit]
             size = min([size, *too_large])
