@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -6,11 +7,13 @@ from support import all_rows, bit_encoding, pla_text, random_bits, sums
 
 import learnsynth
 from learnsynth.data.rows import Rows
+from learnsynth.learners.bitwise import Bitwise
 from learnsynth.learners.problem import Problem
 from learnsynth.learners.registry import LEARNERS
 from learnsynth.report.text import training_lines
 from learnsynth.training import race
 from learnsynth.training.choosing import knee, most_accurate
+from learnsynth.training.settling import settled
 
 ROWS = 10_000
 
@@ -138,3 +141,17 @@ def test_vote_leaves_a_specification_to_its_cubes(write, caplog):
     model = learnsynth.train(write("a.pla", pla_text("f", [("11-", "1")])), learner="vote")
     assert "so its cubes are used" in caplog.text and model.report["learner"] == "cubes"
     assert "".join(model.predict(all_rows(3))) == "00010001"
+
+
+def test_all_rows_settle_what_the_validation_rows_cannot():
+    def contender(errors, fitted):
+        candidate = Mock(Bitwise, size=10, predict=Scripted(10, errors).predict)
+        candidate.refit.return_value = Scripted(*fitted)
+        return race.Entry(problem(), "any", candidate, 0)
+
+    rows = problem().valid
+    first = contender(3, (10, 3))
+    exact, bloated, behind = contender(3, (15, 0)), contender(1, (90, 0)), contender(50, (5, 0))
+    assert settled(first, [bloated, exact, behind], rows) is exact
+    assert settled(first, [bloated, behind], rows) is first
+    assert settled(behind, [exact], rows) is behind

@@ -59,7 +59,7 @@ def finish(
         return freezer(at_working_point(candidate, point))
 
     # After a last fit, no rows would be left to show that an accuracy is reached.
-    start = _last_fit(entry, split.last_fit if options.min_accuracy is None else None)
+    start = last_fit(entry, split.last_fit if options.min_accuracy is None else None)
     search = BudgetSearch(start, entry.wanted, problem.goal, freeze, problem.stop)
     final = search.run()
     if problem.goal.is_bounded and options.min_accuracy is None:
@@ -67,7 +67,7 @@ def finish(
     return Finished(entry, search, final)
 
 
-def _last_fit(entry: Entry, rows: Rows | None) -> Candidate:
+def last_fit(entry: Entry, rows: Rows | None) -> Candidate:
     problem, candidate = entry.problem, entry.candidate
     if rows is None or problem.stop:
         return candidate

@@ -26,6 +26,7 @@ from learnsynth.training.options import Options
 from learnsynth.training.preparing import Prepared
 from learnsynth.training.race import Entry, Race, run_race
 from learnsynth.training.rejecting import only_vote_can_reject, rejection_of
+from learnsynth.training.settling import settled
 
 # Estimates of two learners that are this close do not tell which circuit is smaller.
 _TOO_CLOSE_TO_CALL = 1.3
@@ -54,6 +55,7 @@ def learn_sample(prepared: Prepared, options: Options, stop: Stop) -> Outcome:
         finish, uncut=uncut, prepared=prepared, options=options, point=point, rejection=rejection
     )
 
+    unsettled = None
     # A tree learner that is named has chosen its own size, on the same rows.
     has_choice = options.min_accuracy is not None or options.learner in ("auto", "vote")
     if problem.goal.limit is not None or not has_choice:
@@ -62,11 +64,18 @@ def learn_sample(prepared: Prepared, options: Options, stop: Stop) -> Outcome:
         with task("Choosing a size"):
             ladders = [rungs_of(entry) for entry in entries]
         rungs = [rung for ladder in ladders for rung in ladder]
-        if options.min_accuracy is None:
+        if options.min_accuracy is not None:
+            winner = _smallest_built(ladders, options.min_accuracy, finisher)
+        elif problem.goal.is_bounded:
             winner = _best_built(rungs, knee, finisher)
         else:
-            winner = _smallest_built(ladders, options.min_accuracy, finisher)
-    figures = _figures(winner, race, rungs, prepared, point) | {"stopped_by": stop.reason}
+            unsettled = knee(rungs)
+            winner = finisher(settled(unsettled, entries, prepared.split.last_fit))
+    # Settling sees the rows of the estimate, so that is of the choice that did not.
+    estimated = unsettled or winner.as_built
+    figures = _figures(winner, estimated, race, rungs, prepared, point) | {
+        "stopped_by": stop.reason
+    }
     if rejection is not None:
         final = as_doubting(at_working_point(winner.final.candidate, point))
         rejection.warn_if_idle(final)
@@ -123,6 +132,7 @@ def _smallest_built(
 
 def _figures(
     winner: Finished,
+    estimated: Entry,
     race: Race,
     rungs: Sequence[Entry],
     prepared: Prepared,
@@ -141,7 +151,7 @@ def _figures(
 
     estimate = None
     if split.estimate is not None and point is None:
-        estimate = problem.accuracy_of(built.candidate, split.estimate)
+        estimate = problem.accuracy_of(estimated.candidate, split.estimate)
     curve = curve_of(rungs)
     if curve and not any(each is winner.entry for each in curve):
         curve = sorted([*curve, winner.entry], key=lambda each: each.size)
