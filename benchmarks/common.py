@@ -1,10 +1,17 @@
 """What the benchmark scripts share."""
 
 import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+import learnsynth
 from learnsynth.api.sources import open_examples
 
 
@@ -24,6 +31,39 @@ def iwls_rows(data, name, part):
     """Bits (rows, inputs) and labels (rows,)."""
     rows = open_examples(iwls_path(data, name, part), ())
     return rows.array, np.array(rows.labels.to_pylist(), np.int64)
+
+
+def files_of(data, name):
+    """The training and the test file of an image set or a table."""
+    if name in ("mnist", "fashion-mnist"):
+        return [data / name / f"{part}-images-idx3-ubyte.gz" for part in ("train", "t10k")]
+    return [data / "tabular" / f"{name}.{part}.csv.gz" for part in ("train", "test")]
+
+
+@dataclass
+class Run:
+    """`peak` is in bytes, of the largest process, be it learnsynth or a tool."""
+
+    report: dict
+    seconds: float
+    cpu_seconds: float
+    peak: int
+
+
+def run_command(command, data, name, *options):
+    """One training command on a set, as a user would run it."""
+    train, test = files_of(data, name)
+    with tempfile.TemporaryDirectory() as run:
+        words = [command, train, "--test", test, "-o", run, *map(str, options)]
+        start = time.monotonic()
+        child = subprocess.Popen([sys.executable, "-m", "learnsynth", *words], stdout=sys.stderr)
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.monotonic() - start
+        if status:
+            sys.exit(f"learnsynth {command} failed on {name}")
+        # macOS counts bytes, Linux KiB.
+        peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        return Run(learnsynth.load(run).report, seconds, usage.ru_utime + usage.ru_stime, peak)
 
 
 def judge(targets):

@@ -20,7 +20,7 @@ _IMPROVE, _SPLIT_PIN = -1, -2
 _TAP_COSTS = {2: 5.0, 4: 2.0, 6: 1.05}
 # A vote counts four, so that a class's bias can move by quarters of a vote.
 VOTE = 4
-_TABLE_SHARE_OF_OFFERS, _TAP_SHARE_OF_VISITS, _NEW_TAP_SHARE = 0.35, 0.3, 0.3
+_TABLE_SHARE_OF_OFFERS, _TAP_SHARE_OF_VISITS, _NEW_TAP_SHARE = 0.35, 0.3, 0.1
 _LEAST_PRICE = 1e-7
 
 
@@ -211,7 +211,8 @@ def _plan(
     steps[: len(visited), 0], steps[: len(visited), 1] = visited, _IMPROVE
     new = steps[len(visited) :]
     new[:, 1], new[:, 2] = generator.integers(len(room), size=births), VOTE
-    splits = generator.random(births) > (_NEW_TAP_SHARE if len(live) else 1)
+    # A young network has few pins to split.
+    splits = generator.random(births) > max(_NEW_TAP_SHARE, 1 - 3 * len(live) / (births + 1))
     for label, allowed in enumerate(room):
         splits[np.flatnonzero(~splits & (new[:, 1] == label))[allowed:]] = True
     new[splits, 1] = _SPLIT_PIN

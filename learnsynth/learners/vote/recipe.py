@@ -21,7 +21,7 @@ _LEVELS = {2: 10, 4: 4, 6: 3}
 _AS_SLOW_AS_A_LUT6 = {2: 1.8, 4: 1.4, 6: 1.0}
 # Rounds times rows times LUT6, at an effort of 1.
 _MOST_WORK = 2.2e10
-_MOST_ROWS, _MOST_SCORES = 110_000, 1 << 22
+_MOST_ROWS, _MOST_SCORES = 150_000, 1 << 22
 
 
 def like_luts(luts: float, goal: Goal) -> int:
@@ -74,8 +74,8 @@ class Recipe:
 
     def schedule(self, shape: Shape, supply: Supply, work: float, start: float) -> Schedule:
         luts = self.size / like_luts(1000, shape.goal) * 1000
-        # Rounds and rows are worth about the same. A short last stretch keeps the rows of a whole.
-        rows = math.sqrt(1000 * work / (1 - start))
+        # Noise limits a step, so work goes to rows more than to rounds, and most so at the end.
+        rows = math.sqrt(2200 * work / (1 - start))
         rows = min(rows, _MOST_ROWS, _MOST_SCORES / shape.classes)
         met = min(rows * 2.5 ** (start / 2), max(64 * supply.words, 4000))
         is_wide = shape.goal.arity > 2
@@ -86,9 +86,9 @@ class Recipe:
             start=start,
             gain=self.gain(shape),
             rows=(rows / 1.6, rows * 1.6),
-            pulls=(min(rows / 20, 3000), min(rows / (2 if is_wide else 4), 24_000)),
+            pulls=(min(rows / 20, 4000), min(rows / (2 if is_wide else 4), 28_000)),
             # In a large network one table matters less, while the noise is the same.
-            caution=min(2.0, luts / 1200),
+            caution=min(2.0, luts / (1200 if is_wide else 2500)),
             births=24 + int(self.size * (0.15 if is_wide else 0.25)),
             offers=1024 if is_wide and len(shape.inputs) > 400 else 512,
             levels=levels,
