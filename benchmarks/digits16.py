@@ -4,6 +4,7 @@ Each digit is cropped to its ink, scaled to fill the grid along its longer side,
 quarter of full intensity. The time is that of training, minimising and counting.
 """
 
+import logging
 import sys
 
 import numpy as np
@@ -16,6 +17,8 @@ from learnsynth.api.sources import open_examples
 
 SIDE = 16
 PAPER_ACCURACY, VOTE_ACCURACY, MUESLI_SECONDS = 0.939, 0.98, 300
+# Vote gets about the gates that Muesli comes to.
+BUDGETS = {"muesli": None, "vote": 12_000}
 
 
 def reduced(pixels):
@@ -32,13 +35,17 @@ def digits(data, part):
 
 def main():
     arguments = add_jobs(parser(__doc__))
-    arguments.add_argument("--learner", choices=["muesli", "vote"], action="append")
+    arguments.add_argument("--learner", choices=list(BUDGETS), action="append")
     options = arguments.parse_args()
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("learnsynth").setLevel(logging.INFO)
     train, test = digits(options.data, "train"), digits(options.data, "t10k")
     targets = {}
-    for learner in options.learner or ["muesli", "vote"]:
+    for learner in options.learner or BUDGETS:
         with Clock() as clock:
-            model = learnsynth.train(*train, test=test, learner=learner, jobs=options.jobs)
+            model = learnsynth.train(
+                *train, test=test, learner=learner, max_gates=BUDGETS[learner], jobs=options.jobs
+            )
         accuracy, cells = model.report["test_accuracy"], model.synthesize("asic")
         print(
             f"{learner:<8}{accuracy:.2%}, {model.report['gates']:,} gates, "

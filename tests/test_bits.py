@@ -5,6 +5,7 @@ from support import random_bits
 
 from learnsynth.bits.counting import BIT, add_ones, entropy, n_log_n
 from learnsynth.bits.packing import pack, pack_bits, pack_ranges, unpack
+from learnsynth.bits.transposing import transpose
 
 
 @pytest.mark.parametrize("rows", [1, 63, 64, 65, 200])
@@ -41,3 +42,13 @@ def test_entropy_is_the_log_loss_of_the_base_rate():
     expected = log_loss([0] * 30 + [1] * 70, [0.7] * 100, normalize=False) / np.log(2)
     assert entropy(n_log_n(100), 30, 70) / BIT == pytest.approx(expected)
     assert entropy(n_log_n(100), 0, 70) == 0
+
+
+@pytest.mark.parametrize(("lines", "words"), [(1, 1), (64, 16), (150, 19)])
+def test_transposing_chosen_lines(lines, words):
+    random = np.random.default_rng(lines)
+    source = random.integers(0, 2**64, (200, words), np.uint64)
+    chosen = random.integers(0, 200, lines)
+    result = np.ones((64 * words, -(-lines // 64)), np.uint64)
+    transpose(source, chosen, result)
+    assert (result == pack(unpack(source, 64 * words)[chosen].T)).all()

@@ -3,7 +3,15 @@ import pytest
 from support import all_rows, as_integers, design_around, evaluate, random_bits, random_netlist
 
 from learnsynth.logic.aiger import count_ands, write_aiger
-from learnsynth.logic.arithmetic import add_up, argmax, at_least, equals, greater
+from learnsynth.logic.arithmetic import (
+    add_up,
+    argmax,
+    at_least,
+    difference,
+    equals,
+    greater,
+    tournament,
+)
 from learnsynth.logic.blif import read_blif
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.factoring import cube_literals, sum_of_products
@@ -88,14 +96,25 @@ def test_comparisons_with_every_constant():
     assert (truth(builder, matches) == (values == np.arange(21)))[:21].all()
 
 
-def test_sum_greater_and_argmax_with_ties_to_the_lowest_index():
+@pytest.mark.parametrize("arity", [2, 4, 6])
+def test_sum_greater_and_argmax_with_ties_to_the_lowest_index(arity):
     builder, bits = with_inputs(11)
     parts = [slice(0, 3), slice(3, 6), slice(6, 8), slice(8, 9), slice(9, 11)]
     numbers = [bits[part] for part in parts]
     values = np.stack([as_integers(all_rows(11)[:, part]) for part in parts], axis=1)
-    assert (as_integers(truth(builder, add_up(builder, numbers))) == values.sum(axis=1)).all()
-    assert (as_integers(truth(builder, argmax(builder, numbers))) == values.argmax(axis=1)).all()
-    wins = truth(builder, [greater(builder, *numbers[:2])])[:, 0]
+
+    def value(number):
+        return as_integers(truth(builder, number))
+
+    assert (value(add_up(builder, numbers, arity)) == values.sum(axis=1)).all()
+    ones = add_up(builder, [[TRUE, TRUE], *([bit] for bit in bits)], arity)
+    assert (value(ones) == 3 + all_rows(11).sum(axis=1)).all()
+    assert (value(argmax(builder, numbers, arity)) == values.argmax(axis=1)).all()
+    assert (value(tournament(builder, numbers, arity).second) == np.sort(values)[:, -2]).all()
+    less = difference(builder, numbers[2], numbers[0], arity)
+    assert (value(less) == (values[:, 2] - values[:, 0]) % 16).all()
+    assert np.count_nonzero(builder.finish(ones + less).fanins, axis=1).max() <= arity
+    wins = truth(builder, [greater(builder, *numbers[:2], arity)])[:, 0]
     assert (wins == (values[:, 0] > values[:, 1])).all()
 
 

@@ -45,7 +45,9 @@ def within(typing_context: Any, array: Any, start: Any, mask: Any, low: Any, spa
     """A uint64 whose bit i is `low <= array[start + i] & mask <= low + span`. All are unsigned."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values = builder.load(_lanes(context, builder, array, *arguments[:2], 64), align=1)
+        values = builder.load(
+            _lanes(context, builder, array, arguments[0], arguments[1], 64), align=1
+        )
         masks, lows, spans = (_repeated(builder, each, 64) for each in arguments[2:])
         inside = builder.icmp_unsigned("<=", builder.sub(builder.and_(values, masks), lows), spans)
         return builder.bitcast(inside, ir.IntType(64))

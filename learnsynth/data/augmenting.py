@@ -12,7 +12,7 @@ from learnsynth.data.encoding import Encoding
 _SMALLEST_SIDE, _MOST_CHANNELS = 8, 4
 # At strength 1, the standard deviation of each term of a warp, in half sides of the image.
 _SHIFT, _STRETCH, _SHEAR, _BEND = 0.07, 0.08, 0.12, 0.1
-_STEP, _NEIGHBOUR_SHARE, _STRANGER_SHARE = 0.5, 0.3, 0.04
+_STEP, _NEIGHBOUR_SHARE, _STRANGER_SHARE = 0.45, 0.15, 0.02
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ _IMPROVE, _SPLIT_PIN = -1, -2
 _TAP_COSTS = {2: 5.0, 4: 2.0, 6: 1.05}
 # A vote counts four, so that a class's bias can move by quarters of a vote.
 VOTE = 4
-_TABLE_SHARE_OF_OFFERS, _TAP_SHARE_OF_VISITS, _NEW_TAP_SHARE = 0.35, 0.3, 0.1
+_TABLE_SHARE_OF_OFFERS, _TAP_SHARE_OF_VISITS = 0.35, 0.3
 _LEAST_PRICE = 1e-7
 
 
@@ -36,6 +36,7 @@ class Schedule:
     pulls: tuple[float, float]
     caution: float
     births: int  # The new tables that are tried in a round.
+    tap_share: float  # The share of those that get a tap of their own.
     offers: int
     levels: int
     most_taps: int | None  # In one counter.
@@ -212,7 +213,7 @@ def _plan(
     new = steps[len(visited) :]
     new[:, 1], new[:, 2] = generator.integers(len(room), size=births), VOTE
     # A young network has few pins to split.
-    splits = generator.random(births) > max(_NEW_TAP_SHARE, 1 - 3 * len(live) / (births + 1))
+    splits = generator.random(births) > max(schedule.tap_share, 1 - 3 * len(live) / (births + 1))
     for label, allowed in enumerate(room):
         splits[np.flatnonzero(~splits & (new[:, 1] == label))[allowed:]] = True
     new[splits, 1] = _SPLIT_PIN

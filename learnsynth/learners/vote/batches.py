@@ -20,12 +20,12 @@ def gather(
     A row is kept with a chance that grows with how hard it is, and weighted to make up for that.
     """
     if 64 * supply.words <= 1.5 * rows:
-        tests, targets, weights = supply.take(int(supply.words), generator)
-        padding = -len(weights) % CHUNK
+        whole = supply.take(int(supply.words), generator)
+        padding = -len(whole.weights) % CHUNK
         return Lessons(
-            np.pad(tests.T, ((0, 0), (0, padding // 64))),
-            np.pad(targets, ((0, 0), (0, padding))),
-            np.pad(weights, (0, padding)),
+            np.pad(whole.tests.T, ((0, 0), (0, padding // 64))),
+            np.pad(whole.targets, ((0, 0), (0, padding))),
+            np.pad(whole.weights, (0, padding)),
         )
 
     order, tests = network.in_order(), network.first_slot - 1

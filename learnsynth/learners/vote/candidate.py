@@ -59,19 +59,29 @@ class Vote:
         return full_work(self.course.problem, self.recipe.size)
 
     @cached_property
-    def validation_loss(self) -> float:
-        """The Brier score at the best temperature. It is less noisy than the count of errors."""
+    def _row_losses(self) -> np.ndarray:
+        """Each validation row's share of the weighted Brier score, at the best temperature."""
         valid = self.course.problem.valid
         votes = self.circuit.votes(valid.values).astype(np.float32)
         gain = self.recipe.gain(self.circuit.shape)
 
-        def loss(factor: float) -> float:
+        def losses(factor: float) -> np.ndarray:
             chances = votes.copy()
             to_chances(chances, gain * factor)
             chances[valid.labels, np.arange(len(valid))] -= 1
-            return float(np.average(np.square(chances).sum(axis=0), weights=valid.weights))
+            return np.square(chances).sum(axis=0) * valid.weights / valid.weights.sum()
 
-        return min(map(loss, (0.35, 0.5, 0.7, 1.0, 1.4)))
+        return min(map(losses, (0.35, 0.5, 0.7, 1.0, 1.4)), key=np.sum)
+
+    @property
+    def validation_loss(self) -> float:
+        """It is less noisy than the count of errors."""
+        return float(self._row_losses.sum())
+
+    def beats(self, other: "Vote", standard_errors: float) -> bool:
+        """Whether its validation loss is lower, by more than so much of the noise."""
+        gains = other._row_losses - self._row_losses
+        return bool(gains.sum() > standard_errors * np.linalg.norm(gains - gains.mean()))
 
     @property
     def size(self) -> int:

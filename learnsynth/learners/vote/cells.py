@@ -28,8 +28,9 @@ class Sample(NamedTuple):
     @classmethod
     def for_rows(cls, rows: int) -> "Sample":
         room = MOST_PULL + 4 * CELLS
-        lists = [np.zeros(room, kind) for kind in (np.uint32, np.int16) * 2]
-        return cls(*lists, np.zeros(rows, np.uint16), np.zeros(rows, np.uint8))
+        rows_drawn, pulls = np.zeros((2, room), np.uint32), np.zeros((2, room), np.int16)
+        strengths, cells = np.zeros(rows, np.uint16), np.zeros(rows, np.uint8)
+        return cls(rows_drawn[0], pulls[0], rows_drawn[1], pulls[1], strengths, cells)
 
 
 @kernel
@@ -43,20 +44,20 @@ def draw(
     strengths, factor = sample.strengths, np.float32(scale)
     for row in range(len(rises)):
         strengths[row] = np.int32(abs(rises[row]) * factor + noise[row])
-    count = total = 0
+    count, total = 0, np.int64(0)
     rows, pulls = sample.rows, sample.pulls
     for word in range(len(output)):
         drawn = within(strengths, 64 * word, 0xFFFF, 1, 0xFFFE)
         while drawn:
             bit = lowest_bit(drawn)
             drawn &= drawn - np.uint64(1)
-            row = np.uint64(64 * word + bit)
-            strength = np.int64(strengths[row])
+            at = np.uint64(64 * word + bit)
+            strength = np.int64(strengths[at])
             total += strength
             if total > MOST_PULL:
                 return count
-            against = np.int64(output[word] >> np.uint64(bit) & np.uint64(1)) ^ (rises[row] > 0)
-            rows[np.uint64(count)], pulls[np.uint64(count)] = row, strength * (1 - 2 * against)
+            against = np.int64(output[word] >> np.uint64(bit) & np.uint64(1)) ^ (rises[at] > 0)
+            rows[np.uint64(count)], pulls[np.uint64(count)] = at, strength * (1 - 2 * against)
             count += 1
     return count
 
@@ -154,10 +155,7 @@ def score_kept(sums: np.ndarray, kept: int) -> int:
     merged = np.zeros(CELLS, np.int64)
     for cell in range(CELLS):
         merged[cell & kept] += sums[cell]
-    score = 0
-    for total in merged:
-        score += abs(total)
-    return score
+    return int(np.abs(merged).sum())
 
 
 @kernel

@@ -18,11 +18,9 @@ from learnsynth.logic.netlist import Stage
 Test = tuple[int, int, int, int]
 
 NO_UPPER_END = 2**64 - 1
-_TOP_BITS = 3
 _COSTLY_APPEAL = 0.4
 _SLACKS = 0.4, 1.5, 0.05
 _MANY_CUTS, _ROWS_TO_ROUND_BY = 2048, 8192
-_MOST_TESTS = 6000
 
 
 @dataclass(frozen=True)
@@ -45,9 +43,9 @@ class Inputs:
         encoding = bank.encoding
         appeal: dict[Test, float] = {}
         varies = rows.values.min(axis=0) != rows.values.max(axis=0)
-        is_crowded = coarse or _TOP_BITS * len(encoding.fields) > _MOST_TESTS
+        top_bits = 1 if coarse else _top_bits(len(encoding.fields))
         for index, field in enumerate(encoding.fields):
-            bits = field.width if field.kind == "category" else 1 if is_crowded else _TOP_BITS
+            bits = field.width if field.kind == "category" else top_bits
             top = int(rows.values[:, index].max()).bit_length() if varies[index] else 0
             for down, place in enumerate(reversed(range(max(0, top - bits), top))):
                 appeal[_bit(index, place)] = 1.0 if field.kind == "category" else 0.25**down
@@ -103,6 +101,11 @@ class Inputs:
         if high == NO_UPPER_END:
             return at_least(builder, fields[index], low)
         return equals(builder, fields[index], low, self.encoding.fields[index].largest)
+
+
+def _top_bits(fields: int) -> int:
+    """Lower bits are mostly noise, which among many fields would crowd out the rest."""
+    return 1 if fields > 2000 else min(6, max(3, 64 // fields))
 
 
 def _bit(field: int, place: int) -> Test:

@@ -114,10 +114,7 @@ def cost_of_flips(
         for row in range(CHUNK):
             sizes[row] += abs(result[row])
             shifts[row] = credits[row] = 0
-    total = 0.0
-    for size in sizes:
-        total += size
-    return total
+    return float(sizes.sum())
 
 
 @kernel

@@ -358,7 +358,7 @@ def _best_move(
         if is_new:
             # Until it has grown, a new table gets no credit for being a wire.
             if top > most and top > 0:
-                best, most = (kept, place, offer), top
+                best, most = (kept, place, offer), np.float64(top)
             continue
         if charges[chosen] < _BARRED and offer != network.pins[net, max(0, place)]:
             merit = scores[chosen] - price * _cost_of_move(network, net, kept, offer)

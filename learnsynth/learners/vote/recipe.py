@@ -90,6 +90,7 @@ class Recipe:
             # In a large network one table matters less, while the noise is the same.
             caution=min(2.0, luts / (1200 if is_wide else 2500)),
             births=24 + int(self.size * (0.15 if is_wide else 0.25)),
+            tap_share=0.2 if is_wide else 0.1,
             offers=1024 if is_wide and len(shape.inputs) > 400 else 512,
             levels=levels,
             most_taps=most_taps,

@@ -33,10 +33,13 @@ def _fill_budget(trial: Vote, limit: int) -> Iterator[Vote]:
     start = _scaled(trial, size)
     whole = Vote.untrained(trial.course, start.recipe)
     best = yield from _training(whole, 0.55 * whole.full_work, 0.0)
-    if best.validation_loss > trial.validation_loss * (1 - _WORTHWHILE) and not problem.stop:
-        smaller = _halves(best, trial.size // 4)
-        best = min([best, trial, *smaller], key=lambda vote: vote.validation_loss)
-    yield min(best, trial, key=lambda vote: vote.validation_loss)
+    smaller = [trial]
+    # The teacher's rows keep a large network from overfitting; few real ones do not.
+    is_taught = trial.recipe.augment and not trial.course.canvas
+    if not is_taught and not best.beats(trial, 1):
+        smaller += _halves(best, trial.size // 4)
+    rival = min(smaller, key=lambda vote: vote.validation_loss)
+    yield rival if rival.beats(best, 2 if is_taught else 1) else best
 
 
 def _climb_ladder(trial: Vote) -> Iterator[Vote]:
@@ -48,11 +51,11 @@ def _climb_ladder(trial: Vote) -> Iterator[Vote]:
         work = _rung_work(problem, larger.recipe.size)
         if larger.recipe.size > 0.4 * affordable_size(problem, work):
             break
-        least = min(rung.validation_loss for rung in rungs)
+        best = min(rungs, key=lambda rung: rung.validation_loss)
         rungs.append((yield from _training(larger, work, 0.3)))
-        # One rung that gains a little may be bad luck; one that loses is a sign of overfitting.
-        misses += rungs[-1].validation_loss > least * (1 - _WORTHWHILE)
-        misses += rungs[-1].validation_loss >= least
+        # One rung that gains nothing may be bad luck; one that clearly loses has overfitted.
+        misses += rungs[-1].validation_loss > best.validation_loss * (1 - _WORTHWHILE)
+        misses += best.beats(rungs[-1], 1)
     rungs += _halves(trial, like_luts(_FEWEST_LUTS, problem.goal))
     best = min(rungs, key=lambda vote: vote.validation_loss)
     yield replace(best, others=tuple(rung for rung in rungs if rung is not best))

@@ -21,7 +21,7 @@ _MOST_ROWS, _MOST_CELLS, _MOST_CLASSES = 40_000, 4_000_000, 64
 _MOST_MADE, _MOST_MADE_CELLS, _MADE_PER_ROW = 1 << 17, 1 << 24, 64
 _NEIGHBOURS, _MOST_CATEGORIES, _QUANTILES = 20, 32, 256
 # The share of a made-up row's target that is the label of the row that it came from.
-_OWN_LABEL = 0.25
+_OWN_LABEL = 0.55
 _ROWS_AT_A_TIME = 1 << 14
 
 

@@ -12,8 +12,8 @@ from learnsynth.learners.vote.course import Course
 from learnsynth.learners.vote.recipe import Recipe, full_work, like_luts
 from learnsynth.learners.vote.teacher import can_teach
 
-# A setting must cut the loss by this share to displace the first guess.
-_CLEAR_GAIN = 0.015
+# A setting must gain this many standard errors to displace the first guess.
+_CLEAR_GAIN = 1.0
 _LEAST_EFFORT = 0.3
 
 
@@ -32,7 +32,8 @@ def first_guess(course: Course) -> Recipe:
             size, problem.goal.max_depth, 1.2 if coarse else 2.0, 0.4 * may_augment, coarse
         )
     is_taught = may_augment and (problem.augment or can_teach(problem))
-    return Recipe(size, problem.goal.max_depth, 2.0, float(is_taught), False)
+    warmth = round(2.4 * problem.classes**-0.2, 2)
+    return Recipe(size, problem.goal.max_depth, warmth, float(is_taught), False)
 
 
 def run_trials(course: Course) -> Vote:
@@ -53,7 +54,7 @@ def run_trials(course: Course) -> Vote:
     better = [
         (vote, change)
         for vote, change in zip(others, changes[1:], strict=True)
-        if vote and vote.validation_loss < first.validation_loss * (1 - _CLEAR_GAIN)
+        if vote and vote.beats(first, _CLEAR_GAIN)
     ]
     if not better:
         return first

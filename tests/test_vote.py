@@ -1,0 +1,109 @@
+"""`vote` as a learner, from rows to a candidate."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_digits
+from support import as_integers, evaluate, sums
+from test_vote_parts import GOALS, input_bits, numbers
+
+import learnsynth
+from learnsynth.base.cancel import Stop
+from learnsynth.data.rows import Rows
+from learnsynth.learners.problem import Problem, netlist_of
+from learnsynth.learners.vote.search import learn_vote
+
+
+def problem_of(values, labels, encoding, limit, arity=6, **settings):
+    rows = Rows(values.reshape(len(values), -1).astype(np.uint8), labels, np.ones(len(labels)))
+    held_out = np.arange(len(rows)) >= min(len(rows) * 3 // 4, settings.pop("train", len(rows)))
+    goal = replace(GOALS[arity], limit=limit)
+    return Problem(
+        encoding, labels.max() + 1, rows[~held_out], rows[held_out], goal=goal, **settings
+    )
+
+
+def learn(problem):
+    return list(learn_vote(problem))[-1]
+
+
+@pytest.fixture(scope="module")
+def digits():
+    images, labels = load_digits(return_X_y=True)
+    order = np.random.default_rng(0).permutation(len(labels))
+    return learn(problem_of(images[order], labels[order], numbers(64, 5), 300, effort=0.25))
+
+
+def test_digits_in_300_luts(digits):
+    problem = digits.course.problem
+    assert 270 <= digits.size <= 300
+    assert problem.accuracy_of(digits, problem.valid) > 0.92
+
+
+def test_its_netlist_gives_its_answers_on_any_input(digits):
+    values = np.random.default_rng(0).integers(0, 32, (300, 64), np.uint8)
+    netlist = netlist_of(digits.build, digits.course.problem.encoding)
+    assert (as_integers(evaluate(netlist, input_bits(values, 5))) == digits.predict(values)).all()
+
+
+@pytest.mark.parametrize("size", [0, 60, 280, 450])
+def test_resizing_lands_just_within_the_size(digits, size):
+    assert 0.8 * size <= digits.resize(size).size <= size
+
+
+def test_resizing_keeps_to_a_depth(digits):
+    problem, shallow = digits.course.problem, digits.resize(300, digits.depth - 3)
+    assert shallow.depth <= digits.depth - 3
+    assert problem.accuracy_of(shallow, problem.valid) > 0.7
+
+
+def test_it_shrinks_to_its_size_after_time_is_up():
+    problem = problem_of(*sums(2000), numbers(5, 4), 200, 2, effort=0.1, augment=False)
+    stop = Stop()
+    vote = learn(replace(problem, stop=stop))
+    stop.reason = "time limit"
+    assert 0 < vote.resize(vote.size // 2).size <= vote.size // 2
+
+
+def test_without_a_budget_more_logic_gives_more_accuracy():
+    problem = problem_of(*sums(4000), numbers(5, 4), None, effort=0.1, augment=False)
+    rungs = learn(problem).ladder()
+    accuracies = [problem.accuracy_of(rung, problem.valid) for rung in rungs]
+    assert len(rungs) >= 4 and rungs[0].size <= 12
+    assert max(accuracies) > max(0.95, accuracies[0] + 0.03)
+
+
+def bars(rows, seed=0):
+    """A bar that lies or stands, near the middle of a noisy image."""
+    random = np.random.default_rng(seed)
+    images, labels = random.random((rows, 16, 16)) < 0.12, np.arange(rows) % 2
+    for image, label in zip(images, labels, strict=True):
+        line, start = random.integers(5, 11), random.integers(3, 8)
+        (image.T if label else image)[line, start : start + 6] = True
+    return images, labels
+
+
+def test_warps_are_taken_where_they_help():
+    problem = problem_of(*bars(1500), numbers(256, 1, (16, 16)), 100, train=250)
+    chosen, plain = learn(problem), learn(replace(problem, augment=False))
+    assert chosen.settings["augment"] and not plain.settings["augment"]
+    assert (
+        problem.accuracy_of(chosen, problem.valid)
+        > problem.accuracy_of(plain, problem.valid) + 0.03
+    )
+
+
+def test_warps_are_left_where_they_harm():
+    images = np.random.default_rng(0).integers(0, 2, (3000, 40, 40))
+    labels = (images[:, ::19, ::19].sum(axis=(1, 2)) > 4).astype(int)
+    vote = learn(problem_of(images, labels, numbers(1600, 1, (40, 40)), 20, effort=0.3))
+    assert not vote.settings["augment"]
+
+
+def test_the_bytes_do_not_depend_on_the_jobs(tmp_path):
+    for jobs in (1, 2):
+        options = {"learner": "vote", "max_ands": 400, "effort": 0.3, "jobs": jobs}
+        learnsynth.train(*sums(500), **options).save(tmp_path / str(jobs))
+    first, second = ((tmp_path / jobs / "model.json").read_bytes() for jobs in "12")
+    assert first == second
