@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from learnsynth.learners.problem import merit
 from learnsynth.training.race import Entry
 
 _NEAR_TIE = 0.0005
+_FLATTERY = 0.9  # Standard errors.
 # The knee gives up no more accuracy than this, plus a share of the comparison's standard error.
 _MOST_GIVEN_UP, _NOISE_SHARE = 0.002, 0.5
 # Within that, twice the logic must save this share of the errors.
@@ -20,9 +22,26 @@ _BISECTIONS, _CLOSE_ENOUGH = 4, 0.95
 
 def most_accurate(entries: Sequence[Entry]) -> Entry:
     """Or, in a near tie, the smallest."""
-    best = max(entry.validation_accuracy for entry in entries)
-    tied = [entry for entry in entries if entry.validation_accuracy >= best - _NEAR_TIE]
+    fair = _fair_accuracies(entries)
+    tied = list(compress(entries, fair >= fair.max() - _NEAR_TIE))
     return min(tied, key=lambda entry: (entry.size, entry.errors))
+
+
+def _noise(first: Entry, second: Entry) -> float:
+    """The standard error of their difference. Only the rows on which they differ add to it."""
+    weights = first.problem.valid.weights
+    return float(np.linalg.norm(weights[first.right != second.right]) / weights.sum())
+
+
+def _fair_accuracies(entries: Sequence[Entry]) -> np.ndarray:
+    """All but vote chose among many rounds and prunings on the validation rows, which flatters."""
+    accuracies = np.array([entry.validation_accuracy for entry in entries])
+    is_vote = np.array([entry.learner == "vote" for entry in entries])
+    if not is_vote.any():
+        return accuracies
+    best_vote = entries[np.where(is_vote, accuracies, -1).argmax()]
+    noises = np.array([_noise(entry, best_vote) for entry in entries])
+    return accuracies - _FLATTERY * noises * ~is_vote
 
 
 def rungs_of(entry: Entry) -> list[Entry]:
@@ -35,23 +54,18 @@ def curve_of(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def knee(entries: Sequence[Entry]) -> Entry:
-    curve = curve_of(entries)
-    best = curve[-1]
-    if best.problem.exact:
-        return best
-    weights = best.problem.valid.weights
+    if entries[0].problem.exact:
+        return curve_of(entries)[-1]
+    fair = _fair_accuracies(entries)
+    noises = np.array([_noise(entry, entries[fair.argmax()]) for entry in entries])
+    is_close = fair.max() - fair <= _MOST_GIVEN_UP + _NOISE_SHARE * noises
 
-    def is_close(entry: Entry) -> bool:
-        # Only the rows on which two candidates differ add noise to their comparison.
-        noise = np.linalg.norm(weights[entry.right != best.right]) / weights.sum()
-        given_up = best.validation_accuracy - entry.validation_accuracy
-        return bool(given_up <= _MOST_GIVEN_UP + _NOISE_SHARE * noise)
+    def cost(index: int) -> tuple[float, int]:
+        errors, size = (1 - fair[index]) * len(entries[index].right), entries[index].size
+        by_share = errors * (1 + _GAIN_PER_DOUBLING * math.log2(1 + size))
+        return max(by_share, merit(errors, size)), size
 
-    def cost(entry: Entry) -> float:
-        by_share = entry.errors * (1 + _GAIN_PER_DOUBLING * math.log2(1 + entry.size))
-        return max(by_share, merit(entry.errors, entry.size))
-
-    return min(filter(is_close, curve), key=cost)
+    return entries[min(np.flatnonzero(is_close).tolist(), key=cost)]
 
 
 def reaches(entry: Entry, accuracy: float) -> bool:

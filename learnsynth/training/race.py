@@ -97,11 +97,14 @@ class Race:
             self.run("vote")
 
     def run_if_fulfringe_is_near(self, name: str, *, on_trial: bool) -> None:
+        """A large problem is worth the time only where Fulfringe leads."""
         fulfringe = self.entries.get("fulfringe")
-        if self.problem.stop or (fulfringe and self._is_near(fulfringe.errors)):
+        errors = fulfringe.errors if fulfringe else math.inf
+        is_near = errors <= self.fewest_errors + 1 if on_trial else self._is_near(errors)
+        if self.problem.stop or is_near:
             self.run(name, on_trial=on_trial)
         else:
-            self.passed_over[name] = "fulfringe was far behind"
+            self.passed_over[name] = "fulfringe was behind"
 
     def _entry(self, name: str, candidate: Candidate) -> Entry:
         return Entry(self.problem, name, _within_goal(candidate, self.problem), candidate.size)
