@@ -17,8 +17,8 @@ from learnsynth.api.sources import open_examples
 
 SIDE = 16
 PAPER_ACCURACY, VOTE_ACCURACY, MUESLI_SECONDS = 0.939, 0.98, 300
-# Vote gets about the gates that Muesli comes to.
-BUDGETS = {"muesli": None, "vote": 12_000}
+# Yosys needs long to count a larger voting circuit.
+BUDGETS = {"muesli": None, "vote": 5_000}
 
 
 def reduced(pixels):
