@@ -28,8 +28,7 @@ def _fill_budget(trial: Vote, limit: int) -> Iterator[Vote]:
     problem = trial.course.problem
     if problem.stop:
         return
-    # Many more tables than rows could only learn them by heart.
-    size = min(limit, like_luts(200 + len(problem.train), problem.goal))
+    size = min(limit, _useful_size(problem))
     start = _scaled(trial, size)
     whole = Vote.untrained(trial.course, start.recipe)
     best = yield from _training(whole, 0.55 * whole.full_work, 0.0)
@@ -39,7 +38,7 @@ def _fill_budget(trial: Vote, limit: int) -> Iterator[Vote]:
     if not is_taught and not best.beats(trial, 1):
         smaller += _halves(best, trial.size // 4)
     rival = min(smaller, key=lambda vote: vote.validation_loss)
-    yield rival if rival.beats(best, 2 if is_taught else 1) else best
+    yield rival if rival.beats(best, 3 if is_taught else 1.5) else best
 
 
 def _climb_ladder(trial: Vote) -> Iterator[Vote]:
@@ -49,7 +48,7 @@ def _climb_ladder(trial: Vote) -> Iterator[Vote]:
     while not problem.stop and misses < 2:
         larger = _scaled(rungs[-1], 2 * rungs[-1].recipe.size)
         work = _rung_work(problem, larger.recipe.size)
-        if larger.recipe.size > 0.4 * affordable_size(problem, work):
+        if larger.recipe.size > min(0.4 * affordable_size(problem, work), _useful_size(problem)):
             break
         best = min(rungs, key=lambda rung: rung.validation_loss)
         rungs.append((yield from _training(larger, work, 0.3)))
@@ -74,6 +73,11 @@ def _training(vote: Vote, work: float, start: float) -> Generator[Vote, None, Vo
     for step in vote.train(work, start):
         yield step
     return step
+
+
+def _useful_size(problem: Problem) -> int:
+    """Many more tables than rows could only learn them by heart."""
+    return like_luts(200 + len(problem.train), problem.goal)
 
 
 def _rung_work(problem: Problem, size: int) -> float:

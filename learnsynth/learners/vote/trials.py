@@ -12,7 +12,8 @@ from learnsynth.learners.vote.course import Course
 from learnsynth.learners.vote.recipe import Recipe, full_work, like_luts
 from learnsynth.learners.vote.teacher import can_teach
 
-# A setting must gain this many standard errors to displace the first guess.
+# A setting must gain this many standard errors to displace the first guess; twice as many to
+# end augmenting, which a small trial needs less than the full network does.
 _CLEAR_GAIN = 1.0
 _LEAST_EFFORT = 0.3
 
@@ -54,7 +55,7 @@ def run_trials(course: Course) -> Vote:
     better = [
         (vote, change)
         for vote, change in zip(others, changes[1:], strict=True)
-        if vote and vote.beats(first, _CLEAR_GAIN)
+        if vote and vote.beats(first, _CLEAR_GAIN * (2 if change.get("augment") == 0 else 1))
     ]
     if not better:
         return first
