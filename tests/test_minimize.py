@@ -7,6 +7,7 @@ from learnsynth.logic.builder import Builder
 from learnsynth.logic.lowering import to_gates
 from learnsynth.minimize.cones import simplify_cones
 from learnsynth.minimize.restructure import restructure
+from learnsynth.minimize.sweeping import merge_equal_nodes
 from learnsynth.tools.espresso import minimize_covers
 
 ROWS = all_rows(4)
@@ -49,6 +50,17 @@ def test_both_steps_keep_the_function_of_any_netlist(seed):
     assert len(by_abc) < len(netlist)
     for result in (by_cones, by_abc):
         assert (evaluate(result, rows) == evaluate(netlist, rows)).all()
+
+
+def test_nodes_that_are_equal_on_every_input_are_merged():
+    netlist = random_netlist(0, inputs=15, nodes=150, outputs=40)
+    builder = Builder(15)
+    twice = builder.include(netlist) + builder.include(netlist, builder.gates)
+    needle = builder.all(builder.input(index) for index in range(15))
+    doubled = builder.finish([*twice, needle])
+    merged = merge_equal_nodes(doubled)
+    assert merged.outputs[:40] == merged.outputs[40:80] and len(merged) <= len(netlist) + 14
+    assert (evaluate(merged, all_rows(15)) == evaluate(doubled, all_rows(15))).all()
 
 
 def test_the_savings_add_up_to_the_final_size(orchard):

@@ -14,6 +14,7 @@ from learnsynth.learners.bitwise import Bitwise
 from learnsynth.learners.problem import Candidate, as_doubting, as_scoring, netlist_of
 from learnsynth.logic.netlist import Netlist
 from learnsynth.minimize.cones import simplify_cones
+from learnsynth.minimize.sweeping import merge_equal_nodes
 from learnsynth.training.minimizing import minimize, promising_steps, worthwhile_steps
 from learnsynth.training.options import Options
 from learnsynth.training.preparing import Prepared
@@ -69,7 +70,7 @@ class Freezer:
             held_out = held_out[:0]
         encoding = design.schema.encoding
         espresso = partial(simplify_cones, encoding=encoding, train=train, held_out=held_out)
-        start = Emitted(design, options.goal)
+        start = Emitted(replace(design, netlist=merge_equal_nodes(design.netlist)), options.goal)
         steps = promising_steps(start) if self._steps is None else self._steps
         emitted, records = minimize(start, espresso, options.jobs, steps)
         if self._steps is None and emitted.size:

@@ -114,8 +114,9 @@ class Race:
         return errors <= _NEAR * best + math.sqrt(1 + best)
 
     def _may_catch_up(self, earlier: float, errors: float) -> bool:
-        """Whether two more doublings of the work, each gaining as the last did, come near."""
-        return self._is_near(errors * min(1, errors / max(earlier, 1)) ** 2)
+        """Whether two more doublings of the work, each gaining as the last did, draw level."""
+        best = self.fewest_errors
+        return errors * min(1, errors / max(earlier, 1)) ** 2 <= best + math.sqrt(1 + best)
 
 
 def run_race(problem: Problem, learner: str) -> Race:
