@@ -13,7 +13,8 @@ from learnsynth.hdl.verilog import to_verilog
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import FALSE, TRUE
 from learnsynth.targets.target import TARGETS
-from learnsynth.tools.runner import find_program, flow
+from learnsynth.tools.runner import find_program, flow, workspace
+from learnsynth.tools.yosys import run_yosys
 from learnsynth.verify.bench import simulate_verilog
 from learnsynth.verify.proofs import verilog_equals
 
@@ -116,6 +117,15 @@ def test_an_x_too_wide_for_amaranth_gets_a_shell():
 )
 def test_a_parity_of_four_is_three_xors_or_one_lut(target, unit, size):
     assert synthesize(PARITY, "circuit", TARGETS[target]).figures[unit] == size
+
+
+def test_the_generic_count_is_that_of_plain_abc():
+    verilog = to_verilog(design_around(random_netlist(3, 16, 120, 30)))
+    script = "read_verilog circuit.v; synth -top circuit -flatten -noabc; abc -g gates; stat"
+    with workspace({"circuit.v": verilog}) as folder:
+        table = run_yosys(script, folder).rpartition("=== circuit ===")[2]
+    plain = {name: int(count) for count, name in re.findall(r"(\d+) +(\$_\w+)", table)}
+    assert synthesize(verilog.encode(), "circuit", TARGETS["generic"]).figures["cells"] == plain
 
 
 def test_a_long_chain_is_balanced_before_it_is_mapped_to_cells():
