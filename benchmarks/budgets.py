@@ -52,6 +52,7 @@ def measure(data, case):
         "accuracy": round(100 * run.report["test_accuracy"], 2),
         "learner": run.report["learner"],
         "seconds": round(run.seconds),
+        "cpu_seconds": round(run.cpu_seconds),
         "gigabytes": round(run.peak / 1e9, 2),
     }
 

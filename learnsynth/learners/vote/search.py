@@ -7,7 +7,7 @@ from learnsynth.learners.problem import Problem
 from learnsynth.learners.vote.candidate import Vote
 from learnsynth.learners.vote.course import Course
 from learnsynth.learners.vote.recipe import affordable_size, full_work, like_luts
-from learnsynth.learners.vote.trials import run_trials
+from learnsynth.learners.vote.trials import first_guess, has_trials, run_trials
 
 # Twice the logic must cut the validation loss by this share, or the climb ends.
 _WORTHWHILE = 0.02
@@ -15,7 +15,11 @@ _FEWEST_LUTS = 6
 
 
 def learn_vote(problem: Problem) -> Iterator[Vote]:
-    trial = run_trials(Course(problem, problem.train))
+    course = Course(problem, problem.train)
+    if problem.goal.limit is not None and not has_trials(problem):
+        yield from _at_budget(Vote.untrained(course, first_guess(course)), problem.goal.limit)
+        return
+    trial = run_trials(course)
     yield trial
     if problem.goal.limit is None:
         yield from _climb_ladder(trial)
@@ -25,13 +29,9 @@ def learn_vote(problem: Problem) -> Iterator[Vote]:
 
 def _fill_budget(trial: Vote, limit: int) -> Iterator[Vote]:
     """Where the rows cannot make use of the whole budget, a smaller circuit is the last."""
-    problem = trial.course.problem
-    if problem.stop:
+    if trial.course.problem.stop:
         return
-    size = min(limit, _useful_size(problem))
-    start = _scaled(trial, size)
-    whole = Vote.untrained(trial.course, start.recipe)
-    best = yield from _training(whole, 0.55 * whole.full_work, 0.0)
+    best = yield from _at_budget(trial, limit)
     smaller = [trial]
     # The teacher's rows keep a large network from overfitting; few real ones do not.
     is_taught = trial.recipe.augment and not trial.course.canvas
@@ -39,6 +39,13 @@ def _fill_budget(trial: Vote, limit: int) -> Iterator[Vote]:
         smaller += _halves(best, trial.size // 4)
     rival = min(smaller, key=lambda vote: vote.validation_loss)
     yield rival if rival.beats(best, 3 if is_taught else 1.5) else best
+
+
+def _at_budget(small: Vote, limit: int) -> Generator[Vote, None, Vote]:
+    """A new network, with the settings of a small one. The last fit gets the rest of the work."""
+    size = min(limit, _useful_size(small.course.problem))
+    whole = Vote.untrained(small.course, _scaled(small, size).recipe)
+    return (yield from _training(whole, 0.55 * whole.full_work, 0.0))
 
 
 def _climb_ladder(trial: Vote) -> Iterator[Vote]:

@@ -18,6 +18,10 @@ _CLEAR_GAIN = 1.0
 _LEAST_EFFORT = 0.3
 
 
+def has_trials(problem: Problem) -> bool:
+    return problem.effort >= _LEAST_EFFORT and not problem.exact
+
+
 def trial_work(problem: Problem, size: int) -> float:
     return min(5e5 * problem.effort**0.5, 0.3 * full_work(problem, size))
 
@@ -69,7 +73,7 @@ def run_trials(course: Course) -> Vote:
 
 def _alternatives(course: Course, guess: Recipe) -> list[dict[str, Any]]:
     problem = course.problem
-    if problem.effort < _LEAST_EFFORT or problem.exact:
+    if not has_trials(problem):
         return []
     changes: list[dict[str, Any]] = [{"warmth": round(guess.warmth * by, 2)} for by in (0.6, 1.7)]
     if guess.augment and problem.augment is None:
