@@ -166,7 +166,7 @@ def searched(start, measure, limit=1000):
 
     def freeze(candidate):
         size = round(measure(candidate.size))
-        emitted = SimpleNamespace(size=size, fits=size <= limit, goal=goal)
+        emitted = SimpleNamespace(size=size, ands=size, fits=size <= limit, goal=goal)
         return SimpleNamespace(emitted=emitted)
 
     search = BudgetSearch(start, start.size, goal, freeze, Stop())

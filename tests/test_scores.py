@@ -65,7 +65,9 @@ def test_a_circuit_without_a_score_says_so(cli, orchard):
 
 
 def test_a_score_speaks_for_the_positive_class_among_many():
-    model = learnsynth.train(*sums(1000, classes=6), score=True, positive=5, max_ands=900, effort=0.1)
+    model = learnsynth.train(
+        *sums(1000, classes=6), score=True, positive=5, max_ands=900, effort=0.1
+    )
     unseen = sums(500, seed=1, classes=6)[0]
     passed = model.predict(unseen) == "5"
     assert passed.any() and ((model.scores(unseen) > 0) == passed).all()

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from learnsynth.design.storage import describe_field
-from learnsynth.logic.aiger import count_ands
 from learnsynth.logic.netlist import Stage
 from learnsynth.training.options import Options
 from learnsynth.training.sample import Outcome
@@ -42,7 +41,7 @@ def training_report(
         },
         **({"luts": emitted.size} if goal.unit == "luts" else {}),
         "gates": generic["gates"],
-        "ands": count_ands(emitted.aiger),
+        "ands": emitted.ands,
         "depth": generic["depth"],
         "nodes": {stage.name.lower(): stages[stage] for stage in Stage},
         "minimising": {"unit": goal.unit, "steps": frozen.minimising},

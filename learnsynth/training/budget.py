@@ -10,7 +10,6 @@ from learnsynth.base.cancel import Stop
 from learnsynth.base.errors import InputError
 from learnsynth.base.progress import log, task
 from learnsynth.learners.problem import Candidate
-from learnsynth.logic.aiger import count_ands
 from learnsynth.targets.goal import UNIT_NAMES, Goal
 from learnsynth.training.freezing import Frozen
 
@@ -78,12 +77,12 @@ class BudgetSearch:
 
     def _has_tried_enough(self) -> bool:
         rounds = len(self.rounds)
-        ands = sum(count_ands(each.frozen.emitted.aiger) for each in self.rounds)
+        ands = sum(each.frozen.emitted.ands for each in self.rounds)
         is_hurried = ands >= _MOST_ANDS or bool(self.stop)
         return rounds >= _MOST_ROUNDS or (rounds >= _MOST_ROUNDS_IF_STOPPED and is_hurried)
 
     def _likely_size(self, latest: Round) -> float:
-        """What candidates like this one come to. Mapping is erratic, so similar rounds count too."""
+        """What candidates like this one come to. Mapping is erratic, so similar rounds count."""
         estimate = max(1, latest.candidate.size)
         ratios = [
             each.size / max(1, each.candidate.size)

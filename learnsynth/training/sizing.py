@@ -29,6 +29,10 @@ class Emitted:
     def aiger(self) -> bytes:
         return self.design.aiger()
 
+    @property
+    def ands(self) -> int:
+        return count_ands(self.aiger)
+
     def synthesis(self, target: str) -> Synthesis:
         if target not in self.syntheses:
             self.syntheses[target] = synthesize(self.verilog, self.design.name, TARGETS[target])
@@ -38,7 +42,7 @@ class Emitted:
     def size(self) -> int:
         """In the goal's unit."""
         if self.goal.unit == "ands":
-            return count_ands(self.aiger)
+            return self.ands
         return self.synthesis(self.goal.counted_on).figures[self.goal.unit]
 
     @property
