@@ -74,6 +74,13 @@ def test_without_a_budget_more_logic_gives_more_accuracy():
     assert max(accuracies) > max(0.95, accuracies[0] + 0.03)
 
 
+def test_the_climb_ends_at_what_the_effort_pays_for(monkeypatch):
+    monkeypatch.setattr("learnsynth.learners.vote.recipe._MOST_WORK", 1e8)
+    monkeypatch.setattr("learnsynth.learners.vote.search._WORTHWHILE", -10)
+    problem = problem_of(*sums(4000, classes=6), numbers(5, 4), None, effort=0.1, augment=False)
+    assert learn(problem).ladder()[-1].size <= 300
+
+
 def bars(rows, seed=0):
     """A bar that lies or stands, near the middle of a noisy image."""
     random = np.random.default_rng(seed)

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import islice
 
-from amaranth import Cat, Const, Module, Signal, Value, signed
+from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
 
 from learnsynth.design.design import Design, Port
 from learnsynth.logic.netlist import Netlist
-from learnsynth.logic.tables import OR, XOR
+from learnsynth.logic.tables import best_split, ones, support
 
 MOST_PORT_BITS = (1 << 16) - 2
 # Amaranth walks expressions recursively, and a shared one once for each reader.
@@ -60,13 +60,20 @@ class Circuit(wiring.Component):
 
 
 def _expression(table: int, operands: list[Value]) -> Value:
-    if len(operands) == 2:
-        first, second = operands
-        if table == XOR:
-            return first ^ second
-        if table.bit_count() == 1:
-            row = table.bit_length() - 1
-            return (first if row & 1 else ~first) & (second if row & 2 else ~second)
-        if table == OR:
-            return first | second
-    return (Const(table, 1 << len(operands)) >> Cat(operands))[0]
+    """Gates and multiplexers. Yosys is slow on a shifted constant, and makes a module for each."""
+    used = support(table, len(operands))
+    if not used:
+        return Const(table & 1, 1)
+    if len(used) == 1:
+        return ~operands[used[0]] if table & 1 else operands[used[0]]
+    index, low, high = best_split(table, len(operands))
+    select, full = operands[index], ones(len(operands))
+    if low ^ high == full:
+        return select ^ _expression(low, operands)
+    if high in (0, full):
+        return select | _expression(low, operands) if high else ~select & _expression(low, operands)
+    if low in (0, full):
+        return (
+            ~select | _expression(high, operands) if low else select & _expression(high, operands)
+        )
+    return Mux(select, _expression(high, operands), _expression(low, operands))

@@ -1,5 +1,6 @@
 """An annealed network as a classifier: its answers, its netlist and its size."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,6 +19,7 @@ from learnsynth.targets.goal import Goal
 _ROWS_AT_A_TIME = 1 << 13
 # By the inputs of a table. Mapping to LUTs spends some of them on speed.
 _MAPPED_PER_TABLE = {2: 1.0, 4: 1.1, 6: 1.14}
+_MORE_PER_DOUBLING = 0.05
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,9 @@ class VotingCircuit:
         live = (network.holds > 0) & (network.tap_classes < 0)
         size = network.costs[live].sum()
         if goal.unit != "ands":
-            return round(_MAPPED_PER_TABLE[goal.arity] * (size + len(self.decoder)))
+            size += len(self.decoder)
+            growth = _MORE_PER_DOUBLING * math.log2(max(1, size / 600)) * (goal.arity > 2)
+            return round((_MAPPED_PER_TABLE[goal.arity] + growth) * size)
         tables = network.tables[live] & np.uint64(0b1111)
         xors = np.isin(tables, (XOR, XOR ^ 0b1111)).sum()
         return round(size + 2 * xors) + len(to_ands(self.decoder))

@@ -52,13 +52,14 @@ def _climb_ladder(trial: Vote) -> Iterator[Vote]:
     """Up from the trial while more logic pays, and down from it to a handful of tables."""
     problem, rungs = trial.course.problem, [trial]
     misses = 0
+    # Each rung takes twice the time of the last, so this bounds the whole climb.
+    affordable = 0.39 * affordable_size(problem, _rung_work(problem, trial.recipe.size))
     while not problem.stop and misses < 2:
         larger = _scaled(rungs[-1], 2 * rungs[-1].recipe.size)
-        work = _rung_work(problem, larger.recipe.size)
-        if larger.recipe.size > min(0.4 * affordable_size(problem, work), _useful_size(problem)):
+        if larger.recipe.size > min(affordable, _useful_size(problem)):
             break
         best = min(rungs, key=lambda rung: rung.validation_loss)
-        rungs.append((yield from _training(larger, work, 0.3)))
+        rungs.append((yield from _training(larger, _rung_work(problem, larger.recipe.size), 0.3)))
         # One rung that gains nothing may be bad luck; one that clearly loses has overfitted.
         misses += rungs[-1].validation_loss > best.validation_loss * (1 - _WORTHWHILE)
         misses += best.beats(rungs[-1], 1)
