@@ -22,7 +22,7 @@ from learnsynth.learners.muesli import NodeList, muesli
 from learnsynth.learners.registry import LEARNERS
 from learnsynth.learners.tree import BitProblem
 from learnsynth.logic.builder import Builder
-from learnsynth.training.options import CODES, LEARNER_NAMES
+from learnsynth.training.options import CODES, FILTER_LEARNER_NAMES
 
 
 def bit_problem(values, labels):
@@ -38,7 +38,7 @@ def grown_tree(values, labels):
 
 
 def test_the_command_line_offers_every_learner():
-    assert sorted(LEARNER_NAMES) == sorted(["auto", *LEARNERS])
+    assert sorted(FILTER_LEARNER_NAMES) == sorted(["auto", *LEARNERS])
 
 
 def test_muesli_follows_figure_2():

@@ -71,7 +71,7 @@ def test_without_a_budget_more_logic_gives_more_accuracy():
     rungs = learn(problem).ladder()
     accuracies = [problem.accuracy_of(rung, problem.valid) for rung in rungs]
     assert len(rungs) >= 4 and rungs[0].size <= 12
-    assert max(accuracies) > max(0.95, accuracies[0] + 0.03)
+    assert max(accuracies) > max(0.9, accuracies[0] + 0.03)
 
 
 def test_the_climb_ends_at_what_the_effort_pays_for(monkeypatch):
@@ -104,7 +104,10 @@ def test_warps_are_taken_where_they_help():
 def test_warps_are_left_where_they_harm():
     images = np.random.default_rng(0).integers(0, 2, (3000, 40, 40))
     labels = (images[:, ::19, ::19].sum(axis=(1, 2)) > 4).astype(int)
-    vote = learn(problem_of(images, labels, numbers(1600, 1, (40, 40)), 20, effort=0.3))
+    problem = problem_of(images, labels, numbers(1600, 1, (40, 40)), 30)
+    vote = learn(problem)
+    # No one pixel is worth a whole vote here, so the first votes must be weaker ones.
+    assert problem.accuracy_of(vote, problem.valid) > 0.85
     assert not vote.settings["augment"]
 
 

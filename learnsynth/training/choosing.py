@@ -39,7 +39,7 @@ def _fair_accuracies(entries: Sequence[Entry]) -> np.ndarray:
     is_vote = np.array([entry.learner == "vote" for entry in entries])
     if not is_vote.any():
         return accuracies
-    best_vote = entries[np.where(is_vote, accuracies, -1).argmax()]
+    best_vote = entries[int(np.where(is_vote, accuracies, -1).argmax())]
     noises = np.array([_noise(entry, best_vote) for entry in entries])
     return accuracies - _FLATTERY * noises * ~is_vote
 
@@ -57,7 +57,7 @@ def knee(entries: Sequence[Entry]) -> Entry:
     if entries[0].problem.exact:
         return curve_of(entries)[-1]
     fair = _fair_accuracies(entries)
-    noises = np.array([_noise(entry, entries[fair.argmax()]) for entry in entries])
+    noises = np.array([_noise(entry, entries[int(fair.argmax())]) for entry in entries])
     is_close = fair.max() - fair <= _MOST_GIVEN_UP + _NOISE_SHARE * noises
 
     def cost(index: int) -> tuple[float, int]:

@@ -21,7 +21,7 @@ _TAP_COSTS = {2: 5.0, 4: 2.0, 6: 1.05}
 # A vote counts four, so that a class's bias can move by quarters of a vote.
 VOTE = 4
 _TABLE_SHARE_OF_OFFERS, _TAP_SHARE_OF_VISITS = 0.35, 0.3
-_LEAST_PRICE = 1e-7
+_LEAST_PRICE, _MOST_SOFTENING = 1e-7, 9.0
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,7 @@ class State:
     network: Network
     price: float = 1e-4
     squeeze: float = 1.0  # What the price is multiplied by while the network is too large.
+    softening: float = 1.0  # What the gain is divided by while no vote pays at its full strength.
 
     @classmethod
     def empty(cls, shape: Shape) -> "State":
@@ -76,17 +77,17 @@ def anneal(
     progress = np.linspace(schedule.start, 1, schedule.rounds + 1)[1:]
     streams = generator.spawn(schedule.rounds)
 
-    def prepare(index: int, network: Network) -> Lessons:
+    def prepare(index: int, network: Network, softening: float) -> Lessons:
         # An odd number of chunks keeps the nets' rows from sharing cache lines.
         rows = CHUNK * (int(_between(schedule.rows, progress[index])) // CHUNK | 1)
-        return gather(supply, network, schedule.gain, rows, streams[index])
+        return gather(supply, network, schedule.gain / softening, rows, streams[index])
 
     with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(prepare, 0, state.network.copy())
+        coming = pool.submit(prepare, 0, state.network.copy(), 1.0)
         for index, done in enumerate(progress):
             lessons = coming.result()
             if index + 1 < schedule.rounds:
-                coming = pool.submit(prepare, index + 1, state.network.copy())
+                coming = pool.submit(prepare, index + 1, state.network.copy(), state.softening)
                 if jobs == 1:
                     coming.result()
             _run_round(shape, state, lessons, schedule, done, generator)
@@ -112,6 +113,7 @@ def _run_round(
     generator: np.random.Generator,
 ) -> None:
     network, arity = state.network, shape.goal.arity
+    schedule = replace(schedule, gain=schedule.gain / state.softening)
     room = _room_for_taps(network, schedule.most_taps, generator)
     batch = _batch(network, lessons, schedule)
     rows, total_weight = len(batch.weights), float(batch.weights.sum())
@@ -155,6 +157,10 @@ def _run_round(
         state.price *= float(np.exp(np.clip(12 * excess, -0.6, 0.4) * share))
         state.price = max(state.price, _LEAST_PRICE)
         state.squeeze = state.squeeze * 2**share if cost > most_cost else 1.0
+    if not len(network.taps()):
+        state.softening = min(_MOST_SOFTENING, 3 * state.softening)
+    elif cost > aim / 2:
+        state.softening = max(1.0, state.softening / 1.5)
 
 
 def _room_for_taps(
