@@ -191,4 +191,5 @@ def _in_threads(work: Callable[[Any], Any], items: Iterable[Any], jobs: int) -> 
 
     with threadpool_limits(1), warnings.catch_warnings(), ThreadPoolExecutor(jobs) as pool:
         warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "The number of unique classes")
         return list(pool.map(alone, items))
