@@ -18,6 +18,7 @@ def training_report(
     emitted, design = frozen.emitted, frozen.emitted.design
     goal = emitted.goal
     generic = emitted.synthesis("generic").figures
+    syntheses = sorted(emitted.syntheses.items())
     stages = np.bincount(design.netlist.stages, minlength=len(Stage)).tolist()
     return {
         "name": design.name,
@@ -45,7 +46,7 @@ def training_report(
         "depth": generic["depth"],
         "nodes": {stage.name.lower(): stages[stage] for stage in Stage},
         "minimising": {"unit": goal.unit, "steps": frozen.minimising},
-        "synthesis": {target: result.figures for target, result in emitted.syntheses.items()},
+        "synthesis": {target: result.figures for target, result in syntheses},
         "verification": {
             "rows_checked_in_training": 0 if frozen.values is None else len(frozen.values)
         },

@@ -41,6 +41,9 @@ def minimize(
     passes = {"espresso": espresso, "abc": lambda netlist: restructure(netlist, "gates.abc")}
     best, records = start, []
     with task("Minimising" if steps else "Counting") as update, tool_pool(min(2, jobs)) as pool:
+        if jobs > 1 and not steps and start.goal.unit == "luts" and start.verilog:
+            # The report needs the gates too, and the second core has nothing else to do.
+            pool.submit(start.synthesis, "generic")
         measured = pool.submit(_cost, start)
         for name in steps:
             update(f"{name}, on {len(best.design.netlist):,} nodes")
