@@ -16,7 +16,7 @@ _USUAL_TESTS = 2048
 _FEWEST_THRESHOLDS, _MOST_THRESHOLDS, _MOST_CATEGORIES = 3, 64, 256
 _MOST_PACKED_BITS = 1 << 31
 _MOST_VALUES_TO_CHOOSE_BY = 1 << 23
-_NO_UPPER_END = 2**64 - 1
+NO_UPPER_END = 2**64 - 1
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class FeatureBank:
         tests: list[tuple[int, int, int, int]] = []
         for index, field in enumerate(encoding.fields):
             if field.width == 1:
-                tests.append((index, 1, _NO_UPPER_END, 0))
+                tests.append((index, 1, NO_UPPER_END, 0))
             elif field.kind == "category":
                 mass = np.bincount(rows.values[:, index].astype(np.int64), rows.weights)
                 common = np.argsort(-mass, kind="stable")[: max(_MOST_CATEGORIES, thresholds)]
@@ -61,9 +61,9 @@ class FeatureBank:
                 column = np.ascontiguousarray(rows.values[::step, index])
                 for cut in choose_thresholds(column, labels, weights, thresholds):
                     cost = field.width - (cut & -cut).bit_length()
-                    tests.append((index, cut, _NO_UPPER_END, cost))
+                    tests.append((index, cut, NO_UPPER_END, cost))
         # With constant columns alone, one idle test spares the learners an empty bank.
-        columns = zip(*(tests or [(0, 0, _NO_UPPER_END, 0)]), strict=True)
+        columns = zip(*(tests or [(0, 0, NO_UPPER_END, 0)]), strict=True)
         fields, low, high, costs = (np.array(column, np.uint64) for column in columns)
         return cls(encoding, fields.astype(np.int64), low, high, costs.astype(np.int64))
 
@@ -72,7 +72,7 @@ class FeatureBank:
         ranges = np.empty(rows.values.shape, np.uint32)
         for index, column in enumerate(rows.values.T):
             own = self.fields == index
-            ends = self.high[own & (self.high != _NO_UPPER_END)] + np.uint64(1)
+            ends = self.high[own & (self.high != NO_UPPER_END)] + np.uint64(1)
             ranges[:, index] = np.searchsorted(np.union1d(self.low[own], ends), column, "right")
 
         def conflicts(hashes: np.ndarray) -> int:
@@ -91,7 +91,7 @@ class FeatureBank:
     def build(self, builder: Builder, fields: list[list[int]], test: int) -> int:
         index, low = int(self.fields[test]), int(self.low[test])
         builder.stage = Stage.ENCODER
-        if self.high[test] == _NO_UPPER_END:
+        if self.high[test] == NO_UPPER_END:
             return at_least(builder, fields[index], low)
         return equals(builder, fields[index], low, self.encoding.fields[index].largest)
 

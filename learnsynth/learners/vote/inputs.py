@@ -9,7 +9,7 @@ import numpy as np
 from learnsynth.bits.packing import pack_masked
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.rows import Rows
-from learnsynth.learners.bank import FeatureBank
+from learnsynth.learners.bank import NO_UPPER_END, FeatureBank
 from learnsynth.logic.arithmetic import at_least, equals
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import Stage
@@ -17,7 +17,6 @@ from learnsynth.logic.netlist import Stage
 # A test is (field, mask, low, high), and is 1 where low <= field & mask <= high.
 Test = tuple[int, int, int, int]
 
-NO_UPPER_END = 2**64 - 1
 _COSTLY_APPEAL = 0.4
 _SLACKS = 0.4, 1.5, 0.05
 _MANY_CUTS, _ROWS_TO_ROUND_BY = 2048, 8192
