@@ -1,0 +1,5 @@
+"""The `sweep` command."""
+
+import click
+
+COMMANDS: list[click.Command] = []
