@@ -1,11 +1,19 @@
+import os
 import re
+import select
+import signal
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from amaranth.back import rtlil, verilog
+from support import design_around, random_netlist
 
 from learnsynth import ToolError
-from learnsynth.tools.runner import run_tool
+from learnsynth.hdl.circuit import Circuit
+from learnsynth.tools.rtlil import rtlil_to_verilog
+from learnsynth.tools.runner import run_tool, started
 
 
 def test_a_failed_tool_gives_its_complaint_and_keeps_its_log(tmp_path):
@@ -25,3 +33,57 @@ def test_a_tool_that_never_ends_is_an_error(tmp_path):
 def test_a_missing_tool_points_to_doctor(tmp_path):
     with pytest.raises(ToolError, match="learnsynth doctor"):
         run_tool("Tool", [str(tmp_path / "absent")], tmp_path)
+
+
+# A tool with a child of its own, as Yosys has ABC. Both hold the pipe `alive` open.
+FAMILY = "exec 3>alive; sleep 600 & echo up >&3; sleep 600"
+COMMAND = """
+import sys
+from pathlib import Path
+from learnsynth.cli import main
+from learnsynth.tools.runner import run_tool, tool_pool
+
+@main.group.command()
+def wait():
+    with tool_pool(1) as pool:
+        pool.submit(run_tool, "Tool", ["sh", "-c", script], Path())
+
+script, sys.argv[1] = sys.argv[1], "wait"
+main.main()
+"""
+
+
+@pytest.fixture
+def alive(tmp_path):
+    """Reading it comes to an end when the last process of `FAMILY` does."""
+    os.mkfifo(tmp_path / "alive")
+    return tmp_path / "alive"
+
+
+def has_ended(pipe):
+    return bool(select.select([pipe], [], [], 60)[0]) and pipe.read() == ""
+
+
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGTERM", "SIGHUP"])
+def test_no_tool_outlives_the_command(name, alive, tmp_path):
+    command = [sys.executable, "-c", COMMAND, FAMILY]
+    with subprocess.Popen(command, cwd=tmp_path) as process, alive.open() as pipe:
+        assert pipe.readline() == "up\n"
+        process.send_signal(getattr(signal, name))
+        assert has_ended(pipe)
+
+
+def test_a_tool_and_its_children_end_with_the_block(alive, tmp_path):
+    with started("Tool", ["sh", "-c", FAMILY], tmp_path):
+        pipe = alive.open()
+        assert pipe.readline() == "up\n"
+    with pipe:
+        assert has_ended(pipe)
+
+
+def test_rtlil_becomes_the_verilog_that_amaranth_writes(monkeypatch):
+    monkeypatch.setenv("AMARANTH_USE_YOSYS", "builtin")
+    design = design_around(random_netlist(0))
+    theirs = verilog.convert(Circuit.of(design), emit_src=False, strip_internal_attrs=True)
+    ours = rtlil_to_verilog(rtlil.convert(Circuit.of(design), emit_src=False))
+    assert "module top" in ours and theirs.endswith(ours)

@@ -5,18 +5,20 @@ The hardware tools are imported where they are used, so that `predict` starts qu
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from learnsynth.api.sources import Source, open_examples, open_rows
-from learnsynth.base.errors import InputError
+from learnsynth.base.errors import InputError, LearnsynthError
 from learnsynth.base.progress import task
 from learnsynth.design.design import Design
 from learnsynth.design.files import MODEL, REPORT, VERILOG, cells_name, mapped_name
 from learnsynth.design.storage import from_json
-from learnsynth.runs.folder import RunFolder
+from learnsynth.runs.folder import Files, RunFolder
+from learnsynth.runs.merging import merged
 from learnsynth.targets.target import find_target
 
 if TYPE_CHECKING:
@@ -26,13 +28,13 @@ if TYPE_CHECKING:
 
 
 class Model:
-    """Made by `learnsynth.train` or `learnsynth.load`. Only `save` writes to disk."""
+    """Made by `learnsynth.train` or `learnsynth.load`. Only `save` and `update` write to disk."""
 
     def __init__(self, design: Design, files: dict[str, bytes]) -> None:
         self.design = design
         # Rows for `verify` to drive when it is given none. They are never saved.
         self.sample_rows: np.ndarray | None = None
-        self._files = files
+        self._files, self._saved = files, dict(files)
 
     @property
     def classes(self) -> list[str]:
@@ -42,15 +44,11 @@ class Model:
     @property
     def report(self) -> dict[str, Any]:
         """The content of `report.json`."""
-        try:
-            report = json.loads(self._file(REPORT))
-            if isinstance(report["synthesis"], dict) and isinstance(report["verification"], dict):
-                return report
-        except InputError:
-            raise
-        except (ValueError, KeyError, TypeError):
-            pass
-        raise InputError(f"{REPORT} of this run is damaged; train it again")
+        return _report(self._files)
+
+    def file(self, name: str) -> bytes:
+        """The content of one of the run's files."""
+        return _file(self._files, name)
 
     def predict(self, rows: Source, *, reject: bool = True) -> np.ndarray:
         """A label for each row, as text; for many outputs, 0/1 (rows, outputs).
@@ -92,7 +90,7 @@ class Model:
 
         library = None if liberty is None else Path(liberty)
         with task(f"Synthesising for {target}"):
-            result = synthesize(self._file(VERILOG), self.design.name, find_target(target), library)
+            result = synthesize(self.file(VERILOG), self.design.name, find_target(target), library)
         self.record_synthesis(target, result)
         return result.figures
 
@@ -122,7 +120,7 @@ class Model:
         if rows is not None:
             values = self._values(rows)
         report = self.report
-        results = run_checks(self.design, self._file, list(report["synthesis"]), values, most_rows)
+        results = run_checks(self.design, self.file, list(report["synthesis"]), values, most_rows)
         report["verification"] |= results
         self._set_report(report)
         raise_on_failure(results)
@@ -139,21 +137,80 @@ class Model:
             )
         return Circuit.of(self.design)
 
+    def export(self, **options: Any) -> dict[str, Any]:
+        """Add other formats, or a wrapper with its templates, to the run."""
+        from learnsynth.api.exporting import export
+
+        return export(self, **options)
+
+    def bitstream(self, board: str, **options: Any) -> dict[str, Any]:
+        """Build a bitstream with the circuit behind a UART."""
+        from learnsynth.api.boards import bitstream
+
+        return bitstream(self, board, **options)
+
+    def program(self, board: str) -> None:
+        """Load the run's bitstream onto the board."""
+        from learnsynth.api.boards import program
+
+        program(self, board)
+
+    def hil(self, rows: Source, port: str | None = None, **options: Any) -> dict[str, Any]:
+        """Compare a board's answers with the model's."""
+        from learnsynth.api.boards import hil
+
+        return hil(self, self._values(rows), port, **options)
+
+    def layout(self, tech: str = "osu035", **options: Any) -> dict[str, Any]:
+        """Place and route the circuit in standard cells."""
+        from learnsynth.api.layouts import layout
+
+        return layout(self, tech, **options)
+
     def save(self, run: str | os.PathLike[str]) -> None:
         """Write the run folder, whole or not at all. Another model's files there are removed."""
-        RunFolder(Path(run)).write(self._files)
+        RunFolder(Path(run)).write(self._with_page())
+        self._saved = dict(self._files)
+
+    def update(self, run: str | os.PathLike[str]) -> None:
+        """Save to the run that this was loaded from, and keep what others have added since."""
+
+        def with_theirs(theirs: Files) -> Files:
+            if theirs.get(MODEL, self._files[MODEL]) != self._files[MODEL]:
+                raise LearnsynthError(f"{run} was trained again meanwhile; repeat this command")
+            if MODEL in theirs and REPORT in theirs:
+                report = merged(_report(self._saved), self.report, _report(theirs))
+                self._files = merged(self._saved, self._files, theirs)
+                self._set_report(report)
+            return self._with_page()
+
+        RunFolder(Path(run)).change(with_theirs)
+        self._saved = dict(self._files)
+
+    def _with_page(self) -> dict[str, bytes]:
+        return self._files
 
     def _values(self, rows: Source) -> np.ndarray:
         schema = self.design.schema
         return schema.encode(open_rows(rows, schema.names))
 
-    def _file(self, name: str) -> bytes:
-        if name not in self._files:
-            raise InputError(f"the run has no {name}; train it again")
-        return self._files[name]
-
     def _set_report(self, report: dict[str, Any]) -> None:
         self._files[REPORT] = report_bytes(report)
+
+
+def _file(files: Files, name: str) -> bytes:
+    if name not in files:
+        raise InputError(f"the run has no {name}; train it again")
+    return files[name]
+
+
+def _report(files: Files) -> dict[str, Any]:
+    content = _file(files, REPORT)
+    with suppress(ValueError, KeyError, TypeError):
+        report = json.loads(content)
+        if isinstance(report["synthesis"], dict) and isinstance(report["verification"], dict):
+            return report
+    raise InputError(f"{REPORT} of this run is damaged; train it again")
 
 
 def report_bytes(report: dict[str, Any]) -> bytes:

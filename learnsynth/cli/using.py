@@ -30,7 +30,7 @@ def synth(run: Path, target: str | None, liberty: Path | None) -> None:
     model = learnsynth.load(run)
     with show_progress():
         figures = model.synthesize(target, liberty)
-    model.save(run)
+    model.update(run)
     print_lines([synthesis_line(target, figures)])
 
 
@@ -57,7 +57,7 @@ def verify_and_save(
     except MismatchError as error:
         mismatch = error
     print_lines(verification_lines(model.report["verification"]))
-    model.save(run)
+    model.update(run)
     if mismatch is not None:
         raise mismatch
 

@@ -90,7 +90,7 @@ def training_lines(report: dict[str, Any], run: str) -> list[str]:
         *_curve_lines(report.get("curve", []), unit),
         *_rejection_lines(report.get("rejection")),
     ]
-    return [*_labelled(rows), *syntheses, *tables, *_filter_lines(report.get("filter"), run)]
+    return [*labelled(rows), *syntheses, *tables, *_filter_lines(report.get("filter"), run)]
 
 
 def _filter_lines(figures: dict[str, Any] | None, run: str) -> list[str]:
@@ -108,7 +108,7 @@ def _filter_lines(figures: dict[str, Any] | None, run: str) -> list[str]:
         ("3 x 3 median", f"{figures['median_gates']:,} gates"),
         ("side by side", str(Path(run, COMPARISON))),
     ]
-    return [*_labelled(rows), "", "Exact pixels and PSNR", *_table([head, *images])]
+    return [*labelled(rows), "", "Exact pixels and PSNR", *table([head, *images])]
 
 
 def _rejection_text(figures: dict[str, Any]) -> str:
@@ -166,7 +166,7 @@ def _choices(
         for place, each in enumerate(points)
         if place in spread or each["chosen"]
     ]
-    return ["", *map(str.rstrip, _table([(*head, ""), *rows])), ""]
+    return ["", *map(str.rstrip, table([(*head, ""), *rows])), ""]
 
 
 def synthesis_line(target: str, figures: dict[str, Any]) -> str:
@@ -179,7 +179,7 @@ def synthesis_line(target: str, figures: dict[str, Any]) -> str:
         )
     else:
         size = f"{figures['gates']:,} gates"
-    return _labelled([(target, f"{size}, depth {figures['depth']}")])[0]
+    return labelled([(target, f"{size}, depth {figures['depth']}")])[0]
 
 
 def verification_lines(verification: dict[str, Any]) -> list[str]:
@@ -196,14 +196,14 @@ def verification_lines(verification: dict[str, Any]) -> list[str]:
         verdict = "passed" if bench["passed"] else f"FAILED, {bench['mismatches']:,} mismatches"
         driven = f"{bench['data_rows']:,} data rows, {bench['random_vectors']:,} random vectors"
         rows.append(("cocotb", f"{verdict} on {driven} and {bench['corners']:,} corners"))
-    return _labelled(rows)
+    return labelled(rows)
 
 
 def evaluation_lines(figures: dict[str, Any]) -> list[str]:
     rows = [("accuracy", f"{percent(figures['accuracy'])} on {figures['rows']:,} rows")]
     if "outputs" in figures:
         outputs = [(each["name"], percent(each["accuracy"])) for each in figures["outputs"]]
-        return [*_labelled(rows), "", *_table([("output", "accuracy"), *outputs])]
+        return [*labelled(rows), "", *table([("output", "accuracy"), *outputs])]
     rows.append(("balanced accuracy", percent(figures["balanced_accuracy"])))
     if "rejection" in figures:
         rows.append(("rows rejected", _rejection_text(figures["rejection"])))
@@ -219,9 +219,9 @@ def evaluation_lines(figures: dict[str, Any]) -> list[str]:
         for each in figures["classes"]
     ]
     lines = [
-        *_labelled(rows),
+        *labelled(rows),
         "",
-        *_table([("class", "rows", "precision", "recall"), *classes]),
+        *table([("class", "rows", "precision", "recall"), *classes]),
         "",
         *_roc_lines(roc),
     ]
@@ -230,7 +230,7 @@ def evaluation_lines(figures: dict[str, Any]) -> list[str]:
     labels = [each[0] for each in classes]
     matrix = [(label, *row) for label, row in zip(labels, figures["confusion"], strict=True)]
     title = "Confusion matrix: a row for each true class, a column for each answer"
-    return [*lines, title, *_table([("", *labels), *matrix])]
+    return [*lines, title, *table([("", *labels), *matrix])]
 
 
 def _roc_lines(roc: dict[str, Any] | None) -> list[str]:
@@ -239,7 +239,7 @@ def _roc_lines(roc: dict[str, Any] | None) -> list[str]:
     rates = (map(percent, roc[f"{kind}_positive_rates"]) for kind in ("false", "true"))
     points = list(zip(roc["thresholds"], *rates, strict=True))
     shown = [points[place] for place in _spread(len(points))]
-    return [*_table([("score at least", "false positives", "true positives"), *shown]), ""]
+    return [*table([("score at least", "false positives", "true positives"), *shown]), ""]
 
 
 def _spread(count: int) -> list[int]:
@@ -248,11 +248,11 @@ def _spread(count: int) -> list[int]:
     return sorted({place * (count - 1) // last for place in range(last + 1)})
 
 
-def _labelled(rows: Iterable[tuple[str, str]]) -> list[str]:
+def labelled(rows: Iterable[tuple[str, str]]) -> list[str]:
     return [f"{title:<20}{text}" for title, text in rows]
 
 
-def _table(rows: Sequence[Sequence[object]]) -> list[str]:
+def table(rows: Sequence[Sequence[object]]) -> list[str]:
     # A label from a file must not be able to send commands to the terminal.
     cells = [["".join(filter(str.isprintable, str(cell))) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

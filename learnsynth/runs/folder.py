@@ -5,36 +5,34 @@ run next finishes a commit that was cut short.
 """
 
 import fcntl
+import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from learnsynth.base.errors import InputError, LearnsynthError
+from learnsynth.base.progress import log
 from learnsynth.design.files import TRAINING_FILES
 
 MANIFEST = "manifest.json"
 _STAGING, _COMMITTED = ".learnsynth-staging", ".learnsynth-committed"
+
+Files = Mapping[str, bytes]
 
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def names(self) -> list[str]:
-        """The files that we wrote."""
-        self._recover()
-        return _listed(self.path / MANIFEST)
-
     def read_all(self) -> dict[str, bytes]:
-        """Our files that are there. The four of `train` are read even without a manifest."""
+        """Our files that are there. Those of `train` are read even without a manifest."""
         try:
-            names = self.names() or TRAINING_FILES
-            with self._locked():
-                paths = [self.path / name for name in names]
-                return {path.name: path.read_bytes() for path in paths if path.exists()}
+            with self._opened():
+                return self._read(_listed(self.path / MANIFEST) or TRAINING_FILES)
         except OSError as error:
             raise InputError(
                 f"{error.filename}: {error.strerror}; a run folder is needed"
@@ -45,7 +43,85 @@ class RunFolder:
         nearest = next(folder for folder in (self.path, *self.path.parents) if folder.exists())
         if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
             raise InputError(f"{nearest}: not a folder that the run can be written to")
-        ours = self.names()
+        if nearest == self.path:
+            with self._opened():
+                self._refuse_foreign(names)
+
+    def write(self, files: Files) -> None:
+        """These become the run's files; others that we wrote there are removed."""
+        self.change(lambda _: files)
+
+    def change(self, changed: Callable[[Files], Files]) -> None:
+        """`write` what `changed` makes of our present files, with no other writer in between."""
+        self.check_writable(())
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            with self._opened():
+                digests = _listed(self.path / MANIFEST)
+                present = self._read(digests)
+                files = changed(present)
+                self._refuse_foreign(files)
+                edited = {
+                    name: content
+                    for name, content in present.items()
+                    if digests[name] not in (None, _digest(content))
+                }
+                self._commit(files, edited, digests)
+        except OSError as error:
+            raise LearnsynthError(f"{self.path}: cannot write the run: {error.strerror}") from None
+
+    def _commit(self, files: Files, edited: Files, digests: Mapping[str, str | None]) -> None:
+        """An `edited` file that stays is still known as edited; one that goes is set aside."""
+        staying = {name for name, content in edited.items() if files.get(name) == content}
+        aside = {name: self._free_name(name) for name in edited if name not in staying}
+        manifest = {
+            "learnsynth_files": sorted(files),
+            "sha256": {
+                name: digests[name] if name in staying else _digest(files[name])
+                for name in sorted(files)
+            },
+        }
+        contents = {
+            **files,
+            **{copy: edited[name] for name, copy in aside.items()},
+            MANIFEST: (json.dumps(manifest, indent=1) + "\n").encode(),
+        }
+        staging = self.path / _STAGING
+        shutil.rmtree(staging, ignore_errors=True)
+        try:
+            staging.mkdir()
+            for name, content in contents.items():
+                with (staging / name).open("wb") as file:
+                    file.write(content)
+                    file.flush()
+                    os.fsync(file.fileno())
+            staging.rename(self.path / _COMMITTED)
+            self._finish_commit()
+        except KeyboardInterrupt:
+            # Other programs read the run too, and they cannot finish a commit.
+            self._finish_commit()
+            raise
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+        for name, copy in aside.items():
+            log.warning("%s had been edited, and is kept as %s", self.path / name, copy)
+
+    def _finish_commit(self) -> None:
+        """Safe to repeat: the manifest moves last, so the old one still lists what must go."""
+        committed = self.path / _COMMITTED
+        if (committed / MANIFEST).exists():
+            for name in _listed(self.path / MANIFEST).keys() - _listed(committed / MANIFEST):
+                (self.path / name).unlink(missing_ok=True)
+            for path in sorted(committed.iterdir(), key=lambda path: path.name == MANIFEST):
+                path.replace(self.path / path.name)
+        shutil.rmtree(committed, ignore_errors=True)
+
+    def _read(self, names: Iterable[str]) -> dict[str, bytes]:
+        paths = [self.path / name for name in names]
+        return {path.name: path.read_bytes() for path in paths if path.exists()}
+
+    def _refuse_foreign(self, names: Iterable[str]) -> None:
+        ours = _listed(self.path / MANIFEST)
         for name in names:
             if os.path.lexists(self.path / name) and name not in ours:
                 raise InputError(
@@ -53,65 +129,37 @@ class RunFolder:
                     "replace it; move it, or choose another folder"
                 )
 
-    def write(self, files: Mapping[str, bytes]) -> None:
-        """These become the run's files; others that we wrote there are removed."""
-        self.check_writable(files)
-        staging = self.path / _STAGING
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            with self._locked():
-                manifest = json.dumps({"learnsynth_files": sorted(files)}, indent=1) + "\n"
-                shutil.rmtree(staging, ignore_errors=True)
-                staging.mkdir()
-                try:
-                    for name, content in {**files, MANIFEST: manifest.encode()}.items():
-                        with (staging / name).open("wb") as file:
-                            file.write(content)
-                            file.flush()
-                            os.fsync(file.fileno())
-                    staging.rename(self.path / _COMMITTED)
-                finally:
-                    shutil.rmtree(staging, ignore_errors=True)
-                self._finish_commit()
-        except OSError as error:
-            raise LearnsynthError(f"{self.path}: cannot write the run: {error.strerror}") from None
-
-    def _recover(self) -> None:
-        if (self.path / _COMMITTED).exists():
-            with self._locked():
-                self._finish_commit()
-
-    def _finish_commit(self) -> None:
-        """Safe to repeat: the manifest moves last, so the old one still lists what must go."""
-        committed = self.path / _COMMITTED
-        if (committed / MANIFEST).exists():
-            names = _listed(committed / MANIFEST)
-            for name in set(_listed(self.path / MANIFEST)) - set(names):
-                (self.path / name).unlink(missing_ok=True)
-            for name in (*names, MANIFEST):
-                with suppress(FileNotFoundError):
-                    (committed / name).replace(self.path / name)
-        shutil.rmtree(committed, ignore_errors=True)
+    def _free_name(self, name: str) -> str:
+        copies = (f"{name}.edited-{number}" for number in count(1))
+        return next(copy for copy in copies if not os.path.lexists(self.path / copy))
 
     @contextmanager
-    def _locked(self) -> Iterator[None]:
-        descriptor = os.open(self.path, os.O_RDONLY)
+    def _opened(self) -> Iterator[None]:
+        """Locked, and with no commit left unfinished."""
+        descriptor = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
         try:
             with suppress(OSError):  # Some network file systems cannot lock a folder.
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
+            self._finish_commit()
             yield
         finally:
             os.close(descriptor)
 
 
-def _listed(manifest: Path) -> list[str]:
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _listed(manifest: Path) -> dict[str, str | None]:
+    """The digest of each file that we wrote, where the manifest has one."""
     if not manifest.exists():
-        return []
+        return {}
     try:
-        names = json.loads(manifest.read_bytes())["learnsynth_files"]
+        document = json.loads(manifest.read_bytes())
+        names = document["learnsynth_files"]
         # A run may come from someone else, so a name must not reach outside the folder.
         if all(name == Path(name).name and not name.startswith(".") for name in names):
-            return list(names)
-    except (ValueError, KeyError, TypeError, OSError):
+            return {name: document.get("sha256", {}).get(name) for name in names}
+    except (ValueError, KeyError, TypeError, AttributeError, OSError):
         pass
     raise InputError(f"{manifest}: not a learnsynth manifest; move it, or choose another folder")

@@ -9,7 +9,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import resources
 from pathlib import Path
 
@@ -17,7 +17,10 @@ from learnsynth.base.errors import ToolError
 
 TIMEOUT_SECONDS = 2 * 60 * 60
 
-# The process group of the tool that each thread waits for.
+# Its input ends when this process does. A kill of process 0 is one of the guard's whole group.
+_GUARD = ["/bin/sh", "-c", "trap '' HUP TERM; read _; kill -s KILL 0"]
+
+# The thread that waits for each tool's process group.
 _running: dict[int, int] = {}
 
 
@@ -49,40 +52,53 @@ def workspace(files: Mapping[str, str | bytes]) -> Iterator[Path]:
 
 
 def run_tool(
-    title: str, command: Sequence[str], folder: Path, timeout: float = TIMEOUT_SECONDS
+    title: str, command: Sequence[str], folder: Path, timeout: float | None = TIMEOUT_SECONDS
 ) -> str:
     """Run a command in a workspace, and give all that it printed."""
-    # Yosys caches Liberty files by name in the temporary folder, so each run has its own.
-    environment = {**os.environ, "PATH": search_path(), "TMPDIR": str(folder)}
-    try:
-        # In its own session, a tool goes on through the first Ctrl-C, and dies with its children.
-        child = subprocess.Popen(
-            command,
-            cwd=folder,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            errors="replace",
-            start_new_session=True,
-        )
-    except OSError as error:
-        raise ToolError(f"{title} did not start ({error}); run `learnsynth doctor`") from None
-    _running[threading.get_ident()] = child.pid
-    with child:
+    with started(title, command, folder) as child:
         try:
             output, _ = child.communicate(timeout=timeout)
         except subprocess.TimeoutExpired:
             raise ToolError(
                 f"{title} did not finish in {timeout:.0f} s; try a smaller circuit"
             ) from None
-        finally:
-            del _running[threading.get_ident()]
-            if child.returncode is None:
-                _kill(child.pid)
     if child.returncode:
         raise failure(title, output)
     return output
+
+
+@contextmanager
+def started(title: str, command: Sequence[str], folder: Path) -> Iterator[subprocess.Popen[str]]:
+    """A running tool, with all that it prints on `stdout`. It and its children end with the block.
+
+    They share a process group with a guard. There they go on through the first Ctrl-C, and the
+    guard kills them if this process dies, even by SIGKILL.
+    """
+    # Yosys caches Liberty files by name in the temporary folder, so each run has its own.
+    environment = {**os.environ, "PATH": search_path(), "TMPDIR": str(folder)}
+    with ExitStack() as ending:
+        try:
+            guard = subprocess.Popen(
+                _GUARD, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, process_group=0
+            )
+            ending.enter_context(guard)
+            child = subprocess.Popen(
+                command,
+                cwd=folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                errors="replace",
+                process_group=guard.pid,
+            )
+        except OSError as error:
+            raise ToolError(f"{title} did not start ({error}); run `learnsynth doctor`") from None
+        ending.enter_context(child)
+        ending.callback(_kill, guard.pid)
+        _running[guard.pid] = threading.get_ident()
+        ending.callback(_running.pop, guard.pid)
+        yield child
 
 
 @contextmanager
@@ -92,20 +108,21 @@ def tool_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
     pool = ThreadPoolExecutor(threads, initializer=lambda: members.append(threading.get_ident()))
     try:
         yield pool
+        pool.shutdown()
     except BaseException:
         closing = threading.Thread(target=pool.shutdown, kwargs={"cancel_futures": True})
         closing.start()
         while closing.is_alive():
-            for group in filter(None, map(_running.get, members)):
-                _kill(group)
+            for group, thread in _running.copy().items():
+                if thread in members:
+                    _kill(group)
             closing.join(0.05)
         raise
-    finally:
-        pool.shutdown()
 
 
 def _kill(group: int) -> None:
-    with suppress(ProcessLookupError):
+    # macOS refuses to signal a group of zombies.
+    with suppress(ProcessLookupError, PermissionError):
         os.killpg(group, signal.SIGKILL)
 
 
