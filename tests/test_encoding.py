@@ -1,8 +1,14 @@
+import math
+from datetime import date
+from fractions import Fraction
+from random import Random
+
 import numpy as np
 import pytest
 
 from learnsynth import InputError
 from learnsynth.api.sources import open_source
+from learnsynth.data.fields import Field
 from learnsynth.data.schema import fit_schema
 
 
@@ -57,9 +63,124 @@ def test_identifiers_and_empty_columns_are_left_out_unless_typed():
     assert set(fitted({"id": "number"}, **columns)[1]) == {"name", "no"}
 
 
+ROWS = range(40)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "reason"),
+    [
+        ("day", [f"2024-03-0{1 + n % 3}" for n in ROWS], "a time"),
+        ("day", [f"{1 + n % 3}/3/2024 9:05 PM" for n in ROWS], "a time"),
+        ("day", [f"0{1 + n % 3}.03.2024" for n in ROWS], "a time"),
+        ("day", [date(2024, 3, 1 + n % 3) for n in ROWS], "a time"),
+        ("date", [20240301 + n % 3 for n in ROWS], "a time"),
+        ("created_at", [1_700_000_000_000 + n % 3 for n in ROWS], "a time"),
+        ("Time [s]", [n / 8 for n in ROWS], "a time"),
+        ("No.", [n + 1 for n in ROWS], "an identifier"),
+        ("customer_id", [n % 30 * 7 for n in ROWS], "an identifier"),
+        ("key", [f"k{n}" for n in ROWS], "an identifier"),
+        ("review", [f"it was {n} times as good" for n in ROWS], "free text"),
+        ("time", [n * 7 % 40 for n in ROWS], None),
+        ("can_id", [n % 4 for n in ROWS], None),
+        ("address", list(ROWS), None),
+        ("version", [f"1.2.{n % 3}" for n in ROWS], None),
+    ],
+)
+def test_what_only_names_a_row_is_left_out(name, cells, reason):
+    assert fitted(**{name: cells}, other=[n % 2 for n in ROWS])[1].get(name) == reason
+    assert not fitted({name: "category"}, **{name: cells})[1]
+
+
+def test_a_time_as_a_number_counts_seconds():
+    times = ["1970-01-01 00:00:00", "1970-01-02T00:00:05"]
+    assert codes(fitted({"t": "number"}, t=times)[0], t=times) == [[0, 86405]]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["0", "0xFFFFFFFFFFFFFFFF", "0xfffffffffffffffe", "9007199254740993"],
+        ["-9223372036854775808", "9223372036854775807", "+9007199254740993", "0b11"],
+        ["-1", "0x8000000000000001", "9007199254740993.0", "5"],
+    ],
+)
+def test_long_integers_and_hex_stay_exact_whatever_stands_beside_them(cells):
+    exact = [int(cell.removesuffix(".0"), 0) for cell in cells]
+    schema, _ = fitted(a=cells)
+    for beside in ("0", "", "0.5", "-3", "1e300"):
+        assert codes(schema, a=[*cells, beside])[0][:-1] == [n - min(exact) for n in exact]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_number_on_or_beside_a_step_falls_as_exact_arithmetic_says(seed):
+    random = Random(seed)
+    width, point = random.choice([1, 7, 52, 64]), random.choice([0, 0, -3, 9])
+    offset = random.choice([0, -5, 2**40, -(2**62)])
+    field = Field("a", "number", width, fraction_bits=point, offset=offset)
+    steps = [offset + n for n in (-1, 0, 1, 2**width - 1, 2**width, random.randrange(2**width))]
+    on = np.ldexp(np.array(steps, float), -point)
+    values = np.concatenate([on, np.nextafter(on, np.inf), np.nextafter(on - 2.0**-99, -np.inf)])
+    exact = [math.floor(Fraction(value) * Fraction(2) ** point) - offset for value in values]
+    assert field.encode_numbers(values).tolist() == [min(max(n, 0), 2**width - 1) for n in exact]
+
+
+@pytest.mark.parametrize(
+    ("shape", "share", "most_bits"),
+    [
+        (lambda x: np.exp(4 * x), 0.94, 52),
+        (lambda x: np.exp(30 * x), 0.35, 52),
+        (lambda x: np.where(x > 1.5, 1e30, np.where(x < -1.5, -9999, x)), 0.94, 18),
+        (lambda x: np.where(x > 2, 1e300 * x, x), 0.92, 52),
+    ],
+)
+def test_a_skewed_column_keeps_its_values_apart(shape, share, most_bits):
+    values = shape(np.random.default_rng(0).normal(size=1000))
+    schema, _ = fitted(a=values)
+    steps = np.diff(codes(schema, a=np.unique(values))[0])
+    assert (steps >= 0).all() and (steps > 0).mean() > share
+    assert schema.encoding.width <= most_bits
+
+
+@pytest.mark.parametrize(
+    ("cells", "typed", "width", "words"),
+    [
+        (["0010", "1101"], False, 4, [2, 13]),
+        (["0x" + "f" * 25, "0x1"], False, 100, [2**100 - 1, 1]),
+        (["10", "1101"], True, 4, [2, 13]),
+        (["0b10", "0b001"], True, 3, [2, 1]),
+        (["0x0A", "0xff"], True, 8, [10, 255]),
+        (["1e3", "0b1"], True, 12, [0x1E3, 0x0B1]),
+        (["10", "300"], True, 16, [10, 300]),
+        ([10, 11], True, 8, [10, 11]),
+    ],
+)
+def test_a_word_of_bits_is_in_x_as_it_stands(cells, typed, width, words):
+    schema, _ = fitted({"a": "bits"} if typed else None, a=cells)
+    assert [(each.kind, each.width) for each in schema.encoding.layout] == [("bits", width)]
+    assert codes(schema, a=cells) == [[word >> bit & 1 for word in words] for bit in range(width)]
+    assert schema.encoding.port_values(schema.encode(open_source({"a": cells}))) == words
+    with pytest.raises(InputError, match=f"row 1: .* does not fit its field of {width} bits"):
+        codes(schema, a=[hex(2**width)])
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"), [(["0010", "1101"], [2, 13]), (["0a", "1F"], [10, 31])]
+)
+def test_bit_strings_and_bare_hex_can_be_numbers(cells, values):
+    assert codes(fitted({"a": "number"}, a=cells)[0], a=cells) == [values]
+
+
+def test_whole_numbers_that_seldom_recur_are_classes_only_if_the_user_says_so():
+    data = open_source({"a": range(50), "price": [n * n for n in range(50)]})
+    with pytest.raises(InputError, match=r"continuous.*--type 'price=category'"):
+        fit_schema(data)
+    assert len(fit_schema(data, types={"price": "category"})[0].classes) == 50
+
+
 def test_columns_are_found_by_name():
     schema, _ = fitted(a=[0, 7], b=[0, 3])
     assert codes(schema, other=[9], b=[2], a=[5]) == [[5], [2]]
+    assert codes(schema, **{"A ": [5], "B": [0], "b": [2]}) == [[5], [2]]
     with pytest.raises(InputError, match="needs the column 'b'"):
         codes(schema, a=[5])
 

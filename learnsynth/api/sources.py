@@ -11,9 +11,10 @@ import pyarrow as pa
 
 from learnsynth.base.errors import InputError
 from learnsynth.data.cover import Cover
-from learnsynth.data.dataset import Dataset, by_row
+from learnsynth.data.dataset import Dataset
 from learnsynth.data.readers import read
 from learnsynth.data.readers.arrays import as_labels, from_arrays
+from learnsynth.data.readers.columnar import from_table
 
 # A path, an array (rows, ...), a data frame or dict of columns, or a pair (inputs, labels).
 Source = Any
@@ -24,7 +25,7 @@ def is_path(source: Source) -> bool:
 
 
 def open_source(source: Source, known_columns: Collection[str] = ()) -> Dataset | Cover:
-    if isinstance(source, Dataset):
+    if isinstance(source, Dataset | Cover):
         return source
     if is_path(source):
         return read(Path(source), known_columns)
@@ -39,8 +40,7 @@ def open_source(source: Source, known_columns: Collection[str] = ()) -> Dataset 
             table = pa.Table.from_pandas(inputs, preserve_index=False)
     except (pa.ArrowException, ValueError) as error:
         raise InputError(f"the table: {error}") from None
-    columns = dict(zip(table.column_names, table.columns, strict=True))
-    data = Dataset("the table", by_row("the table"), columns, has_header=True)
+    data = from_table(table, "the table")
     if labels is not None and labels.shape != (len(data),):
         raise InputError(
             f"the table has {len(data):,} rows, and its labels have shape {labels.shape}"

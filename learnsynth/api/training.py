@@ -2,21 +2,21 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-from learnsynth.api.model import Model, report_bytes
+from learnsynth.api.assembling import model_of
+from learnsynth.api.model import Model
 from learnsynth.api.sources import Source, is_path, open_examples, open_source
 from learnsynth.base.cancel import Stop
 from learnsynth.base.errors import InputError
-from learnsynth.base.progress import log, task
+from learnsynth.base.limits import check_limit
+from learnsynth.base.progress import log
 from learnsynth.data.cover import Cover, join_covers
 from learnsynth.data.dataset import Dataset, join
+from learnsynth.data.describing import understanding
 from learnsynth.design.design import check_name
-from learnsynth.design.files import AIGER, MODEL, REPORT, VERILOG
-from learnsynth.design.storage import to_json
-from learnsynth.report.figures import training_report
-from learnsynth.report.scores import score
-from learnsynth.report.text import understanding
+from learnsynth.targets.boards import find_board
 from learnsynth.training.options import Options
 from learnsynth.training.preparing import prepare
 from learnsynth.training.sample import learn_sample
@@ -42,54 +42,66 @@ def train(
     started = time.monotonic()
     settings = Options(**options)
     check_name(settings.name)
-    several = isinstance(data, list) and all(map(is_path, data))
-    rows = _joined(data if several else [data if labels is None else (data, labels)])
+    rows, valid, test = read_inputs(data, labels, valid, test)
 
     if isinstance(rows, Cover):
-        by_column = settings.label or settings.ignore or settings.types or settings.group
-        if valid is not None or by_column:
-            raise InputError(
-                f"{rows.source}: this PLA is a specification, so it takes no validation rows and "
-                "no column options; a sample has `.type fr` and leaves some rows out"
-            )
-        flag = settings.first_given("weight", *Options.FOR_CLASSES)
-        if flag or sample_weight is not None:
-            raise InputError(
-                f"{rows.source}: this PLA is a specification, which is met exactly, so it takes "
-                f"no {flag or 'sample_weight'}"
-            )
-        schema, left_out = schema_of(rows), {}
+        _check_specification(rows, settings, valid, sample_weight)
+        schema, left_out, learn = schema_of(rows), {}, partial(implement, rows)
         message = "%s: a specification of type %s, with %d cubes, %d inputs and %d outputs"
         log.info(message, rows.source, rows.type, *rows.inputs.shape, rows.outputs.shape[1])
     else:
-        given = None if valid is None else open_examples(valid, rows.columns)
-        prepared = prepare(rows, given, settings, sample_weight, exact=settings.min_accuracy == 1)
+        prepared = prepare(rows, valid, settings, sample_weight, exact=settings.min_accuracy == 1)
         schema, left_out = prepared.schema, prepared.left_out
-        log.info("%s", understanding(rows.source, len(rows), schema, left_out))
-    # Read now, so that a fault in it does not come after minutes of training.
-    test_rows = None if test is None else schema.encode_labelled(open_examples(test, schema.names))
+        learn = partial(learn_sample, prepared)
+        log.info("%s", understanding(rows, schema, left_out))
+    # Encoded now, so that a fault in it does not come after minutes of training.
+    test_rows = None if test is None else schema.encode_labelled(test)
+    del rows, valid, test  # As text, they may take more memory than learning does.
 
     stop = Stop(settings.time_limit)
     with stop.on_interrupt():
-        if isinstance(rows, Cover):
-            outcome = implement(rows, settings, stop)
-        else:
-            outcome = learn_sample(prepared, settings, stop)
-        emitted = outcome.frozen.emitted
-        with task("Counting"):
-            scores = None if test_rows is None else score(emitted.design, *test_rows)
-            report = training_report(outcome, settings, scores)
-    report |= {"left_out": left_out, "seconds": round(time.monotonic() - started, 2)}
-    files = {
-        MODEL: to_json(emitted.design).encode(),
-        VERILOG: emitted.verilog,
-        AIGER: emitted.aiger,
-    }
-    model = Model(emitted.design, {**files, REPORT: report_bytes(report)})
-    for target, synthesis in emitted.syntheses.items():
-        model.record_synthesis(target, synthesis)
-    model.sample_rows = outcome.frozen.values if test_rows is None else test_rows[0]
+        outcome = learn(settings, stop)
+        model = model_of(outcome, settings, test_rows)
+    model.attach({"left_out": left_out, "seconds": round(time.monotonic() - started, 2)}, {})
+    _warn_if_over_board(outcome.frozen.emitted.size, settings)
     return model
+
+
+def read_inputs(
+    data: Source, labels: Any = None, valid: Source = None, test: Source = None
+) -> tuple[Dataset | Cover, Dataset | None, Dataset | None]:
+    """All the reading that `train` does. It takes these three in place of the files."""
+    several = isinstance(data, list) and all(map(is_path, data))
+    rows = _joined(data if several else [data if labels is None else (data, labels)])
+    names = {*rows.input_names, *(rows.columns if isinstance(rows, Dataset) else ())}
+    valid, test = (None if each is None else open_examples(each, names) for each in (valid, test))
+    return rows, valid, test
+
+
+def _check_specification(
+    cover: Cover, settings: Options, valid: Dataset | None, sample_weight: Any
+) -> None:
+    check_limit(cover.source, "cubes", len(cover.inputs))
+    if valid is not None or settings.label or settings.ignore or settings.types or settings.group:
+        raise InputError(
+            f"{cover.source}: this PLA is a specification, so it takes no validation rows and "
+            "no column options; a sample has `.type fr` and leaves some rows out"
+        )
+    flag = settings.first_given("weight", "ports", *Options.FOR_CLASSES)
+    if flag or sample_weight is not None:
+        raise InputError(
+            f"{cover.source}: this PLA is a specification, which is met exactly, so it takes "
+            f"no {flag or 'sample_weight'}"
+        )
+
+
+def _warn_if_over_board(luts: int, settings: Options) -> None:
+    """An accuracy that is asked for goes before the board's budget."""
+    if settings.board is not None and settings.min_accuracy is not None:
+        board = find_board(settings.board)
+        if luts > board.max_luts:
+            message = "that accuracy takes %d LUTs, and the budget of %s is %d; it may not route"
+            log.warning(message, luts, board.name, board.max_luts)
 
 
 def _joined(sources: Sequence[Source]) -> Dataset | Cover:

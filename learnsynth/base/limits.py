@@ -8,6 +8,9 @@ LIMITS = {
     "classes": 1_024,
     "outputs": 4_096,
     "values": 4_000_000_000,
+    "input bits": 16_000_000,
+    "cubes": 2_000_000,
+    "bytes": 16_000_000_000,
 }
 
 

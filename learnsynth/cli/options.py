@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from learnsynth.targets.boards import BOARDS
 from learnsynth.targets.target import TARGETS
 from learnsynth.training.options import CODES, LEARNER_NAMES, OUTPUT_WEIGHTS, SPLITS, Options
 
@@ -32,7 +33,7 @@ liberty_option = click.option("--liberty", type=PATH, help="Cell library for the
 
 def _column_types(_context: object, _option: object, pairs: tuple[str, ...]) -> dict[str, str]:
     if not all("=" in pair for pair in pairs):
-        raise click.BadParameter("write it as COLUMN=number or COLUMN=category.")
+        raise click.BadParameter("write it as COLUMN=number, COLUMN=category or COLUMN=bits.")
     return {column: kind for column, _, kind in (pair.rpartition("=") for pair in pairs)}
 
 
@@ -71,6 +72,9 @@ _CIRCUIT: list[Decorator] = [
     _setting("--jobs", int, "Threads. They do not change the result.  [default: all cores]"),
     _setting("--name", str, "The name of the Verilog module."),
     _setting("--target", click.Choice(list(TARGETS)), "What to shape and count the circuit for."),
+    _setting(
+        "--board", click.Choice(list(BOARDS)), "Take the target and the budget from this board."
+    ),
     _setting("--max-luts", int, "At most N LUTs of the target, or of xilinx.", metavar="N"),
     _setting("--max-gates", int, "At most N two-input gates.", metavar="N"),
     _setting("--max-ands", int, "At most N AND nodes.", metavar="N"),
@@ -102,7 +106,7 @@ _TRAINING: list[Decorator] = [
         multiple=True,
         metavar="COLUMN=TYPE",
         callback=_column_types,
-        help="Read a column as a number or a category. Repeatable.",
+        help="Read a column as a number, a category or bits. Repeatable.",
     ),
     _setting("--weight", str, "A column of row weights. It is not an input.", metavar="COLUMN"),
     click.option(
@@ -122,6 +126,12 @@ _TRAINING: list[Decorator] = [
     _setting("--split", click.Choice(SPLITS), "Hold out random rows, or the last ones."),
     _setting("--learner", click.Choice(LEARNER_NAMES), "auto takes the best on validation rows."),
     *_CIRCUIT,
+    _setting(
+        "--ports",
+        PATH,
+        "A TOML file that fixes the fields of x and the codes of y.",
+        metavar="FILE",
+    ),
     click.option("--score", is_flag=True, help="Add the vote margin as port score."),
     _setting(
         "--reject-rate",

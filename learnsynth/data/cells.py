@@ -1,33 +1,24 @@
-"""What the text of a cell means: a number, a name, or nothing."""
+"""What the text of a cell means as a name, and which spellings mean nothing."""
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from learnsynth.base.errors import InputError
-from learnsynth.data.dataset import Locator
-
-MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", r"\n"})
+MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "n.a.", "nan", "null", "<na>", r"\n"})
 # These may be the names of categories, but among numbers they stand for no value.
-MISSING_NUMBER = MISSING | {"none", "-", "--", ".", "missing", "\N{EN DASH}", "\N{EM DASH}"}
+MISSING_NUMBER = MISSING | {"none", "nil", "-", "--", ".", "missing", "\N{EN DASH}", "\N{EM DASH}"}
 
 NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?"
 # Also with either decimal mark and with grouped digits.
 NUMBER_LIKE = r"[+\-−]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?|0[xX][0-9a-fA-F]+"  # noqa: RUF001
 
-
-@dataclass(frozen=True)
-class Numbers:
-    """`values` is integer where every cell is; it holds 0 where `missing`."""
-
-    values: np.ndarray
-    missing: np.ndarray
+_CELLS_AT_A_TIME = 1 << 20
 
 
 def matches(cells: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
@@ -36,63 +27,51 @@ def matches(cells: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
 
 def blank_out(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Nulls in place of every spelling of a missing number."""
-    absent = pc.is_in(pc.utf8_lower(cells), value_set=pa.array(sorted(MISSING_NUMBER)))
+    absent = pc.is_in(pc.ascii_lower(cells), value_set=pa.array(sorted(MISSING_NUMBER)))
     return pc.if_else(absent, None, cells)
 
 
+def share_matching(cells: pa.ChunkedArray, pattern: str) -> float:
+    """Of the cells that hold a value; 0 if there are none."""
+    return pc.mean(matches(blank_out(cells), pattern)).as_py() or 0
+
+
 def is_text(cells: pa.ChunkedArray) -> bool:
-    return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
+    return bool(pa.types.is_string(cells.type))
 
 
-def try_numbers(cells: pa.ChunkedArray) -> Numbers | None:
-    """The column as numbers, or None if a cell is something else."""
-    if is_text(cells):
-        parsed = _parse(cells)
-        if parsed is None:
-            parsed = _parse(pc.replace_substring(blank_out(cells), "\N{MINUS SIGN}", "-"))
-        if parsed is None:
-            return None
-        cells = parsed
-    if pa.types.is_boolean(cells.type) or pa.types.is_null(cells.type):
-        cells = cells.cast(pa.uint8())
-    if not (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
-        return None
-    missing = pc.is_null(cells, nan_is_null=True)
-    values = (
-        pc.if_else(missing, pa.scalar(0, cells.type), cells) if pc.any(missing).as_py() else cells
-    )
-    return Numbers(values.to_numpy(), missing.to_numpy())
+def may_hold(cells: pa.ChunkedArray, octets: bytes) -> bool:
+    """False only if no cell has one of these bytes. Far quicker than a search cell by cell."""
+    return any(octet in text for text in map(bytes, _texts(cells)) for octet in octets)
 
 
-def _parse(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    # Unsigned first: as signed, hex with the top bit set would wrap to a negative number.
-    for number_type in (pa.uint64(), pa.int64(), pa.float64()):
-        try:
-            cells[:100].cast(number_type)  # A failing cast is slow, so try a few cells first.
-            return cells.cast(number_type)
-        except pa.ArrowInvalid:
-            continue
-    return None
+def trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    # As signed bytes, all that may be white space is at most a space.
+    spaced = (np.frombuffer(text, np.int8).min(initial=127) <= ord(" ") for text in _texts(cells))
+    return pc.utf8_trim_whitespace(cells) if any(spaced) else cells
 
 
-def numbers(cells: pa.ChunkedArray, name: str, locate: Locator, remedy: str = "") -> Numbers:
-    """The column as numbers, or an error at the first cell that is not one."""
-    parsed = try_numbers(cells)
-    if parsed is not None:
-        return parsed
-    text = cells.cast(pa.string())
-    row = max(0, pc.index(matches(blank_out(text), NUMBER), False).as_py())
-    cell = text[row].as_py()
-    if re.fullmatch(r"[+-]?\d{1,3},\d{3}", cell):
-        cause = "may have a decimal comma or grouped digits; write it with a point, or plain"
-    else:
-        cause = f"is not a number; correct it{remedy}"
-    raise InputError(f"{locate(row)}: {cell[:40]!r} in column {name!r} {cause}")
+def _texts(cells: pa.ChunkedArray) -> Iterator[pa.Buffer]:
+    """The bytes of the cells, run together, a chunk at a time."""
+    for chunk in filter(len, cells.chunks):
+        _, offsets, text = chunk.buffers()
+        start, end = np.frombuffer(offsets, np.int32)[[chunk.offset, chunk.offset + len(chunk)]]
+        if end > start:
+            yield text[int(start) : int(end)]
+
+
+def columns_of(rows: Iterator[Sequence[str | None]], width: int) -> list[pa.ChunkedArray]:
+    """A batch at a time, as Python's strings take ten times the room."""
+    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
+    while batch := list(islice(rows, 1 + _CELLS_AT_A_TIME // width)):
+        for column, cells in zip(chunks, zip(*batch, strict=True), strict=True):
+            column.append(pa.array(cells, pa.string()))
+    return [pa.chunked_array(column, pa.string()) for column in chunks]
 
 
 def distinct(cells: pa.ChunkedArray) -> tuple[list[str], np.ndarray]:
     """The different texts in order of appearance, and each row's index into them."""
-    coded = cells.cast(pa.string()).fill_null("").combine_chunks().dictionary_encode()
+    coded = cells.cast(pa.string()).fill_null("").dictionary_encode().combine_chunks()
     return coded.dictionary.to_pylist(), coded.indices.to_numpy()
 
 
@@ -103,13 +82,19 @@ def meaning(text: str) -> Decimal | str:
     return text.lower() if text.lower() in ("true", "false") else unicodedata.normalize("NFC", text)
 
 
+def folded(name: str) -> str:
+    """What names share that a reader would take for one."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
 def look_up(texts: Sequence[str], known: Sequence[str]) -> np.ndarray:
     """The index of each text among the known names, or -1."""
     exact = {name: index for index, name in enumerate(known)}
     loose = {meaning(name): index for index, name in reversed(list(enumerate(known)))}
-    return np.array([exact.get(text, loose.get(meaning(text), -1)) for text in texts], np.int64)
+    found = (exact[text] if text in exact else loose.get(meaning(text), -1) for text in texts)
+    return np.fromiter(found, np.int64, len(texts))
 
 
 def in_order(names: Sequence[str]) -> list[str]:
     """Numbers by value, then other names by character."""
-    return sorted(names, key=lambda name: (isinstance(meaning(name), str), meaning(name), name))
+    return sorted(names, key=lambda name: (isinstance(key := meaning(name), str), key, name))

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from learnsynth.base.errors import InputError
+from learnsynth.base.limits import check_limit
 from learnsynth.bits.packing import pack, unpack
 from learnsynth.data.dataset import Dataset, Locator, by_row
 
@@ -70,6 +71,7 @@ class Cover:
                 f"{self.source}: its cubes over {width} inputs stand for too many rows to list; "
                 f"the limit is {MOST_ENUMERATED_INPUTS} inputs"
             )
+        check_limit(self.source, "values", (SILENT + 1) * len(self.output_names) << width)
         numbers = np.arange(1 << width, dtype="<u4").view(np.uint8).reshape(-1, 4)
         rows = np.unpackbits(numbers, axis=1, count=width, bitorder="little")
         return self._dataset(rows, self._specified(rows), by_row(self.source))

@@ -1,5 +1,6 @@
 """Examples as the user gave them, before any encoding."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -37,6 +38,10 @@ class Dataset:
     fixed_classes: tuple[str, ...] = ()
     # The bits of each value of `array`, where the format defines them.
     fixed_width: int | None = None
+    # What the reader made of the file, for the user to check.
+    remarks: tuple[str, ...] = ()
+    # Image files are made grey or coloured to suit a model; other arrays stay as they are.
+    from_images: bool = False
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())) if self.array is None else self.array)
@@ -75,12 +80,22 @@ def listing(names: Sequence[str], most: int = 12) -> str:
     return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
 
 
+def refuse_repeated_names(names: Sequence[str], source: str) -> None:
+    for name, times in Counter(names).items():
+        if times > 1:
+            raise InputError(f"{source}: {times} columns of the header are named {name!r}")
+
+
 def join(parts: Sequence[Dataset]) -> Dataset:
     """The rows of several files, one after another. Columns match by name."""
     return reduce(_append, parts)
 
 
 def _append(first: Dataset, second: Dataset) -> Dataset:
+    if not second.has_header and len(second.columns) == len(first.columns):
+        second = replace(
+            second, columns=dict(zip(first.columns, second.columns.values(), strict=True))
+        )
     if _layout(first) != _layout(second):
         raise InputError(f"{second.source}: its columns differ from those of {first.source}")
     count, locate_first, locate_second = len(first), first.locate, second.locate
@@ -89,11 +104,14 @@ def _append(first: Dataset, second: Dataset) -> Dataset:
         if isinstance(head, np.ndarray):
             return np.concatenate([head, tail])
         assert not isinstance(tail, np.ndarray)
+        if head.type != tail.type:
+            head, tail = head.cast(pa.string()), tail.cast(pa.string())
         return pa.chunked_array(head.chunks + tail.chunks)
 
     return replace(
         first,
         source=f"{first.source} + {second.source}",
+        remarks=tuple(dict.fromkeys(first.remarks + second.remarks)),
         locate=lambda row: locate_first(row) if row < count else locate_second(row - count),
         columns={name: both(cells, second.columns[name]) for name, cells in first.columns.items()},
         array=None if first.array is None else both(first.array, second.array),
@@ -103,7 +121,7 @@ def _append(first: Dataset, second: Dataset) -> Dataset:
 
 def _layout(data: Dataset) -> object:
     return (
-        {name: cells.type for name, cells in data.columns.items()},
+        set(data.columns),
         None if data.array is None else data.array.shape[1:],
         data.labels.shape[1:] if isinstance(data.labels, np.ndarray) else data.labels is None,
     )

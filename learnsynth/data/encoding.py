@@ -1,80 +1,42 @@
 """All that the host does to a row: each value becomes an integer field of port `x`."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from math import prod
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 
 from learnsynth.base.errors import InputError
-from learnsynth.base.progress import log
-from learnsynth.data import cells
 from learnsynth.data.dataset import Dataset, listing
+from learnsynth.data.fields import Field, encode_column
 
-
-@dataclass(frozen=True)
-class Field:
-    """Bits `position` and up of port `x`, made from the column `name`.
-
-    A number is `floor(value * 2**fraction_bits) - offset`, saturated to the width. A category is
-    its code. A missing value or an unseen category is `fallback`. A field of kind "missing" is 1
-    where its column has no value.
-    """
-
-    name: str
-    kind: Literal["number", "category", "missing"]
-    width: int
-    position: int = 0
-    signed: bool = False
-    fraction_bits: int = 0
-    offset: int = 0
-    fallback: int = 0
-    categories: dict[str, int] = field(default_factory=dict)
-
-    @property
-    def largest(self) -> int:
-        """The largest code that the host can give."""
-        if self.kind == "category":
-            return max([self.fallback, *self.categories.values()])
-        return (1 << self.width) - 1
-
-    def encode_numbers(self, values: np.ndarray) -> np.ndarray:
-        """Codes as uint64, exact for 64-bit integers. `values` holds no NaN."""
-        lowest = self.offset - (1 << self.width - 1 if self.signed else 0)
-        highest = lowest + self.largest
-        if values.dtype.kind in "iu" and self.fraction_bits == 0:
-            reach = np.iinfo(values.dtype)
-            low, high = (min(max(end, reach.min), reach.max) for end in (lowest, highest))
-            # Unsigned subtraction wraps, which is exact here as the result fits.
-            codes = np.clip(values, low, high).astype(np.uint64) - np.uint64(lowest % 2**64)
-            if lowest > reach.max or highest < reach.min:
-                codes[:] = 0 if lowest > reach.max else self.largest
-        else:
-            with np.errstate(over="ignore"):
-                steps = np.floor(np.ldexp(values.astype(np.float64), self.fraction_bits))
-            steps -= float(lowest)
-            codes = np.clip(steps, 0, np.nextafter(self.largest + 1.0, 0)).astype(np.uint64)
-            codes[steps > self.largest] = self.largest
-        return codes ^ np.uint64(1 << self.width - 1) if self.signed else codes
+_VALUES_AT_A_TIME = 1 << 22
 
 
 @dataclass(frozen=True)
 class Encoding:
-    """`shape` is that of one row of an array, or None if the rows came from a table.
+    """`layout` has the fields of `x`. Bits that none of them covers are 0.
 
-    `columns` lists all of the training table's columns in order, for files without a header.
+    `shape` is that of one row of an array, or None if the rows came from a table. `columns` lists
+    all of the training table's columns in order, for files without a header.
     """
 
-    fields: tuple[Field, ...]
+    layout: tuple[Field, ...]
     shape: tuple[int, ...] | None = None
     label: str | None = None
     columns: tuple[str, ...] = ()
+    least_width: int = 0
+
+    @cached_property
+    def fields(self) -> tuple[Field, ...]:
+        """What learners read: the layout, with each word of bits split into one-bit numbers."""
+        return tuple(part for each in self.layout for part in _split(each))
 
     @cached_property
     def width(self) -> int:
-        return max(field.position + field.width for field in self.fields)
+        return max(self.least_width, *(each.position + each.width for each in self.layout))
 
     @cached_property
     def dtype(self) -> np.dtype:
@@ -82,16 +44,23 @@ class Encoding:
 
     @cached_property
     def input_names(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(field.name for field in self.fields))
+        return tuple(dict.fromkeys(each.name for each in self.layout))
 
     @cached_property
     def bit_sources(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each bit of `x`, its field and its place there. A gap reads a bit that is 0."""
-        owners, places = np.zeros(self.width, np.int64), np.full(self.width, 63)
+        """For each bit of `x` that a field covers, that field and its place there."""
+        owners, places = np.zeros(self.width, np.int64), np.full(self.width, -1)
         for index, each in enumerate(self.fields):
             owners[each.position : each.position + each.width] = index
             places[each.position : each.position + each.width] = np.arange(each.width)
         return owners, places
+
+    @cached_property
+    def sign_bits(self) -> np.ndarray:
+        """Whether each bit of `x` is the sign of a number."""
+        signs = np.zeros(self.width, bool)
+        signs[[each.position + each.width - 1 for each in self.layout if each.signed]] = True
+        return signs
 
     @property
     def image_shape(self) -> tuple[int, ...] | None:
@@ -100,12 +69,12 @@ class Encoding:
     @cached_property
     def _raw_limit(self) -> int | None:
         """If every field is an unsigned integer as it stands, all of one width: their largest."""
-        forms = {(f.kind, f.signed, f.fraction_bits, f.offset, f.width) for f in self.fields}
-        first = self.fields[0]
+        forms = {(f.kind, f.strict, f.lowest, f.fraction_bits, f.width) for f in self.layout}
+        first = self.layout[0]
         return first.largest if forms == {("number", False, 0, 0, first.width)} else None
 
     def encode(self, data: Dataset) -> np.ndarray:
-        """The fields of each row, as unsigned integers (rows, fields)."""
+        """Unsigned integers (rows, fields). A sign bit is inverted, so that numbers keep order."""
         if data.array is None:
             absent = [name for name in self.input_names if name not in data.columns]
             if absent:
@@ -140,33 +109,43 @@ class Encoding:
             )
 
     def _encode_columns(self, columns: dict[str, pa.ChunkedArray], data: Dataset) -> np.ndarray:
-        codes = np.empty((len(self.fields), len(data)), self.dtype)
-        flags = {f.name: index for index, f in enumerate(self.fields) if f.kind == "missing"}
-        for index, each in enumerate(self.fields):
+        flagged = {each.name for each in self.layout if each.kind == "missing"}
+        parts: dict[int, np.ndarray] = {}
+        gaps: dict[str, np.ndarray] = {}
+        for index, each in enumerate(self.layout):
             if each.kind == "missing":
                 continue
-            if each.kind == "number":
-                parsed = cells.numbers(columns[each.name], each.name, data.locate)
-                codes[index], missing = each.encode_numbers(parsed.values), parsed.missing
+            codes, missing = encode_column(each, columns[each.name], data, each.name in flagged)
+            if each.name in flagged:
+                gaps[each.name] = missing
+            if each.kind == "bits":
+                parts[index] = _bits_of(codes, each.width)
             else:
-                codes[index], missing = _encode_categories(each, columns[each.name], data.source)
-            codes[index, missing] = each.fallback
-            if each.name in flags:
-                codes[flags[each.name]] = missing
-            elif missing.any():
-                place = data.locate(int(missing.argmax()))
-                message = "%s: %r is missing, as it never was in training; code %d stands in"
-                log.warning(message, place, each.name, each.fallback)
-        return np.ascontiguousarray(codes.T)
+                narrow = codes.astype(np.min_scalar_type((1 << each.width) - 1))
+                parts[index] = (narrow ^ each.sign_bit if each.signed else narrow)[None]
+        blocks = [
+            gaps[each.name][None] if each.kind == "missing" else parts[index]
+            for index, each in enumerate(self.layout)
+        ]
+        values = np.empty((len(data), len(self.fields)), self.dtype)
+        step = max(256, _VALUES_AT_A_TIME // 16 // len(self.fields))
+        for start in range(0, len(data), step):
+            rows = slice(start, start + step)
+            values[rows] = np.concatenate([block[:, rows] for block in blocks], dtype=self.dtype).T
+        return values
+
+    def input_bits(self, values: np.ndarray, bits: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """These bits of `x`, as 0/1 bytes (rows, bits), from rows of fields."""
+        owners, places = (each[bits] for each in self.bit_sources)
+        shifted = values[:, owners] >> places.clip(min=0).astype(values.dtype)
+        return shifted.astype(np.uint8) & (places >= 0) ^ self.sign_bits[bits]
 
     def port_values(self, values: np.ndarray) -> list[int]:
         """The value of port `x` for each row of fields."""
-        owners, places = self.bit_sources
         results: list[int] = []
-        step = max(1, (1 << 22) // self.width)
+        step = max(1, _VALUES_AT_A_TIME // self.width)
         for start in range(0, len(values), step):
-            bits = values[start : start + step, owners] >> places.astype(values.dtype) & 1
-            octets = np.packbits(bits.astype(np.uint8), axis=1, bitorder="little")
+            octets = np.packbits(self.input_bits(values[start : start + step]), 1, "little")
             results += [int.from_bytes(row.tobytes(), "little") for row in octets]
         return results
 
@@ -175,13 +154,18 @@ def array_cells(column: np.ndarray) -> pa.ChunkedArray:
     return pa.chunked_array([np.ascontiguousarray(column)])
 
 
-def _encode_categories(
-    each: Field, column: pa.ChunkedArray, source: str
-) -> tuple[np.ndarray, np.ndarray]:
-    texts, rows = cells.distinct(column)
-    found = cells.look_up(texts, list(each.categories))
-    missing = np.array([text.lower() in cells.MISSING for text in texts], bool)
-    unseen = [texts[index] for index in np.flatnonzero((found < 0) & ~missing)]
-    if unseen:
-        log.warning("%s: %r has unseen categories: %s", source, each.name, listing(unseen, 3))
-    return np.array([*each.categories.values(), each.fallback])[found][rows], missing[rows]
+def _split(each: Field) -> Iterator[Field]:
+    if each.kind != "bits":
+        yield each
+        return
+    for bit in range(each.width):
+        yield Field(f"{each.name}[{bit}]", "number", 1, each.position + bit)
+
+
+def _bits_of(words: np.ndarray, width: int) -> np.ndarray:
+    """0/1 bytes (width, rows), from uint64 or from Python's integers."""
+    size = -(-width // 8) if words.dtype == object else 8
+    if words.dtype == object:
+        words = np.frombuffer(b"".join(word.to_bytes(size, "little") for word in words), np.uint8)
+    octets = words.view(np.uint8).reshape(-1, size)
+    return np.unpackbits(octets, axis=1, count=width, bitorder="little").T

@@ -1,8 +1,5 @@
-"""Choosing an encoding for the training rows: each column's type, width and scale."""
+"""Choosing an encoding for the training rows: a field for each column that is worth one."""
 
-import math
-import re
-import unicodedata
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -11,46 +8,60 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from learnsynth.base.errors import InputError
+from learnsynth.base.limits import check_limit
 from learnsynth.base.progress import log
 from learnsynth.data import cells
 from learnsynth.data.dataset import Dataset
-from learnsynth.data.encoding import Encoding, Field
+from learnsynth.data.encoding import Encoding
+from learnsynth.data.fields import Field
+from learnsynth.data.guessing import guess_notation, guess_type, why_not_measured, why_not_names
+from learnsynth.data.numerals import numbers, try_numbers, words
+from learnsynth.data.scaling import is_whole, number_field
 
-COLUMN_TYPES = ("number", "category")
-
-_RESOLVED_QUANTILES = 1024
-_USUAL_WIDTH, _MOST_WIDTH = 16, 32
-_IDENTIFIER_NAME = re.compile(r"(?i:index|unnamed: 0|(.*[_ .-])?id)|.*[a-z](Id|ID)|\(row\)")
-# With fewer rows, a column of all-different values says nothing about what the column is.
-_FEWEST_ROWS_TO_JUDGE = 20
+COLUMN_TYPES = ("number", "category", "bits")
 
 
 def fit_table(data: Dataset, types: Mapping[str, str]) -> tuple[tuple[Field, ...], dict[str, str]]:
     """The fields of a table's columns, and the reason for each column that is left out."""
     fields: list[Field] = []
     left_out: dict[str, str] = {}
-    for name, column in data.columns.items():
-        chosen = types.get(name)
-        parsed = None if chosen == "category" else cells.try_numbers(column)
-        if parsed is None and (chosen == "number" or (not chosen and _mostly_numbers(column))):
-            remedy = "" if chosen else f", or pass --type '{name}=category'"
-            parsed = cells.numbers(column, name, data.locate, remedy)
-        if parsed is None:
-            made, missing = _category_field(name, column)
-            identifies = len(made.categories) > (len(data) - missing.sum()) / 2
+    for name in data.columns:
+        made = _fit_column(data, name, types.get(name))
+        if isinstance(made, str):
+            left_out[name] = made
         else:
-            made, missing = _number_field(name, parsed.values[~parsed.missing]), parsed.missing
-            identifies = bool(_IDENTIFIER_NAME.fullmatch(name)) and _all_differ(parsed.values)
-        if missing.all():
-            left_out[name] = "empty"
-        elif identifies and not chosen and (~missing).sum() >= _FEWEST_ROWS_TO_JUDGE:
-            left_out[name] = "an identifier, a time or free text"
-        else:
-            _warn_of_near_twins(made, data.source)
-            fields += _with_flag(made, missing.any())
+            fields += made
     if not fields:
-        raise InputError(f"{data.source}: no column is left to learn from besides the label")
+        reasons = "".join(f"; {name!r} is {why}" for name, why in list(left_out.items())[:5])
+        raise InputError(
+            f"{data.source}: no column is left to learn from besides the label{reasons}; "
+            "--type COLUMN=TYPE keeps one"
+        )
     return _placed(fields), left_out
+
+
+def _fit_column(data: Dataset, name: str, chosen: str | None) -> list[Field] | str:
+    """The column's fields, or why it has none."""
+    column = data.columns[name]
+    parsed = None if chosen else try_numbers(column)
+    kind = chosen or guess_type(column, parsed)
+    if kind == "category":
+        if not chosen and (reason := why_not_names(column)):
+            return reason
+        made, missing = _category_field(name, column)
+        _warn_of_near_twins(made, data.source)
+    elif kind == "bits":
+        made, missing = _bits_field(name, data)
+    else:
+        notation = guess_notation(column, kind) if chosen else ""
+        remedy = "" if chosen else f", or pass --type '{name}=category'"
+        parsed = parsed or numbers(column, name, data.locate, remedy, notation)
+        missing = parsed.missing
+        values = parsed.values[~missing] if missing.any() else parsed.values
+        if not chosen and (reason := why_not_measured(name, values)):
+            return reason
+        made = replace(number_field(name, values), notation=notation)
+    return "empty" if missing.all() else _with_flag(made, missing.any())
 
 
 def fit_array(data: Dataset) -> Encoding:
@@ -67,7 +78,7 @@ def fit_array(data: Dataset) -> Encoding:
     for index, (name, flagged) in enumerate(
         zip(names, np.asarray(missing.any(axis=0)), strict=True)
     ):
-        made = shared or _number_field(name, matrix[~missing[:, index], index])
+        made = shared or number_field(name, matrix[~missing[:, index], index])
         fields += _with_flag(replace(made, name=name), flagged)
     return Encoding(_placed(fields), shape=array.shape[1:])
 
@@ -75,12 +86,12 @@ def fit_array(data: Dataset) -> Encoding:
 def _shared_field(array: np.ndarray, missing: np.ndarray) -> Field | None:
     is_image = array.ndim > 2
     least, most = array.min(), array.max()
-    is_bytes = least >= 0 and most <= 255 and _is_whole(array)
+    is_bytes = least >= 0 and most <= 255 and is_whole(array)
     if array.dtype == bool or (is_bytes and most <= 1 and not is_image):
         return Field("", "number", 1)
     if is_bytes and (is_image or array.dtype == np.uint8):
         return Field("", "number", 8)
-    return _number_field("", array.ravel()[~missing.ravel()]) if is_image else None
+    return number_field("", array.ravel()[~missing.ravel()]) if is_image else None
 
 
 def _with_flag(made: Field, flagged: object) -> list[Field]:
@@ -92,21 +103,23 @@ def _placed(fields: list[Field]) -> tuple[Field, ...]:
     return tuple(replace(each, position=start) for each, start in zip(fields, starts, strict=True))
 
 
-def _mostly_numbers(column: pa.ChunkedArray) -> bool:
-    """A stray word among numbers is a fault in the file, not a sign of categories."""
-    if not cells.is_text(column):
-        return False
-    share = pc.mean(cells.matches(cells.blank_out(column), cells.NUMBER_LIKE)).as_py()
-    dotted = pc.any(cells.matches(column, r"\d+(\.\d+){2,}")).as_py()  # Addresses, dates, versions.
-    return share is not None and share >= 0.9 and not dotted
-
-
-def _all_differ(values: np.ndarray) -> bool:
-    return _is_whole(values) and len(np.unique(values)) == len(values)
-
-
-def _is_whole(values: np.ndarray) -> bool:
-    return values.dtype.kind != "f" or bool((np.floor(values) == values).all())
+def _bits_field(name: str, data: Dataset) -> tuple[Field, np.ndarray]:
+    """As wide as the digits that are written, or in whole bytes."""
+    column = data.columns[name]
+    notation = guess_notation(column, "bits")
+    parsed = words(column, name, data.locate, notation)
+    text = cells.blank_out(column.cast(pa.string()))
+    digits = pc.max(pc.binary_length(text)).as_py() or 1
+    if notation:
+        width = digits * (4 if notation == "hex" else 1)
+    elif cells.share_matching(text, "0[xX].*") == 1:
+        width = 4 * (digits - 2)
+    elif cells.share_matching(text, "0[bB].*") == 1:
+        width = digits - 2
+    else:
+        width = -(-max(1, int(parsed.values.max()).bit_length()) // 8) * 8
+    check_limit(f"{data.source}, column {name!r}", "columns", width)
+    return Field(name, "bits", width, notation=notation), parsed.missing
 
 
 def _category_field(name: str, column: pa.ChunkedArray) -> tuple[Field, np.ndarray]:
@@ -124,50 +137,9 @@ def _category_field(name: str, column: pa.ChunkedArray) -> tuple[Field, np.ndarr
 def _warn_of_near_twins(made: Field, source: str) -> None:
     first: dict[str, str] = {}
     for text, code in made.categories.items():
-        twin = first.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), text)
+        twin = first.setdefault(cells.folded(text).rstrip("."), text)
         # Single letters are often codes in which case matters.
         if made.categories[twin] != code and len(text) > 1:
             message = "%s: %r and %r in column %r count as different categories"
             log.warning(message, source, twin, text, made.name)
             return
-
-
-def _number_field(name: str, values: np.ndarray) -> Field:
-    """Integers stay exact. Other numbers get steps fine enough to keep their quantiles apart."""
-    ordered = np.sort(values[np.isfinite(values)])
-    if not len(ordered):
-        return Field(name, "number", 1)
-    if _is_whole(ordered) and (ordered.dtype.kind != "f" or np.abs(ordered).max() < 2.0**53):
-        fraction_bits, least, most = 0, int(ordered[0]), int(ordered[-1])
-    else:
-        fraction_bits, least, most = _fixed_point(ordered.astype(np.float64))
-    width = max(1, (most - least).bit_length())
-    offset = 0 if least >= 0 and most.bit_length() <= width else least
-    made = Field(name, "number", width, fraction_bits=fraction_bits, offset=offset)
-    median = ordered[len(ordered) // 2 :][:1]
-    return replace(made, fallback=int(made.encode_numbers(median)[0]))
-
-
-def _fixed_point(ordered: np.ndarray) -> tuple[int, int, int]:
-    """Fraction bits, and the least and the greatest step that the field must hold."""
-    levels = np.unique(ordered)
-    if len(levels) > _RESOLVED_QUANTILES:
-        levels = levels[np.linspace(0, len(levels) - 1, _RESOLVED_QUANTILES).astype(int)]
-    # Halved first, so that the largest floats do not overflow.
-    gaps = np.diff(levels / 2)
-    gap = float(np.quantile(gaps, 0.05, method="lower")) if len(gaps) else abs(levels[0])
-    fraction_bits = -math.frexp(gap)[1]
-
-    def span(low: float, high: float) -> int:
-        return math.frexp(high / 2 - low / 2)[1] + 1 + fraction_bits
-
-    low, high = float(ordered[0]), float(ordered[-1])
-    if span(low, high) > _USUAL_WIDTH:
-        # Outliers saturate, just beyond the other values, rather than cost them resolution.
-        spare = max(1, len(ordered) // 1000) if len(ordered) > 2 else 0
-        inner_low, inner_high = float(ordered[spare]), float(ordered[-1 - spare])
-        margin = (inner_high / 2 - inner_low / 2) or 4 * gap
-        low, high = max(low, inner_low - margin), min(high, inner_high + margin)
-    fraction_bits -= max(0, span(low, high) + 1 - _MOST_WIDTH)
-    least, most = (math.floor(math.ldexp(end, fraction_bits)) for end in (low, high))
-    return fraction_bits, least, most

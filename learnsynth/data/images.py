@@ -1,4 +1,4 @@
-"""Image files, as 8-bit grey."""
+"""Image files, as 8-bit pixels."""
 
 import io
 import warnings
@@ -14,8 +14,11 @@ from learnsynth.data.readers.files import read_bytes
 _LOSSY_FORMATS = ("JPEG", "AVIF")
 
 
-def read_image(path: Path) -> np.ndarray:
-    """uint8 (height, width), upright. Colour becomes its luma, and transparency is ignored."""
+def read_image(path: Path, *, as_seen: bool = False) -> np.ndarray:
+    """uint8 (height, width), upright. Colour becomes its luma, and transparency is ignored.
+
+    `as_seen` keeps any colour, as (height, width, 3), and lays the image on white.
+    """
     content = read_bytes(path)
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(content)) as opened:
@@ -23,7 +26,10 @@ def read_image(path: Path) -> np.ndarray:
             if getattr(opened, "n_frames", 1) > 1 and opened.format != "MPO":
                 log.warning("%s: only the first of its frames is read", path)
             image = ImageOps.exif_transpose(opened)
-            pixels = np.asarray(image if image.mode[0] in "IF" else image.convert("L"))
+            if image.mode[0] in "IF":
+                pixels = np.asarray(image)
+            else:
+                pixels = _as_seen(image) if as_seen else np.asarray(image.convert("L"))
     except UnidentifiedImageError:
         raise InputError(f"{path}: not an image file; PNG, TIFF, PGM, BMP and JPEG are") from None
     except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
@@ -35,6 +41,25 @@ def read_image(path: Path) -> np.ndarray:
     if 0 < pixels.max() < 1 << 12:
         log.warning("%s: no pixel is above %d of 65,535, so it is nearly black", path, pixels.max())
     return (pixels >> 8).astype(np.uint8)
+
+
+def _as_seen(image: Image.Image) -> np.ndarray:
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    if image.mode in ("1", "L"):
+        return np.asarray(image.convert("L"))
+    pixels = np.asarray(image.convert("RGB"))
+    return pixels if (pixels != pixels[..., :1]).any() else pixels[..., 0]
+
+
+def with_channels(images: np.ndarray, coloured: bool) -> np.ndarray:
+    """A stack of images in colour or in grey, whichever it was."""
+    if coloured == (images.ndim == 4):
+        return images
+    if coloured:
+        return np.repeat(images[..., None], 3, axis=3)
+    strip = Image.fromarray(images.reshape(-1, *images.shape[2:]))
+    return np.asarray(strip.convert("L")).reshape(images.shape[:3])
 
 
 def image_bytes(grey: np.ndarray, name: str | Path) -> bytes:

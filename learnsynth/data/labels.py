@@ -6,35 +6,49 @@ import numpy as np
 import pyarrow as pa
 
 from learnsynth.base.errors import InputError
-from learnsynth.base.limits import check_limit
+from learnsynth.base.limits import LIMITS, check_limit
 from learnsynth.data.cells import MISSING, distinct, in_order, look_up, meaning
 from learnsynth.data.dataset import Dataset, listing
 
-# More fractional values than this are a measurement, not a set of grades.
-_MOST_FRACTIONAL_CLASSES = 20
+# More different numbers than this may be a measurement, and not a set of grades.
+_MOST_GRADES = 20
+_FEWEST_ROWS_A_GRADE = 3
 
 
-def find_classes(data: Dataset) -> tuple[str, ...]:
-    """The classes in index order, each spelt as it first appears."""
+def find_classes(data: Dataset, column: str | None = None, sure: bool = False) -> tuple[str, ...]:
+    """The classes in index order, each spelt as it first appears.
+
+    `column` names the label in a table. With `sure`, its values are classes whatever they are.
+    """
     if data.fixed_classes:
         return data.fixed_classes
-    texts, _ = _label_texts(data)
-    spellings = {meaning(text): text for text in reversed(texts)}
-    numbers = [key for key in spellings if isinstance(key, Decimal)]
-    if len(numbers) > _MOST_FRACTIONAL_CLASSES and any(
-        number != number.to_integral_value() for number in numbers
-    ):
+    texts, rows = _label_texts(data)
+    if not sure and _is_continuous(texts, rows, in_table=column is not None):
+        remedy = f"name another column with --label, or pass --type '{column}=category'"
         raise InputError(
-            f"{data.source}: the label is continuous, with {len(numbers):,} different numbers; "
-            "name a column of classes with --label"
+            f"{data.source}: the label is continuous, with {len(texts):,} different numbers in "
+            f"{len(rows):,} rows; {remedy if column else 'sort them into classes'}"
         )
-    check_limit(data.source, "classes", len(spellings))
-    if len(spellings) < 2:
+    # Far past the limit, other spellings of one class cannot be the cause.
+    many = len(texts) > 4 * LIMITS["classes"]
+    names = texts if many else list({meaning(text): text for text in reversed(texts)}.values())
+    check_limit(data.source, "classes", len(names))
+    if len(names) < 2:
         raise InputError(
-            f"{data.source}: every row has the label {texts[0]!r}, and two classes are needed; "
-            "name another column with --label"
+            f"{data.source}: every row has the label {texts[0]!r}, and two classes are needed"
+            + ("; name another column with --label" if column else "")
         )
-    return tuple(in_order(list(spellings.values())))
+    return tuple(in_order(names))
+
+
+def _is_continuous(texts: list[str], rows: np.ndarray, in_table: bool) -> bool:
+    """Fractions, or whole numbers that seldom recur. Only in a table can the user say otherwise."""
+    numbers = [key for key in map(meaning, texts[: LIMITS["classes"]]) if isinstance(key, Decimal)]
+    fractional = any(number != number.to_integral_value() for number in numbers)
+    if len(set(numbers)) <= _MOST_GRADES:
+        return fractional and len(numbers) == len(rows) >= _MOST_GRADES // 2
+    rare = np.median(np.bincount(rows)) == 1 or len(rows) < _FEWEST_ROWS_A_GRADE * len(texts)
+    return fractional or (in_table and bool(rare))
 
 
 def class_indices(data: Dataset, classes: tuple[str, ...]) -> np.ndarray:
@@ -54,7 +68,10 @@ def _label_texts(data: Dataset) -> tuple[list[str], np.ndarray]:
     assert isinstance(data.labels, pa.ChunkedArray)
     texts, rows = distinct(data.labels)
     # Among names, a word such as NA or null may well be a class.
-    numeric = all(text.lower() in MISSING or isinstance(meaning(text), Decimal) for text in texts)
+    numeric = all(
+        text.lower() in MISSING or isinstance(meaning(text), Decimal)
+        for text in texts[: LIMITS["classes"]]
+    )
     absent = MISSING if numeric else {"", "?"}
     for index, text in enumerate(texts):
         if text.lower() in absent or "\n" in text or "\r" in text:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +12,10 @@ from learnsynth.base.progress import log
 from learnsynth.data import cells
 from learnsynth.data.dataset import Dataset, listing
 from learnsynth.data.encoding import Encoding
+from learnsynth.data.fields import Field
 from learnsynth.data.fitting import COLUMN_TYPES, fit_array, fit_table
 from learnsynth.data.labels import class_indices, find_classes
+from learnsynth.data.ports import Ports
 
 
 @dataclass(frozen=True)
@@ -61,13 +64,12 @@ class Schema:
     def aligned(self, data: Dataset) -> Dataset:
         """A table under the model's column names, with its label taken out."""
         if data.array is not None:
-            return data
+            return self._as_trained(data) if data.from_images else data
         inputs, label = self.encoding.input_names, self.encoding.label or "label"
-        columns = data.columns
-        by_position = not data.has_header or (
-            self.encoding.shape is not None and not set(inputs) & set(columns)
-        )
-        if by_position:
+        columns = _respelt(data.columns, self.names)
+        # A model of an array, or of a file without a header, has made its names up.
+        nameless = self.encoding.shape is not None or self.encoding.columns[:1] == ("column1",)
+        if not data.has_header or (nameless and not set(inputs) & set(columns)):
             full = list(self.encoding.columns or (*inputs, label))
             layouts = (full, [name for name in full if name != label], inputs)
             names = next((names for names in layouts if len(names) == len(columns)), None)
@@ -82,11 +84,32 @@ class Schema:
         labels = columns.get(label) if data.labels is None else data.labels
         return replace(data, columns=columns, labels=labels, has_header=True)
 
+    def _as_trained(self, data: Dataset) -> Dataset:
+        from learnsynth.data.images import with_channels
+
+        assert data.array is not None
+        coloured = len(self.encoding.input_names) == 3 * prod(data.array.shape[1:3])
+        return replace(data, array=with_channels(data.array, coloured))
+
+
+def _respelt(columns: dict[str, pa.ChunkedArray], names: set[str]) -> dict[str, pa.ChunkedArray]:
+    """A column takes the name that it differs from in letter case or spaces alone."""
+    absent = {cells.folded(name): name for name in sorted(names - set(columns))}
+    if not absent:
+        return columns
+    return {
+        name if name in names else absent.pop(cells.folded(name), name): column
+        for name, column in columns.items()
+    }
+
 
 def _no_labels(column: str | None) -> str:
     if column:
         return f"the label column {column!r} is missing"
-    return "no labels; an .npz needs an array 'y', and IDX images their labels file beside them"
+    return (
+        "no labels; an .npz needs an array 'y', image files a folder for each class, and IDX "
+        "images their labels file beside them"
+    )
 
 
 def fit_schema(
@@ -94,8 +117,10 @@ def fit_schema(
     label: str | None = None,
     ignore: Sequence[str] = (),
     types: Mapping[str, str] | None = None,
+    ports: Ports | None = None,
 ) -> tuple[Schema, dict[str, str]]:
     """The schema of training rows, and the reason for each column that is left out."""
+    ports = ports or Ports()
     ignored = [data.column_named(key, "--ignore") for key in ignore]
     chosen = {data.column_named(key, "--type"): kind for key, kind in (types or {}).items()}
     if not set(chosen.values()) <= set(COLUMN_TYPES):
@@ -104,25 +129,48 @@ def fit_schema(
     left_out: dict[str, str] = {}
     if not len(data):
         raise InputError(f"{data.source}: no row has a label")
+    fixed = ports.fields_for(data)
     if data.array is not None:
         if data.labels is None:
             raise InputError(f"{data.source}: {_no_labels(None)}")
-        encoding = fit_array(data)
-    else:
-        if data.labels is None:
-            usable = [name for name in data.columns if name not in ignored]
-            if len(usable) + (label in ignored) < 2:
-                raise InputError(
-                    f"{data.source}: only one column to use; a table needs inputs and a label, "
-                    "separated by commas, semicolons, tabs or |"
-                )
-            label = label or usable[-1]
-            data = replace(data, labels=data.columns[label])
-        fields, left_out = fit_table(data.without(label or "", *ignored), chosen)
-        encoding = Encoding(fields, label=label, columns=tuple(data.columns))
+        encoding = ports.array_encoding(data) if fixed else fit_array(data)
+    elif data.labels is None:
+        label = label or _last_column(data, {*ignored, *(each.name for each in fixed)})
+        data = replace(data, labels=data.columns[label])
+    # Before the columns, so that a wrong label is refused at once.
+    classes: tuple[str, ...] = ()
     if isinstance(data.labels, pa.ChunkedArray):
-        return Schema(encoding, find_classes(data), data.output_names), left_out
-    return Schema(encoding, (), data.output_names), left_out
+        classes = find_classes(data, label, sure=chosen.get(label or "") == "category")
+    classes = ports.ordered_classes(classes, data)
+    if data.array is None:
+        inputs = data.without(label or "", *ignored)
+        fields, left_out = _listed(fixed, inputs, chosen) if fixed else fit_table(inputs, chosen)
+        encoding = Encoding(fields, None, label, tuple(data.columns), ports.x_width)
+    return Schema(encoding, classes, data.output_names), left_out
+
+
+def _last_column(data: Dataset, taken: set[str]) -> str:
+    if len(data.columns) < 2:
+        raise InputError(
+            f"{data.source}: only one column; a table needs inputs and a label, separated by "
+            "commas, semicolons, tabs, spaces or |"
+        )
+    free = [name for name in data.columns if name not in taken]
+    if not free:
+        raise InputError(f"{data.source}: no column is left for the label")
+    return free[-1]
+
+
+def _listed(
+    fields: tuple[Field, ...], inputs: Dataset, types: Mapping[str, str]
+) -> tuple[tuple[Field, ...], dict[str, str]]:
+    """As `fit_table`, where the ports have all the fields."""
+    read = dict.fromkeys(each.name for each in fields)
+    if clash := [name for name in read if name not in inputs.columns]:
+        raise InputError(f"--ports: {clash[0]!r} is the label or is left out, so it has no field")
+    if typed := [name for name in types if name in inputs.columns]:
+        raise InputError(f"--type: the ports decide what becomes of {typed[0]!r}")
+    return fields, {name: "not among the ports" for name in inputs.columns if name not in read}
 
 
 def group_numbers(data: Dataset, name: str) -> np.ndarray:

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from learnsynth.base.errors import InputError
-from learnsynth.data import cells
 from learnsynth.data.dataset import Dataset
 from learnsynth.data.labels import class_named
+from learnsynth.data.numerals import numbers
 
 
 def column_weights(data: Dataset, name: str) -> np.ndarray:
-    parsed = cells.numbers(data.columns[name], name, data.locate)
+    parsed = numbers(data.columns[name], name, data.locate)
     return checked_weights(np.where(parsed.missing, math.nan, parsed.values), data)
 
 

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from learnsynth.base.errors import InputError
-from learnsynth.bits.packing import pack_bits, unpack
+from learnsynth.bits.packing import pack, pack_bits, unpack
 from learnsynth.data.encoding import Encoding
+from learnsynth.data.fields import IDENTIFIER
 from learnsynth.data.schema import Schema
 from learnsynth.logic.aiger import write_aiger
 from learnsynth.logic.netlist import Netlist
@@ -96,11 +97,16 @@ def _integers(bits: np.ndarray) -> np.ndarray:
 def packed_inputs(netlist: Netlist, encoding: Encoding, values: np.ndarray) -> np.ndarray:
     """The bits of `x` that a netlist reads, as `simulate` takes them."""
     owners, places = encoding.bit_sources
-    return pack_bits(values, owners[netlist.used_inputs], places[netlist.used_inputs])
+    used = netlist.used_inputs
+    packed = pack_bits(values, owners[used], places[used])
+    signs = encoding.sign_bits[used]
+    if signs.any():
+        packed[:, signs] ^= pack(np.ones(len(values), bool))[:, None]
+    return packed
 
 
 def check_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,99}", name):
+    if not re.fullmatch(IDENTIFIER, name):
         raise InputError(
             f"--name: {name!r} must be letters, digits and _, and not start with a digit"
         )

@@ -2,30 +2,39 @@
 
 import json
 import re
-from dataclasses import MISSING, asdict, fields
+from dataclasses import asdict
+from math import prod
 from typing import Any
 
 from learnsynth.base.errors import InputError
-from learnsynth.data.encoding import Encoding, Field
+from learnsynth.data.encoding import Encoding
+from learnsynth.data.fields import Field, check_layout
+from learnsynth.data.ports import check_codes
 from learnsynth.data.schema import Schema
 from learnsynth.design.design import Design, Port, check_name
 from learnsynth.logic.netlist import Netlist, Node, Stage
 
-FORMAT = 1
+FORMAT = 2
 
 
 def describe_field(each: Field) -> dict[str, Any]:
     """A field as JSON, without the keys that are at their default."""
-    always = {key.name for key in fields(Field) if key.default is MISSING} - {"categories"}
+    always = ("name", "kind", "width", "position")
     return {
-        key: value for key, value in vars(each).items() if value or key in {*always, "position"}
+        key: value for key, value in vars(each).items() if value or value is None or key in always
     }
+
+
+def _format_of(encoding: Encoding) -> int:
+    """The earliest that can hold it, so that as many releases as possible open the model."""
+    new = (each.kind == "bits" or each.port or each.notation for each in encoding.layout)
+    return 2 if any(new) else 1
 
 
 def to_json(design: Design) -> str:
     schema, netlist = design.schema, design.netlist
     document = {
-        "format": FORMAT,
+        "format": _format_of(schema.encoding),
         "name": design.name,
         "made_by": design.made_by,
         "classes": schema.classes,
@@ -35,7 +44,7 @@ def to_json(design: Design) -> str:
         "label": schema.encoding.label,
         "columns": schema.encoding.columns,
         "shape": schema.encoding.shape,
-        "fields": [describe_field(each) for each in schema.encoding.fields],
+        "fields": [describe_field(each) for each in schema.encoding.layout],
         "ports": [asdict(port) for port in design.ports],
         "inputs": netlist.inputs,
         "nodes": [
@@ -61,9 +70,18 @@ def to_json(design: Design) -> str:
 def from_json(content: bytes, source: str) -> Design:
     try:
         document = json.loads(content)
+        if not (type(document["format"]) is int and document["format"] >= 1):
+            raise ValueError("its format is not a version")
         if document["format"] <= FORMAT:
             return _checked(_design(document))
-    except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
+    except (
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(f"{source}: the model is damaged ({cause}); train it again") from None
     raise InputError(
@@ -78,6 +96,7 @@ def _design(document: dict[str, Any]) -> Design:
         None if shape is None else tuple(shape),
         document["label"],
         tuple(document["columns"]),
+        document["inputs"] if document["format"] >= 2 else 0,
     )
     nodes = [
         Node(int(table, 16), tuple(fanins), Stage[stage.upper()])
@@ -96,11 +115,8 @@ def _design(document: dict[str, Any]) -> Design:
 
 def _checked(design: Design) -> Design:
     schema, netlist = design.schema, design.netlist
-    for each in schema.encoding.fields:
-        known_kind = each.kind in ("number", "category", "missing")
-        fits = 1 <= each.width <= 64 and max(each.largest, each.fallback) >> each.width == 0
-        if not (known_kind and fits and each.position >= 0):
-            raise ValueError(f"field {each.name!r} is not valid")
+    check_layout(schema.encoding.layout)
+    _check_names(schema)
     if schema.encoding.width != netlist.inputs:
         raise ValueError("the fields do not fill the inputs")
     if sum(port.width for port in design.ports) != len(netlist.outputs) or not design.ports:
@@ -111,8 +127,21 @@ def _checked(design: Design) -> Design:
         raise ValueError("a port has a wrong name")
     if len(design.class_codes) != len(schema.classes):
         raise ValueError("the classes and their codes differ in number")
+    check_codes(design.class_codes, design.ports[0].width)
     if design.positive is not None and design.positive not in range(len(schema.classes)):
         raise ValueError("the positive class is not among the classes")
     if design.ports[0].width < max(1, schema.answer_width):
         raise ValueError("port y is too narrow")
     return design
+
+
+def _check_names(schema: Schema) -> None:
+    encoding = schema.encoding
+    names = (*schema.classes, *schema.output_names, *encoding.columns, encoding.label or "")
+    if not all(isinstance(name, str) for name in names):
+        raise ValueError("a name is not text")
+    sides = encoding.shape or (len(encoding.input_names),)
+    if not all(type(side) is int and side > 0 for side in sides):
+        raise ValueError("the shape is not valid")
+    if prod(sides) != len(encoding.input_names):
+        raise ValueError("the fields do not fill the shape")

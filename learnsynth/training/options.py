@@ -5,9 +5,10 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from learnsynth.base.errors import InputError
+from learnsynth.targets.boards import find_board
 from learnsynth.targets.goal import Goal
 from learnsynth.targets.target import TARGETS, find_target
 
@@ -85,7 +86,9 @@ class Options:
     seed: int = 0
     jobs: int = field(default_factory=available_cores)
     name: str = "circuit"
+    ports: str | os.PathLike[str] | Mapping[str, Any] | None = None
     target: str | None = None
+    board: str | None = None
     max_luts: int | None = None
     max_gates: int | None = None
     max_ands: int | None = None
@@ -107,11 +110,22 @@ class Options:
         object.__setattr__(self, "class_weight", _class_weight(self.class_weight))
         if self.positive is not None:
             object.__setattr__(self, "positive", str(self.positive))
+        if isinstance(self.ports, str | os.PathLike):
+            from learnsynth.data.ports import read_ports
+
+            object.__setattr__(self, "ports", read_ports(self.ports))
+        if isinstance(self.ignore, str):
+            object.__setattr__(self, "ignore", (self.ignore,))
         self._check_goal()
+        self._check_board()
         self._check_margins()
 
     @property
     def goal(self) -> Goal:
+        if self.board is not None:
+            board = find_board(self.board)
+            limit = self.max_luts or (board.max_luts if self.min_accuracy is None else None)
+            return Goal("luts", find_target(board.target), limit, self.max_depth)
         target = find_target(self.target or ("xilinx" if self.max_luts else "generic"))
         if self.max_ands:
             return Goal("ands", target, self.max_ands, self.max_depth)
@@ -132,6 +146,17 @@ class Options:
         if self.goal.unit != "luts" and self.max_luts:
             parts = ", ".join(name for name, target in TARGETS.items() if target.lut_inputs)
             raise InputError(f"--max-luts needs a --target with LUTs: {parts}")
+
+    def _check_board(self) -> None:
+        if self.board is None:
+            return
+        board = find_board(self.board)
+        if self.target not in (None, board.target):
+            raise InputError(f"--board {board.name} has the target {board.target}; drop --target")
+        if flag := self.first_given("max_gates", "max_ands"):
+            raise InputError(f"--board counts LUTs, so it takes --max-luts and not {flag}")
+        if (self.max_luts or 0) > board.cells:
+            raise InputError(f"--max-luts: the part on {board.name} has only {board.cells:,} LUTs")
 
     def _check_margins(self) -> None:
         if self.learner not in ("auto", "vote") and (flag := self.first_given(*self.FOR_MARGINS)):

@@ -8,6 +8,7 @@ from learnsynth.base.cancel import Stop
 from learnsynth.base.errors import InputError
 from learnsynth.data.dataset import Dataset
 from learnsynth.data.labels import class_named
+from learnsynth.data.ports import Ports
 from learnsynth.data.rows import Rows
 from learnsynth.data.schema import Schema, fit_schema, group_numbers
 from learnsynth.data.split import Split, split_rows
@@ -17,6 +18,8 @@ from learnsynth.data.weights import (
     column_weights,
     named_class_weights,
 )
+from learnsynth.design.design import Design
+from learnsynth.design.recoding import recoded
 from learnsynth.learners.problem import Problem
 from learnsynth.training.options import Options
 
@@ -34,6 +37,13 @@ class Prepared:
     left_out: dict[str, str]
     positive: int | None
     weighted: bool
+    ports: Ports
+
+    def at_ports(self, design: Design) -> Design:
+        """From a design whose `y` is the class index, to one that gives what the ports fix."""
+        if not self.schema.classes:
+            return design
+        return recoded(design, *self.ports.answer_port(self.schema.classes))
 
     def problem(self, options: Options, stop: Stop) -> Problem:
         return Problem(
@@ -72,7 +82,8 @@ def prepare(
     weight = None if options.weight is None else data.column_named(options.weight, "--weight")
     data, weights = _weighed(data, weight, sample_weight)
     ignore = [*options.ignore, *(name for name in (group, weight) if name is not None)]
-    schema, left_out = fit_schema(data, options.label, ignore, options.types)
+    ports = Ports.of(options.ports)
+    schema, left_out = fit_schema(data, options.label, ignore, options.types, ports)
     if weight is not None and weight == schema.encoding.label:
         raise InputError(f"--weight: {weight!r} is the label column")
     positive = _positive(schema, options)
@@ -110,7 +121,7 @@ def prepare(
             valid=given or None,
             calibrating=options.first_given("max_fpr", "reject_rate") is not None,
         )
-    return Prepared(schema, split, patterns, left_out, positive, weighted)
+    return Prepared(schema, split, patterns, left_out, positive, weighted, ports)
 
 
 def _weighed(

@@ -1,4 +1,7 @@
-"""Opening a data file. Its content decides the format, so any name will do."""
+"""Opening a data file. Its content decides the format, so any name will do.
+
+The readers that need a library of their own are imported when a file calls for them.
+"""
 
 import re
 from collections.abc import Collection
@@ -7,38 +10,53 @@ from pathlib import Path
 from learnsynth.base.errors import InputError
 from learnsynth.data.cover import Cover
 from learnsynth.data.dataset import Dataset
-from learnsynth.data.readers import arrays, delimited, pla
-from learnsynth.data.readers.files import as_text, read_bytes
+from learnsynth.data.readers import arrays, columnar, delimited, pla, sheets, weka
+from learnsynth.data.readers.files import as_utf8, read_bytes
 
+_IMAGE = rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|BM.{4}\0{4}|II\*\0|MM\0\*|RIFF.{4}WEBP|P[25-6]\n[#\d]"
 # How each begins, and what to do with it.
 _OTHER_FORMATS = {
-    rb"\xd0\xcf\x11\xe0|PK\x03\x04.{26}(\[Content_Types\]|_rels/|docProps/|xl/|mimetype)": (
-        "a spreadsheet or a document; save the table as CSV"
-    ),
-    rb"PAR1\x15": "a Parquet file; save it as CSV",
     rb"\x93NUMPY": "a single array; save X and y together with numpy.savez",
-    rb"(\s*+%[^\n]*+)*+\s*+(?i:@relation)\s": "an ARFF file; save it as CSV",
+    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf": "an archive; unpack it first",
+    rb'\s*+(\[\s*+[\[{]|\{\s*+")': "JSON; save the table as CSV",
+    rb"\s*+<(\?xml|(?i:!doctype|html|table))": "XML or a web page; save the table as CSV",
+    rb"[-+.\d]++ (\d++:[-+.\deE]++ ){2}": "LIBSVM's sparse format; save the table as CSV",
 }
 
 
 def read(path: Path, known_columns: Collection[str] = ()) -> Dataset | Cover:
     """`known_columns` are the names that a table's header would have, where a model knows them."""
+    source = str(path)
+    if path.is_dir():
+        return _read_images(path)
+    book, _, sheet = source.rpartition("#")
+    if not path.exists() and Path(book).is_file():
+        return sheets.read_workbook(read_bytes(Path(book)), book, sheet, known_columns)
     content = read_bytes(path)
-    _refuse_other_formats(content, path)
+    for beginning, advice in _OTHER_FORMATS.items():
+        if re.match(beginning, content):
+            raise InputError(f"{path}: this is {advice}")
+    if sheets.is_workbook(content):
+        return sheets.read_workbook(content, source, None, known_columns)
     if content.startswith(b"PK\x03\x04"):
-        return arrays.read_npz(content, str(path))
+        return arrays.read_npz(content, source)
+    if content.startswith(b"PAR1\x15"):
+        return columnar.read_parquet(content, source)
     if arrays.is_idx(content):
         return arrays.read_idx(content, path)
-    text = as_text(content, path)
-    del content
-    if not text or text.isspace():
+    if re.match(_IMAGE, content, re.DOTALL):
+        return _read_images(path)
+    content = as_utf8(content, path)
+    if not content or content.isspace():
         raise InputError(f"{path}: the file is empty")
-    if ".pla" in path.name.lower().removesuffix(".gz")[-4:] or pla.looks_like_pla(text):
-        return pla.read_pla(text, str(path))
-    return delimited.read_table(text, str(path), known_columns)
+    if weka.is_arff(content):
+        return weka.read_arff(content, source)
+    if path.name.lower().removesuffix(".gz").endswith(".pla") or pla.looks_like_pla(content):
+        return pla.read_pla(content.decode(), source)
+    return delimited.read_table(content, source, known_columns)
 
 
-def _refuse_other_formats(content: bytes, path: Path) -> None:
-    for beginning, advice in _OTHER_FORMATS.items():
-        if re.match(beginning, content, re.DOTALL):
-            raise InputError(f"{path}: this is {advice}")
+def _read_images(path: Path) -> Dataset:
+    from learnsynth.data.readers.folders import read_images
+
+    return read_images(path)

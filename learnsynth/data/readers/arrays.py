@@ -9,12 +9,22 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from numpy.lib import format as npy
 
 from learnsynth.base.errors import InputError
 from learnsynth.base.limits import check_limit, check_table_size
 from learnsynth.data.dataset import Dataset, by_row, listing
 from learnsynth.data.readers.files import read_bytes
 
+_ZIP_FAULTS = (
+    ValueError,
+    OSError,
+    EOFError,
+    KeyError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 
 
@@ -52,10 +62,14 @@ def as_labels(labels: np.ndarray) -> pa.ChunkedArray:
 
 def read_npz(content: bytes, source: str) -> Dataset:
     try:
-        with np.load(io.BytesIO(content), allow_pickle=False) as archive:
-            names = list(archive.files)
-            arrays = {name: archive[name] for name in ("X", "y") if name in names}
-    except (ValueError, OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            names = [name.removesuffix(".npy") for name in archive.namelist()]
+            if names == archive.namelist():
+                raise InputError(f"{source}: this is an archive; unpack it first")
+            arrays = {name: _member(archive, name, source) for name in ("X", "y") if name in names}
+    except InputError:
+        raise
+    except _ZIP_FAULTS as error:
         cause = (
             "it holds Python objects; save numbers or strings" if "pickle" in str(error) else error
         )
@@ -63,6 +77,16 @@ def read_npz(content: bytes, source: str) -> Dataset:
     if "X" not in arrays:
         raise InputError(f"{source}: an .npz needs arrays 'X' and 'y'; this has {listing(names)}")
     return from_arrays(arrays["X"], arrays.get("y"), source)
+
+
+def _member(archive: zipfile.ZipFile, name: str, source: str) -> np.ndarray:
+    """Its header is held against the limits before the array is unpacked."""
+    with archive.open(f"{name}.npy") as stream:
+        is_first = npy.read_magic(stream) == (1, 0)
+        shape, *_ = (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(stream)
+        check_table_size(source, math.prod(shape[:1]), math.prod(shape[1:]))
+        stream.seek(0)
+        return npy.read_array(stream, allow_pickle=False)
 
 
 def is_idx(content: bytes) -> bool:

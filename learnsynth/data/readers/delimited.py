@@ -1,9 +1,8 @@
 """CSV and its kin. Cells stay text here; what they mean is decided with the model in view."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator
-from functools import reduce
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from itertools import islice
 
 import pyarrow as pa
@@ -12,133 +11,130 @@ from pyarrow import csv
 
 from learnsynth.base.errors import InputError
 from learnsynth.base.limits import check_table_size
-from learnsynth.data.cells import NUMBER_LIKE, blank_out, matches
-from learnsynth.data.dataset import Dataset
-from learnsynth.data.readers.layout import Layout, Record, find_layout, records
+from learnsynth.data.cells import columns_of, may_hold, trimmed
+from learnsynth.data.dataset import Dataset, Locator, refuse_repeated_names
+from learnsynth.data.readers.layout import Layout, find_layout
+from learnsynth.data.readers.marks import with_plain_numbers
+from learnsynth.data.readers.separators import SPACES, Record, find_separator, records, squeezed
 
-_COMMA_GROUPED = r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"
-_POINT_GROUPED = r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"
-_SPACE = "[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}]"
-_SPACE_GROUPED = rf"[+-]?[1-9]\d{{0,2}}({_SPACE}\d{{3}})+([.,]\d*)?"
+# Names the file and the place of a line, for a message.
+Place = Callable[[int], str]
 
 
-def read_table(text: str, source: str, known_columns: Collection[str]) -> Dataset:
-    layout = find_layout(text, source, known_columns)
-    check_table_size(source, text.count("\n", layout.body_start), layout.width)
+def read_table(
+    content: bytes,
+    source: str,
+    known_columns: Collection[str],
+    separator: str | None = None,
+    line_name: str = "line",
+) -> Dataset:
+    """`content` is UTF-8. A spreadsheet's lines are called rows."""
+    place = partial("{}, {} {}".format, source, line_name)
+    separator = separator or find_separator(content, source, known_columns)
+    content = squeezed(content) if separator == SPACES else content
+    layout = find_layout(content, separator, source, known_columns)
+    lines = content.count(b"\n", layout.body.start) + (not content.endswith(b"\n"))
+    check_table_size(source, lines, layout.width)
 
-    def body() -> Iterator[Record]:
-        return (row for row in records(text, layout.separator) if row.start >= layout.body_start)
-
-    def locate(row: int) -> str:
-        return f"{source}, line {next(islice(body(), row, None)).line}"
-
+    quoted = content.find(b'"', layout.body.start) >= 0
     try:
-        columns = _parse(text, layout)
+        columns = _parse(content, layout, quoted)
     except pa.ArrowInvalid:
-        columns = _parse_slowly(body(), layout, source)
-    filled = [pc.not_equal(column, "") for column in columns]
-    in_use = reduce(pc.or_, filled)
-    if not pc.all(in_use).as_py():
-        columns = [column.filter(in_use) for column in columns]
-
-    header = layout.header or [""] * layout.width
-    unnamed = ["(row)" if layout.header else "column1"]
-    unnamed += [f"column{number}" for number in range(2, layout.width + 1)]
-    # A separator at the end of each line makes a column with no name and no cells.
-    kept = layout.width
-    while kept > 1 and not header[kept - 1] and not pc.any(filled[kept - 1]).as_py():
-        kept -= 1
-    names = [name or default for name, default in zip(header[:kept], unnamed, strict=False)]
-    name, times = Counter(names).most_common(1)[0]
-    if times > 1:
-        raise InputError(f"{source}: {times} columns of the header are named {name!r}")
-    columns = [_without_spaced_groups(column) for column in columns[:kept]]
-    if '"' in text:
-        _refuse_open_quotes(columns, layout, source, body())
-    if '"' in text or (layout.separator != "," and "," in text):
-        columns = _with_decimal_points(columns, layout.separator)
-    named = dict(zip(names, columns, strict=True))
-    return Dataset(source, locate, named, has_header=layout.header is not None)
+        columns = _parse_slowly(content, layout, place)
+    columns = _without_rows_of(columns, [""] * layout.width)
+    if layout.repeated_header:
+        columns = _without_rows_of(columns, layout.repeated_header)
+    if not len(columns[0]):
+        raise InputError(f"{source}: the file has a header and no rows")
+    locate = _by_line(place, layout.body.line)
+    if len(columns[0]) != lines:
+        locate = partial(_search_line, place, content, layout)
+    if quoted:
+        _refuse_open_quotes(columns, layout, locate)
+    named = with_plain_numbers(_named(columns, layout, source), separator, quoted, locate)
+    return Dataset(source, locate, named, has_header=bool(layout.header), remarks=layout.remarks)
 
 
-def _parse(text: str, layout: Layout) -> list[pa.ChunkedArray]:
-    names = [str(index) for index in range(layout.width)]
-    content = text[layout.body_start :].encode()
-    if b' "' in content:
+def _by_line(place: Place, first: int) -> Locator:
+    """Where each line is a row, the content need not stay in memory to name a row's line."""
+    return lambda row: place(first + row)
+
+
+def _search_line(place: Place, content: bytes, layout: Layout, row: int) -> str:
+    found = next(islice(_body(content, layout), row, None), None)
+    return place(found.line if found else len(content.splitlines()))
+
+
+def _body(content: bytes, layout: Layout) -> Iterator[Record]:
+    for record in records(content, layout.separator):
+        if record.start >= layout.body.start and record.cells != layout.repeated_header:
+            yield record
+
+
+def _parse(content: bytes, layout: Layout, quoted: bool) -> list[pa.ChunkedArray]:
+    names, separator = [str(index) for index in range(layout.width)], layout.separator
+    padded = quoted and separator != SPACES and b' "' in content
+    if padded and re.search(rb'[\r\n%b] +"' % separator.encode(), content):
         raise pa.ArrowInvalid("Arrow does not take a quote after a space for a quote")
     table = csv.read_csv(
-        pa.BufferReader(content),
+        pa.BufferReader(pa.py_buffer(content)[layout.body.start :]),
         csv.ReadOptions(column_names=names, block_size=max(1 << 22, layout.width << 12)),
-        csv.ParseOptions(delimiter=layout.separator, newlines_in_values=b'"' in content),
+        csv.ParseOptions(delimiter=separator, newlines_in_values=quoted),
         csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
     )
-    return [pc.utf8_trim_whitespace(column) for column in table.columns]
+    return list(map(trimmed, table.columns))
 
 
-def _parse_slowly(body: Iterator[Record], layout: Layout, source: str) -> list[pa.ChunkedArray]:
+def _parse_slowly(content: bytes, layout: Layout, place: Place) -> list[pa.ChunkedArray]:
     """For untidy files, and to find the line of a fault."""
-    rows = []
-    for record in body:
+
+    def checked(record: Record) -> list[str]:
         cells = record.cells
         if len(cells) < layout.width or any(cells[layout.width :]):
             raise InputError(
-                f"{source}, line {record.line}: {len(cells)} cells, where other rows have "
-                f"{layout.width}; look for a stray {layout.separator!r} or quote"
+                f"{place(record.line)}: {len(cells)} cells, where other rows have {layout.width}; "
+                f"look for a stray or missing {layout.separator!r} or quote"
             )
-        rows.append(cells[: layout.width])
-    return [pa.chunked_array([column], pa.string()) for column in zip(*rows, strict=True)]
+        return cells[: layout.width]
+
+    return columns_of(map(checked, _body(content, layout)), layout.width)
 
 
-def _refuse_open_quotes(
-    columns: list[pa.ChunkedArray], layout: Layout, source: str, body: Iterator[Record]
-) -> None:
+def _without_rows_of(columns: list[pa.ChunkedArray], cells: list[str]) -> list[pa.ChunkedArray]:
+    same = pa.scalar(True)
+    for column, cell in zip(columns, cells, strict=True):
+        same = pc.and_(same, pc.equal(column, cell))
+        if not pc.any(same).as_py():
+            return columns
+    return [column.filter(pc.invert(same)) for column in columns]
+
+
+def _named(
+    columns: list[pa.ChunkedArray], layout: Layout, source: str
+) -> dict[str, pa.ChunkedArray]:
+    """A separator at the end of each line makes a column with no name and no cells."""
+    header = layout.header or [""] * layout.width
+    used = [
+        index
+        for index, (name, cells) in enumerate(zip(header, columns, strict=True))
+        if name or pc.any(pc.not_equal(cells, "")).as_py()
+    ]
+    # Without a header, an empty column in between holds the place of a model's column.
+    kept = used if layout.header else list(range(used[-1] + 1))
+    names = [
+        header[index] or ("(row)" if layout.header and not number else f"column{number + 1}")
+        for number, index in enumerate(kept)
+    ]
+    refuse_repeated_names(names, source)
+    return {name: columns[index] for name, index in zip(names, kept, strict=True)}
+
+
+def _refuse_open_quotes(columns: list[pa.ChunkedArray], layout: Layout, locate: Locator) -> None:
     """A quote that is not closed on its row swallows the rows after it."""
     separator = re.escape(layout.separator)
     whole_row = rf"[\r\n]([^\r\n]*{separator}){{{min(layout.width - 1, 50)}}}"
     for column in columns:
-        if pc.any(pc.match_substring(column, "\n")).as_py():
+        if may_hold(column, b"\r\n"):
             row = pc.index(pc.match_substring_regex(column, whole_row), True).as_py()
             if row >= 0:
-                line = next(islice(body, row, None)).line
-                raise InputError(f"{source}, line {line}: a quote is opened and not closed")
-
-
-def _without_spaced_groups(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """12 345 as 12345. Where the first rows have none, a later one is reported as a stray cell."""
-    if not pc.any(matches(column[:1000], _SPACE_GROUPED)).as_py():
-        return column
-    if not pc.all(matches(blank_out(column), f"{_SPACE_GROUPED}|{NUMBER_LIKE}")).as_py():
-        return column
-    return pc.replace_substring_regex(column, _SPACE, "")
-
-
-def _with_decimal_points(columns: list[pa.ChunkedArray], separator: str) -> list[pa.ChunkedArray]:
-    """Rewrite decimal commas and grouped digits, if the file shows which a comma is."""
-    if not any(pc.any(pc.match_substring(column, ",")).as_py() for column in columns):
-        return columns
-    numeric = {
-        index: column
-        for index, column in enumerate(columns)
-        if (pc.mean(matches(blank_out(column), NUMBER_LIKE)).as_py() or 0) >= 0.9
-    }
-
-    def shows(pattern: str, unless: str) -> bool:
-        return any(
-            pc.any(pc.and_not(matches(column, pattern), matches(column, unless))).as_py()
-            for column in numeric.values()
-        )
-
-    if shows(r"[^,]*,[^,.]*", unless=_COMMA_GROUPED):
-        grouped, group_mark = _POINT_GROUPED, "."
-    elif separator == "," or shows(r"[^.]*\.[^,.]*", unless=_POINT_GROUPED):
-        grouped, group_mark = _COMMA_GROUPED, ","
-    else:
-        return columns
-    rewritten = list(columns)
-    for index, column in numeric.items():
-        plain = pc.replace_substring(column, group_mark, "")
-        # A column that uses the mark in another way too is not grouped.
-        if pc.all(pc.or_(matches(column, grouped), pc.equal(plain, column))).as_py():
-            column = plain
-        rewritten[index] = pc.replace_substring(column, ",", ".") if group_mark == "." else column
-    return rewritten
+                raise InputError(f"{locate(row)}: a quote is opened and not closed")

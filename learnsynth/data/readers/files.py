@@ -2,26 +2,41 @@
 
 import codecs
 import gzip
+import io
 import zlib
 from pathlib import Path
 
-from bs4.dammit import UnicodeDammit
-
 from learnsynth.base.errors import InputError
+from learnsynth.base.limits import check_limit
 
 
 def read_bytes(path: Path) -> bytes:
     """The content, unzipped if it is gzipped."""
     try:
+        check_limit(str(path), "bytes", path.stat().st_size)
         content = path.read_bytes()
-        return gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+        return _unzipped(content, path) if content.startswith(b"\x1f\x8b") else content
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path}: the gzip data is damaged or cut short ({error})") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
-def as_text(content: bytes, path: Path) -> str:
+def as_utf8(content: bytes, path: Path) -> bytes:
+    """Text as UTF-8 without a byte-order mark."""
     if b"\0" in content and not content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise InputError(f"{path}: it has NUL bytes, so it is not CSV or PLA, nor .npz or IDX")
-    return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+        raise InputError(f"{path}: it has NUL bytes, so it is not text, nor of a known format")
+    if content.isascii():
+        return content
+    from bs4.dammit import UnicodeDammit
+
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    return (text or "").encode(errors="replace")
+
+
+def _unzipped(content: bytes, path: Path) -> bytes:
+    whole = io.BytesIO()
+    with gzip.open(io.BytesIO(content)) as stream:
+        while whole.write(stream.read(1 << 24)):
+            check_limit(str(path), "bytes", whole.tell())
+    return whole.getvalue()

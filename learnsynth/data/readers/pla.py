@@ -18,8 +18,8 @@ _SYMBOLS = np.full(256, _INVALID, np.uint8)
 _SYMBOLS[list(b"014-2~3")] = [0, 1, 1, DASH, DASH, SILENT, SILENT]
 
 
-def looks_like_pla(text: str) -> bool:
-    return bool(re.match(r"(\s*+#.*+)*+\s*+\.(i|o|type|mv)\s", text))
+def looks_like_pla(content: bytes) -> bool:
+    return bool(re.match(rb"(\s*+#[^\r\n]*+)*+\s*+\.(i|o|type|mv)\s", content))
 
 
 def read_pla(text: str, source: str) -> Cover:
@@ -42,11 +42,11 @@ def read_pla(text: str, source: str) -> Cover:
     if ".i" not in header or ".o" not in header:
         raise InputError(f"{source}: a PLA needs the keywords .i and .o")
     inputs, outputs = int(header[".i"][0]), int(header[".o"][0])
-    check_limit(source, "outputs", outputs)
     width = inputs + outputs
     lengths = np.array([len(piece) for piece in pieces], np.int64)
     ends = np.cumsum(lengths)
     check_table_size(source, int(lengths.sum()) // width, inputs)
+    check_limit(source, "values", int(lengths.sum()))
 
     def place(symbol: int) -> str:
         return f"{source}, line {line_numbers[np.searchsorted(ends, symbol, side='right')]}"
@@ -88,8 +88,10 @@ def _read_keyword(words: list[str], header: dict[str, list[str]], place: str) ->
         raise InputError(f"{place}: {keyword} is for multiple-valued logic, which is not supported")
     if keyword not in (".i", ".o", ".type", ".ilb", ".ob"):
         raise InputError(f"{place}: {keyword[:20]} is not a PLA keyword")
-    if keyword in (".i", ".o") and not re.fullmatch(r"0*[1-9][0-9]{0,17}", " ".join(arguments)):
+    if keyword in (".i", ".o") and not re.fullmatch(r"0{0,9}[1-9][0-9]{0,17}", " ".join(arguments)):
         raise InputError(f"{place}: {keyword} needs one whole number above zero")
+    if keyword in (".i", ".o"):
+        check_limit(place, "columns" if keyword == ".i" else "outputs", int(arguments[0]))
     if keyword == ".type" and " ".join(arguments) not in _TYPES:
         raise InputError(f"{place}: .type must be one of {', '.join(_TYPES)}")
     if header.setdefault(keyword, arguments) != arguments:

@@ -1,0 +1,200 @@
+"""`--ports`: the fields of `x` and the codes of `y` in a design that exists."""
+
+import json
+import os
+import tomllib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from learnsynth.base.errors import InputError
+from learnsynth.base.limits import LIMITS
+from learnsynth.base.progress import log
+from learnsynth.data.cells import distinct, look_up
+from learnsynth.data.dataset import Dataset, listing
+from learnsynth.data.encoding import Encoding
+from learnsynth.data.fields import Field, check_layout
+from learnsynth.data.guessing import guess_notation
+from learnsynth.data.readers.files import as_utf8, read_bytes
+
+_WIDEST_ANSWER = 63
+_SECTIONS = {"x": dict, "fields": dict, "y": dict}
+_FIELD_KEYS = {
+    "column": (str, int),
+    "type": str,
+    "width": int,
+    "position": int,
+    "signed": bool,
+    "fraction_bits": int,
+    "codes": dict,
+    "fallback": int,
+    "notation": str,
+}
+_TYPE_NAMES = {int: "a whole number", bool: "true or false", dict: "a table", str: "text"}
+
+
+def read_ports(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The content of a ports file, checked."""
+    try:
+        content = tomllib.loads(as_utf8(read_bytes(Path(path)), Path(path)).decode())
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: this is not TOML: {error}") from None
+    Ports.of(content, str(path))
+    return content
+
+
+@dataclass(frozen=True)
+class Ports:
+    """What is empty or 0 here is left for training to choose."""
+
+    fields: tuple[Field, ...] = ()
+    x_width: int = 0
+    y_width: int = 0
+    class_codes: dict[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, given: object, source: str = "--ports") -> "Ports":
+        """From the content of a ports file, which docs/ports.md defines."""
+        if given is None:
+            return cls()
+        try:
+            return _parsed(_table(given, "the file", _SECTIONS))
+        except ValueError as error:
+            raise InputError(f"{source}: {error}") from None
+
+    def fields_for(self, data: Dataset) -> tuple[Field, ...]:
+        """The fields, each under its column's name and with the notation of its cells."""
+        if data.array is not None:
+            return self.fields
+        found = []
+        for each in self.fields:
+            name = data.column_named(each.name, f"the field {each.port} of --ports")
+            notation = each.notation
+            if each.kind in ("number", "bits") and not each.notation:
+                notation = guess_notation(data.columns[name], each.kind)
+            found.append(replace(each, name=name, notation=notation))
+        return tuple(found)
+
+    def array_encoding(self, data: Dataset) -> Encoding:
+        """An array's columns go to the fields in their order."""
+        assert data.array is not None
+        shape, count = data.array.shape[1:], len({each.name for each in self.fields})
+        if count != prod(shape):
+            raise InputError(
+                f"{data.source} has {prod(shape):,} columns, and the ports read {count:,}"
+            )
+        is_flat = any(each.kind != "number" for each in self.fields) or len(self.fields) > count
+        return Encoding(self.fields, (count,) if is_flat else shape, least_width=self.x_width)
+
+    def ordered_classes(self, classes: tuple[str, ...], data: Dataset) -> tuple[str, ...]:
+        """In the order of their codes, so that codes from 0 up cost no logic."""
+        if not classes and (self.class_codes or self.y_width not in (0, len(data.output_names))):
+            raise InputError(f"--ports: y has a bit for each of {data.source}'s outputs")
+        if classes and self.y_width and len(classes) > 1 << self.y_width and not self.class_codes:
+            raise InputError(f"--ports: y is too narrow for {len(classes)} classes")
+        if not self.class_codes:
+            return classes
+        names = list(self.class_codes)
+        texts, rows = distinct(data.labels)
+        if (uncoded := (look_up(texts, names) < 0)[rows]).any():
+            row = int(uncoded.argmax())
+            raise InputError(
+                f"{data.locate(row)}: the label {texts[rows[row]]!r} has no code in the ports; "
+                f"they have {listing(names)}"
+            )
+        if absent := [names[index] for index in np.flatnonzero(look_up(names, classes) < 0)]:
+            message = "%s: no row has the label %s, so y never gives its code"
+            log.warning(message, data.source, listing(absent))
+        codes = dict(zip(classes, self._codes(classes), strict=True))
+        return tuple(sorted(classes, key=codes.__getitem__))
+
+    def answer_port(self, classes: tuple[str, ...]) -> tuple[tuple[int, ...], int]:
+        """The value of `y` for each class, and its width."""
+        codes = self._codes(classes) if self.class_codes else tuple(range(len(classes)))
+        return codes, self.y_width or max([*codes, *self.class_codes.values()]).bit_length()
+
+    def _codes(self, classes: tuple[str, ...]) -> tuple[int, ...]:
+        codes = list(self.class_codes.values())
+        return tuple(codes[index] for index in look_up(classes, list(self.class_codes)))
+
+
+def check_codes(codes: Collection[int], width: int) -> None:
+    """The class codes of `y`. Raises `ValueError` with the first fault."""
+    width = min(width, _WIDEST_ANSWER)
+    if not all(type(code) is int and 0 <= code < 1 << width for code in codes):
+        raise ValueError(f"the codes of y must be whole numbers that fit {width} bits")
+    if len(set(codes)) < len(codes):
+        raise ValueError("two classes have the same code in y")
+
+
+def _parsed(given: Mapping[str, Any]) -> Ports:
+    x = _table(given.get("x", {}), "x", {"width": int})
+    y = _table(given.get("y", {}), "y", {"width": int, "codes": dict})
+    fields: list[Field] = []
+    for name, keys in given.get("fields", {}).items():
+        after = fields[-1].position + fields[-1].width if fields else 0
+        fields.append(_field(name, _table(keys, f"field {name!r}", _FIELD_KEYS), after))
+    if not fields and (x or not y):
+        raise ValueError("there is no table [fields.NAME]" + ("" if x else ", nor [y]"))
+    check_layout(fields)
+    needed = max((each.position + each.width for each in fields), default=0)
+    if not needed <= x.get("width", needed) <= LIMITS["input bits"]:
+        raise ValueError(f"the width of x must be from {needed} to {LIMITS['input bits']:,}")
+    if not 1 <= y.get("width", 1) <= _WIDEST_ANSWER:
+        raise ValueError(f"the width of y must be from 1 to {_WIDEST_ANSWER}")
+    codes = _codes(y)
+    check_codes(codes.values(), y.get("width", _WIDEST_ANSWER))
+    try:
+        json.dumps(given)
+    except TypeError:
+        raise ValueError("names and codes must be plain text and whole numbers") from None
+    return Ports(tuple(fields), x.get("width", 0), y.get("width", 0), codes)
+
+
+def _field(name: str, keys: Mapping[str, Any], position: int) -> Field:
+    kind = keys.get("type", "category" if "codes" in keys else "number")
+    if not (isinstance(name, str) and name):
+        raise ValueError("a field needs a name")
+    if "width" not in keys and kind != "missing":
+        raise ValueError(f"field {name!r} needs a width")
+    if bool(keys.get("codes")) != (kind == "category"):
+        raise ValueError(f"field {name!r} has codes if, and only if, it is a category")
+    width, signed, fallback = keys.get("width", 1), keys.get("signed", False), keys.get("fallback")
+    if signed and fallback is not None and 1 <= width <= 64:
+        if not -(1 << width - 1) <= fallback < 1 << width - 1:
+            raise ValueError(f"field {name!r} has a fallback that does not fit its {width} bits")
+        fallback %= 1 << width
+    return Field(
+        str(keys.get("column", name)),
+        kind,
+        width,
+        keys.get("position", position),
+        signed,
+        keys.get("fraction_bits", 0),
+        fallback=fallback,
+        categories=_codes(keys),
+        port=name,
+        strict=True,
+        notation=keys.get("notation", ""),
+    )
+
+
+def _codes(keys: Mapping[str, Any]) -> dict[str, int]:
+    return {str(name): code for name, code in keys.get("codes", {}).items()}
+
+
+def _table(given: object, what: str, kinds: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A misspelt key would otherwise leave a port that silently differs from the design's."""
+    if not isinstance(given, dict):
+        raise ValueError(f"{what} must be a table of {listing(list(kinds))}")
+    for key, value in given.items():
+        if key not in kinds:
+            raise ValueError(f"{what} has no key {key!r}; its keys are {listing(list(kinds))}")
+        allowed: Sequence[type] = kinds[key] if isinstance(kinds[key], tuple) else [kinds[key]]
+        if type(value) not in allowed:
+            raise ValueError(f"{key!r} of {what} must be {_TYPE_NAMES[allowed[0]]}, not {value!r}")
+    return given

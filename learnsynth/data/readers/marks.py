@@ -1,0 +1,89 @@
+"""Decimal commas and grouped digits in a table of text, rewritten as plain numbers."""
+
+from collections.abc import Iterable
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from learnsynth.data.cells import NUMBER_LIKE, blank_out, matches, may_hold, share_matching
+from learnsynth.data.dataset import Locator
+from learnsynth.data.numerals import bad_cell
+
+Columns = dict[str, pa.ChunkedArray]
+
+_COMMA_GROUPED = r"[+\-−]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"  # noqa: RUF001
+_POINT_GROUPED = r"[+\-−]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"  # noqa: RUF001
+_SPACE = (
+    "[ '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}]"
+)
+_SPACE_GROUPED = rf"[+\-−]?[1-9]\d{{0,2}}({_SPACE}\d{{3}})+([.,]\d*)?"  # noqa: RUF001
+_SHORT = r"[+-]?\d{1,3}"
+_FIRST_ROWS = 1000
+
+
+def with_plain_numbers(columns: Columns, separator: str, quoted: bool, locate: Locator) -> Columns:
+    """A comma or a point is rewritten only where the file shows what it is."""
+    columns = {name: _without_spaced_groups(cells) for name, cells in columns.items()}
+    if separator == "," and not quoted:
+        return columns
+    marks = b".," if separator == ";" else b","
+    if not any(may_hold(cells, marks) for cells in columns.values()):
+        return columns
+    numeric = {name: cells for name, cells in columns.items() if _is_numeric(cells)}
+    if _shows(numeric.values(), b",", r"[^,]*,[^,.]*", unless=_COMMA_GROUPED):
+        return columns | {
+            name: pc.replace_substring(_ungrouped(cells, _POINT_GROUPED, "."), ",", ".")
+            for name, cells in numeric.items()
+        }
+    if separator == "," or _shows(numeric.values(), b".", r"[^.]*\.[^,.]*", unless=_POINT_GROUPED):
+        return columns | {n: _ungrouped(cells, _COMMA_GROUPED, ",") for n, cells in numeric.items()}
+    # No decimal mark shows, but two of one mark in a number can only be grouping.
+    for mark, grouped in ((",", _COMMA_GROUPED), (".", _POINT_GROUPED)):
+        thrice = rf"[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}}){{2}}"
+        if _shows(numeric.values(), mark.encode(), thrice, unless=""):
+            return columns | {n: _ungrouped(cells, grouped, mark) for n, cells in numeric.items()}
+    if separator == ";":
+        _refuse_doubtful_points(numeric, locate)
+    return columns
+
+
+def _is_numeric(cells: pa.ChunkedArray) -> bool:
+    first = blank_out(cells[:_FIRST_ROWS])
+    return share_matching(cells if first.null_count == len(first) else first, NUMBER_LIKE) >= 0.9
+
+
+def _shows(columns: Iterable[pa.ChunkedArray], mark: bytes, pattern: str, unless: str) -> bool:
+    marked = [cells for cells in columns if may_hold(cells, mark)]
+    return any(
+        pc.any(pc.and_not(matches(cells, pattern), matches(cells, unless))).as_py()
+        for cells in [*(cells[:_FIRST_ROWS] for cells in marked), *marked]
+    )
+
+
+def _ungrouped(cells: pa.ChunkedArray, grouped: str, mark: str) -> pa.ChunkedArray:
+    """A column that uses the mark in another way too is not grouped."""
+    if not may_hold(cells, mark.encode()):
+        return cells
+    is_grouped = pc.all(matches(blank_out(cells), f"{grouped}|[^{mark}]*")).as_py()
+    return pc.replace_substring(blank_out(cells), mark, "").fill_null("") if is_grouped else cells
+
+
+def _without_spaced_groups(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """12 345 as 12345. Where the first rows have none, a later one is reported as a stray cell."""
+    first = cells[:_FIRST_ROWS]
+    if not may_hold(first, b" '\xc2\xe2") or not pc.any(matches(first, _SPACE_GROUPED)).as_py():
+        return cells
+    if share_matching(cells, f"{_SPACE_GROUPED}|{NUMBER_LIKE}") < 1:
+        return cells
+    return pc.replace_substring_regex(cells, _SPACE, "")
+
+
+def _refuse_doubtful_points(numeric: Columns, locate: Locator) -> None:
+    """Where semicolons separate, 1.250 beside 900 is more likely the larger."""
+    for name, cells in numeric.items():
+        row = (
+            pc.index(matches(cells, _POINT_GROUPED), True).as_py() if may_hold(cells, b".") else -1
+        )
+        if row >= 0 and 0 < share_matching(cells, _SHORT) < 1:
+            cause = "may have a decimal point or grouped digits; save it without grouping"
+            raise bad_cell(cells, row, name, locate, f"{cause}, or with commas between the cells")
