@@ -1,17 +1,20 @@
 """Learn a logic circuit from labelled examples and take it to verified hardware."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from learnsynth.base.errors import InputError, LearnsynthError, MismatchError, ToolError
 
 if TYPE_CHECKING:
+    from learnsynth.api.estimator import CircuitClassifier
     from learnsynth.api.filtering import train_filter
     from learnsynth.api.images import apply_filter, corrupt
     from learnsynth.api.model import Model, load
+    from learnsynth.api.sweeping import sweep
     from learnsynth.api.training import train
 
 __all__ = [
+    "CircuitClassifier",
     "InputError",
     "LearnsynthError",
     "MismatchError",
@@ -20,13 +23,16 @@ __all__ = [
     "apply_filter",
     "corrupt",
     "load",
+    "sweep",
     "train",
     "train_filter",
 ]
 
 _LAZY = {
+    "CircuitClassifier": "api.estimator",
     "Model": "api.model",
     "load": "api.model",
+    "sweep": "api.sweeping",
     "train": "api.training",
     "train_filter": "api.filtering",
     "apply_filter": "api.images",
@@ -34,7 +40,14 @@ _LAZY = {
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module 'learnsynth' has no attribute {name!r}")
-    return getattr(import_module(f"learnsynth.{_LAZY[name]}"), name)
+def __dir__() -> list[str]:
+    return __all__
+
+
+# Hidden from type checkers, which would take any misspelt name for one that it gives.
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name not in _LAZY:
+            raise AttributeError(f"module 'learnsynth' has no attribute {name!r}")
+        return getattr(import_module(f"learnsynth.{_LAZY[name]}"), name)

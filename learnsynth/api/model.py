@@ -15,7 +15,7 @@ from learnsynth.api.sources import Source, open_examples, open_rows
 from learnsynth.base.errors import InputError, LearnsynthError
 from learnsynth.base.progress import task
 from learnsynth.design.design import Design
-from learnsynth.design.files import MODEL, REPORT, VERILOG, cells_name, mapped_name
+from learnsynth.design.files import MODEL, PAGE, REPORT, VERILOG, cells_name, mapped_name
 from learnsynth.design.storage import from_json
 from learnsynth.runs.folder import Files, RunFolder
 from learnsynth.runs.merging import merged
@@ -188,7 +188,21 @@ class Model:
         self._saved = dict(self._files)
 
     def _with_page(self) -> dict[str, bytes]:
+        from learnsynth.report.page import report_page
+
+        self._files[PAGE] = report_page(self.design, self.report, self._files)
         return self._files
+
+    def _repr_html_(self) -> str:
+        from learnsynth.report.page import summary_card
+        from learnsynth.report.text import summary_rows, verification_rows
+
+        rows = [*summary_rows(self.report), *verification_rows(self.report)]
+        return summary_card(self.design, list(dict.fromkeys(rows)))
+
+    def __repr__(self) -> str:
+        ports = ", ".join(f"{port.name}[{port.width}]" for port in self.design.ports)
+        return f"<Model {self.design.name}: x[{self.design.netlist.inputs}] -> {ports}>"
 
     def _values(self, rows: Source) -> np.ndarray:
         schema = self.design.schema

@@ -17,6 +17,23 @@ _SECONDS_BETWEEN_LINES = 10
 
 
 @contextmanager
+def warning_once() -> Iterator[None]:
+    """Within the block, a warning is not repeated."""
+    said: set[str] = set()
+
+    def is_news(record: logging.LogRecord) -> bool:
+        is_repeated = record.levelno >= logging.WARNING and record.getMessage() in said
+        said.add(record.getMessage())
+        return not is_repeated
+
+    log.addFilter(is_news)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_news)
+
+
+@contextmanager
 def task(title: str) -> Iterator[Callable[[str], None]]:
     """Show that work is going on. The function that it gives updates the status text."""
     bars = display.get()

@@ -36,7 +36,7 @@ def train_and_synth(liberty: Path | None, **options: Any) -> None:
         check_liberty(liberty)
     model, run = _train(**options)
     with show_progress():
-        for each in dict.fromkeys(["asic", options["target"] or "asic"]):
+        for each in dict.fromkeys(["asic", options["target"] or model.report["budget"]["target"]]):
             if each not in model.report["synthesis"]:
                 model.synthesize(each, liberty if each == "asic" else None)
     print_report(model, run)
@@ -55,7 +55,7 @@ def train_into(
     more_files: Sequence[str] = (),
 ) -> tuple["Model", Path]:
     """A folder that the run cannot be written to is refused before training."""
-    run = run or Path(f"{files[0].name.lstrip('.').partition('.')[0]}-run")
+    run = run or named_after(files[0], "run")
     mapped = [name(target) for target in TARGETS for name in (mapped_name, cells_name)]
     RunFolder(run).check_writable([*TRAINING_FILES, *mapped, *more_files])
     with show_progress():
@@ -64,6 +64,11 @@ def train_into(
         )
     model.save(run)
     return model, run
+
+
+def named_after(file: Path, kind: str) -> Path:
+    """A folder's name where the user gives none. `file` may be a folder such as `.`."""
+    return Path(f"{file.absolute().name.lstrip('.').partition('.')[0] or 'data'}-{kind}")
 
 
 def print_report(model: "Model", run: Path) -> None:

@@ -1,8 +1,9 @@
 """The names of a design's files."""
 
 MODEL, VERILOG, AIGER, REPORT = "model.json", "circuit.v", "circuit.aig", "report.json"
-COMPARISON = "comparison.png"
-TRAINING_FILES = (MODEL, VERILOG, AIGER, REPORT)
+PAGE, COMPARISON = "report.html", "comparison.png"
+TRAINING_FILES = (MODEL, VERILOG, AIGER, REPORT, PAGE)
+SWEEP, SWEEP_PAGE, SWEEP_PLOT = SWEEP_FILES = "sweep.json", "sweep.html", "sweep.svg"
 
 
 def mapped_name(target: str) -> str:

@@ -6,9 +6,30 @@ from typing import Any
 import numpy as np
 
 from learnsynth.design.storage import describe_field
-from learnsynth.logic.netlist import Stage
+from learnsynth.logic.lowering import to_gates
+from learnsynth.logic.netlist import Netlist, Stage
+from learnsynth.report.influence import influence
+from learnsynth.report.scores import wilson_interval
 from learnsynth.training.options import Options
 from learnsynth.training.sample import Outcome
+
+
+def learning_figures(outcome: Outcome) -> dict[str, Any]:
+    """Those that need no outside tool."""
+    design = outcome.frozen.emitted.design
+    figures = {
+        "name": design.name,
+        "learner": design.made_by["learner"],
+        "classes": list(design.schema.classes),
+        "output_names": list(design.schema.output_names),
+        "estimated_accuracy": None,
+        "validation_accuracy": None,
+        "positive": None if design.positive is None else design.schema.classes[design.positive],
+        **outcome.figures,
+    }
+    if (own := figures.get("own_rows")) and own["of"] == "estimate":
+        figures["own_rows"] = own | {"interval": wilson_interval(own["accuracy"], own["rows"])}
+    return figures
 
 
 def training_report(
@@ -19,17 +40,9 @@ def training_report(
     goal = emitted.goal
     generic = emitted.synthesis("generic").figures
     syntheses = sorted(emitted.syntheses.items())
-    stages = np.bincount(design.netlist.stages, minlength=len(Stage)).tolist()
     return {
-        "name": design.name,
-        "learner": design.made_by["learner"],
-        "classes": list(design.schema.classes),
-        "output_names": list(design.schema.output_names),
+        **learning_figures(outcome),
         "test_accuracy": None if test is None else test["accuracy"],
-        "estimated_accuracy": None,
-        "validation_accuracy": None,
-        "positive": None if design.positive is None else design.schema.classes[design.positive],
-        **outcome.figures,
         **frozen.counts,
         "budget": {
             "unit": goal.unit,
@@ -44,7 +57,9 @@ def training_report(
         "gates": generic["gates"],
         "ands": emitted.ands,
         "depth": generic["depth"],
-        "nodes": {stage.name.lower(): stages[stage] for stage in Stage},
+        "nodes": _by_stage(design.netlist),
+        "stage_gates": _by_stage(to_gates(design.netlist)),
+        "influence": influence(design, frozen.values),
         "minimising": {"unit": goal.unit, "steps": frozen.minimising},
         "synthesis": {target: result.figures for target, result in syntheses},
         "verification": {
@@ -52,5 +67,10 @@ def training_report(
         },
         "test": test,
         "ports": [{"name": "x", "width": design.netlist.inputs}, *map(asdict, design.ports)],
-        "fields": [describe_field(field) for field in design.schema.encoding.fields],
+        "fields": [describe_field(field) for field in design.schema.encoding.layout],
     }
+
+
+def _by_stage(netlist: Netlist) -> dict[str, int]:
+    counts = np.bincount(netlist.stages, minlength=len(Stage)).tolist()
+    return {stage.name.lower(): counts[stage] for stage in Stage}

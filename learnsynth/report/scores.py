@@ -1,9 +1,12 @@
 """How well a design does on labelled rows."""
 
+import math
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
+from learnsynth.data.rows import row_hashes
 from learnsynth.design.design import Design
 from learnsynth.learners.problem import are_right
 from learnsynth.report.roc import roc_curve
@@ -12,9 +15,12 @@ from learnsynth.report.roc import roc_curve
 def score(design: Design, values: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
     """`labels` is as `Schema.encode_labelled` gives it."""
     answers, classes = design.answers(values), design.schema.classes
+    accuracy = float(are_right(answers, labels).mean())
     figures: dict[str, Any] = {
         "rows": len(labels),
-        "accuracy": float(are_right(answers, labels).mean()),
+        "accuracy": accuracy,
+        "interval": wilson_interval(accuracy, len(labels)),
+        "majority_accuracy": _majority_accuracy(labels),
     }
     if not classes:
         right, given = (answers == labels).sum(axis=0), (labels >= 0).sum(axis=0)
@@ -46,6 +52,23 @@ def score(design: Design, values: np.ndarray, labels: np.ndarray) -> dict[str, A
         ],
         "confusion": confusion.tolist(),
     }
+
+
+def wilson_interval(share: float, rows: float) -> list[float]:
+    """At 95% confidence."""
+    prior = NormalDist().inv_cdf(0.975) ** 2 / rows
+    reach = math.sqrt(prior * share * (1 - share) + prior**2 / 4)
+    return [
+        min(1.0, max(0.0, (share + prior / 2 + side * reach) / (1 + prior))) for side in (-1, 1)
+    ]
+
+
+def _majority_accuracy(labels: np.ndarray) -> float:
+    """Of always giving the commonest answer of these rows."""
+    if labels.ndim == 1:
+        return float(np.bincount(labels[labels >= 0]).max() / len(labels))
+    _, firsts, counts = np.unique(row_hashes(labels), return_index=True, return_counts=True)
+    return float(are_right(labels[firsts[counts.argmax()]] > 0, labels).mean())
 
 
 def _of_rejection(is_rejected: np.ndarray, is_wrong: np.ndarray) -> dict[str, Any]:

@@ -1,101 +1,163 @@
 """Figures as plain text."""
 
+import shlex
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from learnsynth.data.dataset import listing
-from learnsynth.data.schema import Schema
-from learnsynth.design.files import COMPARISON
+from learnsynth.design.files import COMPARISON, PAGE
 from learnsynth.targets.goal import UNIT_NAMES
+from learnsynth.training.options import Options, flag_of
 
-_MOST_COLUMNS_SHOWN, _MOST_CLASSES_SHOWN = 8, 40
-_MOST_POINTS_SHOWN = 12
+_MOST_CLASSES_SHOWN, _MOST_POINTS_SHOWN = 40, 12
+ACCURACY_TITLES = {
+    "test": "test accuracy",
+    "estimate": "estimated accuracy",
+    "training": "training accuracy",
+}
+
+# Each is a title and its text. The terminal, the HTML report and a notebook show the same rows.
+Rows = list[tuple[str, str]]
 
 
-def percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.2%}"
-
-
-def understanding(source: str, rows: int, schema: Schema, left_out: dict[str, str]) -> str:
-    """How the training file was read."""
-    encoding = schema.encoding
-    label = "" if encoding.label is None else f", label {encoding.label!r}"
-    answers = (
-        f"{len(schema.classes)} classes: {listing(schema.classes)}"
-        if schema.classes
-        else f"{len(schema.output_names)} outputs"
-    )
-    lines = [f"{source}: {rows:,} rows{label}, {answers}"]
-    if encoding.shape is not None:
-        shape = " x ".join(map(str, encoding.shape))
-        lines.append(f"  {shape} inputs, {encoding.width:,} bits in all")
-    for kind, title in (
-        ("number", "numbers"),
-        ("category", "categories"),
-        ("missing", "with gaps"),
-    ):
-        names = [field.name for field in encoding.fields if field.kind == kind]
-        if names and encoding.shape is None:
-            lines.append(f"  {title} ({len(names):,}): {listing(names, _MOST_COLUMNS_SHOWN)}")
-    lines += [f"  left out: {name!r} ({reason})" for name, reason in left_out.items()]
-    return "\n".join(lines)
+def percent(share: float | None, digits: int = 2) -> str:
+    return "-" if share is None else f"{share:.{digits}%}"
 
 
 def training_lines(report: dict[str, Any], run: str) -> list[str]:
-    rows = [("run", run), ("learner", report["learner"])]
-    weighted = ", weighted" if report.get("weighted") else ""
-    if report.get("stopped_by"):
-        rows.append(("stopped by", f"{report['stopped_by']}; this is the best circuit so far"))
+    rows = [("run", run), ("report", str(Path(run, PAGE))), *summary_rows(report)]
+    tables = [
+        *_curve_lines(report.get("curve", []), UNIT_NAMES[report["budget"]["unit"]]),
+        *_rejection_lines(report.get("rejection")),
+    ]
+    return [*labelled(rows), *tables, *_filter_lines(report.get("filter"), run)]
+
+
+def summary_rows(report: dict[str, Any]) -> Rows:
+    return [*learning_rows(report), *size_rows(report), *synthesis_rows(report)]
+
+
+def learning_rows(report: dict[str, Any]) -> Rows:
+    return [
+        ("learner", report["learner"]),
+        *(("note", note) for note in notes(report)),
+        *_accuracy_rows(report),
+        *working_point_rows(report),
+        *rejected_rows(report),
+    ]
+
+
+def notes(report: dict[str, Any]) -> list[str]:
+    cause = report.get("stopped_by")
+    stopped = [f"Learning was stopped by {cause}; this is the best circuit so far."]
+    return [*stopped * bool(cause), *report.get("notes", [])]
+
+
+def judged_rows(report: dict[str, Any]) -> dict[str, Any]:
+    """The figures of the rows that tell most, with their kind under "of". Empty if none do."""
+    if report.get("test"):
+        return report["test"] | {"of": "test"}
     if report.get("specification_proved"):
-        rows.append(("specification", "met exactly, proved against its cubes"))
+        return {}
+    if report.get("own_rows"):
+        return report["own_rows"]
+    if report["estimated_accuracy"] is not None:
+        return {"of": "estimate", "accuracy": report["estimated_accuracy"]}
+    return {"of": "training", "accuracy": report["train_accuracy"]}
+
+
+def interval_text(figures: dict[str, Any]) -> str:
+    return " to ".join(percent(end, 1) for end in figures["interval"])
+
+
+def _accuracy_rows(report: dict[str, Any]) -> Rows:
+    weighted, judged = ", weighted" if report.get("weighted") else "", judged_rows(report)
+    if report.get("specification_proved"):
+        rows = _specification_rows(report)
     else:
-        rows.append(("training accuracy", percent(report["train_accuracy"]) + weighted))
-    if report["test_accuracy"] is not None:
-        rows.append(
-            (
-                "test accuracy",
-                f"{percent(report['test_accuracy'])} on {report['test']['rows']:,} rows",
-            )
-        )
-    elif report["estimated_accuracy"] is not None:
+        rows = [("training accuracy", percent(report["train_accuracy"]) + weighted)]
+    if judged.get("of") == "test":
+        rows.append(("test accuracy", f"{percent(judged['accuracy'])} on {judged['rows']:,} rows"))
+    elif judged.get("of") == "estimate":
         held_out = f"{report['distinct_rows']['estimate']:,} distinct rows held out of all choices"
         rows.append(
-            (
-                "estimated accuracy",
-                f"{percent(report['estimated_accuracy'])} on {held_out}{weighted}",
-            )
+            ("estimated accuracy", f"{percent(judged['accuracy'])} on {held_out}{weighted}")
         )
-    budget = report["budget"]
-    unit = UNIT_NAMES[budget["unit"]]
-    if budget["min_accuracy"] is not None and report["validation_accuracy"] is not None:
+    rows += _context_rows(judged)
+    asked = report.get("budget", {}).get("min_accuracy")
+    if asked is not None and report["validation_accuracy"] is not None:
         reached = percent(report["validation_accuracy"]) + weighted
-        rows.append(("validation accuracy", f"{reached}; {percent(budget['min_accuracy'])} asked"))
-    if report.get("working_point"):
-        rows += _working_point_rows(report["working_point"], report["positive"])
-    if rejection := (report["test"] or {}).get("rejection"):
-        rows.append(("test rows rejected", _rejection_text(rejection)))
-    if "hidden_units" in report:
-        rows.append(("hidden units", f"{report['hidden_units']:,}"))
-    if budget["limit"] is not None:
+        rows.append(("validation accuracy", f"{reached}; {percent(asked)} asked"))
+    return rows
+
+
+def _context_rows(figures: dict[str, Any]) -> Rows:
+    rows = [("95% interval", interval_text(figures))] if "interval" in figures else []
+    if "majority_accuracy" in figures:
+        rows.append(("majority baseline", percent(figures["majority_accuracy"])))
+    return rows
+
+
+def _specification_rows(report: dict[str, Any]) -> Rows:
+    is_proved = report.get("specification_proved", False)
+    return [("specification", "met exactly, proved against its cubes")] * is_proved
+
+
+def size_rows(report: dict[str, Any]) -> Rows:
+    budget, unit = report.get("budget", {}), UNIT_NAMES[report["minimising"]["unit"]]
+    rows = [("hidden units", f"{report['hidden_units']:,}")] if "hidden_units" in report else []
+    if budget.get("limit") is not None:
         rows.append(("budget", f"{budget['size']:,} of {budget['limit']:,} {unit}"))
-    if budget["max_depth"] is not None:
+    if budget.get("max_depth") is not None:
         rows.append(("depth", f"{budget['depth']} of {budget['max_depth']} levels"))
     if steps := report["minimising"]["steps"]:
         saved = ", ".join(f"{step['step']} saved {step['saved']:,}" for step in steps)
         rows.append(("minimising", f"from {steps[0]['before']:,} {unit}, {saved}"))
-    rows.append(("ANDs", f"{report['ands']:,}"))
-    syntheses = [synthesis_line(*each) for each in report["synthesis"].items()]
-    tables = [
-        *_curve_lines(report.get("curve", []), unit),
-        *_rejection_lines(report.get("rejection")),
+    return [*rows, ("ANDs", f"{report['ands']:,}")]
+
+
+def synthesis_rows(report: dict[str, Any]) -> Rows:
+    return [(target, _synthesis_text(each)) for target, each in report["synthesis"].items()]
+
+
+def origin_rows(report: dict[str, Any], made_by: dict[str, Any]) -> Rows:
+    given = [word for each in made_by.get("options", {}).items() for word in _arguments(*each)]
+    parts = {"fit": "fitted", "validation": "for validation", "estimate": "for the estimate"}
+    counts = [f"{size:,} {parts[part]}" for part, size in report.get("distinct_rows", {}).items()]
+    return [
+        *[("distinct rows", ", ".join(counts))] * bool(counts),
+        ("options", shlex.join(given) or "the defaults"),
+        ("made by", f"learnsynth {made_by.get('learnsynth', '')}"),
     ]
-    return [*labelled(rows), *syntheses, *tables, *_filter_lines(report.get("filter"), run)]
+
+
+def _arguments(option: str, value: Any) -> list[str]:
+    """As they would be typed; none for a default."""
+    flag = flag_of("type" if option == "types" else option)
+    if value == getattr(Options, option, None):
+        return []
+    if isinstance(value, bool):
+        return [flag if value else flag_of(f"no_{option}")]
+    if option == "ports":
+        return [flag, "FILE"]
+    if isinstance(value, dict):
+        value = [f"{key}={each}" for key, each in value.items()]
+    values = value if isinstance(value, list | tuple) else [value]
+    return [word for each in values for word in (flag, str(each))]
 
 
 def _filter_lines(figures: dict[str, Any] | None, run: str) -> list[str]:
     if figures is None:
         return []
+    rows = [
+        ("3 x 3 median", f"{figures['median_gates']:,} gates"),
+        ("side by side", str(Path(run, COMPARISON))),
+    ]
+    return [*labelled(rows), "", "Exact pixels and PSNR", *table(image_rows(figures))]
+
+
+def image_rows(figures: dict[str, Any]) -> list[Sequence[str]]:
+    """A head, and a row for each image that a filter was tried on."""
 
     def cell(fidelity: dict[str, Any]) -> str:
         psnr = "" if fidelity["psnr"] is None else f", {fidelity['psnr']:.2f} dB"
@@ -104,11 +166,12 @@ def _filter_lines(figures: dict[str, Any] | None, run: str) -> list[str]:
     forms = ("noisy", "median", "filtered")
     head = ("test image" if figures["unseen"] else "training image", *forms)
     images = [(each["name"], *(cell(each[form]) for form in forms)) for each in figures["images"]]
-    rows = [
-        ("3 x 3 median", f"{figures['median_gates']:,} gates"),
-        ("side by side", str(Path(run, COMPARISON))),
-    ]
-    return [*labelled(rows), "", "Exact pixels and PSNR", *table([head, *images])]
+    return [head, *images]
+
+
+def rejected_rows(report: dict[str, Any]) -> Rows:
+    rejection = (report.get("test") or {}).get("rejection")
+    return [("test rows rejected", _rejection_text(rejection))] if rejection else []
 
 
 def _rejection_text(figures: dict[str, Any]) -> str:
@@ -129,7 +192,10 @@ def _rejection_lines(rejection: dict[str, Any] | None) -> list[str]:
     )
 
 
-def _working_point_rows(point: dict[str, Any], positive: str) -> list[tuple[str, str]]:
+def working_point_rows(report: dict[str, Any]) -> Rows:
+    point, positive = report.get("working_point"), report.get("positive")
+    if not point:
+        return []
     counts = (
         f"finds {point['true_positives']:,} of {point['positives']:,} "
         f"{'held-out' if point['held_out'] else 'training'} rows of {positive!r}, "
@@ -170,6 +236,10 @@ def _choices(
 
 
 def synthesis_line(target: str, figures: dict[str, Any]) -> str:
+    return labelled([(target, _synthesis_text(figures))])[0]
+
+
+def _synthesis_text(figures: dict[str, Any]) -> str:
     if "luts" in figures:
         size = f"{figures['luts']:,} LUTs, {figures['carry_cells']:,} carry cells"
     elif "area" in figures:
@@ -179,13 +249,27 @@ def synthesis_line(target: str, figures: dict[str, Any]) -> str:
         )
     else:
         size = f"{figures['gates']:,} gates"
-    return labelled([(target, f"{size}, depth {figures['depth']}")])[0]
+    return f"{size}, depth {figures['depth']}"
+
+
+def has_failed(verification: dict[str, Any]) -> bool:
+    return not all(verification["proofs"].values()) or verification["cocotb"].get("passed") is False
+
+
+def verification_rows(report: dict[str, Any]) -> Rows:
+    return [*_specification_rows(report), *_check_rows(report["verification"])]
 
 
 def verification_lines(verification: dict[str, Any]) -> list[str]:
+    return labelled(_check_rows(verification))
+
+
+def _check_rows(verification: dict[str, Any]) -> Rows:
     rows = []
     if checked := verification.get("rows_checked_in_training"):
         rows.append(("netlist", f"gave the learner's answers on all {checked:,} distinct rows"))
+    if "proofs" not in verification:
+        return rows
     for passed, title in ((True, "proved equal"), (False, "NOT EQUAL")):
         if files := [name for name, result in verification["proofs"].items() if result is passed]:
             rows.append((title, f"{', '.join(files)} against the model"))
@@ -196,24 +280,19 @@ def verification_lines(verification: dict[str, Any]) -> list[str]:
         verdict = "passed" if bench["passed"] else f"FAILED, {bench['mismatches']:,} mismatches"
         driven = f"{bench['data_rows']:,} data rows, {bench['random_vectors']:,} random vectors"
         rows.append(("cocotb", f"{verdict} on {driven} and {bench['corners']:,} corners"))
-    return labelled(rows)
+    return rows
 
 
 def evaluation_lines(figures: dict[str, Any]) -> list[str]:
     rows = [("accuracy", f"{percent(figures['accuracy'])} on {figures['rows']:,} rows")]
+    rows += _context_rows(figures)
     if "outputs" in figures:
         outputs = [(each["name"], percent(each["accuracy"])) for each in figures["outputs"]]
         return [*labelled(rows), "", *table([("output", "accuracy"), *outputs])]
     rows.append(("balanced accuracy", percent(figures["balanced_accuracy"])))
     if "rejection" in figures:
         rows.append(("rows rejected", _rejection_text(figures["rejection"])))
-    if "positive" in figures:
-        found, false = (percent(figures[f"{kind}_positive_rate"]) for kind in ("true", "false"))
-        rates = f"{found} of {figures['positive']!r} found, at a false-positive rate of {false}"
-        rows.append(("working point", rates))
-    if roc := figures.get("roc"):
-        alone = "" if roc["of"] == "score" else ", of y alone; --score gives the whole curve"
-        rows.append(("ROC area", f"{roc['area']:.4f}{alone}"))
+    rows += positive_rows(figures)
     classes = [
         (each["label"], each["rows"], percent(each["precision"]), percent(each["recall"]))
         for each in figures["classes"]
@@ -223,7 +302,7 @@ def evaluation_lines(figures: dict[str, Any]) -> list[str]:
         "",
         *table([("class", "rows", "precision", "recall"), *classes]),
         "",
-        *_roc_lines(roc),
+        *_roc_lines(figures.get("roc")),
     ]
     if len(classes) > _MOST_CLASSES_SHOWN:
         return [*lines, "The confusion matrix is too wide to print; --json has it."]
@@ -231,6 +310,18 @@ def evaluation_lines(figures: dict[str, Any]) -> list[str]:
     matrix = [(label, *row) for label, row in zip(labels, figures["confusion"], strict=True)]
     title = "Confusion matrix: a row for each true class, a column for each answer"
     return [*lines, title, *table([("", *labels), *matrix])]
+
+
+def positive_rows(figures: dict[str, Any]) -> Rows:
+    rows = []
+    if "positive" in figures:
+        found, false = (percent(figures[f"{kind}_positive_rate"]) for kind in ("true", "false"))
+        rates = f"{found} of {figures['positive']!r} found, at a false-positive rate of {false}"
+        rows.append(("working point", rates))
+    if roc := figures.get("roc"):
+        alone = "" if roc["of"] == "score" else ", of y alone; --score gives the whole curve"
+        rows.append(("ROC area", f"{roc['area']:.4f}{alone}"))
+    return rows
 
 
 def _roc_lines(roc: dict[str, Any] | None) -> list[str]:
@@ -249,12 +340,16 @@ def _spread(count: int) -> list[int]:
 
 
 def labelled(rows: Iterable[tuple[str, str]]) -> list[str]:
-    return [f"{title:<20}{text}" for title, text in rows]
+    return [_printable(f"{title:<19} {text}") for title, text in rows]
+
+
+def _printable(text: str) -> str:
+    """A label from a file must not be able to send commands to the terminal."""
+    return "".join(filter(str.isprintable, text))
 
 
 def table(rows: Sequence[Sequence[object]]) -> list[str]:
-    # A label from a file must not be able to send commands to the terminal.
-    cells = [["".join(filter(str.isprintable, str(cell))) for cell in row] for row in rows]
+    cells = [[_printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return [
         "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells

@@ -10,7 +10,7 @@ def merged(base: Mapping[str, Any], ours: Mapping[str, Any], theirs: Mapping[str
     for key, value in ours.items():
         if key in base and value == base[key]:
             continue
-        versions = base.get(key, {}), value, theirs.get(key)
+        versions = base.get(key, {}), value, theirs.get(key, {})
         are_nested = all(isinstance(each, dict) for each in versions)
         result[key] = merged(*versions) if are_nested else value
     return result

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from learnsynth.base.errors import MismatchError
 from learnsynth.data.schema import Schema
 from learnsynth.design.design import REJECT, SCORE, Design, Port
 from learnsynth.learners.bitwise import Bitwise
@@ -15,11 +16,12 @@ from learnsynth.learners.problem import Candidate, as_doubting, as_scoring, netl
 from learnsynth.logic.netlist import Netlist
 from learnsynth.minimize.cones import simplify_cones
 from learnsynth.minimize.sweeping import merge_equal_nodes
+from learnsynth.tools.abc import are_equivalent
 from learnsynth.training.minimizing import minimize, promising_steps, worthwhile_steps
 from learnsynth.training.options import Options
 from learnsynth.training.preparing import Prepared
 from learnsynth.training.rejecting import Rejection
-from learnsynth.training.sizing import Emitted
+from learnsynth.training.sizing import Draft, Emitted
 from learnsynth.verify.answers import check_answers
 
 
@@ -29,6 +31,22 @@ class Frozen:
     minimising: list[dict[str, Any]]
     values: np.ndarray | None = None  # The rows that it was checked on.
     counts: dict[str, int] = field(default_factory=dict)  # The learner's own, for the report.
+
+
+class DraftOptions(Options):
+    """With these, freezing starts no outside tool, and `finished` does the rest. No budget."""
+
+
+def finished(draft: Frozen, options: Options) -> Frozen:
+    """Minimised with no don't-cares, so that every answer stays the draft's."""
+    start = Emitted(draft.emitted.design, options.goal)
+    encoding = start.design.schema.encoding
+    none = np.empty((0, len(encoding.fields)), encoding.dtype)
+    espresso = partial(simplify_cones, encoding=encoding, train=none, held_out=none)
+    emitted, records = minimize(start, espresso, options.jobs, promising_steps(start))
+    if emitted is not start and not are_equivalent(start.aiger, emitted.aiger):
+        raise MismatchError("minimising changed the circuit's function; please report this")
+    return replace(draft, emitted=emitted, minimising=records)
 
 
 def design_of(netlist: Netlist, schema: Schema, options: Options, learner: str) -> Design:
@@ -62,21 +80,24 @@ class Freezer:
             candidate, ports[REJECT] = doubting.rejecting(limit), doubting.doubts(values) > limit
         if options.score:
             ports[SCORE] = as_scoring(candidate).margins(values)
-        design = self._design(candidate)
+        design = self._prepared.at_ports(self._design(candidate))
         check_answers(design, values, answers, ports, "netlist")
 
+        design = replace(design, netlist=merge_equal_nodes(design.netlist))
+        counts = candidate.counts if isinstance(candidate, Bitwise) else {}
+        if isinstance(options, DraftOptions):
+            return Frozen(Draft(design, options.goal), [], values, counts)
         if options.first_given(*Options.FOR_MARGINS, "reject_rate"):
             # The ports must agree with `y`, and a promised rate hold, on rows that no one has seen.
             held_out = held_out[:0]
         encoding = design.schema.encoding
         espresso = partial(simplify_cones, encoding=encoding, train=train, held_out=held_out)
-        start = Emitted(replace(design, netlist=merge_equal_nodes(design.netlist)), options.goal)
+        start = Emitted(design, options.goal)
         steps = promising_steps(start) if self._steps is None else self._steps
         emitted, records = minimize(start, espresso, options.jobs, steps)
         if self._steps is None and emitted.size:
             self._steps = worthwhile_steps(records)
         check_answers(emitted.design, values, answers, ports, "minimised netlist")
-        counts = candidate.counts if isinstance(candidate, Bitwise) else {}
         return Frozen(emitted, records, values, counts)
 
     def _design(self, candidate: Candidate) -> Design:

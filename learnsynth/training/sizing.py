@@ -6,6 +6,7 @@ from learnsynth.backend.synthesis import Synthesis, synthesize
 from learnsynth.design.design import Design
 from learnsynth.hdl.verilog import to_verilog
 from learnsynth.logic.aiger import count_ands
+from learnsynth.logic.lowering import to_gates
 from learnsynth.targets.goal import Goal
 from learnsynth.targets.target import TARGETS
 
@@ -56,3 +57,15 @@ class Emitted:
     @property
     def fits(self) -> bool:
         return not self.excess_depth and (self.goal.limit is None or self.size <= self.goal.limit)
+
+
+class Draft(Emitted):
+    """One that no outside tool has seen. Its size is in two-input gates, whatever the goal."""
+
+    @cached_property
+    def size(self) -> int:
+        return len(to_gates(self.design.netlist))
+
+    @property
+    def depth(self) -> int:
+        return self.design.netlist.depth

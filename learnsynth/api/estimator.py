@@ -1,0 +1,237 @@
+"""`learnsynth.CircuitClassifier`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pyarrow as pa
+from joblib import effective_n_jobs
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import (
+    assert_all_finite,
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
+
+from learnsynth.api.drafting import draft
+from learnsynth.api.model import Model
+from learnsynth.api.sources import Source, open_rows
+from learnsynth.base.errors import InputError
+from learnsynth.base.limits import check_limit
+from learnsynth.data.cells import look_up
+from learnsynth.data.dataset import Dataset
+from learnsynth.data.readers.arrays import as_labels
+from learnsynth.data.weights import checked_weights
+from learnsynth.training.options import Options
+
+if TYPE_CHECKING:
+    from amaranth.lib import wiring
+
+
+def _has_score_port(classifier: "CircuitClassifier") -> bool:
+    if not classifier.score_port:
+        raise AttributeError("decision_function needs CircuitClassifier(score_port=True)")
+    return True
+
+
+class CircuitClassifier(ClassifierMixin, BaseEstimator):
+    """A scikit-learn classifier whose model is a logic circuit.
+
+    The parameters are the options of `learnsynth.train`, but `random_state` is its `seed`, `n_jobs`
+    its `jobs`, and `score_port` its `score`. Without a budget, `fit` starts no outside tool: the
+    circuit is minimised and counted when `to_model` is first needed, and no answer changes.
+
+    Attributes:
+        classes_: The sorted labels. Port `y` is an index into them, unless `ports` has codes.
+    """
+
+    def __init__(
+        self,
+        *,
+        learner: str = Options.learner,
+        max_luts: int | None = None,
+        max_gates: int | None = None,
+        max_ands: int | None = None,
+        min_accuracy: float | None = None,
+        max_depth: int | None = None,
+        target: str | None = None,
+        board: str | None = None,
+        effort: float = Options.effort,
+        time_limit: float | None = None,
+        class_weight: str | Mapping[Any, float] | None = None,
+        augment: bool | None = None,
+        ignore: Sequence[str] = (),
+        types: Mapping[str, str] | None = None,
+        split: str = Options.split,
+        code: str = Options.code,
+        output_weights: str = Options.output_weights,
+        max_act: int = Options.max_act,
+        max_sup: int = Options.max_sup,
+        score_port: bool = False,
+        positive: Any = None,
+        max_fpr: float | None = None,
+        reject_rate: float | None = None,
+        name: str = Options.name,
+        ports: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+        n_jobs: int | None = -1,
+        random_state: int | np.random.RandomState | None = Options.seed,
+    ) -> None:
+        self.learner = learner
+        self.max_luts = max_luts
+        self.max_gates = max_gates
+        self.max_ands = max_ands
+        self.min_accuracy = min_accuracy
+        self.max_depth = max_depth
+        self.target = target
+        self.board = board
+        self.effort = effort
+        self.time_limit = time_limit
+        self.class_weight = class_weight
+        self.augment = augment
+        self.ignore = ignore
+        self.types = types
+        self.split = split
+        self.code = code
+        self.output_weights = output_weights
+        self.max_act = max_act
+        self.max_sup = max_sup
+        self.score_port = score_port
+        self.positive = positive
+        self.max_fpr = max_fpr
+        self.reject_rate = reject_rate
+        self.name = name
+        self.ports = ports
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Source, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """`X` is a data frame, or an array (rows, ...). NaN and None are missing values."""
+        rows = self._rows(X, is_fit=True)
+        labels = column_or_1d(y, warn=True)
+        assert_all_finite(labels, input_name="y")
+        check_classification_targets(labels)
+        check_consistent_length(X, labels)
+        weights = None
+        if sample_weight is not None:
+            weights = np.asarray(sample_weight)
+            if not weights.any():
+                raise InputError("every sample_weight is zero")
+        counted = labels if weights is None else labels[checked_weights(weights, rows) > 0]
+        classes = np.unique(counted)
+        if len(classes) < 2:
+            raise InputError("y has one class, and two classes are needed")
+        check_limit("y", "classes", len(classes))
+        # Named classes keep scikit-learn's order, and labels such as "1" and "01" stay apart.
+        names = tuple(as_labels(classes).to_pylist())
+        rows = replace(rows, labels=as_labels(labels), fixed_classes=names)
+        self._drafted = draft(rows, weights, **self._options())
+        self._places = look_up(self._drafted.design.schema.classes, names)
+        self.classes_ = classes
+        return self
+
+    def predict(self, X: Source) -> np.ndarray:
+        """The circuit's class for each row, also for one that it rejects."""
+        values = self._values(X)
+        return self.classes_[self._places[self._drafted.design.answers(values)]]
+
+    @available_if(_has_score_port)
+    def decision_function(self, X: Source) -> np.ndarray:
+        """For two classes, port `score` (rows,), signed so that above 0 is `classes_[1]`.
+
+        For more, (rows, classes): `|score| + 1/2` for the circuit's class, and minus that for the
+        others, as the circuit gives one margin and not one for each class.
+        """
+        values, design = self._values(X), self._drafted.design
+        scores = design.scores(values).astype(np.float64)
+        if len(self.classes_) == 2:
+            # A score of 0 speaks against the positive class.
+            return scores if self._places[design.positive] == 1 else 1 - scores
+        is_answer = self._places[design.answers(values), None] == np.arange(len(self.classes_))
+        return np.where(is_answer, 1, -1) * (np.abs(scores[:, None]) + 0.5)
+
+    def rejected(self, X: Source) -> np.ndarray:
+        """Whether port `reject` is 1 for each row. A circuit without it rejects none."""
+        values = self._values(X)
+        return self._drafted.design.rejected(values)
+
+    def to_model(self) -> Model:
+        """The minimised and counted circuit, with its report and all that leads to hardware."""
+        check_is_fitted(self)
+        return self._drafted.model
+
+    def save(self, run: str | os.PathLike[str]) -> None:
+        """Write the run folder, which `learnsynth.load` and every command can open."""
+        self.to_model().save(run)
+
+    def synthesize(
+        self, target: str = "generic", liberty: str | os.PathLike[str] | None = None
+    ) -> dict[str, Any]:
+        """As `Model.synthesize`."""
+        return self.to_model().synthesize(target, liberty)
+
+    def verify(self, X: Source = None, most_rows: int | None = None) -> dict[str, Any]:
+        """As `Model.verify`."""
+        return self.to_model().verify(None if X is None else self._rows(X), most_rows)
+
+    def to_amaranth(self, **options: Any) -> "wiring.Component":
+        """As `Model.to_amaranth`."""
+        return self.to_model().to_amaranth(**options)
+
+    def _options(self) -> dict[str, Any]:
+        options = self.get_params(deep=False)
+        seed = options.pop("random_state")
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        jobs, score = effective_n_jobs(options.pop("n_jobs")), options.pop("score_port")
+        return options | {"seed": seed, "jobs": jobs, "score": score, "types": self.types or {}}
+
+    def _values(self, X: Source) -> np.ndarray:
+        check_is_fitted(self)
+        return self._drafted.design.schema.encode(self._rows(X))
+
+    def _rows(self, X: Source, *, is_fit: bool = False) -> Dataset:
+        """After `fit`, the columns get the names that they had there."""
+        is_frame = hasattr(X, "columns")
+        has_text = not is_frame and _has_text(X)
+        if not is_frame:
+            dtype = object if has_text else "numeric"
+            X = check_array(X, dtype=dtype, ensure_all_finite=False, allow_nd=True, estimator=self)
+        validate_data(self, X, reset=is_fit, skip_check_array=True)
+        encoding = None if is_fit else self._drafted.design.schema.encoding
+        if not is_frame and (has_text or (encoding and encoding.shape is None)):
+            X = {f"x{place}": pa.array(cells, from_pandas=True) for place, cells in enumerate(X.T)}
+        rows = open_rows(X, ())
+        if encoding is None or rows.array is not None:
+            return rows
+        names = encoding.columns or encoding.input_names
+        return replace(rows, columns=dict(zip(names, rows.columns.values(), strict=True)))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "classes_")
+
+    def _html_repr(self) -> str:
+        """scikit-learn's diagram, and once fitted the circuit's figures."""
+        summary = self._drafted.summary() if self.__sklearn_is_fitted__() else ""
+        return super()._html_repr() + summary
+
+
+def _has_text(X: Source) -> bool:
+    cells = np.asarray(X)
+    if cells.dtype.kind == "O":
+        return any(isinstance(cell, str) for cell in cells.flat)
+    return cells.dtype.kind == "U"

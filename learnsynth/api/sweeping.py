@@ -1,0 +1,146 @@
+"""`learnsynth.sweep`."""
+
+import json
+import os
+from collections.abc import Generator, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from learnsynth.api.grid import grid, jobs_of
+from learnsynth.api.model import load, report_bytes
+from learnsynth.api.sources import Source
+from learnsynth.api.training import read_inputs
+from learnsynth.api.workers import Job, Result, on_cluster, on_cores
+from learnsynth.base.errors import InputError
+from learnsynth.base.progress import log, task, warning_once
+from learnsynth.data.dataset import Dataset
+from learnsynth.data.describing import understanding
+from learnsynth.data.weights import checked_weights
+from learnsynth.design.files import MODEL, REPORT, SWEEP, SWEEP_FILES, TRAINING_FILES
+from learnsynth.report.sweep import entry_of, entry_text, sweep_pictures, sweep_summary
+from learnsynth.runs.folder import RunFolder
+from learnsynth.training.options import Options
+from learnsynth.training.preparing import prepare
+
+Entry = dict[str, Any]
+
+
+def sweep(
+    data: Source,
+    labels: Any = None,
+    *,
+    output: str | os.PathLike[str],
+    valid: Source = None,
+    test: Source = None,
+    sample_weight: Any = None,
+    scheduler: str | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Train a run in `output` for each budget, learner and seed, and give `sweep.json`.
+
+    The arguments are those of `train`, but the goal, `learner` and `seed` may be lists. Runs that
+    an earlier call finished are kept. `scheduler` is the address of a Dask scheduler.
+    """
+    folder, points = Path(output), grid(options)
+    _check_folders(folder, list(points))
+    first = Options(**next(iter(points.values())))
+    with warning_once(), task("Sweeping") as update:
+        inputs = _checked_inputs(*read_inputs(data, labels, valid, test), sample_weight, first)
+        jobs = jobs_of(points, inputs)
+        entries = _finished(folder, jobs)
+        if entries:
+            log.info("%d of %d runs are done already", len(entries), len(jobs))
+        waiting = [job for job in jobs if job.name not in entries]
+        with closing(
+            _results(waiting, cloudpickle.dumps(inputs), scheduler, first.jobs)
+        ) as results:
+            for job, result in results:
+                entries[job.name] = _saved(folder, job, result)
+                _write_summary(folder, jobs, entries, first)
+                progress = f"{len(entries)} of {len(jobs)}"
+                log.info("%s, %s: %s", progress, job.name, entry_text(entries[job.name]))
+                update(f"{progress} runs done")
+    return _write_summary(folder, jobs, entries, first)
+
+
+def _check_folders(folder: Path, names: Sequence[str]) -> None:
+    RunFolder(folder).check_writable(SWEEP_FILES)
+    if (folder / MODEL).exists():
+        raise InputError(f"{folder} is a run; choose another folder for the sweep")
+    for name in names:
+        RunFolder(folder / name).check_writable(TRAINING_FILES)
+
+
+def _checked_inputs(
+    rows: Any, valid: Dataset | None, test: Dataset | None, weights: Any, options: Options
+) -> dict[str, Any]:
+    """The arguments of `train`. A fault in them is refused here, once, and not by every run."""
+    if isinstance(rows, Dataset):
+        prepared = prepare(rows, valid, options, weights)
+        log.info("%s", understanding(rows, prepared.schema, prepared.left_out))
+        if test is not None:
+            prepared.schema.encode_labelled(test)
+        weights = None if weights is None else checked_weights(weights, rows)
+    return {"data": rows, "valid": valid, "test": test, "sample_weight": weights}
+
+
+def _results(
+    jobs: Sequence[Job], inputs: bytes, scheduler: str | None, cores: int
+) -> Generator[tuple[Job, Result], None, None]:
+    """A cluster's worker takes a job for each of its threads, so each job gets one."""
+    if not jobs:
+        return
+    threads = 1 if scheduler else max(1, cores // len(jobs))
+    jobs = [replace(job, options=job.options | {"jobs": threads}) for job in jobs]
+    yield from on_cluster(jobs, inputs, scheduler) if scheduler else on_cores(jobs, inputs, cores)
+
+
+def _finished(folder: Path, jobs: Sequence[Job]) -> dict[str, Entry]:
+    """The jobs whose run is there and whole, or that were refused before."""
+    refused, entries = {}, {}
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        earlier = json.loads((folder / SWEEP).read_bytes())["runs"]
+        refused = {each["key"]: each["refusal"] for each in earlier if each.get("refusal")}
+    for job in jobs:
+        if job.key in refused:
+            entries[job.name] = _entry(job) | {"refusal": refused[job.key]}
+            continue
+        with suppress(InputError):
+            model = load(folder / job.name)
+            if model.report.get("sweep_key") == job.key and all(map(model.file, TRAINING_FILES)):
+                entries[job.name] = _entry(job) | entry_of(model.report)
+    return entries
+
+
+def _saved(folder: Path, job: Job, result: Result) -> Entry:
+    for warning in result.warnings:
+        log.warning("%s", warning)
+    if not result.files:
+        return _entry(job) | {"refusal": result.refusal, "failure": result.failure}
+    RunFolder(folder / job.name).write(result.files)
+    return _entry(job) | entry_of(json.loads(result.files[REPORT]))
+
+
+def _entry(job: Job) -> Entry:
+    options = Options(**job.options)
+    return {
+        "name": job.name,
+        "key": job.key,
+        "learner": options.learner,
+        "seed": options.seed,
+        "refusal": None,
+        "failure": None,
+    }
+
+
+def _write_summary(
+    folder: Path, jobs: Sequence[Job], entries: dict[str, Entry], options: Options
+) -> dict[str, Any]:
+    runs = [entries[job.name] for job in jobs if job.name in entries]
+    summary = sweep_summary(runs, len(jobs), options.goal.unit)
+    RunFolder(folder).write({SWEEP: report_bytes(summary), **sweep_pictures(summary)})
+    return summary

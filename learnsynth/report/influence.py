@@ -1,0 +1,47 @@
+"""Which inputs matter: how often the answer changes when one column comes from another row."""
+
+from typing import Any
+
+import numpy as np
+
+from learnsynth.base.seeds import stream
+from learnsynth.design.design import Design, packed_inputs
+from learnsynth.logic.simulation import simulate
+
+# Work goes with columns times nodes times words of 64 rows.
+_MOST_WORK, _FEWEST_WORDS, _MOST_WORDS = 200_000_000, 2, 128
+
+
+def influence(design: Design, values: np.ndarray | None) -> dict[str, Any]:
+    """The share of answers that change, for each column that the circuit reads.
+
+    Rows are drawn from `values`, or without them are random bits.
+    """
+    netlist, encoding = design.netlist, design.schema.encoding
+    columns = _columns_read(design)
+    words = _MOST_WORK // (1 + len(columns) * (len(netlist) + len(netlist.used_inputs)))
+    words, generator = min(max(words, _FEWEST_WORDS), _MOST_WORDS), stream(0, "influence")
+    if values is None:
+        rows, others = generator.integers(0, 2**64, (2, words, len(netlist.used_inputs)), np.uint64)
+    else:
+        drawn = generator.integers(0, len(values), (2, 64 * words))
+        rows, others = (packed_inputs(netlist, encoding, values[each]) for each in drawn)
+    y = netlist.outputs[design.port_bits("y")]
+    answers, mixed, shares = simulate(netlist, rows, y), rows.copy(), {}
+    for name, bits in columns.items():
+        mixed[:, bits] = others[:, bits]
+        changed = np.bitwise_or.reduce(simulate(netlist, mixed, y) ^ answers)
+        mixed[:, bits] = rows[:, bits]
+        shares[name] = round(int(np.bitwise_count(changed).sum()) / (64 * words), 4)
+    return {"of": "random" if values is None else "training", "rows": 64 * words, "columns": shares}
+
+
+def _columns_read(design: Design) -> dict[str, list[int]]:
+    """For each column, the places of its bits among the inputs that are read."""
+    columns: dict[str, list[int]] = {}
+    for field in design.schema.encoding.layout:
+        ends = np.searchsorted(
+            design.netlist.used_inputs, [field.position, field.position + field.width]
+        )
+        columns.setdefault(field.name, []).extend(range(*ends))
+    return {name: bits for name, bits in columns.items() if bits}

@@ -1,0 +1,144 @@
+"""`report.html`: one file, with no script and nothing to fetch."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from learnsynth.design.design import Design
+from learnsynth.design.files import COMPARISON
+from learnsynth.report import text
+from learnsynth.report.charts import Chart, Point, share_axis, size_chart
+from learnsynth.report.gates import equations, gates_of
+from learnsynth.report.influence import influence
+from learnsynth.report.markup import render
+from learnsynth.report.pictures import heat_map
+from learnsynth.report.portmap import input_rows, output_rows
+from learnsynth.report.schematic import schematic_of
+from learnsynth.targets.goal import UNIT_NAMES
+
+_MOST_CLASSES_TABULATED, _MOST_MISTAKES_LISTED = 30, 10
+
+
+def report_page(design: Design, report: dict[str, Any], files: Mapping[str, bytes]) -> bytes:
+    """`files` are those of the run. A report of an earlier release lacks some figures."""
+    encoding, circuit = design.schema.encoding, gates_of(design)
+    judged = text.judged_rows(report)
+    effects = report.get("influence") or influence(design, None)
+    unit = UNIT_NAMES[report["minimising"]["unit"]]
+    return render(
+        "report.html",
+        design=design,
+        encoding=encoding,
+        report=report,
+        files=files,
+        text=text,
+        unit=unit,
+        judged=judged,
+        confusion=_confusion(judged.get("confusion")),
+        roc=_roc_chart(judged.get("roc")),
+        rejection=_rejection_chart(report.get("rejection")),
+        curve=_curve_chart(report.get("curve", []), unit),
+        comparison=files.get(COMPARISON),
+        stages=report.get("stage_gates", report["nodes"]),
+        effects=effects,
+        image=_image(design, effects["columns"]),
+        inputs=input_rows(encoding),
+        outputs=output_rows(design),
+        schematic=circuit and schematic_of(circuit),
+        equations=circuit and equations(circuit),
+        hardware=[],
+    )
+
+
+def summary_card(design: Design, rows: text.Rows) -> str:
+    """For a notebook."""
+    read = f"{len(design.netlist.used_inputs):,} of its {design.netlist.inputs:,} bits are read"
+    ports = [("x", read), *output_rows(design)]
+    return render("summary.html", title=design.name, rows=[*rows, *ports]).decode()
+
+
+def _confusion(cells: list[list[float]] | None) -> dict[str, Any] | None:
+    """Each cell is shaded by its share of the true class. Too many classes make a picture."""
+    if cells is None:
+        return None
+    matrix = np.array(cells, float)
+    actual, answered = matrix.sum(axis=1), matrix.sum(axis=0)
+    shares = matrix / np.where(actual > 0, actual, 1)[:, None]
+    wrong = np.where(np.eye(len(matrix), dtype=bool), 0, matrix)
+    worst = np.argsort(-wrong, axis=None, kind="stable")[:_MOST_MISTAKES_LISTED]
+    recall, precision = (
+        [
+            right / whole if whole else None
+            for right, whole in zip(matrix.diagonal(), totals, strict=True)
+        ]
+        for totals in (actual, answered)
+    )
+    return {
+        "cells": cells,
+        "shares": shares,
+        "recall": recall,
+        "precision": precision,
+        "picture": heat_map(shares) if len(matrix) > _MOST_CLASSES_TABULATED else None,
+        "mistakes": [divmod(int(place), len(matrix)) for place in worst if wrong.flat[place]],
+    }
+
+
+def _image(design: Design, shares: dict[str, float]) -> dict[str, Any] | None:
+    """A pixel shows its strongest channel."""
+    encoding = design.schema.encoding
+    if encoding.image_shape is None or not shares:
+        return None
+    pixels = np.array([shares.get(name, np.nan) for name in encoding.input_names])
+    pixels = pixels.reshape(encoding.image_shape)
+    while pixels.ndim > 2:
+        pixels = np.fmax.reduce(pixels, axis=int(np.argmin(pixels.shape)))
+    most = max(shares.values())
+    return {"picture": heat_map(pixels / (most or 1)), "most": most, "shape": pixels.shape}
+
+
+def _curve_chart(curve: list[dict[str, Any]], unit: str) -> Chart | None:
+    if len(curve) < 2:
+        return None
+    points = [
+        Point(
+            size := each["estimated_size"],
+            accuracy := each["validation_accuracy"],
+            each["learner"],
+            f"{each['learner']}: {text.percent(accuracy)} with about {size:,} {unit}",
+            each["chosen"],
+        )
+        for each in curve
+    ]
+    titles = f"estimated {unit}", "validation accuracy"
+    return size_chart(points, points, titles, [Point(0, 0, title="chosen", marked=True)])
+
+
+def _roc_chart(roc: dict[str, Any] | None) -> Chart | None:
+    if not roc or roc["of"] != "score":
+        return None
+    line = list(zip(roc["false_positive_rates"], roc["true_positive_rates"], strict=True))
+    # `y` is the positive class where the score is above 0.
+    passed = max((place for place, least in enumerate(roc["thresholds"]) if least > 0), default=0)
+    return Chart(
+        share_axis("false positives", [0, 1]),
+        share_axis("true positives", [0, 1]),
+        [Point(*line[passed], marked=True)],
+        line,
+        [Point(0, 0, title="port y", marked=True)],
+    )
+
+
+def _rejection_chart(rejection: dict[str, Any] | None) -> Chart | None:
+    if rejection is None or len(rejection["curve"]) < 2:
+        return None
+    points = [
+        Point(each["rejected"], each["error"], marked=each["chosen"]) for each in rejection["curve"]
+    ]
+    return Chart(
+        share_axis("rows rejected", [point.x for point in points]),
+        share_axis("error on the others", [0, *(point.y for point in points)]),
+        points,
+        [(point.x, point.y) for point in points],
+        [Point(0, 0, title="chosen", marked=True)],
+    )
