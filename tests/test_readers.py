@@ -6,7 +6,9 @@ import zipfile
 import numpy as np
 import pytest
 
+import learnsynth
 from learnsynth import InputError
+from learnsynth.base.limits import LIMITS
 from learnsynth.data.readers import read
 from learnsynth.data.schema import fit_schema
 
@@ -15,6 +17,7 @@ CLEAN = (
     "12500,1.5,Zürich,yes\n900,,New York,no\n47000,-20.25,Oslo,no\n3100,8.75,Zürich,yes\n"
 )
 SEMICOLONS = CLEAN.replace(",", ";")
+SPACED = CLEAN.replace(",,", ",NA,").replace(",", " ").replace("New York", '"New York"')
 SAVED_AS = {
     "gzip": gzip.compress(CLEAN.encode()),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
@@ -28,8 +31,16 @@ SAVED_AS = {
     "spaces after commas": CLEAN.replace(",", ", "),
     "quotes": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     "title": "Survey of 2024\n\n" + CLEAN,
+    "title with details": "Survey,,,\nExported by,Ann,,\nRows,4,,\n,,,\n" + CLEAN,
+    "pasted together": CLEAN.replace("47000", CLEAN.partition("\n")[0] + "\n47000"),
+    "spaces": SPACED,
+    "runs of spaces": "".join(f"  {line} \n" for line in SPACED.replace(" ", " \t ").splitlines()),
+    "runs of tabs": SPACED.replace(" ", "\t").replace("900\t", "900\t\t").replace("w\tY", "w Y"),
+    "spaces and decimal commas": SPACED.replace(".", ","),
+    "header as a comment": "# " + SPACED,
     "empty rows": CLEAN.replace("no\n", "no\n\n,,,\n"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
+    "many empty columns": CLEAN.replace("\n", ",,,,,,\n"),
     "question mark": CLEAN.replace(",,", ",?,"),
     "NA": CLEAN.replace(",,", ",NA,"),
     "minus sign": CLEAN.replace("-", "\N{MINUS SIGN}"),
@@ -85,6 +96,52 @@ def test_a_table_without_a_header_keeps_its_first_row(write):
     assert tuple(rows) == understood(write("clean.csv", CLEAN))[1:]
 
 
+def test_a_later_file_keeps_every_row_and_its_only_column(write):
+    assert len(read(write("a.csv", "red,,\nblue,1,2\nred,3,4\n"), {"a", "b", "c"})) == 3
+    for cells, plain in ((["New York", "San Jose"],) * 2, (["1,5", "2,25"], ["1.5", "2.25"])):
+        data = read(write("a.csv", "\n".join(["a", *cells])), {"a", "label"})
+        assert data.columns["a"].to_pylist() == plain
+
+
+def test_a_model_without_names_takes_a_header_but_not_a_faulty_first_row(write):
+    schema, _ = fit_schema(read(write("a.csv", "1,2,x\n3,4,y\n")))
+    assert schema.encode(read(write("b.csv", "p,q\n3,2\n1,4\n"), schema.names)).shape == (2, 2)
+    with pytest.raises(InputError, match="needs the column"):
+        schema.encode(read(write("c.csv", "#REF!,2\n3,2\n1,4\n"), schema.names))
+
+
+def test_labels_that_may_be_meant_as_one_are_pointed_out(write, caplog):
+    understood(write("a.csv", "a,label\n1,>50K\n2,>50K.\n"))
+    assert "'>50K' and '>50K.' count as different classes" in caplog.text
+
+
+def npz_promising(*shape):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive, archive.open("X.npy", "w") as member:
+        header = {"descr": "<f8", "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(member, header)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("what", "limit", "content"),
+    [
+        ("rows", 3, CLEAN),
+        ("columns", 3, CLEAN),
+        ("values", 15, CLEAN),
+        ("bytes", 9, CLEAN),
+        ("bytes", 999, gzip.compress(CLEAN.encode() * 50)),
+        ("rows", LIMITS["rows"], npz_promising(10**12, 10)),
+        ("outputs", LIMITS["outputs"], ".i 2\n.o 5000\n"),
+        ("cubes", 1, ".i 2\n.o 1\n1- 1\n-1 1\n"),
+    ],
+)
+def test_input_past_a_limit_is_refused(what, limit, content, write, monkeypatch):
+    monkeypatch.setitem(LIMITS, what, limit)
+    with pytest.raises(InputError, match=f"{what} is over the limit of {limit:,}"):
+        learnsynth.train(write("large", content))
+
+
 def test_row_names_from_r_are_a_column_of_their_own(write):
     data = read(write("a.csv", '"a","label"\n"1",5,"x"\n"2",6,"y"\n'))
     assert data.columns["a"].to_pylist() == ["5", "6"]
@@ -128,6 +185,8 @@ FAULTS = {
     "every row has the label 'x'": "a,label\n1,x\n2,x\n",
     "the label is continuous": "a,label\n" + "".join(f"{n},{n}.5\n" for n in range(30)),
     "classes is over the limit of 1,024": "a,label\n" + "".join(f"1,c{n}\n" for n in range(1100)),
+    "line 3: '1.250' in column 'a' may have a decimal point or grouped": "a;b\n900;x\n1.250;y\n",
+    "line 25: 'x' in column 'a'": NUMBERS + "\n1,x\n,\nx,y\n",
     "only one column": "a\n1\n2\n",
     "gzip data is damaged": gzip.compress(NUMBERS.encode())[:-9],
     "NUL bytes": b"\x7fELF\0\0\0\x8d",

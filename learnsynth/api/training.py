@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from learnsynth.api.assembling import model_of
 from learnsynth.api.model import Model
 from learnsynth.api.sources import Source, is_path, open_examples, open_source
@@ -15,10 +17,11 @@ from learnsynth.base.progress import log
 from learnsynth.data.cover import Cover, join_covers
 from learnsynth.data.dataset import Dataset, join
 from learnsynth.data.describing import understanding
+from learnsynth.data.schema import Schema
 from learnsynth.design.design import check_name
 from learnsynth.targets.boards import find_board
 from learnsynth.training.options import Options
-from learnsynth.training.preparing import prepare
+from learnsynth.training.preparing import encode_rows
 from learnsynth.training.sample import learn_sample
 from learnsynth.training.specification import implement, schema_of
 
@@ -46,17 +49,18 @@ def train(
 
     if isinstance(rows, Cover):
         _check_specification(rows, settings, valid, sample_weight)
-        schema, left_out, learn = schema_of(rows), {}, partial(implement, rows)
         message = "%s: a specification of type %s, with %d cubes, %d inputs and %d outputs"
         log.info(message, rows.source, rows.type, *rows.inputs.shape, rows.outputs.shape[1])
+        test_rows = _test_rows(schema_of(rows), test)
+        left_out, learn = {}, partial(implement, rows)
     else:
-        prepared = prepare(rows, valid, settings, sample_weight, exact=settings.min_accuracy == 1)
-        schema, left_out = prepared.schema, prepared.left_out
-        learn = partial(learn_sample, prepared)
-        log.info("%s", understanding(rows, schema, left_out))
-    # Encoded now, so that a fault in it does not come after minutes of training.
-    test_rows = None if test is None else schema.encode_labelled(test)
-    del rows, valid, test  # As text, they may take more memory than learning does.
+        encoded = encode_rows(rows, valid, settings, sample_weight)
+        log.info("%s", understanding(rows, encoded.schema, encoded.left_out))
+        test_rows = _test_rows(encoded.schema, test)
+        del rows, valid, test  # As text, they take more memory than all that follows.
+        prepared = encoded.prepared(settings, exact=settings.min_accuracy == 1)
+        del encoded
+        left_out, learn = prepared.left_out, partial(learn_sample, prepared)
 
     stop = Stop(settings.time_limit)
     with stop.on_interrupt():
@@ -76,6 +80,11 @@ def read_inputs(
     names = {*rows.input_names, *(rows.columns if isinstance(rows, Dataset) else ())}
     valid, test = (None if each is None else open_examples(each, names) for each in (valid, test))
     return rows, valid, test
+
+
+def _test_rows(schema: Schema, test: Dataset | None) -> tuple[np.ndarray, np.ndarray] | None:
+    """Encoded before training, so that a fault in them does not come after minutes of it."""
+    return None if test is None else schema.encode_labelled(test)
 
 
 def _check_specification(

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import islice
 
@@ -84,7 +84,18 @@ def meaning(text: str) -> Decimal | str:
 
 def folded(name: str) -> str:
     """What names share that a reader would take for one."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return re.sub(r"[\s_]+|\.$", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def near_twins(names: Iterable[str]) -> tuple[str, str] | None:
+    """Two different names that may be meant as one."""
+    first: dict[str, str] = {}
+    for name in names:
+        twin = first.setdefault(folded(name), name)
+        # Single letters are often codes in which case matters.
+        if len(name) > 1 and meaning(twin) != meaning(name):
+            return twin, name
+    return None
 
 
 def look_up(texts: Sequence[str], known: Sequence[str]) -> np.ndarray:

@@ -1,4 +1,7 @@
-"""The cubes of a PLA, and what they say about the function."""
+"""The cubes of a PLA, and what they say about the function.
+
+The kernels are imported where they are used, so that `predict` can start without Numba.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +11,6 @@ import pyarrow as pa
 
 from learnsynth.base.errors import InputError
 from learnsynth.base.limits import check_limit
-from learnsynth.bits.packing import pack, unpack
 from learnsynth.data.dataset import Dataset, Locator, by_row
 
 # An input is 0, 1 or DASH; an output may also be SILENT.
@@ -48,6 +50,8 @@ class Cover:
 
     def refuse_contradiction(self) -> None:
         """A specification may not put one row in both the ON set and the OFF set."""
+        from learnsynth.bits.packing import pack
+
         if "f" not in self.type or "r" not in self.type:
             return
         same_row = np.unique(self.inputs, axis=0, return_inverse=True)[1].ravel()
@@ -96,6 +100,8 @@ class Cover:
         return labelled(self.listed_rows() if self.has_full_rows else self.truth_table())
 
     def _specified(self, rows: np.ndarray) -> np.ndarray:
+        from learnsynth.bits.packing import pack, unpack
+
         columns = pack(rows.T)
         covered = np.zeros((SILENT + 1, self.outputs.shape[1], columns.shape[1]), np.uint64)
         for cube, symbols in zip(self.inputs, self.outputs, strict=True):

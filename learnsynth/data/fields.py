@@ -120,7 +120,7 @@ def _fault_of(each: Field) -> str | None:
     if each.port != "" and not re.fullmatch(IDENTIFIER, each.port):
         return "needs a name of letters, digits and _; its key `column` can have any other"
     if each.kind not in get_args(Kind):
-        return f"needs a type among {listing(get_args(Kind))}"
+        return "is of no known kind"
     widest = {"bits": LIMITS["columns"], "missing": 1}.get(each.kind, 64)
     if not 1 <= each.width <= widest:
         return f"needs a width from 1 to {widest}"

@@ -49,7 +49,9 @@ def _fit_column(data: Dataset, name: str, chosen: str | None) -> list[Field] | s
         if not chosen and (reason := why_not_names(column)):
             return reason
         made, missing = _category_field(name, column)
-        _warn_of_near_twins(made, data.source)
+        if twins := cells.near_twins(made.categories):
+            message = "%s: %r and %r in column %r count as different categories"
+            log.warning(message, data.source, *twins, name)
     elif kind == "bits":
         made, missing = _bits_field(name, data)
     else:
@@ -132,14 +134,3 @@ def _category_field(name: str, column: pa.ChunkedArray) -> tuple[Field, np.ndarr
     codes = {text: numbered[word] for text, word in zip(names, words, strict=True)}
     width = max(1, len(numbered).bit_length())
     return Field(name, "category", width, fallback=len(numbered), categories=codes), missing[rows]
-
-
-def _warn_of_near_twins(made: Field, source: str) -> None:
-    first: dict[str, str] = {}
-    for text, code in made.categories.items():
-        twin = first.setdefault(cells.folded(text).rstrip("."), text)
-        # Single letters are often codes in which case matters.
-        if made.categories[twin] != code and len(text) > 1:
-            message = "%s: %r and %r in column %r count as different categories"
-            log.warning(message, source, twin, text, made.name)
-            return

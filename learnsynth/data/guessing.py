@@ -17,7 +17,7 @@ _FEWEST_ROWS_TO_JUDGE = 20
 _SAMPLE_ROWS, _NEARLY_ALL = 2000, 0.9
 
 _IDENTIFIER_NAME = r"(?i:index|unnamed: 0|id[_ .-].*|(.*[_ .-])?id)|.*[a-z](Id|ID)|\(row\)"
-_COUNTER_NAME = r"(?i:#|column1|idx|(.*[_ .-])?(no|nr)\.?|(row|record|sample|serial|case|seq).*)"
+_COUNTER_NAME = r"(?i:#|column1|.*idx?|(.*[_ .-])?(no|nr)\.?|(row|record|sample|serial|case|seq).*)"
 _TIME_NAME = r"(?i:(.*[_ .-])?(t|ts|time|date|datetime|epoch|created|updated)([_ .(\[-].*)?)"
 
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*\.?"
@@ -105,7 +105,7 @@ def _all(column: pa.ChunkedArray, pattern: str) -> bool:
 
 def _is_bit_strings(column: pa.ChunkedArray) -> bool:
     """Zeros and ones, padded to one length or too long for a number."""
-    if not _all(column, "[01]{2,}"):
+    if cells.may_hold(column[:100], b"23456789") or not _all(column, "[01]{2,}"):
         return False
     present = cells.blank_out(column)
     shortest, longest = pc.min_max(pc.binary_length(present)).as_py().values()

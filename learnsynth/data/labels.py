@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from learnsynth.base.errors import InputError
 from learnsynth.base.limits import LIMITS, check_limit
-from learnsynth.data.cells import MISSING, distinct, in_order, look_up, meaning
+from learnsynth.base.progress import log
+from learnsynth.data.cells import MISSING_NUMBER, distinct, in_order, look_up, meaning, near_twins
 from learnsynth.data.dataset import Dataset, listing
 
 # More different numbers than this may be a measurement, and not a set of grades.
@@ -38,6 +39,8 @@ def find_classes(data: Dataset, column: str | None = None, sure: bool = False) -
             f"{data.source}: every row has the label {texts[0]!r}, and two classes are needed"
             + ("; name another column with --label" if column else "")
         )
+    if twins := near_twins(in_order(names)):
+        log.warning("%s: %r and %r count as different classes", data.source, *twins)
     return tuple(in_order(names))
 
 
@@ -68,11 +71,9 @@ def _label_texts(data: Dataset) -> tuple[list[str], np.ndarray]:
     assert isinstance(data.labels, pa.ChunkedArray)
     texts, rows = distinct(data.labels)
     # Among names, a word such as NA or null may well be a class.
-    numeric = all(
-        text.lower() in MISSING or isinstance(meaning(text), Decimal)
-        for text in texts[: LIMITS["classes"]]
-    )
-    absent = MISSING if numeric else {"", "?"}
+    gaps = MISSING_NUMBER - {"none", "nil"}
+    names = (text for text in texts[: LIMITS["classes"]] if text.lower() not in gaps)
+    absent = gaps if all(isinstance(meaning(name), Decimal) for name in names) else {"", "?"}
     for index, text in enumerate(texts):
         if text.lower() in absent or "\n" in text or "\r" in text:
             place = data.locate(int(np.argmax(rows == index)))

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from learnsynth.base.progress import log
 from learnsynth.data.cells import distinct, look_up
 from learnsynth.data.dataset import Dataset, listing
 from learnsynth.data.encoding import Encoding
-from learnsynth.data.fields import Field, check_layout
+from learnsynth.data.fields import Field, Kind, check_layout
 from learnsynth.data.guessing import guess_notation
 from learnsynth.data.readers.files import as_utf8, read_bytes
 
@@ -159,6 +159,8 @@ def _field(name: str, keys: Mapping[str, Any], position: int) -> Field:
     kind = keys.get("type", "category" if "codes" in keys else "number")
     if not (isinstance(name, str) and name):
         raise ValueError("a field needs a name")
+    if kind not in get_args(Kind):
+        raise ValueError(f"field {name!r} needs a type among {listing(get_args(Kind))}")
     if "width" not in keys and kind != "missing":
         raise ValueError(f"field {name!r} needs a width")
     if bool(keys.get("codes")) != (kind == "category"):

@@ -1,6 +1,7 @@
 """From a user's rows to encoded, labelled ones: for training, and for a model that exists."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 
@@ -69,7 +70,7 @@ class Schema:
         columns = _respelt(data.columns, self.names)
         # A model of an array, or of a file without a header, has made its names up.
         nameless = self.encoding.shape is not None or self.encoding.columns[:1] == ("column1",)
-        if not data.has_header or (nameless and not set(inputs) & set(columns)):
+        if not data.has_header or (nameless and _is_foreign(columns, inputs)):
             full = list(self.encoding.columns or (*inputs, label))
             layouts = (full, [name for name in full if name != label], inputs)
             names = next((names for names in layouts if len(names) == len(columns)), None)
@@ -92,15 +93,23 @@ class Schema:
         return replace(data, array=with_channels(data.array, coloured))
 
 
+def _is_foreign(header: Collection[str], inputs: Sequence[str]) -> bool:
+    """Whether it has names, none of them the model's. With numbers, it may be a faulty row."""
+    has_numbers = any(re.fullmatch(cells.NUMBER, name) for name in header)
+    return not has_numbers and set(inputs).isdisjoint(header)
+
+
 def _respelt(columns: dict[str, pa.ChunkedArray], names: set[str]) -> dict[str, pa.ChunkedArray]:
-    """A column takes the name that it differs from in letter case or spaces alone."""
-    absent = {cells.folded(name): name for name in sorted(names - set(columns))}
-    if not absent:
+    """A column takes the one name that it differs from in letter case, spaces or _ alone."""
+    absent, spare = names - set(columns), set(columns) - names
+    if not absent or not spare:
         return columns
-    return {
-        name if name in names else absent.pop(cells.folded(name), name): column
-        for name, column in columns.items()
-    }
+    alike: dict[str, list[str]] = {}
+    for name in [*spare, *absent]:
+        alike.setdefault(cells.folded(name), []).append(name)
+    pairs = (group for group in alike.values() if len(group) == 2)
+    renamed = {given: wanted for given, wanted in pairs if given in spare and wanted in absent}
+    return {renamed.get(name, name): column for name, column in columns.items()}
 
 
 def _no_labels(column: str | None) -> str:

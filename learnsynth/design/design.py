@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from learnsynth.base.errors import InputError
-from learnsynth.bits.packing import pack, pack_bits, unpack
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import IDENTIFIER
 from learnsynth.data.schema import Schema
+from learnsynth.design.cold import is_cold_start, on_integers
 from learnsynth.logic.aiger import write_aiger
 from learnsynth.logic.netlist import Netlist
-from learnsynth.logic.simulation import simulate
 
 REJECT, SCORE = "reject", "score"
 
@@ -51,6 +50,11 @@ class Design:
 
     def output_bits(self, values: np.ndarray) -> np.ndarray:
         """Every output for rows of fields, as 0/1 bytes (outputs, rows)."""
+        if is_cold_start(len(values)):
+            return on_integers(self.netlist, self.schema.encoding, values)
+        from learnsynth.bits.packing import unpack
+        from learnsynth.logic.simulation import simulate
+
         inputs = packed_inputs(self.netlist, self.schema.encoding, values)
         return unpack(simulate(self.netlist, inputs), len(values))
 
@@ -96,6 +100,8 @@ def _integers(bits: np.ndarray) -> np.ndarray:
 
 def packed_inputs(netlist: Netlist, encoding: Encoding, values: np.ndarray) -> np.ndarray:
     """The bits of `x` that a netlist reads, as `simulate` takes them."""
+    from learnsynth.bits.packing import pack, pack_bits
+
     owners, places = encoding.bit_sources
     used = netlist.used_inputs
     packed = pack_bits(values, owners[used], places[used])

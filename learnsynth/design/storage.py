@@ -7,6 +7,7 @@ from math import prod
 from typing import Any
 
 from learnsynth.base.errors import InputError
+from learnsynth.base.limits import LIMITS
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field, check_layout
 from learnsynth.data.ports import check_codes
@@ -117,8 +118,10 @@ def _checked(design: Design) -> Design:
     schema, netlist = design.schema, design.netlist
     check_layout(schema.encoding.layout)
     _check_names(schema)
-    if schema.encoding.width != netlist.inputs:
+    if not schema.encoding.width == netlist.inputs <= LIMITS["input bits"]:
         raise ValueError("the fields do not fill the inputs")
+    if (schema.encoding.bit_sources[1][netlist.used_inputs] < 0).any():
+        raise ValueError("the netlist reads a bit of no field")
     if sum(port.width for port in design.ports) != len(netlist.outputs) or not design.ports:
         raise ValueError("the ports do not fill the outputs")
     if design.ports[0].name != "y" or not all(

@@ -12,7 +12,18 @@ from learnsynth.targets.boards import find_board
 from learnsynth.targets.goal import Goal
 from learnsynth.targets.target import TARGETS, find_target
 
-LEARNER_NAMES = ("auto", "vote", "muesli", "fulfringe", "dcfringe", "fringe", "id3", "marchand")
+LEARNER_NAMES = (
+    "auto",
+    "vote",
+    "graft",
+    "graph",
+    "muesli",
+    "fulfringe",
+    "dcfringe",
+    "fringe",
+    "id3",
+    "marchand",
+)
 FILTER_LEARNER_NAMES = ("rank", *LEARNER_NAMES)
 CODES = ("hadamard", "one-hot", "binary")
 OUTPUT_WEIGHTS = ("closed-form", "perceptron")

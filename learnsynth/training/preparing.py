@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from learnsynth.base.cancel import Stop
 from learnsynth.base.errors import InputError
@@ -69,6 +70,41 @@ class Prepared:
         )
 
 
+@dataclass(frozen=True)
+class Encoded:
+    """`Prepared` before the split. It needs no cell of the files, which can thus be freed first."""
+
+    schema: Schema
+    rows: Rows
+    valid: Rows
+    groups: np.ndarray | None
+    patterns: np.ndarray | None
+    left_out: dict[str, str]
+    positive: int | None
+    ports: Ports
+
+    def prepared(self, options: Options, *, exact: bool = False) -> Prepared:
+        """With `exact`, no row is held out, and those of `valid` are to be fitted too."""
+        pa.default_memory_pool().release_unused()
+        if exact:
+            rows = self.rows + self.valid
+            split = Split(rows, rows, None, None)
+        else:
+            split = split_rows(
+                self.rows,
+                self.schema.encoding,
+                options.seed,
+                by_time=options.split == "time",
+                groups=self.groups,
+                valid=self.valid or None,
+                calibrating=options.first_given("max_fpr", "reject_rate") is not None,
+            )
+        weighted = bool(np.ptp(self.rows.weights))
+        return Prepared(
+            self.schema, split, self.patterns, self.left_out, self.positive, weighted, self.ports
+        )
+
+
 def prepare(
     data: Dataset,
     valid: Dataset | None,
@@ -77,7 +113,12 @@ def prepare(
     *,
     exact: bool = False,
 ) -> Prepared:
-    """With `exact`, no row is held out, and those of `valid` are to be fitted too."""
+    return encode_rows(data, valid, options, sample_weight).prepared(options, exact=exact)
+
+
+def encode_rows(
+    data: Dataset, valid: Dataset | None, options: Options, sample_weight: object = None
+) -> Encoded:
     group = None if options.group is None else data.column_named(options.group, "--group")
     weight = None if options.weight is None else data.column_named(options.weight, "--weight")
     data, weights = _weighed(data, weight, sample_weight)
@@ -106,22 +147,8 @@ def prepare(
     given = Rows(valid_values, valid_labels, valid_weights)[valid_labels >= 0]
     by_class = _class_weights(rows, schema, options, positive)
     rows, given = _with_mean_one(rows, by_class), _with_mean_one(given, by_class)
-    weighted = bool(np.ptp(rows.weights))
-
-    if exact:
-        rows += given
-        split = Split(rows, rows, None, None)
-    else:
-        split = split_rows(
-            rows,
-            schema.encoding,
-            options.seed,
-            by_time=options.split == "time",
-            groups=None if group is None else group_numbers(data, group),
-            valid=given or None,
-            calibrating=options.first_given("max_fpr", "reject_rate") is not None,
-        )
-    return Prepared(schema, split, patterns, left_out, positive, weighted, ports)
+    groups = None if group is None else group_numbers(data, group)
+    return Encoded(schema, rows, given, groups, patterns, left_out, positive, ports)
 
 
 def _weighed(

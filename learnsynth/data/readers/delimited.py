@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from itertools import islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
@@ -33,7 +34,7 @@ def read_table(
     separator = separator or find_separator(content, source, known_columns)
     content = squeezed(content) if separator == SPACES else content
     layout = find_layout(content, separator, source, known_columns)
-    lines = content.count(b"\n", layout.body.start) + (not content.endswith(b"\n"))
+    lines = _count_lines(content, layout.body.start)
     check_table_size(source, lines, layout.width)
 
     quoted = content.find(b'"', layout.body.start) >= 0
@@ -53,6 +54,14 @@ def read_table(
         _refuse_open_quotes(columns, layout, locate)
     named = with_plain_numbers(_named(columns, layout, source), separator, quoted, locate)
     return Dataset(source, locate, named, has_header=bool(layout.header), remarks=layout.remarks)
+
+
+def _count_lines(content: bytes, start: int) -> int:
+    """In pieces that stay in the cache, NumPy is several times as quick as `bytes.count`."""
+    octets = np.frombuffer(content, np.uint8, offset=start)
+    pieces = np.array_split(octets, 1 + (len(octets) >> 18))
+    ends = sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
+    return ends + (not content.endswith(b"\n"))
 
 
 def _by_line(place: Place, first: int) -> Locator:
@@ -101,6 +110,8 @@ def _parse_slowly(content: bytes, layout: Layout, place: Place) -> list[pa.Chunk
 
 
 def _without_rows_of(columns: list[pa.ChunkedArray], cells: list[str]) -> list[pa.ChunkedArray]:
+    if cells[0] and not may_hold(columns[0], cells[0].encode()[:1]):
+        return columns
     same = pa.scalar(True)
     for column, cell in zip(columns, cells, strict=True):
         same = pc.and_(same, pc.equal(column, cell))

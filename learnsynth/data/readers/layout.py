@@ -55,26 +55,32 @@ def find_layout(
                 f"{len(first.cells)}"
             )
         return Layout(separator, width, names[:width], rest[0], titles)
-    # With no header to end a title, a row of the table's width may be values, however few.
-    titles = next(i for i, row in enumerate(sample) if not _is_remark(row.cells, width))
+    titles = next((n for n, row in enumerate(sample) if not _is_title(row, sample[-1], width)), 0)
     return Layout(separator, width, None, sample[titles], titles)
 
 
-def _possible_titles(sample: list[Record], width: int) -> list[int]:
-    """How many rows may stand above a header: those that are mostly empty, or fewer."""
+def _is_title(row: Record, last: Record, width: int) -> bool:
+    """With no header below, a lone text is a row of values, unless a number belongs there."""
+    first, *others = row.cells
+    misplaced = is_number(last.cells[0]) and not is_number(first)
+    return _is_remark(row.cells, width) or (misplaced and width > 2 and not any(others))
 
-    def leading(most_filled: float) -> int:
-        for index, record in enumerate(sample[:-1]):
-            filled = [cell for cell in record.cells if cell]
-            is_sparse = len(filled) <= min(most_filled, width - 1)
-            is_sparse &= not any(map(is_number, filled[:1]))
-            if not (is_sparse or _is_remark(record.cells, width)):
+
+def _possible_titles(sample: list[Record], width: int) -> list[int]:
+    """How many rows may stand above a header: those that are half empty, or only the lone texts."""
+    filled = [[cell for cell in record.cells if cell] for record in sample]
+    fullest = max(map(len, filled))
+
+    def leading(most: int) -> int:
+        for index, cells in enumerate(filled[:-1]):
+            is_sparse = len(cells) <= min(most, fullest - 1) and not any(map(is_number, cells[:1]))
+            if not (is_sparse or _is_remark(sample[index].cells, width)):
                 return index
         return len(sample) - 1
 
     above = leading(1)
-    named = [above - 1] if above and sample[above - 1].cells[0] == "#" else []
-    return list(dict.fromkeys([leading(width / 2), above, *named]))
+    commented = [above - 1] if above and sample[above - 1].cells[0] == "#" else []
+    return list(dict.fromkeys([leading(fullest // 2), above, *commented]))
 
 
 def _is_remark(cells: list[str], width: int) -> bool:
@@ -109,7 +115,8 @@ def _is_header(first: list[str], body: list[Record], known_columns: Collection[s
         present = [cell for cell in column if cell.lower() not in MISSING_NUMBER]
         if top.lower() in MISSING_NUMBER or not present:
             continue
-        if sum(map(is_number, present)) >= 0.9 * len(present):
+        others = [cell for cell in present if cell != top]  # A header may be there twice.
+        if others and sum(map(is_number, others)) >= 0.9 * len(others) >= 0.45 * len(present):
             if not is_number(top):
                 return True
             # Numbers can be names too, such as years or wavelengths, so they count only once.

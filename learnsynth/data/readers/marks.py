@@ -17,7 +17,6 @@ _SPACE = (
     "[ '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}]"
 )
 _SPACE_GROUPED = rf"[+\-−]?[1-9]\d{{0,2}}({_SPACE}\d{{3}})+([.,]\d*)?"  # noqa: RUF001
-_SHORT = r"[+-]?\d{1,3}"
 _FIRST_ROWS = 1000
 
 
@@ -30,18 +29,17 @@ def with_plain_numbers(columns: Columns, separator: str, quoted: bool, locate: L
     if not any(may_hold(cells, marks) for cells in columns.values()):
         return columns
     numeric = {name: cells for name, cells in columns.items() if _is_numeric(cells)}
+    has_points = _shows(numeric.values(), b".", r"[^.]*\.[^,.]*", unless=_POINT_GROUPED)
     if _shows(numeric.values(), b",", r"[^,]*,[^,.]*", unless=_COMMA_GROUPED):
-        return columns | {
-            name: pc.replace_substring(_ungrouped(cells, _POINT_GROUPED, "."), ",", ".")
-            for name, cells in numeric.items()
-        }
-    if separator == "," or _shows(numeric.values(), b".", r"[^.]*\.[^,.]*", unless=_POINT_GROUPED):
-        return columns | {n: _ungrouped(cells, _COMMA_GROUPED, ",") for n, cells in numeric.items()}
+        plain = numeric if has_points else _ungrouped(numeric, _POINT_GROUPED, ".")
+        return columns | {n: pc.replace_substring(cells, ",", ".") for n, cells in plain.items()}
+    if has_points or separator == ",":
+        return columns | _ungrouped(numeric, _COMMA_GROUPED, ",")
     # No decimal mark shows, but two of one mark in a number can only be grouping.
     for mark, grouped in ((",", _COMMA_GROUPED), (".", _POINT_GROUPED)):
-        thrice = rf"[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}}){{2}}"
-        if _shows(numeric.values(), mark.encode(), thrice, unless=""):
-            return columns | {n: _ungrouped(cells, grouped, mark) for n, cells in numeric.items()}
+        twice = rf"[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}}){{2}}"
+        if _shows(numeric.values(), mark.encode(), twice, unless=""):
+            return columns | _ungrouped(numeric, grouped, mark)
     if separator == ";":
         _refuse_doubtful_points(numeric, locate)
     return columns
@@ -60,12 +58,13 @@ def _shows(columns: Iterable[pa.ChunkedArray], mark: bytes, pattern: str, unless
     )
 
 
-def _ungrouped(cells: pa.ChunkedArray, grouped: str, mark: str) -> pa.ChunkedArray:
+def _ungrouped(columns: Columns, grouped: str, mark: str) -> Columns:
     """A column that uses the mark in another way too is not grouped."""
-    if not may_hold(cells, mark.encode()):
-        return cells
-    is_grouped = pc.all(matches(blank_out(cells), f"{grouped}|[^{mark}]*")).as_py()
-    return pc.replace_substring(blank_out(cells), mark, "").fill_null("") if is_grouped else cells
+    return columns | {
+        name: pc.replace_substring(blank_out(cells), mark, "").fill_null("")
+        for name, cells in columns.items()
+        if may_hold(cells, mark.encode()) and share_matching(cells, f"{grouped}|[^{mark}]*") == 1
+    }
 
 
 def _without_spaced_groups(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -79,11 +78,9 @@ def _without_spaced_groups(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _refuse_doubtful_points(numeric: Columns, locate: Locator) -> None:
-    """Where semicolons separate, 1.250 beside 900 is more likely the larger."""
+    """Semicolons are the separator of countries where 1.250 is more than a thousand."""
     for name, cells in numeric.items():
-        row = (
-            pc.index(matches(cells, _POINT_GROUPED), True).as_py() if may_hold(cells, b".") else -1
-        )
-        if row >= 0 and 0 < share_matching(cells, _SHORT) < 1:
+        row = pc.index(matches(cells, _POINT_GROUPED), True).as_py()
+        if row >= 0:
             cause = "may have a decimal point or grouped digits; save it without grouping"
             raise bad_cell(cells, row, name, locate, f"{cause}, or with commas between the cells")

@@ -15,7 +15,7 @@ from learnsynth.data.cells import NUMBER_LIKE
 _SEPARATORS = ("\t", ";", ",", "|")
 SPACES = " "
 SAMPLE_ROWS = 200
-_FEWEST_SAMPLE_ROWS, _SAMPLE_BYTES = 8, 1 << 20
+_FEWEST_SAMPLE_ROWS, _SAMPLE_BYTES = 8, 1 << 17
 _LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
 _BYTES_AT_A_TIME = 1 << 22
 
@@ -80,18 +80,23 @@ def find_separator(content: bytes, source: str, known_columns: Collection[str]) 
     sample = samples[best]
     last = _LINE.search(content, sample[-1].start) if sample else None
     spaced = first_records(squeezed(content[: last.end() if last else 0]), SPACES, source)
-    gain = _agreement(spaced) - _agreement(sample)
+    return SPACES if _is_spaced(spaced, sample, best) else best
+
+
+def _is_spaced(spaced: list[Record], sample: list[Record], separator: str) -> bool:
+    """Whether spaces cut the rows better than the best separator, which gave `sample`."""
+    gain, width = _agreement(spaced) - _agreement(sample), usual_width(spaced)
+    if gain < 0 or 2 * _agreement(spaced) <= len(spaced):
+        return False
     if 2 * _agreement(sample) <= len(sample):
-        return SPACES if gain > 0 and 2 * _agreement(spaced) > len(spaced) else best
-    # Columns lined up by runs of tabs, or numbers whose commas are decimal marks.
-    body = sample[len(sample) - _agreement(spaced) + 1 :]
-    if best == "\t" and gain > 0 and any(len(row.cells) > usual_width(spaced) for row in body):
-        return SPACES
-    if best == "," and gain >= 0 and _agreement(spaced) >= 2:
-        with_comma = (cell for row in spaced for cell in row.cells if "," in cell)
-        if all(re.fullmatch(r"[+-]?[\d.]+,\d+([eE][+-]?\d+)?", cell) for cell in with_comma):
-            return SPACES
-    return best
+        return True
+    if separator == "\t":  # Columns that are lined up by runs of tabs.
+        return gain > 0 and any(len(row.cells) > width for row in sample)
+    marked = [cell for row in spaced for cell in row.cells if separator in cell]
+    if all(re.fullmatch(r"[+-]?[\d.]+,\d+([eE][+-]?\d+)?", cell) for cell in marked):
+        return len(spaced) > 1  # The commas are decimal marks.
+    is_padded = any(cell.endswith(separator) for cell in marked)
+    return gain > 0 and width > usual_width(sample) and not is_padded
 
 
 def squeezed(content: bytes) -> bytes:
@@ -107,7 +112,12 @@ def squeezed(content: bytes) -> bytes:
     return b"".join(parts)
 
 
-def _agreement(sample: list[Record]) -> int:
-    """How many rows this separator cuts into the same number of cells."""
+def _agreement(sample: list[Record]) -> float:
+    """How many rows this separator cuts into the same number of cells.
+
+    A row counts for little if the cuts part a pair of quotes.
+    """
     width = usual_width(sample)
-    return sum(len(record.cells) == width for record in sample) if width > 1 else 0
+    rows = [record.cells for record in sample if len(record.cells) == width > 1]
+    parted = sum(sum(cell.count('"') % 2 for cell in row if '"' in cell) > 1 for row in rows)
+    return len(rows) - 0.75 * parted

@@ -46,14 +46,14 @@ def read_workbook(
 def _named(book: "CalamineWorkbook", name: str, source: str) -> "CalamineSheet":
     if name not in book.sheet_names:
         raise InputError(f"{source}: no sheet {name!r}; it has {listing(book.sheet_names)}")
-    return book.get_sheet_by_name(name)
+    return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _only_table(book: "CalamineWorkbook", source: str) -> "CalamineSheet":
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     shown = [
-        book.get_sheet_by_name(each.name)
+        _named(book, each.name, source)
         for each in book.sheets_metadata
         if each.typ == SheetTypeEnum.WorkSheet and each.visible == SheetVisibleEnum.Visible
     ]

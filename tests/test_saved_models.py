@@ -1,0 +1,53 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import bit_encoding, evaluate, files_in, random_bits, random_netlist
+from test_ports import CODES, plant
+
+import learnsynth
+from learnsynth.data.readers import read
+from learnsynth.design.cold import on_integers
+from learnsynth.design.storage import FORMAT, to_json
+
+SAVED_RUNS = Path(__file__).with_name("saved_runs")
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_saved_run_of_each_format_loses_nothing_when_it_is_opened(version, tmp_path):
+    saved = files_in(SAVED_RUNS / f"format-{version}")
+    model = learnsynth.load(SAVED_RUNS / f"format-{version}")
+    assert f'"format": {version},'.encode() in saved["model.json"]
+    assert to_json(model.design).encode() == saved["model.json"]
+    model.save(tmp_path)
+    for name in ("model.json", "circuit.v", "circuit.aig"):
+        assert (tmp_path / name).read_bytes() == saved[name]
+
+
+def test_format_2_gives_the_answers_that_it_gave(write):
+    model = learnsynth.load(SAVED_RUNS / "format-2")
+    text, labels, words = plant()
+    rows = write("plant.csv", text)
+    assert (model.predict(rows).tolist(), model.encode(rows)) == (labels, words)
+    y = model.design.port_values("y", model.design.schema.encode(read(rows)))
+    assert y.tolist() == [CODES[label] for label in labels]
+    with pytest.raises(learnsynth.InputError, match="does not fit the field temp"):
+        model.predict({"Temp (C)": [32], "mode": ["run"], "status": [0]})
+
+
+@pytest.mark.parametrize("count", [0, 1, 9, 130])
+def test_a_netlist_on_pythons_integers(count):
+    netlist, rows = random_netlist(count), random_bits(count, 7)
+    assert np.array_equal(on_integers(netlist, bit_encoding(7), rows).T, evaluate(netlist, rows))
+
+
+def test_predict_of_a_few_rows_does_not_wait_for_numba(write):
+    text, labels, _ = plant()
+    script = (
+        "import sys; from learnsynth.cli.main import run; run(sys.argv[1:]); print(*sys.modules)"
+    )
+    words = [sys.executable, "-c", script, "predict", SAVED_RUNS / "format-2", write("a", text)]
+    *answers, modules = subprocess.check_output(words, text=True).splitlines()
+    assert answers == labels and "numba" not in modules.split()
