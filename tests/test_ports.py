@@ -12,6 +12,7 @@ import learnsynth
 from learnsynth import InputError
 from learnsynth.api.sources import open_source
 from learnsynth.data.ports import Ports
+from learnsynth.data.readers import read
 from learnsynth.data.schema import fit_schema
 from learnsynth.training.options import Options
 
@@ -169,6 +170,13 @@ def test_an_array_goes_to_the_fields_in_order_and_codes_from_zero_cost_nothing()
     assert model.encode(rows) == [(a & 7) << 1 | b for a, b in rows.tolist()]
     assert model.predict(rows).tolist() == labels.tolist()
     assert (model.classes, model.report["gates"]) == (["zero or more", "below"], 0)
+
+
+def test_the_named_inputs_of_a_pla_sample_go_to_their_fields(write):
+    data = read(write("a.pla", ".i 2\n.o 1\n.ilb a b\n.type fr\n10 1\n01 0\n")).examples()
+    ports = Ports.of({"fields": {"b": {"width": 1}, "a": {"width": 1}}})
+    schema, _ = fit_schema(data, ports=ports)
+    assert schema.encoding.port_values(schema.encode(data)) == [0b10, 0b01]
 
 
 def test_the_example_in_the_manual():

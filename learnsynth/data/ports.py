@@ -80,7 +80,7 @@ class Ports:
         return tuple(found)
 
     def array_encoding(self, data: Dataset) -> Encoding:
-        """An array's columns go to the fields in their order."""
+        """An array's columns go to the fields that name or number them all, or else in order."""
         assert data.array is not None
         shape, count = data.array.shape[1:], len({each.name for each in self.fields})
         if count != prod(shape):
@@ -88,7 +88,14 @@ class Ports:
                 f"{data.source} has {prod(shape):,} columns, and the ports read {count:,}"
             )
         is_flat = any(each.kind != "number" for each in self.fields) or len(self.fields) > count
-        return Encoding(self.fields, (count,) if is_flat else shape, least_width=self.x_width)
+        names = data.input_names or [f"x{index}" for index in range(count)]
+        places = {str(index + 1): index for index in range(count)} | {
+            name: index for index, name in enumerate(names)
+        }
+        fields = self.fields
+        if len({places[each.name] for each in fields if each.name in places}) == count:
+            fields = tuple(sorted(fields, key=lambda each: places[each.name]))
+        return Encoding(fields, (count,) if is_flat else shape, least_width=self.x_width)
 
     def ordered_classes(self, classes: tuple[str, ...], data: Dataset) -> tuple[str, ...]:
         """In the order of their codes, so that codes from 0 up cost no logic."""

@@ -125,19 +125,18 @@ def _named(
 ) -> dict[str, pa.ChunkedArray]:
     """A separator at the end of each line makes a column with no name and no cells."""
     header = layout.header or [""] * layout.width
-    used = [
-        index
-        for index, (name, cells) in enumerate(zip(header, columns, strict=True))
-        if name or pc.any(pc.not_equal(cells, "")).as_py()
-    ]
-    # Without a header, an empty column in between holds the place of a model's column.
-    kept = used if layout.header else list(range(used[-1] + 1))
-    names = [
-        header[index] or ("(row)" if layout.header and not number else f"column{number + 1}")
-        for number, index in enumerate(kept)
-    ]
+    kept = layout.width
+    while (
+        kept > 1
+        and not header[kept - 1]
+        and not pc.any(pc.not_equal(columns[kept - 1], "")).as_py()
+    ):
+        kept -= 1
+    names = [name or f"column{number}" for number, name in enumerate(header[:kept], 1)]
+    if layout.header and not header[0]:
+        names[0] = "(row)"
     refuse_repeated_names(names, source)
-    return {name: columns[index] for name, index in zip(names, kept, strict=True)}
+    return dict(zip(names, columns, strict=False))
 
 
 def _refuse_open_quotes(columns: list[pa.ChunkedArray], layout: Layout, locate: Locator) -> None:
