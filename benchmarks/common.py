@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,8 @@ import numpy as np
 
 import learnsynth
 from learnsynth.api.sources import open_examples
+from learnsynth.tools.abc import run_abc
+from learnsynth.tools.runner import workspace
 
 
 def parser(description):
@@ -54,16 +57,30 @@ def run_command(command, data, name, *options):
     """One training command on a set, as a user would run it."""
     train, test = files_of(data, name)
     with tempfile.TemporaryDirectory() as run:
-        words = [command, train, "--test", test, "-o", run, *map(str, options)]
-        start = time.monotonic()
-        child = subprocess.Popen([sys.executable, "-m", "learnsynth", *words], stdout=sys.stderr)
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.monotonic() - start
-        if status:
-            sys.exit(f"learnsynth {command} failed on {name}")
-        # macOS counts bytes, Linux KiB.
-        peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        return Run(learnsynth.load(run).report, seconds, usage.ru_utime + usage.ru_stime, peak)
+        return run_into(run, command, train, "--test", test, *options)
+
+
+def run_into(run, *words):
+    words = [*map(str, words), "-o", run]
+    start = time.monotonic()
+    child = subprocess.Popen([sys.executable, "-m", "learnsynth", *words], stdout=sys.stderr)
+    _, status, usage = os.wait4(child.pid, 0)
+    seconds = time.monotonic() - start
+    if status:
+        sys.exit(f"failed: learnsynth {' '.join(map(str, words))}")
+    # macOS counts bytes, Linux KiB.
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Run(learnsynth.load(run).report, seconds, usage.ru_utime + usage.ru_stime, peak)
+
+
+def accuracy_by_abc(aiger, test_pla):
+    """By the IWLS contest's scorer. Both are bytes, and the rows must divide by 64."""
+    with workspace({"circuit.aig": aiger, "test.pla": test_pla}) as folder:
+        printed = run_abc("&read circuit.aig; &mltest test.pla", folder)
+    total, correct = (
+        int(re.search(rf"{word}\s*=\s*(\d+)", printed)[1]) for word in ("Total", "Correct")
+    )
+    return correct / total
 
 
 def judge(targets):

@@ -1,22 +1,12 @@
 """Fulfringe on IWLS 2020 ex60, scored by learnsynth and by the contest's own scorer."""
 
-import re
 import sys
 
-from common import iwls_path, iwls_rows, judge, parser
+from common import accuracy_by_abc, iwls_path, iwls_rows, judge, parser
 from sklearn.tree import DecisionTreeClassifier
 
 import learnsynth
 from learnsynth.data.readers.files import read_bytes
-from learnsynth.tools.abc import run_abc
-from learnsynth.tools.runner import workspace
-
-
-def correct_by_abc(model, test):
-    with workspace({"test.pla": read_bytes(test)}) as folder:
-        model.save(folder / "run")
-        printed = run_abc("&read run/circuit.aig; &mltest test.pla", folder)
-    return int(re.search(r"Correct\s*=\s*(\d+)", printed)[1])
 
 
 def main():
@@ -25,7 +15,8 @@ def main():
     # The contest let teams train on both files.
     model = learnsynth.train([train, valid], test=test, learner="fulfringe")
     report = model.report
-    accuracy, by_abc = report["test_accuracy"], correct_by_abc(model, test) / report["test"]["rows"]
+    accuracy = report["test_accuracy"]
+    by_abc = accuracy_by_abc(model.design.aiger(), read_bytes(test))
 
     (x, y), (more_x, more_y) = (iwls_rows(data, "ex60", part) for part in ("train", "valid"))
     tree = DecisionTreeClassifier(criterion="entropy", random_state=0)

@@ -13,6 +13,7 @@ from learnsynth.learners.registry import LEARNERS
 from learnsynth.report.text import training_lines
 from learnsynth.training import race
 from learnsynth.training.choosing import knee, most_accurate
+from learnsynth.training.entries import Entry
 from learnsynth.training.settling import settled
 
 ROWS = 10_000
@@ -35,12 +36,20 @@ def problem():
 
 
 def entries(*points):
-    return [race.Entry(problem(), "any", Scripted(*point), 0) for point in points]
+    return [Entry(problem(), "any", Scripted(*point), 0) for point in points]
 
 
-def test_under_a_budget_the_smaller_wins_only_a_near_tie():
-    assert most_accurate(entries((900, 500), (100, 510))).size == 900
+def test_under_a_budget_the_smaller_wins_only_a_statistical_tie():
+    # Where they differ on 16 rows, the standard error is 4 rows.
+    assert most_accurate(entries((900, 500), (100, 516))).size == 900
     assert most_accurate(entries((900, 500), (100, 503))).size == 100
+
+    def rival(size, errors):
+        """Wrong on other rows, so that the standard error is 32 rows."""
+        scripted = Mock(size=size, predict=lambda values: Scripted(0, errors).predict(values)[::-1])
+        return most_accurate([*entries((900, 500)), Entry(problem(), "any", scripted, 0)]).size
+
+    assert (rival(100, 520), rival(100, 530), rival(600, 520)) == (100, 900, 900)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +73,8 @@ def test_the_knee(points, size):
         (lambda step: 600 - step, {"id3": 1, "vote": 1, "fulfringe": 4}),
         (
             lambda step: 1200 // step,
-            {"id3": 1, "vote": 1, "fulfringe": 99, "muesli": 32, "dcfringe": 4, "fringe": 4},
+            {"id3": 1, "vote": 1, "fulfringe": 99, "muesli": 32, "graft": 2}
+            | {"dcfringe": 4, "fringe": 4},
         ),
     ],
 )
@@ -83,7 +93,7 @@ def test_on_a_large_problem_learners_run_only_while_they_may_win(
     script("id3", 1, lambda _: 700)
     script("vote", 1, lambda _: 200)
     script("fulfringe", 99, fulfringe_errors)
-    for name in ("muesli", "dcfringe", "fringe"):
+    for name in ("muesli", "graft", "dcfringe", "fringe"):
         script(name, 99, lambda _: 650)
     monkeypatch.setattr(race, "_LITTLE_WORK", 0)
     result = race.run_race(problem(), "auto")
@@ -119,6 +129,7 @@ def test_another_learner_gets_its_turn_if_the_winner_cannot_fit(monkeypatch):
         refit = resize
 
     monkeypatch.setitem(LEARNERS, "vote", lambda problem: map(Boaster, LEARNERS["id3"](problem)))
+    monkeypatch.setitem(LEARNERS, "graft", LEARNERS["id3"])
     report = learnsynth.train(*sums(2000), max_gates=15, effort=0.1).report
     assert max(report["race"], key=lambda each: each["validation_accuracy"])["learner"] == "vote"
     assert report["learner"] != "vote" and 0 < report["gates"] <= 15
@@ -127,7 +138,33 @@ def test_another_learner_gets_its_turn_if_the_winner_cannot_fit(monkeypatch):
 def test_auto_spares_vote_where_a_small_circuit_is_exact():
     rows = random_bits(600, 12)
     report = learnsynth.train(rows, rows[:, 0] & rows[:, 5]).report
-    assert report["gates"] == 1 and "no validation error" in report["passed_over"]["vote"]
+    assert report["gates"] == 1 and "next to no validation error" in report["passed_over"]["vote"]
+
+
+def test_the_race_ends_at_an_exact_circuit():
+    rows = random_bits(8000, 20)
+    report = learnsynth.train(rows, rows[:, :13].sum(axis=1) % 2).report
+    assert (report["learner"], report["gates"]) == ("graft", 12)
+    assert "right on every row" in report["passed_over"]["fulfringe"]
+
+
+@pytest.mark.parametrize("options", [{}, {"max_ands": 5000}])
+@pytest.mark.parametrize("shares", [(0.45, 0.55), (0.2, 0.3, 0.5)])
+def test_where_there_is_nothing_to_learn_the_circuit_is_a_constant(shares, options):
+    rows = random_bits(1500, 24)
+    labels = np.random.default_rng(5).choice(len(shares), len(rows), p=shares)
+    model = learnsynth.train(rows, labels, **options)
+    assert model.report["gates"] == 0 and set(model.predict(rows)) == {str(len(shares) - 1)}
+    assert "is a constant" in " ".join(training_lines(model.report, "run"))
+
+
+def test_a_weak_rule_is_not_taken_for_nothing():
+    rows = random_bits(1500, 24)
+    labels = rows[:, 7] ^ (np.random.default_rng(5).random(len(rows)) < 0.4)
+    model = learnsynth.train(rows, labels, effort=0.3)
+    assert (
+        not model.report["notes"] and np.mean(model.predict(rows) == rows[:, 7].astype(str)) > 0.8
+    )
 
 
 def test_vote_is_for_classes_only():
@@ -147,7 +184,7 @@ def test_all_rows_settle_what_the_validation_rows_cannot():
     def contender(errors, fitted):
         candidate = Mock(Bitwise, size=10, predict=Scripted(10, errors).predict)
         candidate.refit.return_value = Scripted(*fitted)
-        return race.Entry(problem(), "any", candidate, 0)
+        return Entry(problem(), "any", candidate, 0)
 
     rows = problem().valid
     first = contender(3, (10, 3))

@@ -54,9 +54,10 @@ class FeatureBank:
             if field.width == 1:
                 tests.append((index, 1, NO_UPPER_END, 0))
             elif field.kind == "category":
-                mass = np.bincount(rows.values[:, index].astype(np.int64), rows.weights)
+                codes, inverse = np.unique(rows.values[:, index], return_inverse=True)
+                mass = np.bincount(inverse, rows.weights)
                 common = np.argsort(-mass, kind="stable")[: max(_MOST_CATEGORIES, thresholds)]
-                tests += [(index, code, code, field.width - 1) for code in common if mass[code]]
+                tests += [(index, code, code, field.width - 1) for code in codes[common].tolist()]
             else:
                 column = np.ascontiguousarray(rows.values[::step, index])
                 for cut in choose_thresholds(column, labels, weights, thresholds):
@@ -83,6 +84,12 @@ class FeatureBank:
 
     def __len__(self) -> int:
         return len(self.fields)
+
+    @property
+    def are_flags(self) -> np.ndarray:
+        """Whether each test is a bit or a category, and not a threshold on a number."""
+        widths = np.array([field.width for field in self.encoding.fields])
+        return (widths[self.fields] == 1) | (self.high != NO_UPPER_END)
 
     def pack(self, values: np.ndarray) -> np.ndarray:
         """(words, tests) from (rows, fields)."""

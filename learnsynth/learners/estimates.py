@@ -15,9 +15,13 @@ def size_of_gates(gates: int, goal: Goal) -> int:
     return math.ceil(gates / _GATES_PER_UNIT[goal.arity])
 
 
+def gates_of(netlist: Netlist, counts_ands: bool) -> int:
+    """An XOR is three ANDs."""
+    return len(netlist) + 2 * counts_ands * int((netlist.tables == XOR).sum())
+
+
 def estimate_size(netlist: Netlist, goal: Goal) -> int:
-    xors = int((netlist.tables == XOR).sum()) if goal.unit == "ands" else 0
-    return size_of_gates(len(netlist) + 2 * xors, goal)
+    return size_of_gates(gates_of(netlist, goal.unit == "ands"), goal)
 
 
 def levels_within(depth: int, goal: Goal) -> int:

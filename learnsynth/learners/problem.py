@@ -149,7 +149,11 @@ def netlist_of(
     """`build` is as that of a candidate."""
     builder = Builder(encoding.width)
     fields = [
-        [builder.input(field.position + place) for place in range(field.width)]
+        [
+            # Learners see a signed field with its top bit inverted, which keeps its order.
+            builder.input(field.position + place) ^ (field.signed and place == field.width - 1)
+            for place in range(field.width)
+        ]
         for field in encoding.fields
     ]
     return builder.finish(build(builder, fields))

@@ -9,8 +9,10 @@ from learnsynth.learners.fringe import (
     fringe_patterns,
     fulfringe_patterns,
 )
+from learnsynth.learners.graft.learner import learn_graft
 from learnsynth.learners.marchand.learner import MarchandLearner
 from learnsynth.learners.muesli import MuesliLearner
+from learnsynth.learners.ordered import GraphLearner
 from learnsynth.learners.problem import Learner
 from learnsynth.learners.rank.learner import learn_rank
 from learnsynth.learners.vote.search import learn_vote
@@ -18,6 +20,8 @@ from learnsynth.learners.vote.search import learn_vote
 LEARNERS: dict[str, Learner] = {
     "id3": partial(learn_bitwise, FringeLearner(None)),
     "fulfringe": partial(learn_bitwise, FringeLearner(fulfringe_patterns)),
+    "graph": partial(learn_bitwise, GraphLearner()),
+    "graft": learn_graft,
     "vote": learn_vote,
     "muesli": partial(learn_bitwise, MuesliLearner()),
     "marchand": partial(learn_bitwise, MarchandLearner()),

@@ -56,10 +56,16 @@ class Builder:
                 built[part] = self.table(part, operands)
             else:
                 index, low, high = best_split(part, inputs)
-                if low in built and high in built:
-                    built[part] = self.mux(operands[index], built[low], built[high])
-                else:
+                select = operands[index]
+                if high & ~low == 0:
+                    select, low, high = select ^ 1, high, low
+                if low not in built or high not in built:
                     pending += [high, low]
+                elif low & ~high == 0 and high != full:
+                    # Where one side implies the other, a multiplexer has a gate to spare.
+                    built[part] = self.or_(built[low], self.and_(select, built[high]))
+                else:
+                    built[part] = self.mux(select, built[low], built[high])
         return built[table]
 
     def and_(self, left: int, right: int) -> int:

@@ -9,10 +9,11 @@ import numpy as np
 from learnsynth.base.errors import InputError
 from learnsynth.learners.fronts import front
 from learnsynth.learners.problem import merit
-from learnsynth.training.race import Entry
+from learnsynth.training.entries import Entry
 
 _NEAR_TIE = 0.0005
-_FLATTERY = 0.9  # Standard errors.
+# In standard errors.
+_FLATTERY, _TIE_PER_HALVING, _WIDEST_TIE = 0.9, 0.25, 0.75
 # The knee gives up no more accuracy than this, plus a share of the comparison's standard error.
 _MOST_GIVEN_UP, _NOISE_SHARE = 0.002, 0.5
 # Within that, twice the logic must save this share of the errors.
@@ -21,27 +22,29 @@ _BISECTIONS, _CLOSE_ENOUGH = 4, 0.95
 
 
 def most_accurate(entries: Sequence[Entry]) -> Entry:
-    """Or, in a near tie, the smallest."""
+    """Or, in a statistical tie, the smallest."""
     fair = _fair_accuracies(entries)
-    tied = list(compress(entries, fair >= fair.max() - _NEAR_TIE))
+    best = entries[int(fair.argmax())]
+
+    def allowance(entry: Entry) -> float:
+        halvings = math.log2((1 + best.size) / (1 + entry.size))
+        return max(_NEAR_TIE, min(_WIDEST_TIE, _TIE_PER_HALVING * halvings) * entry.noise(best))
+
+    tied = compress(entries, fair >= fair.max() - np.array(list(map(allowance, entries))))
     return min(tied, key=lambda entry: (entry.size, entry.errors))
 
 
-def _noise(first: Entry, second: Entry) -> float:
-    """The standard error of their difference. Only the rows on which they differ add to it."""
-    weights = first.problem.valid.weights
-    return float(np.linalg.norm(weights[first.right != second.right]) / weights.sum())
-
-
 def _fair_accuracies(entries: Sequence[Entry]) -> np.ndarray:
-    """All but vote chose among many rounds and prunings on the validation rows, which flatters."""
-    accuracies = np.array([entry.validation_accuracy for entry in entries])
-    is_vote = np.array([entry.learner == "vote" for entry in entries])
-    if not is_vote.any():
-        return accuracies
-    best_vote = entries[int(np.where(is_vote, accuracies, -1).argmax())]
-    noises = np.array([_noise(entry, best_vote) for entry in entries])
-    return accuracies - _FLATTERY * noises * ~is_vote
+    """Those that are flattered are marked down, against the best of the others."""
+    honest = [entry for entry in entries if not entry.is_flattered]
+    best = min(honest, key=lambda entry: entry.errors, default=None)
+    return np.array(
+        [
+            entry.validation_accuracy
+            - (_FLATTERY * entry.noise(best) if best and entry.is_flattered else 0)
+            for entry in entries
+        ]
+    )
 
 
 def rungs_of(entry: Entry) -> list[Entry]:
@@ -57,7 +60,7 @@ def knee(entries: Sequence[Entry]) -> Entry:
     if entries[0].problem.exact:
         return curve_of(entries)[-1]
     fair = _fair_accuracies(entries)
-    noises = np.array([_noise(entry, entries[int(fair.argmax())]) for entry in entries])
+    noises = np.array([entry.noise(entries[int(fair.argmax())]) for entry in entries])
     is_close = fair.max() - fair <= _MOST_GIVEN_UP + _NOISE_SHARE * noises
 
     def cost(index: int) -> tuple[float, int]:

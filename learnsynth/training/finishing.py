@@ -10,10 +10,10 @@ from learnsynth.learners.problem import Candidate, Problem
 from learnsynth.targets.goal import UNIT_NAMES
 from learnsynth.training.budget import BudgetSearch, Round, too_small
 from learnsynth.training.calibrating import WorkingPoint, at_working_point
+from learnsynth.training.entries import Entry
 from learnsynth.training.freezing import Freezer, Frozen
 from learnsynth.training.options import Options
 from learnsynth.training.preparing import Prepared
-from learnsynth.training.race import Entry
 from learnsynth.training.rejecting import Rejection
 
 # A circuit that was cut below this share needs its accuracy estimated again.

@@ -2,56 +2,25 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
-
-import numpy as np
 
 from learnsynth.base.progress import task
 from learnsynth.learners.estimates import size_of_gates
 from learnsynth.learners.problem import Candidate, Problem
 from learnsynth.learners.registry import LEARNERS
+from learnsynth.learners.vote.trials import scout_vote
+from learnsynth.training.entries import Entry
 
 # Rows times tests times learned bits. Below this, a tree learner costs little beside vote.
 _LITTLE_WORK = 50_000_000
-# A circuit of this many gates that makes no error leaves vote nothing to win.
-_SMALL_GATES = 500
+# On fewer rows, learners cost little and validation tells little, so more of them run.
+_FEW_ROWS = 4000
+# A circuit of this many gates that errs on at most this share leaves vote nothing to win.
+_SMALL_GATES, _NEXT_TO_NONE = 500, 0.002
 # The steps after which a learner on trial is first judged. Muesli's step is a single node.
-_TRIAL_STEPS = {"fulfringe": 4, "muesli": 32, "dcfringe": 4, "fringe": 4}
+_TRIAL_STEPS = {"graft": 2, "graph": 1, "fulfringe": 4, "muesli": 32, "dcfringe": 4, "fringe": 4}
 _NEAR = 1.15
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A learner's candidate. `wanted` is the size that it came to, before any cut to the goal."""
-
-    problem: Problem
-    learner: str
-    candidate: Candidate
-    wanted: int
-
-    @cached_property
-    def right(self) -> np.ndarray:
-        """Whether it gets each validation row right."""
-        valid = self.problem.valid
-        return self.problem.right(self.candidate.predict(valid.values), valid)
-
-    @property
-    def size(self) -> int:
-        return self.candidate.size
-
-    @property
-    def validation_accuracy(self) -> float:
-        return float(np.average(self.right, weights=self.problem.valid.weights))
-
-    @property
-    def errors(self) -> float:
-        """On the validation rows, with their weights scaled to a mean of 1."""
-        return (1 - self.validation_accuracy) * len(self.right)
-
-    def with_candidate(self, candidate: Candidate) -> "Entry":
-        if candidate is self.candidate:
-            return self
-        return Entry(self.problem, self.learner, candidate, candidate.size)
+# In standard errors: a clear lead, and what more a flattered entry needs.
+_SIGNIFICANT, _FLATTERY = 2.0, 1.0
 
 
 @dataclass
@@ -64,59 +33,101 @@ class Race:
     passed_over: dict[str, str] = field(default_factory=dict)
 
     @property
-    def fewest_errors(self) -> float:
-        return min(entry.errors for entry in self.entries.values())
+    def leader(self) -> Entry:
+        return min(self.entries.values(), key=lambda entry: (entry.errors, entry.size))
+
+    @property
+    def is_won(self) -> bool:
+        """Whether graft, which looks for the smallest circuit, has one that is exact."""
+        graft, problem = self.entries.get("graft"), self.problem
+        if graft is None or graft.errors or problem.exact or len(problem.train) < _FEW_ROWS:
+            return False
+        return problem.accuracy_of(graft.candidate, problem.train) == 1
+
+    @property
+    def found_nothing(self) -> bool:
+        """Whether neither the validation rows nor graft's count of bits shows anything learned."""
+        problem = self.problem
+        if problem.exact or problem.patterns is not None or "graft" not in self.entries:
+            return False
+        graft = next(each for each in self.uncut if each.learner == "graft")
+        answers = graft.candidate.predict(problem.train.values)
+        return (answers == answers[0]).all() and not any(map(_beats_majority, self.uncut))
 
     def run(self, name: str, *, on_trial: bool = False) -> None:
         """On trial, a learner is dropped as soon as it is not catching up with the best."""
-        if self.entries and self.problem.stop:
-            self.passed_over[name] = f"stopped by {self.problem.stop.reason}"
+        if self._is_over(name):
             return
         earlier = math.inf
         with task(f"Learning with {name}") as update:
             for step, candidate in enumerate(LEARNERS[name](self.problem), 1):
                 update(f"step {step}")
                 if on_trial and step.bit_count() == 1 and 2 * step >= _TRIAL_STEPS[name]:
-                    errors = self._entry(name, candidate).errors
-                    if step >= _TRIAL_STEPS[name] and not self._may_catch_up(earlier, errors):
-                        self.passed_over[name] = f"too far behind after {step} steps"
+                    entry = self._entry(name, candidate)
+                    if step >= _TRIAL_STEPS[name] and not self._may_catch_up(earlier, entry.errors):
+                        self._drop(entry, f"too far behind after step {step}")
                         return
-                    earlier = errors
+                    earlier = entry.errors
             self.entries[name] = self._entry(name, candidate)
         self.uncut.append(self.entries[name].with_candidate(candidate))
 
     def run_vote(self) -> None:
-        small = size_of_gates(_SMALL_GATES, self.problem.goal)
-        if self.problem.patterns is not None:
+        problem = self.problem
+        small, few = size_of_gates(_SMALL_GATES, problem.goal), _NEXT_TO_NONE * len(problem.valid)
+        if problem.patterns is not None:
             self.passed_over["vote"] = "it learns classes only"
-        elif self.problem.exact:
+        elif problem.exact:
             self.passed_over["vote"] = "every row is to be fitted"
-        elif any(each.right.all() and each.size <= small for each in self.entries.values()):
-            self.passed_over["vote"] = "a small circuit makes no validation error"
-        else:
+        elif any(each.errors <= few and each.size <= small for each in self.entries.values()):
+            self.passed_over["vote"] = "a small circuit makes next to no validation error"
+        elif not self._is_over("vote") and self._vote_may_win():
             self.run("vote")
 
-    def run_if_fulfringe_is_near(self, name: str, *, on_trial: bool) -> None:
-        """A large problem is worth the time only where Fulfringe leads."""
-        fulfringe = self.entries.get("fulfringe")
-        errors = fulfringe.errors if fulfringe else math.inf
-        is_near = errors <= self.fewest_errors + 1 if on_trial else self._is_near(errors)
-        if self.problem.stop or is_near:
+    def run_if_near(self, name: str, relative: str, *, on_trial: bool) -> None:
+        """On trial, it is worth the time only where its relative leads."""
+        errors = self.entries[relative].errors if relative in self.entries else math.inf
+        if self._is_over(name):
+            return
+        if errors <= self.leader.errors + 1 if on_trial else self._is_near(errors):
             self.run(name, on_trial=on_trial)
         else:
-            self.passed_over[name] = "fulfringe was behind"
+            self.passed_over[name] = f"{relative} was behind"
+
+    def _vote_may_win(self) -> bool:
+        """Vote is slow, so where the rows look like logic or like noise, a scout goes first."""
+        leader, found_nothing = self.leader, self.found_nothing
+        if leader.learner not in ("graft", "graph") and not found_nothing:
+            return True
+        with task("Trying vote"):
+            scout = self._entry("vote", scout_vote(self.problem))
+        is_behind = leader.beats(scout, _SIGNIFICANT + 0.5) and not self._is_near(scout.errors)
+        if not _beats_majority(scout) if found_nothing else is_behind:
+            self._drop(scout, "too far behind in a short trial")
+        return "vote" not in self.passed_over
+
+    def _is_over(self, name: str) -> bool:
+        """If it is, that is why this learner is passed over."""
+        if self.entries and self.problem.stop:
+            self.passed_over[name] = f"stopped by {self.problem.stop.reason}"
+        elif self.is_won:
+            self.passed_over[name] = "graft is right on every row"
+        return name in self.passed_over
+
+    def _drop(self, entry: Entry, reason: str) -> None:
+        self.passed_over[entry.learner] = f"{reason}, at {entry.validation_accuracy:.2%}"
 
     def _entry(self, name: str, candidate: Candidate) -> Entry:
         return Entry(self.problem, name, _within_goal(candidate, self.problem), candidate.size)
 
     def _is_near(self, errors: float) -> bool:
-        best = self.fewest_errors
+        best = self.leader.errors
         return errors <= _NEAR * best + math.sqrt(1 + best)
 
     def _may_catch_up(self, earlier: float, errors: float) -> bool:
         """Whether two more doublings of the work, each gaining as the last did, draw level."""
-        best = self.fewest_errors
-        return errors * min(1, errors / max(earlier, 1)) ** 2 <= best + math.sqrt(1 + best)
+        best = self.leader.errors
+        gain = 1 / _NEAR if earlier == math.inf else min(1, errors / max(earlier, 1))
+        return errors * gain**2 <= best + math.sqrt(1 + best)
 
 
 def run_race(problem: Problem, learner: str) -> Race:
@@ -129,16 +140,28 @@ def run_race(problem: Problem, learner: str) -> Race:
     if is_large:
         race.run_vote()
         race.run("fulfringe", on_trial=True)
-        race.run_if_fulfringe_is_near("muesli", on_trial=True)
+        race.run_if_near("muesli", "fulfringe", on_trial=True)
+        race.run_if_near("graft", "fulfringe", on_trial=True)
+        race.run_if_near("graph", "id3", on_trial=True)
     else:
+        has_many_rows = len(problem.train) >= _FEW_ROWS and not problem.exact
+        race.run("graft")
         race.run("fulfringe")
-        race.run("muesli")
+        race.run("graph", on_trial=True)
         race.run_vote()
+        if has_many_rows:
+            race.run_if_near("muesli", "fulfringe", on_trial=True)
+        else:
+            race.run("muesli")
     # Their patterns are among Fulfringe's, so they beat it only by a little.
     for name in ("dcfringe", "fringe"):
-        race.run_if_fulfringe_is_near(name, on_trial=is_large)
+        race.run_if_near(name, "fulfringe", on_trial=is_large)
     race.passed_over["marchand"] = "it runs only when it is named"
     return race
+
+
+def _beats_majority(entry: Entry) -> bool:
+    return entry.beats(Entry.majority(entry.problem), _SIGNIFICANT + _FLATTERY * entry.is_flattered)
 
 
 def _work(problem: Problem) -> int:

@@ -20,16 +20,23 @@ from learnsynth.training.choosing import (
     rungs_of,
     smallest_reaching,
 )
+from learnsynth.training.entries import Entry
 from learnsynth.training.finishing import Finished, finish
 from learnsynth.training.freezing import Frozen
 from learnsynth.training.options import Options
 from learnsynth.training.preparing import Prepared
-from learnsynth.training.race import Entry, Race, run_race
+from learnsynth.training.race import Race, run_race
 from learnsynth.training.rejecting import only_vote_can_reject, rejection_of
 from learnsynth.training.settling import settled
+from learnsynth.training.tallying import tally
 
 # Estimates of two learners that are this close do not tell which circuit is smaller.
 _TOO_CLOSE_TO_CALL = 1.3
+
+_NOTHING_LEARNED = (
+    "No learner beat the most common class by more than chance, so the circuit is a constant "
+    "that always gives that class. More rows or other inputs may help."
+)
 
 Finisher = Callable[[Entry], Finished]
 
@@ -49,8 +56,11 @@ def learn_sample(prepared: Prepared, options: Options, stop: Stop) -> Outcome:
     needs_vote = only_vote_can_reject(problem.classes, options) or needs_margins
     rejection = rejection_of(prepared, options)
     race = run_race(problem, "vote" if needs_vote else options.learner)
-    entries = list(race.entries.values())
+    entries, notes = list(race.entries.values()), []
     uncut = min(race.uncut, key=lambda entry: (entry.errors, entry.size))
+    if race.found_nothing and rejection is None and options.min_accuracy is None:
+        uncut = Entry.majority(problem)
+        entries, notes = [uncut], [_NOTHING_LEARNED]
     finisher = partial(
         finish, uncut=uncut, prepared=prepared, options=options, point=point, rejection=rejection
     )
@@ -74,7 +84,8 @@ def learn_sample(prepared: Prepared, options: Options, stop: Stop) -> Outcome:
     # Settling sees the rows of the estimate, so that is of the choice that did not.
     estimated = unsettled or winner.as_built
     figures = _figures(winner, estimated, race, rungs, prepared, point) | {
-        "stopped_by": stop.reason
+        "stopped_by": stop.reason,
+        "notes": notes,
     }
     if rejection is not None:
         final = as_doubting(at_working_point(winner.final.candidate, point))
@@ -163,6 +174,7 @@ def _figures(
         "validation_accuracy": built.validation_accuracy if has_valid else None,
         "estimated_accuracy": estimate,
         "weighted": prepared.weighted,
+        "own_rows": tally(prepared, problem, design, None if point else estimated.candidate),
         "distinct_rows": {
             "fit": len(split.train),
             "validation": len(split.valid) if has_valid else 0,

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from learnsynth.data.rows import Rows
 from learnsynth.learners.bitwise import Bitwise
 from learnsynth.learners.estimates import size_of_gates
+from learnsynth.training.entries import Entry
 from learnsynth.training.finishing import last_fit
-from learnsynth.training.race import Entry
 
 # A contender errs on at most this share of the validation rows, and on so many more than the knee.
 _CLEAN, _MORE_ERRORS = 0.02, 4

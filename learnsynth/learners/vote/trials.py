@@ -16,6 +16,7 @@ from learnsynth.learners.vote.teacher import can_teach
 # end augmenting, which a small trial needs less than the full network does.
 _CLEAR_GAIN = 1.0
 _LEAST_EFFORT = 0.3
+_SCOUT_WORK = 1e5
 
 
 def has_trials(problem: Problem) -> bool:
@@ -39,6 +40,12 @@ def first_guess(course: Course) -> Recipe:
     is_taught = may_augment and (problem.augment or can_teach(problem))
     warmth = round(2.4 * problem.classes**-0.2, 2)
     return Recipe(size, problem.goal.max_depth, warmth, float(is_taught), False)
+
+
+def scout_vote(problem: Problem) -> Vote:
+    """The first guess, briefly trained on the rows as they are."""
+    course = Course(problem, problem.train)
+    return Vote.untrained(course, replace(first_guess(course), augment=0.0)).trained(_SCOUT_WORK)
 
 
 def run_trials(course: Course) -> Vote:

@@ -1,0 +1,126 @@
+"""Stages of search, each at a lower price than the last, so that the main structure comes first."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from learnsynth.base.seeds import stream
+from learnsynth.learners.bitwise import Bitwise, learn_bitwise
+from learnsynth.learners.graft.model import Grafted
+from learnsynth.learners.graft.search import Found, Search
+from learnsynth.learners.graft.seeds import seeds
+from learnsynth.learners.problem import Problem
+from learnsynth.learners.tree import BitProblem, HeldOut
+
+_FIRST_THRIFT, _THRIFTS = 4.5, (4.0, 2.8, 2.0, 1.4)
+# Below those, a circuit learns rows by heart unless validation rows show otherwise.
+_RISKY_THRIFTS = (1.0, 0.7, 0.5)
+_ROUNDS, _PATIENCE = 40, 12
+_MOVES_PER_NODE, _FEWEST_MOVES, _MOST_MOVES = 25, 300, 1500
+# Each round that gains nothing makes logic cheaper while the next one swells.
+_LURE = 0.92
+_USUAL_WORDS = 200
+_PRICE_STEP = 1.25
+# Below one error a pin, any wrong row is worth a gate; this makes it worth a whole term.
+_LAST_PRICE = 0.05
+
+
+@dataclass(frozen=True)
+class GraftLearner:
+    problem: Problem
+
+    def learn(self, bit: BitProblem, problem: Problem) -> Iterator[Grafted]:
+        search = self._search(bit)
+        found = self._start(bit, search)
+        best = self._model(bit, found, _FIRST_THRIFT)
+        yield best
+        for thrift in (*_THRIFTS, *_RISKY_THRIFTS):
+            found = self._stage(search, found, thrift)
+            model = self._model(bit, found, thrift)
+            is_worse = model.valid_errors > best.valid_errors + 1 + best.valid_errors**0.5
+            # A shorter description is evidence from many more rows than validation has.
+            if not is_worse if thrift in _THRIFTS else model.merit < best.merit:
+                best = model
+                yield model
+            elif thrift in _RISKY_THRIFTS and model.valid_errors > best.valid_errors:
+                break
+            if problem.stop or (not found.errors and thrift != _THRIFTS[0]):
+                break
+        if problem.exact:
+            yield self._model(bit, self._fit_every_row(search, found), 0.0)
+
+    def refit(self, bit: BitProblem, problem: Problem, model: Grafted) -> Grafted:
+        search = self._search(bit)
+        found = search.judge(model.nodes)
+        for thrift in (1.4 * model.thrift, model.thrift):
+            found = self._stage(search, found, thrift)
+        return Grafted(bit, found.nodes, model.thrift, found.errors, model.valid_errors)
+
+    def smaller(self, model: Grafted, tests: np.ndarray, rows: HeldOut) -> Iterator[Grafted]:
+        """What ever higher prices leave of it."""
+        search = self._search(model.bit)
+        found = search.judge(model.nodes)
+        price, thrift = search.price(found, model.thrift), model.thrift
+        while True:
+            cut = replace(model, nodes=found.nodes, thrift=thrift, train_errors=found.errors)
+            yield replace(cut, valid_errors=rows.errors(cut.predict(tests, len(rows))))
+            if not found.nodes[-1, 0]:
+                return
+            pins = found.pins
+            while found.pins >= pins and price < search.rows:
+                price, thrift = price * _PRICE_STEP, thrift * _PRICE_STEP
+                found = search.cool(found.nodes, price, 8 * len(found.nodes))
+            if price >= search.rows:
+                found = search.constant()
+
+    def _search(self, bit: BitProblem) -> Search:
+        return Search(bit, self.problem.goal.unit == "ands", stream(self.problem.seed, "graft"))
+
+    def _start(self, bit: BitProblem, search: Search) -> Found:
+        """What a few rounds make of a constant, or a seed that describes the rows more briefly."""
+        problem, thrift = self.problem, _FIRST_THRIFT
+        found = self._stage(search, search.constant(), thrift, 0.15)
+        if found.errors and not problem.stop:
+            # Thresholds on numbers are too many and too much alike to be counted.
+            offered = np.flatnonzero(bit.bank.are_flags)
+            sown = seeds(search, offered, self._effort(search), stream(problem.seed, "seeds"))
+            found = min([found, *sown], key=lambda each: search.length(each, 1.0))
+        return found
+
+    def _stage(self, search: Search, found: Found, thrift: float, share: float = 1.0) -> Found:
+        """The shortest description that rounds at this thrift come to."""
+        effort, best, stale = share * self._effort(search), found, 0
+        for _ in range(math.ceil(_ROUNDS * effort)):
+            moves = min(_MOST_MOVES, max(_FEWEST_MOVES, _MOVES_PER_NODE * len(found.nodes)))
+            found = search.round(found, search.price(found, thrift), moves, _LURE**stale)
+            gain = search.length(best, thrift) - search.length(found, thrift)
+            best, stale = found if gain > 0 else best, 0 if gain > 1 else stale + 1
+            if stale >= max(2, _PATIENCE * effort) or self.problem.stop:
+                break
+        return best
+
+    def _fit_every_row(self, search: Search, found: Found) -> Found:
+        price = 1.0
+        while found.errors and price > _LAST_PRICE and not self.problem.stop:
+            found = search.round(found, price, _MOST_MOVES)
+            price *= 0.9
+        return found
+
+    def _effort(self, search: Search) -> float:
+        """Many bits share the work, and a move on many rows takes longer."""
+        problem = self.problem
+        bits = problem.classes - 1 if problem.patterns is None else problem.patterns.shape[1]
+        slowness = max(1.0, search.sides.shape[1] / _USUAL_WORDS)
+        return problem.effort / (slowness * bits**0.75)
+
+    @staticmethod
+    def _model(bit: BitProblem, found: Found, thrift: float) -> Grafted:
+        model = Grafted(bit, found.nodes, thrift, found.errors, 0)
+        answers = model.predict(bit.valid_tests, len(bit.valid))
+        return replace(model, valid_errors=bit.valid.errors(answers))
+
+
+def learn_graft(problem: Problem) -> Iterator[Bitwise]:
+    return learn_bitwise(GraftLearner(problem), problem)

@@ -1,0 +1,61 @@
+"""A learner's candidate in the race, and how two of them compare on the validation rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from learnsynth.learners.constant import Constant
+from learnsynth.learners.problem import Candidate, Problem
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A learner's candidate. `wanted` is the size that it came to, before any cut to the goal."""
+
+    problem: Problem
+    learner: str
+    candidate: Candidate
+    wanted: int
+
+    @classmethod
+    def majority(cls, problem: Problem) -> "Entry":
+        return cls(problem, "constant", Constant(problem, problem.train), 0)
+
+    @cached_property
+    def right(self) -> np.ndarray:
+        """Whether it gets each validation row right."""
+        valid = self.problem.valid
+        return self.problem.right(self.candidate.predict(valid.values), valid)
+
+    @property
+    def size(self) -> int:
+        return self.candidate.size
+
+    @property
+    def validation_accuracy(self) -> float:
+        return float(np.average(self.right, weights=self.problem.valid.weights))
+
+    @property
+    def errors(self) -> float:
+        """On the validation rows, with their weights scaled to a mean of 1."""
+        return (1 - self.validation_accuracy) * len(self.right)
+
+    @property
+    def is_flattered(self) -> bool:
+        """Whether its learner chose among many rounds and prunings on the validation rows."""
+        return self.learner not in ("vote", "graft", "constant")
+
+    def noise(self, other: "Entry") -> float:
+        """The standard error of the difference in accuracy. Only rows that differ add to it."""
+        weights = self.problem.valid.weights
+        return float(np.linalg.norm(weights[self.right != other.right]) / weights.sum())
+
+    def beats(self, other: "Entry", standard_errors: float) -> bool:
+        lead = self.validation_accuracy - other.validation_accuracy
+        return lead > standard_errors * self.noise(other)
+
+    def with_candidate(self, candidate: Candidate) -> "Entry":
+        if candidate is self.candidate:
+            return self
+        return Entry(self.problem, self.learner, candidate, candidate.size)
