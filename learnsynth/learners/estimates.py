@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from learnsynth.logic.netlist import Netlist
 from learnsynth.logic.tables import XOR
 from learnsynth.targets.goal import Goal
@@ -16,8 +18,11 @@ def size_of_gates(gates: int, goal: Goal) -> int:
 
 
 def gates_of(netlist: Netlist, counts_ands: bool) -> int:
-    """An XOR is three ANDs."""
-    return len(netlist) + 2 * counts_ands * int((netlist.tables == XOR).sum())
+    """An XOR is three ANDs, or two beside an AND of the same nets, as in an adder."""
+    if not counts_ands:
+        return len(netlist)
+    is_xor, pairs = netlist.tables == XOR, netlist.fanins[:, :2] @ np.array([1 << 32, 1])
+    return len(netlist) + int((2 - np.isin(pairs[is_xor], pairs[~is_xor])).sum())
 
 
 def estimate_size(netlist: Netlist, goal: Goal) -> int:

@@ -24,7 +24,8 @@ class Problem:
     `patterns` is int8 (patterns, outputs), with -1 where an output is not given. If `valid` is
     `train`, nothing could be held out. `exact` asks for a circuit that fits every row. `augment` is
     None to let the validation rows decide. `score` asks for a margin after `y`; `positive` is the
-    class that it speaks for. `rejects` says that a limit on the doubt will be set.
+    class that it speaks for. `rejects` says that a limit on the doubt will be set. With `is_race`,
+    the smaller circuit wins a statistical tie.
     """
 
     encoding: Encoding
@@ -38,6 +39,7 @@ class Problem:
     score: bool = False
     positive: int | None = None
     rejects: bool = False
+    is_race: bool = False
     code: str = "hadamard"
     output_weights: str = "closed-form"
     max_act: int = 12
@@ -66,6 +68,18 @@ class Problem:
 
     def accuracy_of(self, candidate: "Candidate", rows: Rows) -> float:
         return self.accuracy(candidate.predict(rows.values), rows)
+
+    def right_on_valid(self, candidate: "Candidate") -> np.ndarray:
+        return self.right(candidate.predict(self.valid.values), self.valid)
+
+    def noise(self, first: np.ndarray, second: np.ndarray) -> float:
+        """The standard error of the difference in accuracy between two of `right_on_valid`."""
+        weights = self.valid.weights
+        return float(np.linalg.norm(weights[first != second]) / weights.sum())
+
+    def leads(self, first: np.ndarray, second: np.ndarray, standard_errors: float) -> bool:
+        lead = np.average(first.astype(int) - second, weights=self.valid.weights)
+        return bool(lead > standard_errors * self.noise(first, second))
 
     def majority_answers(self, rows: Rows) -> np.ndarray:
         """For every row, the answer that weighs most among these rows."""

@@ -25,8 +25,7 @@ class Entry:
     @cached_property
     def right(self) -> np.ndarray:
         """Whether it gets each validation row right."""
-        valid = self.problem.valid
-        return self.problem.right(self.candidate.predict(valid.values), valid)
+        return self.problem.right_on_valid(self.candidate)
 
     @property
     def size(self) -> int:
@@ -47,13 +46,10 @@ class Entry:
         return self.learner not in ("vote", "graft", "constant")
 
     def noise(self, other: "Entry") -> float:
-        """The standard error of the difference in accuracy. Only rows that differ add to it."""
-        weights = self.problem.valid.weights
-        return float(np.linalg.norm(weights[self.right != other.right]) / weights.sum())
+        return self.problem.noise(self.right, other.right)
 
     def beats(self, other: "Entry", standard_errors: float) -> bool:
-        lead = self.validation_accuracy - other.validation_accuracy
-        return lead > standard_errors * self.noise(other)
+        return self.problem.leads(self.right, other.right, standard_errors)
 
     def with_candidate(self, candidate: Candidate) -> "Entry":
         if candidate is self.candidate:

@@ -59,6 +59,7 @@ class Prepared:
             score=options.score,
             positive=self.positive,
             rejects=options.reject_rate is not None,
+            is_race=options.learner == "auto",
             code=options.code,
             output_weights=options.output_weights,
             max_act=options.max_act,

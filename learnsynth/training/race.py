@@ -19,6 +19,8 @@ _SMALL_GATES, _NEXT_TO_NONE = 500, 0.002
 # The steps after which a learner on trial is first judged. Muesli's step is a single node.
 _TRIAL_STEPS = {"graft": 2, "graph": 1, "fulfringe": 4, "muesli": 32, "dcfringe": 4, "fringe": 4}
 _NEAR = 1.15
+# Above this accuracy there is so little left to win that vote's scout must lead at once.
+_CLEAN = 0.99
 # In standard errors: a clear lead, and what more a flattered entry needs.
 _SIGNIFICANT, _FLATTERY = 2.0, 1.0
 
@@ -96,11 +98,15 @@ class Race:
     def _vote_may_win(self) -> bool:
         """Vote is slow, so where the rows look like logic or like noise, a scout goes first."""
         leader, found_nothing = self.leader, self.found_nothing
-        if leader.learner not in ("graft", "graph") and not found_nothing:
+        errors = [self.entries[name].errors for name in ("graft", "graph") if name in self.entries]
+        is_logic = any(map(self._is_near, errors)) and len(self.problem.train) >= _FEW_ROWS
+        if not is_logic and not found_nothing:
             return True
         with task("Trying vote"):
             scout = self._entry("vote", scout_vote(self.problem))
         is_behind = leader.beats(scout, _SIGNIFICANT + 0.5) and not self._is_near(scout.errors)
+        if leader.validation_accuracy >= _CLEAN and leader.size < scout.size:
+            is_behind = scout.errors >= leader.errors
         if not _beats_majority(scout) if found_nothing else is_behind:
             self._drop(scout, "too far behind in a short trial")
         return "vote" not in self.passed_over

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
+from learnsynth.learners.estimates import gates_of
 from learnsynth.learners.vote.counting import Tally
 from learnsynth.learners.vote.inputs import Inputs
 from learnsynth.learners.vote.loss import evaluate
 from learnsynth.learners.vote.network import Network
 from learnsynth.logic.builder import Builder
-from learnsynth.logic.lowering import to_ands
 from learnsynth.logic.netlist import FALSE, Netlist, Stage
 from learnsynth.logic.tables import XOR
 from learnsynth.targets.goal import Goal
@@ -99,7 +99,7 @@ class VotingCircuit:
             return round((_MAPPED_PER_TABLE[goal.arity] + growth) * size)
         tables = network.tables[live] & np.uint64(0b1111)
         xors = np.isin(tables, (XOR, XOR ^ 0b1111)).sum()
-        return round(size + 2 * xors) + len(to_ands(self.decoder))
+        return round(size + 2 * xors) + gates_of(self.decoder, counts_ands=True)
 
     @property
     def depth(self) -> int:

@@ -21,6 +21,8 @@ _LEVELS = {2: 10, 4: 4, 6: 3}
 _AS_SLOW_AS_A_LUT6 = {2: 1.8, 4: 1.4, 6: 1.0}
 # Rounds times rows times LUT6, at an effort of 1.
 _MOST_WORK = 2.2e10
+# Above that effort it grows by this power, so that the highest stays within an hour.
+_EFFORT_POWER = 0.65
 _MOST_ROWS, _MOST_SCORES = 150_000, 1 << 22
 
 
@@ -31,7 +33,8 @@ def like_luts(luts: float, goal: Goal) -> int:
 
 def affordable_size(problem: Problem, work: float) -> float:
     """The size whose training with this much work is all that the effort pays for."""
-    return problem.effort * _MOST_WORK * _AS_SLOW_AS_A_LUT6[problem.goal.arity] / work
+    effort = min(problem.effort, problem.effort**_EFFORT_POWER)
+    return effort * _MOST_WORK * _AS_SLOW_AS_A_LUT6[problem.goal.arity] / work
 
 
 def full_work(problem: Problem, size: int) -> float:

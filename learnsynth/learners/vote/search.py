@@ -7,11 +7,12 @@ from learnsynth.learners.problem import Problem
 from learnsynth.learners.vote.candidate import Vote
 from learnsynth.learners.vote.course import Course
 from learnsynth.learners.vote.recipe import affordable_size, full_work, like_luts
-from learnsynth.learners.vote.trials import first_guess, has_trials, run_trials
+from learnsynth.learners.vote.trials import first_guess, has_trials, run_trials, trial_work
 
 # Twice the logic must cut the validation loss by this share, or the climb ends.
 _WORTHWHILE = 0.02
 _FEWEST_LUTS = 6
+_SIGNIFICANT = 2.0  # Standard errors.
 
 
 def learn_vote(problem: Problem) -> Iterator[Vote]:
@@ -24,7 +25,23 @@ def learn_vote(problem: Problem) -> Iterator[Vote]:
     if problem.goal.limit is None:
         yield from _climb_ladder(trial)
     else:
-        yield from _fill_budget(trial, problem.goal.limit)
+        yield from _fill_budget(trial, _telling_size(trial, problem.goal.limit))
+
+
+def _telling_size(trial: Vote, limit: int) -> int:
+    """In a race, the size beyond which the validation rows show no gain.
+
+    Images are spared the search: they are slow to train, and always gain.
+    """
+    problem, vote = trial.course.problem, trial
+    if not problem.is_race or trial.course.canvas:
+        return limit
+    while 4 * vote.recipe.size <= limit and not problem.stop:
+        work = trial_work(problem, trial.recipe.size)
+        smaller, vote = vote, _scaled(vote, 2 * vote.recipe.size).trained(work, 0.3)
+        if not problem.leads(*map(problem.right_on_valid, (vote, smaller)), _SIGNIFICANT):
+            return vote.recipe.size
+    return limit
 
 
 def _fill_budget(trial: Vote, limit: int) -> Iterator[Vote]:
