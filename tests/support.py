@@ -90,6 +90,12 @@ def files_in(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+def circuit_files(run):
+    """Those that depend on neither the test rows nor the time that training took."""
+    reports = ("report.json", "report.html", "manifest.json")
+    return {name: content for name, content in files_in(run).items() if name not in reports}
+
+
 def sums(rows, seed=0, classes=2):
     """Five numbers whose sum gives the class: the more logic, the more accuracy."""
     values = np.random.default_rng(seed).integers(0, 16, (rows, 5))

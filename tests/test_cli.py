@@ -33,13 +33,13 @@ def test_evaluate_agrees_with_scikit_learn(cli, orchard, write):
 
 
 def test_column_options_reach_the_model(cli, write):
-    names = [f"c{index}" for index in range(40)]
-    rows = [f"{'ab'[n % 2]},{n // 10},{n % 2},{n % 2}" + ",0" * 40 for n in range(100)]
+    names = [f"c{index}" for index in range(70)]
+    rows = [f"{'ab'[n % 2]},{n // 10},{n % 2},{n % 2}" + ",0" * 70 for n in range(100)]
     table = write("t.csv", "\n".join([",".join(["kind,who,leak,zip", *names]), *rows]))
     options = "--label 1 --group who --split time --ignore leak --type zip=category --learner id3"
     said = cli("train", table, *options.split(), "--valid", table, "--name", "sorter").err
     assert "label 'kind'" in said and "categories (1): 'zip'" in said
-    assert "numbers (40)" in said and "'c39'" not in said
+    assert "numbers (70)" in said and "'c69'" not in said
     assert "module sorter(x, y);" in table.with_name("t-run").joinpath("circuit.v").read_text()
 
 

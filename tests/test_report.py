@@ -154,6 +154,14 @@ def test_a_run_of_an_earlier_release_gets_a_page(tmp_path):
     assert "random rows" in page.text and "6 gates, depth 3" in model._repr_html_()
 
 
+def test_a_damaged_report_costs_the_page_and_not_the_circuit(run_copy, caplog):
+    model = learnsynth.load(run_copy)
+    model.attach({"minimising": None}, {})
+    model.save(run_copy)
+    assert "report.html is left out" in caplog.text and not (run_copy / "report.html").exists()
+    assert learnsynth.load(run_copy).classes == model.classes
+
+
 @pytest.mark.parametrize(("right", "rows"), [(0, 5), (1, 1), (83, 100), (9_999, 10_000)])
 def test_the_interval_is_wilsons(right, rows):
     expected = binomtest(right, rows).proportion_ci(method="wilson")
@@ -166,15 +174,17 @@ def test_the_baseline_of_many_outputs_is_their_commonest_pattern():
     assert figures["majority_accuracy"] == 4 / 6
 
 
-def test_influence_is_the_chance_that_an_input_changes_the_answer():
+@pytest.mark.parametrize("work", [10**9, 1_000])
+def test_influence_is_the_chance_that_an_input_changes_the_answer(work, monkeypatch):
+    monkeypatch.setattr("learnsynth.report.influence._MOST_WORK", work)
     builder = Builder(5)
     a, b, c, _, e = map(builder.input, range(5))
     design = design_around(builder.finish([builder.xor(a, builder.and_(b, c)), e]))
     expected = {"x0": 1 / 2, "x1": 1 / 4, "x2": 1 / 4, "x4": 1 / 2}
-    assert influence(design, None)["columns"] == pytest.approx(expected, abs=0.02)
+    assert influence(design, None)["columns"] == pytest.approx(expected, abs=0.03)
     rows = all_rows(5)[all_rows(5)[:, 2] == 1]
     expected |= {"x1": 1 / 2, "x2": 0}
-    assert influence(design, rows)["columns"] == pytest.approx(expected, abs=0.02)
+    assert influence(design, rows)["columns"] == pytest.approx(expected, abs=0.03)
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -12,7 +12,7 @@ import distributed
 import psutil
 import pyarrow as pa
 import pytest
-from support import files_in, sums
+from support import circuit_files, files_in, sums
 
 import learnsynth
 from learnsynth.api import workers
@@ -124,12 +124,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(swept, cli, write,
     for name in ["sweep.json", "sweep.svg"]:
         assert (tmp_path / "sums-sweep" / name).read_bytes() == (swept.folder / name).read_bytes()
     for name in NAMES:
-        here, there = (files_in(each / name) for each in (swept.folder, tmp_path / "sums-sweep"))
-        # These two depend on the seconds that training took.
-        assert {file for file in here if here[file] != there[file]} <= {
-            "report.json",
-            "manifest.json",
-        }
+        here, there = swept.folder / name, tmp_path / "sums-sweep" / name
+        assert circuit_files(here) == circuit_files(there)
+        assert (here / "report.html").read_bytes() == (there / "report.html").read_bytes()
 
 
 def test_only_what_is_missing_or_failed_is_trained_again(swept, cli, write, monkeypatch, tmp_path):

@@ -13,7 +13,7 @@ import numpy as np
 
 from learnsynth.api.sources import Source, open_examples, open_rows
 from learnsynth.base.errors import InputError, LearnsynthError
-from learnsynth.base.progress import task
+from learnsynth.base.progress import log, task
 from learnsynth.design.design import Design
 from learnsynth.design.files import MODEL, PAGE, REPORT, VERILOG, cells_name, mapped_name
 from learnsynth.design.storage import from_json
@@ -126,16 +126,11 @@ class Model:
         raise_on_failure(results)
         return report["verification"]
 
-    def to_amaranth(self) -> "wiring.Component":
-        """A combinational component with the ports of `circuit.v`."""
-        from learnsynth.hdl.circuit import MOST_PORT_BITS, Circuit
+    def to_amaranth(self, **options: Any) -> "wiring.Component":
+        """A component with the ports of `circuit.v`, or with the wrapper that `options` ask for."""
+        from learnsynth.api.exporting import to_amaranth
 
-        if self.design.netlist.inputs > MOST_PORT_BITS:
-            raise InputError(
-                f"x has {self.design.netlist.inputs:,} bits, more than an Amaranth port can hold; "
-                "use circuit.v through an Instance"
-            )
-        return Circuit.of(self.design)
+        return to_amaranth(self, **options)
 
     def export(self, **options: Any) -> dict[str, Any]:
         """Add other formats, or a wrapper with its templates, to the run."""
@@ -190,7 +185,12 @@ class Model:
     def _with_page(self) -> dict[str, bytes]:
         from learnsynth.report.page import report_page
 
-        self._files[PAGE] = report_page(self.design, self.report, self._files)
+        report = self.report
+        try:
+            self._files[PAGE] = report_page(self.design, report, self._files)
+        except Exception as error:  # A report may be damaged in any way, and the circuit must stay.
+            self._files.pop(PAGE, None)
+            log.warning("%s is left out, as %s could not be shown: %r", PAGE, REPORT, error)
         return self._files
 
     def _repr_html_(self) -> str:

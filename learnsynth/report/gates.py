@@ -10,7 +10,7 @@ from learnsynth.logic.netlist import Stage
 from learnsynth.logic.tables import XOR
 
 # More than this cannot be followed by eye.
-_MOST_GATES, _MOST_OUTPUTS = 80, 32
+_MOST_GATES, _MOST_OUTPUTS = 100, 32
 _MOST_OPERANDS = 6
 
 # A net, and whether it is inverted.

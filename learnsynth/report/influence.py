@@ -9,7 +9,7 @@ from learnsynth.design.design import Design, packed_inputs
 from learnsynth.logic.simulation import simulate
 
 # Work goes with columns times nodes times words of 64 rows.
-_MOST_WORK, _FEWEST_WORDS, _MOST_WORDS = 200_000_000, 2, 128
+_MOST_WORK, _FEWEST_WORDS, _MOST_WORDS = 200_000_000, 4, 128
 
 
 def influence(design: Design, values: np.ndarray | None) -> dict[str, Any]:
@@ -27,12 +27,20 @@ def influence(design: Design, values: np.ndarray | None) -> dict[str, Any]:
         drawn = generator.integers(0, len(values), (2, 64 * words))
         rows, others = (packed_inputs(netlist, encoding, values[each]) for each in drawn)
     y = netlist.outputs[design.port_bits("y")]
-    answers, mixed, shares = simulate(netlist, rows, y), rows.copy(), {}
-    for name, bits in columns.items():
-        mixed[:, bits] = others[:, bits]
-        changed = np.bitwise_or.reduce(simulate(netlist, mixed, y) ^ answers)
-        mixed[:, bits] = rows[:, bits]
-        shares[name] = round(int(np.bitwise_count(changed).sum()) / (64 * words), 4)
+    answers, counts, groups = simulate(netlist, rows, y), [], list(columns.values())
+    # The simulator is slow on few words, so several columns are tried side by side.
+    step = _MOST_WORDS // words
+    for start in range(0, len(groups), step):
+        batch = groups[start : start + step]
+        mixed = np.tile(rows, (len(batch), 1, 1))
+        for trial, bits in zip(mixed, batch, strict=True):
+            trial[:, bits] = others[:, bits]
+        later = simulate(netlist, np.concatenate(mixed), y).reshape(len(y), len(batch), words)
+        changed = np.bitwise_or.reduce(later ^ answers[:, None])
+        counts += np.bitwise_count(changed).sum(axis=1).tolist()
+    shares = {
+        name: round(count / (64 * words), 4) for name, count in zip(columns, counts, strict=True)
+    }
     return {"of": "random" if values is None else "training", "rows": 64 * words, "columns": shares}
 
 

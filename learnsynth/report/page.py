@@ -10,6 +10,7 @@ from learnsynth.design.files import COMPARISON
 from learnsynth.report import text
 from learnsynth.report.charts import Chart, Point, share_axis, size_chart
 from learnsynth.report.gates import equations, gates_of
+from learnsynth.report.hardware import hardware_rows
 from learnsynth.report.influence import influence
 from learnsynth.report.markup import render
 from learnsynth.report.pictures import heat_map
@@ -47,7 +48,7 @@ def report_page(design: Design, report: dict[str, Any], files: Mapping[str, byte
         outputs=output_rows(design),
         schematic=circuit and schematic_of(circuit),
         equations=circuit and equations(circuit),
-        hardware=[],
+        hardware=hardware_rows(report),
     )
 
 

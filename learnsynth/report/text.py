@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from learnsynth.design.files import COMPARISON, PAGE
+from learnsynth.report.hardware import wrapper_check_rows
 from learnsynth.targets.goal import UNIT_NAMES
 from learnsynth.training.options import Options, flag_of
 
@@ -253,7 +254,8 @@ def _synthesis_text(figures: dict[str, Any]) -> str:
 
 
 def has_failed(verification: dict[str, Any]) -> bool:
-    return not all(verification["proofs"].values()) or verification["cocotb"].get("passed") is False
+    benches = [verification["cocotb"], *verification.get("wrappers", {}).values()]
+    return False in [*verification["proofs"].values(), *(each.get("passed") for each in benches)]
 
 
 def verification_rows(report: dict[str, Any]) -> Rows:
@@ -280,7 +282,7 @@ def _check_rows(verification: dict[str, Any]) -> Rows:
         verdict = "passed" if bench["passed"] else f"FAILED, {bench['mismatches']:,} mismatches"
         driven = f"{bench['data_rows']:,} data rows, {bench['random_vectors']:,} random vectors"
         rows.append(("cocotb", f"{verdict} on {driven} and {bench['corners']:,} corners"))
-    return rows
+    return rows + wrapper_check_rows(verification)
 
 
 def evaluation_lines(figures: dict[str, Any]) -> list[str]:
@@ -312,12 +314,12 @@ def evaluation_lines(figures: dict[str, Any]) -> list[str]:
     return [*lines, title, *table([("", *labels), *matrix])]
 
 
-def positive_rows(figures: dict[str, Any]) -> Rows:
+def positive_rows(figures: dict[str, Any], title: str = "working point") -> Rows:
     rows = []
     if "positive" in figures:
         found, false = (percent(figures[f"{kind}_positive_rate"]) for kind in ("true", "false"))
         rates = f"{found} of {figures['positive']!r} found, at a false-positive rate of {false}"
-        rows.append(("working point", rates))
+        rows.append((title, rates))
     if roc := figures.get("roc"):
         alone = "" if roc["of"] == "score" else ", of y alone; --score gives the whole curve"
         rows.append(("ROC area", f"{roc['area']:.4f}{alone}"))
