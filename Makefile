@@ -9,11 +9,11 @@ PYEDA_CFLAGS := -O2 -Wno-incompatible-pointer-types -Wno-incompatible-function-p
 .PHONY: setup demo test lint clean
 
 setup: $(VENV)/.installed
-	sh scripts/install-simulator.sh $(VENV)
+	sh scripts/install-tools.sh $(VENV) iverilog
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	CFLAGS="$(PYEDA_CFLAGS) $(CFLAGS)" $(BIN)/python -m pip install --quiet --editable '.[dev]'
+	CFLAGS="$(PYEDA_CFLAGS) $(CFLAGS)" $(BIN)/python -m pip install --quiet --editable '.[dev,fpga,cluster]'
 	touch $@
 
 demo: setup
@@ -21,8 +21,10 @@ demo: setup
 	$(BIN)/learnsynth train-and-synth $(DEMO)/digits.train.csv --test $(DEMO)/digits.test.csv \
 		-o $(DEMO)/digits-run
 
+# A tool that cannot be installed fails its own tests, and the others still run.
 test: setup
-	$(BIN)/python -m pytest $(PYTEST_FLAGS)
+	-sh scripts/install-tools.sh $(VENV) verilator icestorm qflow chromium
+	$(BIN)/python -m pytest --numprocesses auto --dist loadfile $(PYTEST_FLAGS)
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

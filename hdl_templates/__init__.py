@@ -1,1 +1,1 @@
-"""Verilog text that is filled in for a design."""
+"""Verilog, C and constraints that are filled in for a design."""

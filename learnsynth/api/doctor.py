@@ -1,19 +1,23 @@
-"""Which tools work. Each is tried on a real, tiny job."""
+"""Which tools work. Those of training and verifying are tried on a real, tiny job."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.metadata import version
 
 import numpy as np
 
 from learnsynth.backend.synthesis import synthesize
+from learnsynth.base.errors import ToolError
 from learnsynth.data.encoding import Encoding, Field
 from learnsynth.data.schema import Schema
 from learnsynth.design.design import Design, Port
 from learnsynth.hdl.verilog import to_verilog
 from learnsynth.logic.builder import Builder
 from learnsynth.targets.target import TARGETS
+from learnsynth.targets.technologies import METALS
 from learnsynth.tools.abc import are_equivalent
 from learnsynth.tools.espresso import Function, minimize_covers
+from learnsynth.tools.optional import require_fpga_tools, require_program, require_technology
 from learnsynth.tools.simulator import HOW_TO_INSTALL, why_no_simulation
 from learnsynth.verify.bench import simulate_verilog
 
@@ -51,6 +55,18 @@ def examine() -> Iterator[tuple[str, str | None, bool]]:
         lambda: simulate_verilog(design, _AND_GATE, rows)["passed"], HOW_TO_INSTALL
     )
     yield "cocotb with Icarus Verilog", fault, False
+    optional: dict[str, Callable[[], object]] = {
+        "nextpnr, for bitstream": require_fpga_tools,
+        "icebox_vlog, for hil --simulate": partial(require_program, "icebox_vlog"),
+        **{f"qflow with {tech}, for layout": partial(require_technology, tech) for tech in METALS},
+    }
+    for tool, require in optional.items():
+        try:
+            require()
+        except ToolError as error:
+            yield tool, str(error), False
+        else:
+            yield tool, None, False
 
 
 def _fault(trial: Callable[[], object], remedy: str) -> str | None:

@@ -13,6 +13,8 @@ from learnsynth.targets.target import TARGETS, Target
 from learnsynth.tools.runner import flow, workspace
 from learnsynth.tools.yosys import run_yosys, without_banner
 
+_FREE_CELLS = r"\$_(NOT|BUF)_|\$buf"
+
 
 @dataclass(frozen=True)
 class Synthesis:
@@ -48,7 +50,7 @@ def synthesize(verilog: bytes, top: str, target: Target, liberty: Path | None = 
             figures["luts"] = _count(cells, target.lut_cells)
             figures["carry_cells"] = _count(cells, target.carry_cells)
         else:
-            figures["gates"] = sum(cells.values()) - _count(cells, r"\$_(NOT|BUF)_|\$buf")
+            figures["gates"] = sum(cells.values()) - _count(cells, _FREE_CELLS)
         figures["depth"] = int(re.findall(r"Longest topological path .*length=(-?\d+)", log)[-1])
         if target.name == "asic":
             delays = re.findall(r"Delay\s*=\s*([\d.]+) ps", log)
@@ -57,6 +59,29 @@ def synthesize(verilog: bytes, top: str, target: Target, liberty: Path | None = 
             figures["library"] = "built-in" if liberty is None else liberty.name
         models = _verilog(folder / "cells.v") if target.name == "asic" else None
         return Synthesis({**figures, "cells": cells}, _verilog(folder / "mapped.v"), models)
+
+
+def count_wrapper(verilog: str, top: str, target: Target) -> dict[str, int]:
+    """The cells of a design that may have registers and memories."""
+    script = flow(f"{target.name}.ys") + "tee -q -o cells.json stat -json\ncheck -assert\n"
+    with workspace({"circuit.v": verilog}) as folder:
+        run_yosys(Template(script).safe_substitute(top=top), folder)
+        cells = _statistics(folder / "cells.json").get("num_cells_by_type", {})
+    registers = {"flip_flops": _count(cells, target.flip_flop_cells)}
+    if not target.lut_inputs:
+        others = _count(cells, rf"{_FREE_CELLS}|\$scopeinfo|{target.flip_flop_cells}")
+        return {"gates": sum(cells.values()) - others} | registers
+    kinds = {"luts": target.lut_cells, "carry_cells": target.carry_cells}
+    kinds["memory_cells"] = target.memory_cells
+    return {kind: _count(cells, pattern) for kind, pattern in kinds.items()} | registers
+
+
+def to_rtlil(verilog: str, top: str) -> str:
+    script = f"read_verilog circuit.v; hierarchy -top {top}; proc; opt_clean; "
+    with workspace({"circuit.v": verilog}) as folder:
+        run_yosys(script + "attrmap -remove src; write_rtlil circuit.il", folder)
+        # The first line names the build of Yosys.
+        return (folder / "circuit.il").read_text().partition("\n")[2]
 
 
 def check_liberty(path: Path) -> None:

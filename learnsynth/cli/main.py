@@ -6,12 +6,19 @@ import sys
 import click
 
 from learnsynth.base.errors import LearnsynthError
-from learnsynth.cli import filtering, helping, training, using
+from learnsynth.cli import filtering, hardware, helping, sweeping, training, using
 from learnsynth.cli.console import show_messages
 
 group = click.Group(
     "learnsynth",
-    [*training.COMMANDS, *using.COMMANDS, *filtering.COMMANDS, *helping.COMMANDS],
+    [
+        *training.COMMANDS,
+        *using.COMMANDS,
+        *hardware.COMMANDS,
+        *filtering.COMMANDS,
+        *sweeping.COMMANDS,
+        *helping.COMMANDS,
+    ],
     help="Learn a logic circuit from labelled examples and take it to verified hardware.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
@@ -38,6 +45,11 @@ def run(arguments: list[str]) -> int:
     except LearnsynthError as error:
         return _fail(str(error), error.exit_status)
     except (click.Abort, KeyboardInterrupt):
+        return _fail("aborted", 1)
+    except SystemError as error:
+        # An interrupt that lands while a Numba kernel returns comes out as this.
+        if not isinstance(error.__cause__, KeyboardInterrupt):
+            raise
         return _fail("aborted", 1)
     except MemoryError:
         return _fail("out of memory; try fewer rows or columns", 1)

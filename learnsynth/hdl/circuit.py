@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import islice
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib import wiring
 
 from learnsynth.design.design import Design, Port
@@ -25,7 +25,7 @@ class Circuit(wiring.Component):
         self._netlist, self._inputs, self._outputs = netlist, inputs, outputs
         members = {name: wiring.In(len(bits)) for name, bits in inputs.items()}
         for port in outputs:
-            members[port.name] = wiring.Out(signed(port.width) if port.signed else port.width)
+            members[port.name] = wiring.Out(Shape(port.width, port.signed))
         super().__init__(members)
 
     @classmethod

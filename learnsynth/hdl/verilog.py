@@ -1,53 +1,65 @@
-"""`circuit.v`."""
+"""Verilog-2005: `circuit.v`, and the wrappers."""
 
-import os
 import re
-import threading
-from importlib import resources
-from string import Template
-from unittest.mock import patch
+from collections.abc import Iterable
 
-from amaranth.back import verilog
+from amaranth import ClockDomain, Fragment, Signal
+from amaranth.back import rtlil
+from amaranth.lib import wiring
 
 from learnsynth.design.design import Design
 from learnsynth.hdl.circuit import MOST_PORT_BITS, Circuit
-from learnsynth.tools.yosys import without_banner
+from learnsynth.hdl.interface import Interface
+from learnsynth.hdl.templates import render
+from learnsynth.tools.rtlil import rtlil_to_verilog
 
 _BANNER = "// Made by learnsynth. Combinational; report.json describes the ports.\n"
 _CORE_PORT_BITS = 1024
-_environment_lock = threading.Lock()
 
 
 def to_verilog(design: Design) -> str:
-    """Verilog-2005 with the top module `design.name`."""
+    """With the top module `design.name`."""
     if design.netlist.inputs <= MOST_PORT_BITS:
-        return _BANNER + _convert(Circuit.of(design), design.name)
+        return _BANNER + convert(Circuit.of(design), design.name)
 
     # Amaranth cannot hold so wide a port, so a shell hands the bits that are read to a core.
     used = design.netlist.used_inputs.tolist()
     starts = range(0, len(used), _CORE_PORT_BITS)
     inputs = {f"x{start}": used[start : start + _CORE_PORT_BITS] for start in starts}
-    core = _BANNER + _convert(Circuit(design.netlist, inputs, design.ports), f"{design.name}_core")
-    connections = [
-        f".{name}({{{', '.join(f'x[{index}]' for index in reversed(bits))}}})"
-        for name, bits in inputs.items()
-    ]
-    template = resources.files("learnsynth.hdl_templates").joinpath("shell.v").read_text()
-    return core + Template(template).substitute(
-        name=design.name,
-        top_bit=design.netlist.inputs - 1,
-        outputs=",\n  ".join(
-            f"output {'signed ' * port.signed}[{port.width - 1}:0] {port.name}"
-            for port in design.ports
-        ),
-        connections=",\n    ".join([*connections, *(f".{p.name}({p.name})" for p in design.ports)]),
+    core = convert(Circuit(design.netlist, inputs, design.ports), f"{design.name}_core")
+    return _BANNER + core + render("shell.v", design=design, inputs=inputs)
+
+
+def wrapper_verilog(component: wiring.Component, interface: Interface) -> str:
+    """With the interface's own names for the clock and the reset."""
+    fragment, signals = Fragment.get(component, None), {}
+    if interface.clock:
+        domain = ClockDomain("sync", reset_less=not interface.reset)
+        fragment.add_domains(domain)
+        signals[interface.clock] = domain.clk
+        domain.clk.name = interface.clock
+    if interface.reset and interface.resets_low:
+        signals[interface.reset] = Signal(name=interface.reset)
+        fragment.add_statements("comb", domain.rst.eq(~signals[interface.reset]))
+    elif interface.reset:
+        signals[interface.reset] = domain.rst
+    signals |= {name: getattr(component, name) for name in component.signature.members}
+    text = rtlil.convert(fragment, interface.module, ports=list(signals.values()), emit_src=False)
+    banner = "// Made by learnsynth. report.json has its latency, its throughput and its size.\n"
+    return banner + _as_verilog(text, interface.module, signals)
+
+
+def convert(component: wiring.Component, name: str) -> str:
+    text = rtlil.convert(component, name=name, emit_src=False)
+    return _as_verilog(text, name, component.signature.members)
+
+
+def _as_verilog(text: str, name: str, ports: Iterable[str]) -> str:
+    # Amaranth names an inner module `top.inner`, which Verilog would have to escape.
+    text = re.sub(
+        rf"(?<=module |  cell )\\{name}\.\S+", lambda found: found[0].replace(".", "__"), text
     )
-
-
-def _convert(circuit: Circuit, name: str) -> str:
-    # Left to choose, Amaranth takes any Yosys on the PATH, and the text would vary by machine.
-    with _environment_lock, patch.dict(os.environ, AMARANTH_USE_YOSYS="builtin"):
-        text = verilog.convert(circuit, name=name, emit_src=False, strip_internal_attrs=True)
-    # Amaranth numbers ports from 0, which Yosys takes for no number, and so lists that port last.
-    ports = ", ".join(circuit.signature.members)
-    return re.sub(r"\(.*?\);", f"({ports});", without_banner(text), count=1, flags=re.DOTALL)
+    # It numbers ports from 0, which Yosys takes for no number, and so lists that port last.
+    head = rf"(?<=^module )(\\?{name} ?)\(.*?\);"
+    flags = re.DOTALL | re.MULTILINE
+    return re.sub(head, rf"\1({', '.join(ports)});", rtlil_to_verilog(text), count=1, flags=flags)

@@ -24,7 +24,7 @@ def write_aiger(netlist: Netlist, ports: Sequence[tuple[str, int]] = ()) -> byte
     symbols = [
         f"{kind}{index} {name}\n"
         for kind, group in groups.items()
-        for index, name in enumerate(_bit_names(group))
+        for index, name in enumerate(bit_names(group))
     ]
     return "\n".join([*lines, ""]).encode() + bytes(body) + "".join(symbols).encode()
 
@@ -33,7 +33,7 @@ def count_ands(aiger: bytes) -> int:
     return int(aiger[: aiger.index(b"\n")].split()[5])
 
 
-def _bit_names(ports: Sequence[tuple[str, int]]) -> list[str]:
+def bit_names(ports: Sequence[tuple[str, int]]) -> list[str]:
     return [
         f"{name}[{bit}]" if width > 1 else name for name, width in ports for bit in range(width)
     ]

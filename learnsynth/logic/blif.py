@@ -1,10 +1,29 @@
-"""Reading the combinational BLIF that ABC writes."""
+"""Combinational BLIF: what ABC writes, and what `export` does."""
 
+from collections.abc import Sequence
 from graphlib import TopologicalSorter
 
+from learnsynth.logic.aiger import bit_names
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import Netlist
 from learnsynth.logic.tables import ones, variable
+
+
+def write_blif(netlist: Netlist, name: str, ports: Sequence[tuple[str, int]]) -> str:
+    """A `.names` for each node. `ports` has the name and width of each output port."""
+    inputs, outputs = bit_names([("x", netlist.inputs)]), bit_names(ports)
+    nets = ["zero", *inputs, *(f"n{net}" for net, _ in netlist.nodes())]
+    lines = [f".model {name}", " ".join([".inputs", *inputs]), " ".join([".outputs", *outputs])]
+    lines.append(".names zero")
+    for net, (table, fanins, _) in netlist.nodes():
+        # ABC refuses a node that has inputs and no cube.
+        read = [nets[fanin] for fanin in fanins if table]
+        lines.append(" ".join([".names", *read, nets[net]]))
+        rows = (row for row in range(1 << len(fanins)) if table >> row & 1)
+        lines += [f"{row:0{len(fanins)}b}"[::-1] + " 1" for row in rows]
+    for output, literal in zip(outputs, netlist.outputs, strict=True):
+        lines += [f".names {nets[literal >> 1]} {output}", f"{~literal & 1} 1"]
+    return "\n".join([*lines, ".end", ""])
 
 
 def read_blif(text: str) -> Netlist:

@@ -23,8 +23,12 @@ class Board:
     programmer: tuple[str, ...]
 
     @property
+    def bitstream_suffix(self) -> str:
+        return "bin" if self.target == "ice40" else "bit"
+
+    @property
     def bitstream_name(self) -> str:
-        return f"{self.name}.{'bin' if self.target == 'ice40' else 'bit'}"
+        return f"{self.name}.{self.bitstream_suffix}"
 
 
 def _ulx3s(name: str, size: int, cells: int) -> Board:

@@ -14,6 +14,9 @@ class Target:
     lut_cells: str = ""
     carry_cells: str = ""
     cell_models: str = ""  # Yosys's Verilog models of the cells, for proofs.
+    flip_flop_cells: str = r"\$_S?DFF\w+"
+    memory_cells: str = ""
+    level_ns: float = 0  # One LUT with its wires, in the family's slowest part.
 
 
 TARGETS = {
@@ -21,9 +24,36 @@ TARGETS = {
     for target in (
         Target("generic"),
         Target("asic"),
-        Target("ice40", 4, "SB_LUT4", "SB_CARRY", "+/ice40/cells_sim.v"),
-        Target("ecp5", 4, "LUT4", "CCU2C", "+/lattice/cells_sim_ecp5.v"),
-        Target("xilinx", 6, "LUT[1-6]|INV", "CARRY[48]", "+/xilinx/cells_sim.v"),
+        Target(
+            "ice40",
+            4,
+            "SB_LUT4",
+            "SB_CARRY",
+            "+/ice40/cells_sim.v",
+            r"SB_DFF\w*",
+            r"SB_RAM\w+",
+            4.4,
+        ),
+        Target(
+            "ecp5",
+            4,
+            "LUT4",
+            "CCU2C",
+            "+/lattice/cells_sim_ecp5.v",
+            "TRELLIS_FF",
+            r"DP16KD|PDPW16KD|TRELLIS_DPR\w+",
+            2.2,
+        ),
+        Target(
+            "xilinx",
+            6,
+            "LUT[1-6]|INV",
+            "CARRY[48]",
+            "+/xilinx/cells_sim.v",
+            "FD[RSCP]E",
+            r"(RAM|SRL)\w+",
+            1.0,
+        ),
     )
 }
 

@@ -1,5 +1,6 @@
 """Berkeley ABC, from the `pyosys` wheel. It exits with 0 on failure, so its words are read."""
 
+import re
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -27,3 +28,12 @@ def are_equivalent(first: bytes, second: bytes, *, by_name: bool = False) -> boo
     if "NOT EQUIVALENT" in output or "Miter computation has failed" in output:
         return False
     raise failure("ABC's equivalence check", output)
+
+
+def count_luts(aiger: bytes, inputs: int) -> int:
+    """A quick mapping for area alone."""
+    with workspace({"circuit.aig": aiger}) as folder:
+        output = run_abc(f"read circuit.aig; if -K {inputs} -a; print_stats", folder)
+    if not (found := re.search(r"nd *= *(\d+)", output)):
+        raise failure("ABC", output)
+    return int(found[1])

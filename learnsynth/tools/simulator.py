@@ -23,9 +23,13 @@ def why_no_simulation() -> str | None:
     return None
 
 
+def bench_command(bench: str, top: str) -> list[str]:
+    return python_module(__name__, bench, top)
+
+
 def run_bench(bench: str, top: str, folder: Path) -> None:
     """Run a module of `sim/` on the workspace's `circuit.v`."""
-    output = run_tool("cocotb", python_module(__name__, bench, top), folder)
+    output = run_tool("cocotb", bench_command(bench, top), folder)
     if "bench passed" not in output:
         raise failure("cocotb", output)
 

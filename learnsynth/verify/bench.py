@@ -18,14 +18,8 @@ def simulate_verilog(
     design: Design, verilog: bytes, rows: np.ndarray | None, most_rows: int | None = None
 ) -> dict[str, Any]:
     """Drive data rows, random vectors and corners; give their counts and any mismatches."""
-    gates = int((1 << np.count_nonzero(design.netlist.fanins, axis=1) - 2).sum())
-    share = min(max(_GATE_VECTORS // (gates + 1), _FEWEST_VECTORS), _MOST_VECTORS)
-    kinds = {
-        "data_rows": _spread(rows, most_rows or share) if rows is not None else None,
-        "random_vectors": _random(design, share // 2),
-        "corners": _spread(_corners(design, share), share // 2),
-    }
-    values = np.concatenate([part for part in kinds.values() if part is not None])
+    kinds = vectors_by_kind(design, rows, affordable_vectors(design), most_rows)
+    values = np.concatenate(list(kinds.values()))
     vectors = [f"{value:x}" for value in design.schema.encoding.port_values(values)]
     expected = [(row + ord("0")).tobytes().decode() for row in design.output_bits(values).T]
     job = {"ports": [port.name for port in design.ports], "vectors": vectors}
@@ -33,8 +27,25 @@ def simulate_verilog(
         run_bench("combinational", design.name, folder)
         answers = json.loads((folder / "answers.json").read_text())
     mismatches = sum(got != wanted for got, wanted in zip(answers, expected, strict=True))
-    counts = {kind: 0 if part is None else len(part) for kind, part in kinds.items()}
+    counts = {kind: len(part) for kind, part in kinds.items()}
     return {"passed": not mismatches, "mismatches": mismatches, **counts}
+
+
+def affordable_vectors(design: Design) -> int:
+    gates = int((1 << np.count_nonzero(design.netlist.fanins, axis=1) - 2).sum())
+    return min(max(_GATE_VECTORS // (gates + 1), _FEWEST_VECTORS), _MOST_VECTORS)
+
+
+def vectors_by_kind(
+    design: Design, rows: np.ndarray | None, count: int, most_rows: int | None = None
+) -> dict[str, np.ndarray]:
+    """Rows of fields: `count` of the data, and as many again that are made up."""
+    made_up = _random(design, count // 2)
+    return {
+        "data_rows": made_up[:0] if rows is None else _spread(rows, most_rows or count),
+        "random_vectors": made_up,
+        "corners": _spread(_corners(design, count), count // 2),
+    }
 
 
 def _spread(rows: np.ndarray, most: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """All the checks of a design's files against its model."""
 
+import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,13 +9,15 @@ import numpy as np
 from learnsynth.base.errors import MismatchError, ToolError
 from learnsynth.base.progress import task
 from learnsynth.design.design import Design
-from learnsynth.design.files import AIGER, VERILOG, cells_name, mapped_name
+from learnsynth.design.files import AIGER, REPORT, VERILOG, cells_name, mapped_name
+from learnsynth.hdl.choices import Wrapper
 from learnsynth.targets.target import find_target
 from learnsynth.tools.abc import are_equivalent
 from learnsynth.tools.runner import tool_pool
 from learnsynth.tools.simulator import why_no_simulation
 from learnsynth.verify.bench import simulate_verilog
 from learnsynth.verify.proofs import verilog_equals
+from learnsynth.verify.wrappers import simulate_wrapper
 
 
 def run_checks(
@@ -38,6 +41,13 @@ def run_checks(
             )
             name = mapped_name(target)
             proofs[name] = pool.submit(verilog_equals, model, read(name), design.name, cells, name)
+        exported = {} if missing else json.loads(read(REPORT)).get("wrappers", {})
+        wrappers = {
+            kind: pool.submit(
+                simulate_wrapper, design, Wrapper.recorded(kind, each), read(each["files"][0]), rows
+            )
+            for kind, each in exported.items()
+        }
         results = {}
         for name, proof in proofs.items():
             update(f"proving {name}")
@@ -49,12 +59,16 @@ def run_checks(
         return {
             "proofs": results,
             "cocotb": {"not_run": missing} if bench is None else bench.result(),
-        }
+        } | (
+            {"wrappers": {kind: run.result() for kind, run in wrappers.items()}} if wrappers else {}
+        )
 
 
 def raise_on_failure(results: dict[str, Any]) -> None:
     failed = [f"the proof of {name}" for name, passed in results["proofs"].items() if not passed]
     if results["cocotb"].get("mismatches"):
         failed.append("cocotb")
+    wrappers = results.get("wrappers", {})
+    failed += [f"the wrapper {kind}" for kind, result in wrappers.items() if not result["passed"]]
     if failed:
         raise MismatchError(f"the hardware differs from the model: {', '.join(failed)} failed")

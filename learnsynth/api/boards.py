@@ -1,0 +1,175 @@
+"""`Model.bitstream`, `Model.program` and `Model.hil`."""
+
+import os
+import time
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import serial
+
+from learnsynth.base.errors import InputError, ToolError
+from learnsynth.base.progress import task
+from learnsynth.design.design import Design
+from learnsynth.hdl.choices import BAUD, MOST_STAGES, ROUTING_SECONDS, check_positive
+from learnsynth.hdl.frames import identity
+from learnsynth.targets.boards import Board, find_board
+from learnsynth.targets.target import TARGETS
+from learnsynth.tools.optional import require_fpga_tools, require_program
+from learnsynth.tools.runner import run_tool, workspace
+from learnsynth.tools.watching import Deadline
+from learnsynth.verify.serial_host import MOST_IN_A_BATCH, check_board
+
+if TYPE_CHECKING:
+    from learnsynth.api.model import Model
+
+_FEWEST_CLOCKS_A_BIT, _BAUD_TOLERANCE = 4, 0.02
+_SILENCE_SECONDS, _SIMULATED_SILENCE_SECONDS, _PROGRAMMING_SECONDS = 2, 600, 600
+
+
+def bitstream(
+    model: "Model", name: str, *, baud: int = BAUD, time_limit: float = ROUTING_SECONDS
+) -> dict[str, Any]:
+    board, design = find_board(name), model.design
+    divisor = _divisor(board, baud)
+    check_positive("--time-limit", time_limit)
+    require_fpga_tools()
+    # `hil` needs none of these, and starts sooner without them.
+    from learnsynth.backend.fpga import meet_clock, refuse_too_large, remedy
+    from learnsynth.hdl.pipeline import Core
+    from learnsynth.hdl.server import Server, most_stages
+    from learnsynth.hdl.wrapping import in_levels, stages_for
+
+    refuse_too_large(design, board)
+    netlist = in_levels(design.netlist, TARGETS[board.target])
+    most = min(MOST_STAGES, most_stages(divisor))
+    routed = meet_clock(
+        lambda stages: Server(design, Core(netlist, stages), divisor),
+        netlist.depth,
+        min(most, stages_for(netlist.depth, board.clock_mhz, board.level_ns)),
+        board,
+        board.clock_mhz,
+        Deadline(time_limit, f"raise --time-limit, or train a smaller circuit: {remedy(board)}"),
+        most,
+    )
+    figures = {
+        "file": board.bitstream_name,
+        "cells": routed.cells,
+        "available_cells": board.cells,
+        "stages": routed.stages,
+        "stored_bits": len(netlist.used_inputs),
+        "clock_mhz": board.clock_mhz,
+        "fmax_mhz": routed.fmax_mhz,
+        "baud": int(baud),
+        "identity": identity(design.netlist).hex(),
+        "pins": routed.pins,
+    }
+    recorded = model.report.get("bitstreams", {}) | {name: figures}
+    model.attach({"bitstreams": recorded}, {board.bitstream_name: routed.bitstream})
+    return figures
+
+
+def program(model: "Model", name: str) -> None:
+    board = find_board(name)
+    _built(model, board)
+    tool, *options = board.programmer
+    command = [require_program(tool), *options, board.bitstream_name]
+    files = {board.bitstream_name: model.file(board.bitstream_name)}
+    with task(f"Programming {name}"), workspace(files) as folder:
+        run_tool(tool, command, folder, _PROGRAMMING_SECONDS)
+
+
+def hil(
+    model: "Model",
+    values: np.ndarray,
+    port: str | os.PathLike[str] | None,
+    *,
+    simulate: str | None = None,
+    baud: int | None = None,
+    timeout: float | None = None,
+    most_rows: int | None = None,
+) -> dict[str, Any]:
+    """Raises `MismatchError` for another model or a wrong answer, `ToolError` for a bad line."""
+    if (port is None) == (simulate is None):
+        raise InputError("give one of --port PORT and --simulate BOARD")
+    for flag, value in {"--baud": baud, "--timeout": timeout, "--rows": most_rows}.items():
+        if value is not None:
+            check_positive(flag, value)
+    if not len(values := values[:most_rows]):
+        raise InputError("there is no row to send")
+    rows, expected = exchanged_bytes(model.design, values)
+    with ExitStack() as opened:
+        if simulate is not None:
+            from learnsynth.verify.virtual_board import unpacked, virtual_port
+
+            board = find_board(simulate)
+            built = _built(model, board)
+            chip = unpacked(model.file(board.bitstream_name), board, built["pins"])
+            port = opened.enter_context(virtual_port(chip, _divisor(board, built["baud"])))
+            baud, timeout = built["baud"], timeout or _SIMULATED_SILENCE_SECONDS
+        assert port is not None
+        baud = baud or _usual_baud(model)
+        # The time to send a batch, were every byte escaped, is no silence.
+        timeout = (timeout or _SILENCE_SECONDS) + 20 * MOST_IN_A_BATCH * (len(rows[0]) + 16) / baud
+        link = opened.enter_context(_opened(port, baud, timeout))
+        update, start = opened.enter_context(task("Asking the board")), time.monotonic()
+        try:
+            check_board(
+                link,
+                identity(model.design.netlist),
+                rows,
+                expected,
+                lambda done: update(f"{done:,} of {len(rows):,} rows"),
+            )
+        except serial.SerialException as error:
+            raise ToolError(f"{port}: the line failed ({error}); check the cable") from None
+        return {"rows": len(rows), "seconds": round(time.monotonic() - start, 3)}
+
+
+def exchanged_bytes(design: Design, values: np.ndarray) -> tuple[list[bytes], list[bytes]]:
+    """The bytes of `x` for each row, and those of the model's outputs."""
+    size = -(-design.netlist.inputs // 8)
+    rows = [x.to_bytes(size, "little") for x in design.schema.encoding.port_values(values)]
+    return rows, list(map(bytes, np.packbits(design.output_bits(values).T, 1, "little")))
+
+
+def _opened(port: str | os.PathLike[str], baud: int, timeout: float) -> serial.Serial:
+    try:
+        return serial.Serial(
+            os.fspath(port), baud, timeout=timeout, write_timeout=timeout, exclusive=True
+        )
+    except (serial.SerialException, ValueError) as error:
+        raise InputError(
+            f"--port: {error}; `python -m serial.tools.list_ports` lists the serial ports"
+        ) from None
+
+
+def _usual_baud(model: "Model") -> int:
+    rates = {each["baud"] for each in model.report.get("bitstreams", {}).values()} or {BAUD}
+    if len(rates) > 1:
+        raise InputError(
+            f"this run's bitstreams differ in their rate; give --baud, of {sorted(rates)}"
+        )
+    return rates.pop()
+
+
+def _built(model: "Model", board: Board) -> dict[str, Any]:
+    figures = model.report.get("bitstreams", {}).get(board.name)
+    if figures is None:
+        raise InputError(
+            f"the run has no bitstream for {board.name}; "
+            f"`learnsynth bitstream RUN --board {board.name}` builds one"
+        )
+    return figures
+
+
+def _divisor(board: Board, baud: int) -> int:
+    """The clocks of one bit on the line."""
+    check_positive("--baud", baud)
+    clocks = board.clock_mhz * 1e6 / baud
+    if clocks < _FEWEST_CLOCKS_A_BIT or abs(round(clocks) / clocks - 1) > _BAUD_TOLERANCE:
+        raise InputError(
+            f"--baud: the {board.clock_mhz} MHz clock of {board.name} cannot make {baud}; "
+            f"try {BAUD} or 115200"
+        )
+    return round(clocks)

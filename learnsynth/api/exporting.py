@@ -1,0 +1,198 @@
+"""`Model.export` and `Model.to_amaranth`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from amaranth.lib import wiring
+
+from learnsynth.backend.fpga import Routed, meet_clock, refuse_too_large, remedy, route
+from learnsynth.backend.synthesis import count_wrapper, to_rtlil
+from learnsynth.base.errors import InputError
+from learnsynth.base.progress import task
+from learnsynth.design.design import Design
+from learnsynth.design.files import VERILOG
+from learnsynth.hdl.c_source import c_files
+from learnsynth.hdl.choices import FORMATS, ROUTING_SECONDS, Wrapper, WrapperOptions, check_positive
+from learnsynth.hdl.circuit import MOST_PORT_BITS, Circuit
+from learnsynth.hdl.interface import Interface, interface_of
+from learnsynth.hdl.pipeline import Core
+from learnsynth.hdl.templates import render
+from learnsynth.hdl.tops import Probe
+from learnsynth.hdl.verilog import to_verilog, wrapper_verilog
+from learnsynth.hdl.wrapping import estimated_mhz, in_levels, stages_for, wrapped
+from learnsynth.logic.blif import write_blif
+from learnsynth.logic.netlist import Netlist
+from learnsynth.targets.boards import find_board
+from learnsynth.targets.target import Target, find_target
+from learnsynth.tools.optional import require_fpga_tools
+from learnsynth.tools.watching import Deadline
+from learnsynth.verify.traffic import traffic_for
+
+if TYPE_CHECKING:
+    from learnsynth.api.model import Model
+
+_OF_THE_BARE_CIRCUIT = ("blif", "c")
+_BENCH_ROWS, _UNKNOWN_MHZ = 64, 100
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A design with the wrapper that was asked for. `netlist` is in the form that is to be cut."""
+
+    design: Design
+    netlist: Netlist
+    wrapper: Wrapper
+    interface: Interface
+    target: Target
+    estimated_mhz: float | None = None
+    routed: Routed | None = None
+
+    def component(self) -> wiring.Component:
+        return wrapped(self.design, self.netlist, self.wrapper, self.interface)
+
+    @cached_property
+    def verilog(self) -> str:
+        if self.wrapper.kind is None:
+            return to_verilog(replace(self.design, name=self.interface.module))
+        return wrapper_verilog(self.component(), self.interface)
+
+
+def plan_for(
+    model: "Model",
+    options: WrapperOptions,
+    module: str | None = None,
+    time_limit: float = ROUTING_SECONDS,
+) -> Plan:
+    design, netlist, stages = model.design, model.design.netlist, 0
+    interface_of(design, options.with_stages(stages))  # Refuses a wrapper that does not suit.
+    board = find_board(options.board) if options.board else None
+    trained_for = find_target(model.report.get("budget", {}).get("target", "generic"))
+    usual = trained_for.name if trained_for.lut_inputs else "xilinx"
+    target = find_target(board.target if board else options.target or usual)
+    level_ns, mhz, routed = board.level_ns if board else target.level_ns, None, None
+    if board:
+        require_fpga_tools()
+        refuse_too_large(design, board)
+    if options.is_clocked:
+        with task("Cutting into stages"):
+            netlist = in_levels(netlist, target)
+        depth, clock = netlist.depth, options.clock
+        stages = stages_for(depth, clock, level_ns) if clock else int(options.pipeline or 1)
+        mhz = estimated_mhz(depth, stages, level_ns) if level_ns else None
+    if board and mhz:
+        deadline = Deadline(time_limit, f"raise --time-limit, or train smaller: {remedy(board)}")
+
+        def probe(count: int) -> Probe:
+            return Probe(Core(netlist, count))
+
+        if clock:
+            routed = meet_clock(probe, depth, stages, board, clock, deadline)
+        else:
+            routed = route(probe(stages), stages, board, mhz, deadline)
+        stages, mhz = routed.stages, None
+    wrapper = options.with_stages(stages)
+    return Plan(
+        design, netlist, wrapper, interface_of(design, wrapper, module), target, mhz, routed
+    )
+
+
+def to_amaranth(model: "Model", **options: Any) -> wiring.Component:
+    settings, inputs = WrapperOptions(**options), model.design.netlist.inputs
+    if settings.kind:
+        return plan_for(model, settings).component()
+    if inputs > MOST_PORT_BITS:
+        raise InputError(
+            f"x has {inputs:,} bits, more than an Amaranth port can hold; "
+            "use circuit.v through an Instance"
+        )
+    return Circuit.of(model.design)
+
+
+def export(
+    model: "Model",
+    *,
+    formats: str | Sequence[str] = (),
+    time_limit: float = ROUTING_SECONDS,
+    **options: Any,
+) -> dict[str, Any]:
+    """Gives the names of the `files` that join the run, and a wrapper's figures."""
+    settings, design = WrapperOptions(**options), model.design
+    check_positive("--time-limit", time_limit)
+    recorded = model.report.get("wrappers", {})
+    chosen = _formats(formats, settings.kind, recorded.get(settings.kind, {}).get("formats", ()))
+    plan = plan_for(model, settings, time_limit=time_limit)
+    interface, module = plan.interface, plan.interface.module
+    with task("Writing the files"):
+        verilog = plan.verilog if settings.kind else model.file(VERILOG).decode()
+        mhz = settings.clock or (plan.routed.fmax_mhz if plan.routed else plan.estimated_mhz)
+        writers: dict[str, Callable[[], dict[str, str]]] = {
+            "verilog": lambda: {f"{module}.v" if settings.kind else VERILOG: verilog},
+            "blif": lambda: {f"{module}.blif": _blif(design)},
+            "rtlil": lambda: {f"{module}.il": to_rtlil(verilog, module)},
+            "c": lambda: c_files(design),
+            "instance": lambda: {
+                f"{module}_instance.v": render("instance.v", design=design, interface=interface)
+            },
+            "constraints": lambda: {
+                f"{module}.sdc": render(
+                    "constraints.sdc", interface=interface, mhz=mhz or _UNKNOWN_MHZ
+                )
+            },
+            "bench": lambda: {f"{module}_bench.v": _bench(plan)},
+        }
+        files = {name: text.encode() for each in chosen for name, text in writers[each]().items()}
+    if settings.kind is None:
+        model.attach({}, files)
+        return {"files": list(files)}
+    figures = _figures(plan, settings) | {"formats": chosen, "files": list(files)}
+    checked = model.report["verification"]
+    checked.get("wrappers", {}).pop(settings.kind, None)
+    model.attach({"wrappers": recorded | {settings.kind: figures}, "verification": checked}, files)
+    return figures
+
+
+def _formats(asked: str | Sequence[str], kind: str | None, earlier: Sequence[str]) -> list[str]:
+    """A wrapper always has its Verilog, and its earlier files are made again to match that."""
+    asked = [asked] if isinstance(asked, str) else asked
+    possible = [each for each in FORMATS if not (kind and each in _OF_THE_BARE_CIRCUIT)]
+    for each in asked:
+        if each not in FORMATS:
+            raise InputError(f"--format must be one of {', '.join(FORMATS)}")
+        if each not in possible:
+            raise InputError(f"--format {each} is of the bare circuit; export it with no wrapper")
+    wanted = {*(asked or possible), *earlier, *(["verilog"] if kind else [])}
+    return [each for each in possible if each in wanted]
+
+
+def _blif(design: Design) -> str:
+    return write_blif(design.netlist, design.name, [(p.name, p.width) for p in design.ports])
+
+
+def _bench(plan: Plan) -> str:
+    traffic = traffic_for(plan.design, plan.wrapper, None, _BENCH_ROWS)
+    return render("bench.v", interface=plan.interface, traffic=traffic)
+
+
+def _figures(plan: Plan, settings: WrapperOptions) -> dict[str, Any]:
+    interface, wrapper = plan.interface, plan.wrapper
+    with task(f"Synthesising for {plan.target.name}"):
+        size = count_wrapper(plan.verilog, interface.module, plan.target)
+    optional = {
+        "axi_width": wrapper.kind == "axi" and wrapper.axi_width,
+        "image_size": wrapper.kind == "pixels" and list(wrapper.image_size),
+        "clock_mhz": settings.clock and float(settings.clock),
+        "estimated_mhz": plan.estimated_mhz,
+        "board": settings.board,
+        "fmax_mhz": plan.routed and plan.routed.fmax_mhz,
+    }
+    return {
+        "module": interface.module,
+        "stages": wrapper.stages,
+        "latency": interface.latency,
+        "clocks_per_row": round(interface.clocks / interface.rows, 4),
+        "target": plan.target.name,
+        **size,
+        **{key: value for key, value in optional.items() if value},
+    }

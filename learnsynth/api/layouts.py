@@ -1,0 +1,45 @@
+"""`Model.layout`."""
+
+from typing import TYPE_CHECKING, Any
+
+from learnsynth.backend.chip import lay_out
+from learnsynth.base.errors import InputError, MismatchError, ToolError
+from learnsynth.base.progress import task
+from learnsynth.hdl.choices import ROUTING_SECONDS, check_positive
+from learnsynth.targets.technologies import METALS, layout_names
+from learnsynth.tools.watching import Deadline
+from learnsynth.verify.proofs import verilog_equals
+
+if TYPE_CHECKING:
+    from learnsynth.api.model import Model
+
+
+def layout(
+    model: "Model", tech: str, *, density: float | None = None, time_limit: float = ROUTING_SECONDS
+) -> dict[str, Any]:
+    """Raises `UnroutedError` if nets are left unrouted; that layout still joins the run."""
+    if tech not in METALS:
+        raise InputError(f"--tech: {tech!r} is not one of {', '.join(METALS)}")
+    check_positive("--time-limit", time_limit)
+    if density is not None and not 0.05 <= density <= 1:
+        raise InputError(f"--density must be from 0.05 to 1, not {density}")
+    design, remedy = model.design, "raise --time-limit, lower --density, or train a smaller circuit"
+    chip = lay_out(design, tech, density, Deadline(time_limit, remedy))
+    with task("Proving the routed netlist"):
+        if not verilog_equals(design.aiger(), chip.netlist, design.name, chip.cells):
+            raise MismatchError("the routed netlist differs from the model; please report this")
+    names = layout_names(tech)
+    figures = chip.figures | {"proved": True} | names
+    contents = chip.layout, chip.picture, chip.netlist
+    recorded = model.report.get("layouts", {}) | {tech: figures}
+    model.attach({"layouts": recorded}, dict(zip(names.values(), contents, strict=True)))
+    if figures["failed_nets"]:
+        raise UnroutedError(
+            f"{figures['failed_nets']:,} nets are not routed at a density of "
+            f"{figures['density']:g}; try a lower --density"
+        )
+    return figures
+
+
+class UnroutedError(ToolError):
+    """A layout was made, and some of its nets have no wires."""

@@ -1,0 +1,141 @@
+"""Placing and routing on a board's FPGA, with more stages until the clock is met."""
+
+import json
+import math
+import re
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+from amaranth.build import Clock, Platform
+from amaranth.lib import wiring
+
+from learnsynth.backend.spares import add_spares
+from learnsynth.base.errors import InputError, ToolError
+from learnsynth.base.progress import log, task
+from learnsynth.design.design import Design
+from learnsynth.hdl.choices import MOST_STAGES
+from learnsynth.hdl.tops import OnBoard
+from learnsynth.targets.boards import Board
+from learnsynth.tools.abc import count_luts
+from learnsynth.tools.runner import run_tool, workspace
+from learnsynth.tools.watching import Deadline
+from learnsynth.tools.yosys import run_yosys
+
+# The UART, the frames and their CRCs.
+_WRAPPER_CELLS = 400
+# The default router takes many times as long over learned logic.
+_NEXTPNR = "--router router2 --timing-allow-fail --report report.json"
+_OPTIONS = {
+    # A carry chain could not pass the spare cells, and the wrapper's counters are short.
+    "ice40": {"synth_opts": "-nocarry", "nextpnr_opts": f"{_NEXTPNR} --placer-heap-beta 0.7"},
+    "ecp5": {"synth_opts": "-nowidelut", "nextpnr_opts": _NEXTPNR},
+}
+_CELL_TYPES = {"ice40": "ICESTORM_LC", "ecp5": "TRELLIS_COMB"}
+
+
+@dataclass(frozen=True)
+class Routed:
+    stages: int
+    fmax_mhz: float
+    cells: int
+    pins: dict[str, str]
+    bitstream: bytes
+
+
+def refuse_too_large(design: Design, board: Board) -> None:
+    """By a quick count that is on the low side, before any long work."""
+    luts, stored = count_luts(design.aiger(), 4), len(design.netlist.used_inputs)
+    if luts + stored + _WRAPPER_CELLS > board.cells:
+        share = (board.cells - _WRAPPER_CELLS) / (luts + stored)
+        needs = (
+            f"about {luts:,} LUTs, {stored:,} stored inputs and {_WRAPPER_CELLS} for the wrapper"
+        )
+        raise _too_large(board, needs, min(board.max_luts, int(0.7 * share * luts)))
+    if luts > board.max_luts:
+        log.warning("About %s LUTs may not route on %s; %s", f"{luts:,}", board.name, remedy(board))
+
+
+def remedy(board: Board) -> str:
+    return f"`train --board {board.name}` keeps to {board.max_luts:,} LUTs"
+
+
+def meet_clock(
+    make: Callable[[int], wiring.Component],
+    depth: int,
+    stages: int,
+    board: Board,
+    mhz: float,
+    deadline: Deadline,
+    most_stages: int = MOST_STAGES,
+) -> Routed:
+    """`make` gives the design with so many stages, from `stages` up, of `depth` levels in all."""
+    while True:
+        routed = route(make(stages), stages, board, mhz, deadline)
+        if routed.fmax_mhz >= mhz:
+            return routed
+        levels = -(-depth // stages)
+        levels = min(levels - 1, max(1, math.floor((levels + 1) * routed.fmax_mhz / mhz) - 1))
+        log.info("With %d stage(s) it reaches %.1f of %g MHz", stages, routed.fmax_mhz, mhz)
+        if levels < 1 or (stages := -(-depth // levels)) > most_stages:
+            raise ToolError(
+                f"no pipeline reaches {mhz:g} MHz on {board.name}: {routed.stages} stage(s) give "
+                f"{routed.fmax_mhz:.1f} MHz; try a smaller circuit"
+            )
+
+
+def route(
+    inner: wiring.Component, stages: int, board: Board, mhz: float, deadline: Deadline
+) -> Routed:
+    """`inner` has the ports `rx` and `tx`."""
+    platform = _platform(board, mhz)
+    with task(f"Building for {board.name} with {stages} stage(s)") as update:
+        options = _OPTIONS[board.target]
+        plan = platform.prepare(OnBoard(inner), verbose=True, **options)
+        _, nextpnr, pack = json.loads(plan.files["build_top.json"])["commands"]
+
+        def show(line: str) -> None:
+            if found := re.search(r"iter=(\d+).* overused=(\d+)", line):
+                update(f"routing, round {found[1]}, {int(found[2]):,} wires are overused")
+            elif found := re.search(r"[Aa]t iteration #(\d+)", line):
+                update(f"placing, round {found[1]}")
+            used = re.search(r"(?:ICESTORM_LC|TRELLIS_COMB|TRELLIS_FF): +(\d+)/", line)
+            if used and int(used[1]) > board.cells:
+                raise _too_large(board, f"{int(used[1]):,} with its pipeline", board.max_luts)
+
+        with workspace(plan.files) as folder:
+            update("synthesising")
+            run_yosys(plan.files["top.ys"], folder)
+            spares = add_spares(folder / "top.json", platform.device)
+            deadline.run("nextpnr", [f"yowasp-{nextpnr[0]}", *nextpnr[1:]], folder, show)
+            run_tool(pack[0], [f"yowasp-{pack[0]}", *pack[1:]], folder)
+            report = json.loads((folder / "report.json").read_text())
+            bitstream = (folder / f"top.{board.bitstream_suffix}").read_bytes()
+    fmax = min(clock["achieved"] for clock in report["fmax"].values())
+    cells = report["utilization"][_CELL_TYPES[board.target]]["used"] - spares
+    return Routed(stages, math.floor(100 * fmax) / 100, cells, _pins(platform), bitstream)
+
+
+def _platform(board: Board, mhz: float) -> Platform:
+    module, _, name = board.platform.partition(".")
+    platform = getattr(import_module(f"amaranth_boards.{module}"), name)()
+    # The resource belongs to the class, and so to every other platform of this board.
+    clock = copy(platform.lookup(platform.default_clk))
+    clock.clock = Clock(mhz * 1e6)
+    platform.resources[platform.default_clk, 0] = clock
+    return platform
+
+
+def _pins(platform: Any) -> dict[str, str]:
+    pins = {port: pin for port, pin, _ in platform.iter_port_constraints_bits()}
+    ports = {"clk": f"{platform.default_clk}_0", "rx": "uart_0__rx", "tx": "uart_0__tx"}
+    return {name: pins[f"{port}__io"] for name, port in ports.items()}
+
+
+def _too_large(board: Board, needs: str, budget: int) -> InputError:
+    return InputError(
+        f"{board.name} has {board.cells:,} cells, and this design needs {needs}; "
+        f"train with --board {board.name} --max-luts {budget}"
+    )

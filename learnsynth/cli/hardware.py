@@ -1,0 +1,175 @@
+"""Commands that take a run on to hardware."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+import learnsynth
+from learnsynth.cli.console import print_lines, show_progress
+from learnsynth.cli.options import file_argument, run_argument
+from learnsynth.hdl import choices
+from learnsynth.report.hardware import Rows, bitstream_rows, layout_rows, wrapper_rows
+from learnsynth.runs.folder import RunFolder
+from learnsynth.targets.boards import BOARDS
+from learnsynth.targets.technologies import METALS, layout_names
+from learnsynth.tools.optional import require_program
+
+_BOARD = click.Choice(list(BOARDS))
+_time_limit_option = click.option(
+    "--time-limit",
+    type=float,
+    default=choices.ROUTING_SECONDS,
+    show_default=True,
+    metavar="SECONDS",
+    help="Give up placing and routing then.",
+)
+
+
+def _image_size(_context: object, _option: object, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (found := re.fullmatch(r"(\d{1,9})[xX](\d{1,9})", text)):
+        raise click.BadParameter("write it as WIDTHxHEIGHT, such as 640x480.")
+    return int(found[1]), int(found[2])
+
+
+def wrapper_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    options = [
+        click.option(
+            "--wrapper",
+            type=click.Choice(choices.WRAPPERS),
+            help="The ports to put around the circuit.",
+        ),
+        click.option("--pipeline", type=int, metavar="N", help="Cut it into N registered stages."),
+        click.option(
+            "--clock", type=float, metavar="MHZ", help="Cut it into enough for this clock."
+        ),
+        click.option(
+            "--axi-width",
+            type=int,
+            metavar="BITS",
+            help=f"Of TDATA.  [default: {choices.AXI_WIDTH}]",
+        ),
+        click.option(
+            "--image-size", callback=_image_size, metavar="WxH", help="Of the images, for pixels."
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+@click.command()
+@run_argument
+@click.option(
+    "--format",
+    "formats",
+    type=click.Choice(choices.FORMATS),
+    multiple=True,
+    help="Repeatable.  [default: all]",
+)
+@wrapper_options
+@click.option(
+    "--target",
+    type=click.Choice(choices.TARGET_NAMES),
+    help="What to cut and count for.  [default: the run's FPGA, or xilinx]",
+)
+@click.option("--board", type=_BOARD, help="Measure the pipeline's Fmax on this board's FPGA.")
+@_time_limit_option
+def export(run: Path, **options: Any) -> None:
+    """Write other formats, or a wrapper: pipelined, a port a field, or a stream."""
+    model = learnsynth.load(run)
+    with show_progress():
+        figures = model.export(**options)
+    model.update(run)
+    rows = wrapper_rows(options["wrapper"] or "pipeline", figures) if "module" in figures else []
+    _print([*rows, *(("wrote", str(run / name)) for name in figures["files"])])
+
+
+@click.command()
+@run_argument
+@click.option("--board", type=_BOARD, required=True)
+@click.option("--baud", type=int, help=f"Of the UART.  [default: {choices.BAUD}]")
+@_time_limit_option
+@click.option("--program", is_flag=True, help="Load it onto the board. Builds it only if need be.")
+def bitstream(run: Path, board: str, baud: int | None, time_limit: float, program: bool) -> None:
+    """Build a bitstream with the circuit behind a UART."""
+    model, name = learnsynth.load(run), BOARDS[board].bitstream_name
+    figures = model.report.get("bitstreams", {}).get(board)
+    if program:
+        require_program(BOARDS[board].programmer[0])
+    if not (program and figures and baud in (None, figures["baud"]) and (run / name).exists()):
+        RunFolder(run).check_writable([name])
+        with show_progress():
+            rate = choices.BAUD if baud is None else baud
+            figures = model.bitstream(board, baud=rate, time_limit=time_limit)
+        model.update(run)
+    _print(bitstream_rows(board, figures))
+    if program:
+        with show_progress():
+            model.program(board)
+
+
+@click.command()
+@run_argument
+@file_argument
+@click.option("--port", help="The board's serial port, such as /dev/ttyUSB1.")
+@click.option(
+    "--simulate", type=_BOARD, help="Run the bitstream for this board in a simulator instead."
+)
+@click.option("--baud", type=int, help="[default: the bitstream's]")
+@click.option("--timeout", type=float, metavar="SECONDS", help="Of silence.  [default: 2]")
+@click.option("--rows", "most_rows", type=int, metavar="N", help="Send only the first N rows.")
+def hil(run: Path, file: Path, **options: Any) -> None:
+    """Send rows to a board, and compare every answer with the model's."""
+    with show_progress():
+        figures = learnsynth.load(run).hil(file, **options)
+    answered = f"the model's answers on all {figures['rows']:,} rows, in {figures['seconds']:.1f} s"
+    _print([("simulated board" if options["simulate"] else "board", f"gave {answered}")])
+
+
+@click.command()
+@run_argument
+@click.option("--tech", type=click.Choice(list(METALS)), default="osu035", show_default=True)
+@click.option(
+    "--density",
+    type=float,
+    help="The share of the rows that cells fill.  [default: lowered until all routes]",
+)
+@_time_limit_option
+def layout(run: Path, tech: str, **options: Any) -> None:
+    """Place and route the circuit in standard cells."""
+    from learnsynth.api.layouts import UnroutedError
+
+    model, unrouted = learnsynth.load(run), None
+    RunFolder(run).check_writable(layout_names(tech).values())
+    try:
+        with show_progress():
+            model.layout(tech, **options)
+    except UnroutedError as error:
+        unrouted = error
+    model.update(run)
+    _print(layout_rows(tech, model.report["layouts"][tech]))
+    if unrouted:
+        raise unrouted
+
+
+@click.command()
+@click.argument("script", type=click.Path(exists=True, dir_okay=False))
+def yosys(script: str) -> None:
+    """Run a Yosys script in which `learnsynth` is a command."""
+    from learnsynth.cli.yosys_command import run_script
+
+    run_script(script)
+
+
+def _print(rows: Rows) -> None:
+    from learnsynth.report.text import labelled
+
+    print_lines(labelled(rows))
+
+
+COMMANDS = [export, bitstream, hil, layout, yosys]

@@ -1,0 +1,66 @@
+"""Users' text as identifiers and in comments, where it must stay text."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
+from functools import cache
+from importlib import resources
+
+from learnsynth.data.fields import Field
+
+_LONGEST = 64
+
+
+@cache
+def reserved_words() -> frozenset[str]:
+    text = resources.files("learnsynth.hdl_templates").joinpath("reserved.txt").read_text()
+    return frozenset(re.sub("#.*", "", text).split())
+
+
+def field_names(fields: Sequence[Field], taken: Collection[str] = ()) -> list[str]:
+    """An identifier for each field. A name that the user gave is the last to be changed."""
+    order = sorted(range(len(fields)), key=lambda index: not fields[index].port)
+    wishes = (
+        each.port or _plain(each.name + "_missing" * (each.kind == "missing"))
+        for each in map(fields.__getitem__, order)
+    )
+    names = dict(zip(order, _distinct(wishes, taken), strict=True))
+    return [names[index] for index in range(len(fields))]
+
+
+def verilog_name(name: str) -> str:
+    """An identifier that may be a keyword."""
+    return f"\\{name} " if name in reserved_words() else name
+
+
+def quoted(text: str) -> str:
+    """For a comment of Verilog or C: with nothing that ends one, or that a preprocessor reads."""
+
+    def escaped(found: re.Match[str]) -> str:
+        return f"<U+{ord(found[0]):04X}>"
+
+    return '"' + re.sub(r"[^A-Za-z0-9 _.,:;=<>()\[\]%+-]", escaped, text) + '"'
+
+
+def c_string(text: str) -> str:
+    """A literal of the text's UTF-8. A `?` could begin a trigraph."""
+    plain = re.compile(rb"[A-Za-z0-9 _.,:;=<>()%+#-]")
+    octets = (bytes([octet]) for octet in text.encode())
+    return '"' + "".join(o.decode() if plain.match(o) else f"\\{ord(o):03o}" for o in octets) + '"'
+
+
+def _plain(text: str) -> str:
+    letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    return re.sub("[^A-Za-z0-9]+", "_", letters)[:_LONGEST].strip("_") or "field"
+
+
+def _distinct(wishes: Iterable[str], taken: Collection[str]) -> list[str]:
+    used, names, repeats = {*taken, *reserved_words()}, [], dict[str, int]()
+    for wish in wishes:
+        name = stem = wish if wish[0].isalpha() else f"x_{wish.lstrip('_')}"
+        while name in used:
+            repeats[stem] = repeats.get(stem, 0) + 1
+            name = f"{stem}_{repeats[stem]}"
+        used.add(name)
+        names.append(name)
+    return names

@@ -1,0 +1,106 @@
+"""The host's side of the serial line: rows go out in frames, and each reply is checked."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
+
+from learnsynth.base.errors import MismatchError, ToolError
+from learnsynth.hdl import frames
+from learnsynth.hdl.frames import Status
+
+_END = bytes([frames.END])
+_HEAD_BYTES = 2 + frames.IDENTITY_BYTES
+# The replies to a batch must fit the port's buffer, as none is read until all of it is sent.
+MOST_IN_A_BATCH, _BUFFER_BYTES = 32, 2048
+_GREETINGS, _LONGEST_REPLY = 2, 2048
+
+
+class Link(Protocol):
+    """As pyserial's `Serial`, whose `read_until` gives what it has when its time is up."""
+
+    def write(self, data: bytes, /) -> object: ...
+
+    def read_until(self, expected: bytes, size: int, /) -> bytes: ...
+
+
+class Reply(NamedTuple):
+    status: int
+    tag: int
+    identity: bytes
+    answer: bytes
+
+
+def check_board(
+    link: Link,
+    identity: bytes,
+    rows: Sequence[bytes],
+    expected: Sequence[bytes],
+    on_progress: Callable[[int], None] = lambda _: None,
+) -> None:
+    """Raises `MismatchError` for another model or a wrong answer, `ToolError` for a bad line."""
+    # Empty frames fill each request up to the longest reply, so that the board is free at its end.
+    least = 2 * (_HEAD_BYTES + len(expected[0]) + frames.CRC_BYTES) + 3
+    _greet(link, identity, least)
+    wrong, step = [], min(MOST_IN_A_BATCH, _BUFFER_BYTES // least)
+    for start in range(0, len(rows), step):
+        batch = range(start, min(start + step, len(rows)))
+        requests = (_END + frames.framed(bytes([row % 256]) + rows[row]) for row in batch)
+        link.write(b"".join(request.rjust(least, _END) for request in requests))
+        for row in batch:
+            if (answer := _answer(link, identity, row)) != expected[row]:
+                wrong.append((row, answer))
+        on_progress(batch.stop)
+    if wrong:
+        row, answer = wrong[0]
+        got, wanted = (int.from_bytes(each, "little") for each in (answer, expected[row]))
+        raise MismatchError(
+            f"the board differs from the model on {len(wrong):,} of {len(rows):,} rows; for row "
+            f"{row + 1:,} its outputs are {got:#x}, and the model's {wanted:#x}"
+        )
+
+
+def _greet(link: Link, identity: bytes, least: int) -> None:
+    """A frame with no row gets the board's identity. What an earlier host left is passed over."""
+    heard = False
+    for tag in range(_GREETINGS):
+        link.write(least * _END + frames.framed(bytes([tag])))
+        for _ in range(2 * MOST_IN_A_BATCH):
+            frame = link.read_until(_END, _LONGEST_REPLY)
+            reply, heard = _parsed(frame), heard or bool(frame)
+            if reply and (reply.status, reply.tag) == (Status.WRONG_LENGTH, tag):
+                _check_identity(reply, identity)
+                return
+            if not frame.endswith(_END):
+                break
+    if heard:
+        raise ToolError("the board's replies make no sense; check --baud, and load the bitstream")
+    raise ToolError("the board is silent; check --port and --baud, and load the bitstream")
+
+
+def _answer(link: Link, identity: bytes, row: int) -> bytes:
+    frame = link.read_until(_END, _LONGEST_REPLY)
+    if not frame:
+        raise ToolError(f"the board fell silent at row {row + 1:,}; check its cable and its power")
+    reply = _parsed(frame)
+    if reply is None or (reply.status, reply.tag) != (Status.ANSWERED, row % 256):
+        way = "from" if reply is None else "to"
+        raise ToolError(
+            f"a byte of row {row + 1:,} was dropped or changed on the way {way} the board; check "
+            "the cable, or build the bitstream with a lower --baud"
+        )
+    _check_identity(reply, identity)
+    return reply.answer
+
+
+def _parsed(frame: bytes) -> Reply | None:
+    body = frames.unframed(frame) if frame.endswith(_END) else None
+    if body is None or len(body) <= _HEAD_BYTES:
+        return None
+    return Reply(body[0], body[1], body[2:_HEAD_BYTES], body[_HEAD_BYTES:])
+
+
+def _check_identity(reply: Reply, identity: bytes) -> None:
+    if reply.identity != identity:
+        raise MismatchError(
+            f"the board holds another model ({reply.identity.hex()}, and this run's is "
+            f"{identity.hex()}); load this run's with `learnsynth bitstream --program`"
+        )
