@@ -23,10 +23,10 @@ from learnsynth.training.options import Options
 
 @pytest.fixture
 def no_tools(monkeypatch):
-    def refuse(command, **_):
-        raise AssertionError(f"{command} was started")
+    def refuse(title, *_):
+        raise AssertionError(f"{title} was started")
 
-    monkeypatch.setattr("learnsynth.tools.runner.subprocess.Popen", refuse)
+    monkeypatch.setattr("learnsynth.tools.runner.started", refuse)
     return monkeypatch
 
 
@@ -72,6 +72,13 @@ def test_labels_come_back_as_they_were_given(classes, no_tools):
     labels = np.array(classes)[rows[:, 0]]
     answers = CircuitClassifier(learner="id3").fit(rows, labels).predict(rows)
     assert answers.dtype == labels.dtype and answers.tolist() == labels.tolist()
+
+
+def test_the_codes_of_a_design_do_not_change_the_labels(no_tools):
+    ports = {"y": {"codes": {"b": 2, "c": 0, "a": 5}}}
+    fitted = CircuitClassifier(learner="id3", ports=ports).fit([[0], [1], [2]], ["a", "b", "c"])
+    assert fitted.predict([[2], [0], [1]]).tolist() == ["c", "a", "b"]
+    assert "5 = “a”" in fitted._repr_html_()
 
 
 def test_weights_decide_between_equal_rows(no_tools):

@@ -145,6 +145,7 @@ def test_only_what_is_missing_or_failed_is_trained_again(swept, cli, write, monk
     for _ in range(2):
         printed = cli(*ARGUMENTS, "--max-ands", 1, "--jobs", 1, status=1)
         assert "1 of 3 runs failed" in printed.err and "ands1-id3-seed0     no good" in printed.out
+    assert f"will be replaced: {NAMES[0]!r}\n" in printed.err
     assert tried == [NAMES[0], "ands1-id3-seed0", NAMES[0]]
 
 

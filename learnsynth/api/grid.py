@@ -33,12 +33,11 @@ def grid(options: dict[str, Any]) -> dict[str, dict[str, Any]]:
     check_name(first.name)
     if runs == 1 and not any(key in lists for key in GOAL_OPTIONS):
         lists = {f"max_{first.goal.unit}": _USUAL_BUDGETS[first.goal.unit], **lists}
+    # A worker cannot open the ports file, so it gets the content.
+    shared: dict[str, Any] = {**options, "ports": first.ports}
     points = {}
     for values in product(*lists.values()):
-        # A worker cannot open the ports file, so it gets the content.
-        point: dict[str, Any] = (
-            options | dict(zip(lists, values, strict=True)) | {"ports": first.ports}
-        )
+        point = shared | dict(zip(lists, values, strict=True))
         checked = Options(**point)
         goal = [f"{key[4:]}{getattr(checked, key)}" for key in GOAL_OPTIONS if key in lists]
         points["-".join([*goal, checked.learner, f"seed{checked.seed}"])] = point
@@ -46,9 +45,8 @@ def grid(options: dict[str, Any]) -> dict[str, dict[str, Any]]:
 
 
 def _listed(option: str, given: Any) -> tuple[Any, ...]:
-    values = (
-        tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
-    )
+    is_list = isinstance(given, Iterable) and not isinstance(given, str)
+    values = tuple(given) if is_list else (given,)
     if not values:
         raise InputError(f"{flag_of(option)}: the list is empty")
     return values
@@ -77,11 +75,8 @@ def _feed(digest: Any, value: Any) -> None:
         texts = value.cast(pa.large_string()).fill_null("\0").combine_chunks()
         _, ends, content = texts.buffers()
         ends = np.frombuffer(ends, np.int64)[texts.offset :][: len(texts) + 1]
-        value = [
-            str(value.type),
-            np.diff(ends),
-            np.frombuffer(content, np.uint8)[ends[0] : ends[-1]],
-        ]
+        content = np.frombuffer(content, np.uint8)[ends[0] : ends[-1]]
+        value = [str(value.type), np.diff(ends), content]
     if isinstance(value, np.ndarray):
         digest.update(f"{value.dtype}{value.shape}".encode())
         digest.update(np.ascontiguousarray(value))

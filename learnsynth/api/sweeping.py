@@ -17,7 +17,7 @@ from learnsynth.api.training import read_inputs
 from learnsynth.api.workers import Job, Result, on_cluster, on_cores
 from learnsynth.base.errors import InputError
 from learnsynth.base.progress import log, task, warning_once
-from learnsynth.data.dataset import Dataset
+from learnsynth.data.dataset import Dataset, listing
 from learnsynth.data.describing import understanding
 from learnsynth.data.weights import checked_weights
 from learnsynth.design.files import MODEL, REPORT, SWEEP, SWEEP_FILES, TRAINING_FILES
@@ -55,9 +55,13 @@ def sweep(
         if entries:
             log.info("%d of %d runs are done already", len(entries), len(jobs))
         waiting = [job for job in jobs if job.name not in entries]
-        with closing(
-            _results(waiting, cloudpickle.dumps(inputs), scheduler, first.jobs)
-        ) as results:
+        if stale := [job.name for job in waiting if (folder / job.name / MODEL).exists()]:
+            log.warning(
+                "these runs are damaged or of another sweep, and will be replaced: %s",
+                listing(stale),
+            )
+        results = _results(waiting, cloudpickle.dumps(inputs), scheduler, first.jobs)
+        with closing(results):
             for job, result in results:
                 entries[job.name] = _saved(folder, job, result)
                 _write_summary(folder, jobs, entries, first)
