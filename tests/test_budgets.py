@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
-from support import accuracy_on, all_rows, files_in, pla_text, random_bits, sums
+from support import accuracy_on, all_rows, circuit_files, pla_text, random_bits, sums
 
 import learnsynth
 from learnsynth.base.cancel import Stop
@@ -108,8 +108,7 @@ def test_jobs_change_no_byte_under_a_budget(tmp_path):
     for jobs in (1, 2):
         model = learnsynth.train(*sums(600, classes=6), max_ands=150, effort=0.1, jobs=jobs)
         model.save(tmp_path / str(jobs))
-        (tmp_path / str(jobs) / "report.json").unlink()
-    assert files_in(tmp_path / "1") == files_in(tmp_path / "2")
+    assert circuit_files(tmp_path / "1") == circuit_files(tmp_path / "2")
 
 
 def test_a_budget_too_small_is_refused_only_where_more_logic_would_help():

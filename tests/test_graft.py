@@ -146,6 +146,13 @@ def test_a_truth_table_is_fitted_exactly(learner):
     assert model.predict(rows).astype(int).tolist() == labels.tolist()
 
 
+def test_an_exact_fit_can_be_cut_down_to_a_constant():
+    rows = Rows(all_rows(5), np.random.default_rng(0).integers(2, size=32), np.ones(32))
+    *_, candidate = LEARNERS["graft"](Problem(bit_encoding(5), 2, rows, rows, exact=True))
+    sizes = [rung.size for rung in candidate.ladder()]
+    assert candidate.error == 0 and sizes[0] == 0 and len(set(sizes)) > 2
+
+
 def test_graph_finds_the_order_of_a_number():
     rows = random_bits(9000, 14)
     labels = np.sqrt(rows @ (1 << np.random.default_rng(0).permutation(14))).astype(int) % 2

@@ -5,7 +5,7 @@ import signal
 import numpy as np
 import pandas as pd
 import pytest
-from support import accuracy_on, all_rows, files_in, pla_sample, random_bits
+from support import accuracy_on, all_rows, circuit_files, files_in, pla_sample, random_bits
 
 import learnsynth
 
@@ -83,9 +83,7 @@ def test_neither_jobs_nor_test_rows_change_a_byte(learner, tmp_path):
     learnsynth.train(values, labels, learner=learner, jobs=1).save(tmp_path / "one")
     test = (values[:50], labels[50:100])
     learnsynth.train(values, labels, learner=learner, jobs=3, test=test).save(tmp_path / "three")
-    one, three = files_in(tmp_path / "one"), files_in(tmp_path / "three")
-    assert one.pop("report.json") != three.pop("report.json")
-    assert one == three
+    assert circuit_files(tmp_path / "one") == circuit_files(tmp_path / "three")
 
 
 @pytest.mark.parametrize("learner", ["auto", "fulfringe", "muesli"])

@@ -49,7 +49,7 @@ class GraftLearner:
             if problem.stop or (not found.errors and thrift != _THRIFTS[0]):
                 break
         if problem.exact:
-            yield self._model(bit, self._fit_every_row(search, found), 0.0)
+            yield self._model(bit, self._fit_every_row(search, found), _LAST_PRICE)
 
     def refit(self, bit: BitProblem, problem: Problem, model: Grafted) -> Grafted:
         search = self._search(bit)

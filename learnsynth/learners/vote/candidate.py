@@ -15,6 +15,7 @@ from learnsynth.learners.vote.circuit import VotingCircuit
 from learnsynth.learners.vote.course import Course
 from learnsynth.learners.vote.loss import to_chances
 from learnsynth.learners.vote.recipe import Recipe, full_work
+from learnsynth.learners.vote.scoring import brier_losses
 from learnsynth.logic.builder import Builder
 
 # A size within this factor needs only the cold end of the schedule.
@@ -68,14 +69,12 @@ class Vote:
         def losses(factor: float) -> np.ndarray:
             chances = votes.copy()
             to_chances(chances, gain * factor)
-            chances[valid.labels, np.arange(len(valid))] -= 1
-            return np.square(chances).sum(axis=0) * valid.weights / valid.weights.sum()
+            return brier_losses(chances, valid)
 
         return min(map(losses, (0.35, 0.5, 0.7, 1.0, 1.4)), key=np.sum)
 
     @property
     def validation_loss(self) -> float:
-        """It is less noisy than the count of errors."""
         return float(self._row_losses.sum())
 
     def beats(self, other: "Vote", standard_errors: float) -> bool:
@@ -96,7 +95,7 @@ class Vote:
         recipe = self.recipe
         return {
             "votes": len(self.circuit.tally.classes),
-            "warmth": recipe.warmth,
+            "warmth": round(recipe.warmth, 2),
             "augment": round(recipe.augment, 2),
             "top_bits_only": recipe.coarse,
         }

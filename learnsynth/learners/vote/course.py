@@ -54,10 +54,11 @@ class Course:
         def make() -> Pool:
             if not augment:
                 return Pool(inputs, rows.values, rows.labels, rows.weights, classes)
-            values, chances = self._teacher().make_rows()
-            return Pool(inputs, values, chances, np.ones(len(values)), classes)
+            made = self._once("made rows", self._teacher().make_rows)
+            weights = np.ones(len(made.values))
+            return Pool(inputs, made.values, made.targets(augment), weights, classes)
 
-        return self._once(("pool", bool(augment), coarse), make)
+        return self._once(("pool", augment, coarse), make)
 
     def _teacher(self) -> Teacher:
         def make() -> Teacher:

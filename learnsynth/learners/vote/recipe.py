@@ -45,7 +45,10 @@ def full_work(problem: Problem, size: int) -> float:
 
 @dataclass(frozen=True)
 class Recipe:
-    """`warmth` scales the softmax's temperature. `augment` is a strength, with 0 for none."""
+    """`warmth` scales the softmax's temperature.
+
+    `augment` is 0 for none; else the strength of an image's warps, or the trust in the teacher.
+    """
 
     size: int
     depth: int | None

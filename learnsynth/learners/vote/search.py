@@ -12,6 +12,7 @@ from learnsynth.learners.vote.trials import first_guess, has_trials, run_trials,
 # Twice the logic must cut the validation loss by this share, or the climb ends.
 _WORTHWHILE = 0.02
 _FEWEST_LUTS = 6
+_MOST_ERRORS = 0.15
 _SIGNIFICANT = 2.0  # Standard errors.
 
 
@@ -110,7 +111,14 @@ def _rung_work(problem: Problem, size: int) -> float:
 
 
 def _scaled(vote: Vote, size: int) -> Vote:
-    """A larger network overfits more, and so takes stronger warps."""
-    recipe = vote.recipe
-    factor = (max(1, size) / max(1, recipe.size)) ** 0.15 if vote.course.canvas else 1
-    return replace(vote, recipe=replace(recipe, size=size, augment=recipe.augment * factor))
+    """On images, a larger network overfits more, and the more so the more rows it cannot get right.
+
+    So it takes stronger warps and a warmer softmax.
+    """
+    recipe, problem = replace(vote.recipe, size=size), vote.course.problem
+    if vote.course.canvas:
+        growth = max(1, size) / max(1, vote.recipe.size)
+        errors = min(_MOST_ERRORS, 1 - problem.accuracy_of(vote, problem.valid))
+        warmth, augment = growth ** (2 * errors), growth ** (0.12 + errors)
+        recipe = replace(recipe, warmth=recipe.warmth * warmth, augment=recipe.augment * augment)
+    return replace(vote, recipe=recipe)

@@ -14,14 +14,13 @@ from learnsynth.data.augmenting import jitter
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.rows import Rows
 from learnsynth.learners.problem import Problem
+from learnsynth.learners.vote.scoring import brier_losses
 
 MEMBERS = ("boosting", "network", "forest")
 
 _MOST_ROWS, _MOST_CELLS, _MOST_CLASSES = 40_000, 4_000_000, 64
 _MOST_MADE, _MOST_MADE_CELLS, _MADE_PER_ROW = 1 << 17, 1 << 24, 64
 _NEIGHBOURS, _MOST_CATEGORIES, _QUANTILES = 20, 32, 256
-# The share of a made-up row's target that is the label of the row that it came from.
-_OWN_LABEL = 0.55
 _ROWS_AT_A_TIME = 1 << 14
 
 
@@ -60,6 +59,21 @@ class Scales:
                 ranks = np.searchsorted(marks, column) + np.searchsorted(marks, column, "right")
                 parts.append(2 * (ranks / len(marks) - 1))
         return np.stack(parts, axis=1, dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class MadeRows:
+    """`chances` (classes, rows) are the teacher's. `labels` are those of the rows' parents."""
+
+    values: np.ndarray
+    chances: np.ndarray
+    labels: np.ndarray
+
+    def targets(self, trust: float) -> np.ndarray:
+        """The teacher has this share in them, and the parent's label the rest."""
+        targets = self.chances * np.float32(trust)
+        targets[self.labels, np.arange(len(self.labels))] += 1 - trust
+        return targets
 
 
 @dataclass(frozen=True)
@@ -110,8 +124,8 @@ class Teacher:
         chances = (opinions.mean(axis=0) + 1e-9) * self.class_weights[:, None].astype(np.float32)
         return chances / chances.sum(axis=0)
 
-    def make_rows(self) -> tuple[np.ndarray, np.ndarray]:
-        """Fields (rows, fields) and chances (classes, rows). Heavy rows have more offspring."""
+    def make_rows(self) -> "MadeRows":
+        """Heavy rows have more offspring."""
         problem, rows = self.problem, self.rows
         generator = stream(problem.seed, "teacher")
         wanted = min(_MOST_MADE, _MADE_PER_ROW * len(rows)) * min(problem.effort, 4)
@@ -119,9 +133,7 @@ class Teacher:
         marks = (np.arange(count) + 0.5) / count * rows.weights.sum()
         chosen = generator.permutation(np.searchsorted(np.cumsum(rows.weights), marks))
         values = jitter(rows.values, self._neighbours(), chosen, problem.encoding, generator)
-        chances = self.verdict(self.opinions(values)) * np.float32(1 - _OWN_LABEL)
-        chances[rows.labels[chosen], np.arange(count)] += _OWN_LABEL
-        return values, chances
+        return MadeRows(values, self.verdict(self.opinions(values)), rows.labels[chosen])
 
     def _neighbours(self) -> np.ndarray:
         from sklearn.neighbors import NearestNeighbors
@@ -143,9 +155,8 @@ def choose_members(problem: Problem, rows: Rows) -> Teacher:
 
     def loss(chosen: tuple[int, ...]) -> float:
         chances = teacher.verdict(opinions[list(chosen)])
-        chances[valid.labels, np.arange(len(valid))] -= 1
         # Validation rows are few, so a member is dropped only if it clearly does harm.
-        return np.square(chances).sum(axis=0) @ valid.weights * (1 - 0.03 * len(chosen))
+        return brier_losses(chances, valid).sum() * (1 - 0.03 * len(chosen))
 
     teams = [team for size in (3, 2, 1) for team in combinations(range(len(MEMBERS)), size)]
     names = [MEMBERS[index] for index in min(teams, key=loss)]

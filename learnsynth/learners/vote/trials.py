@@ -15,6 +15,8 @@ from learnsynth.learners.vote.teacher import can_teach
 # A setting must gain this many standard errors to displace the first guess; twice as many to
 # end augmenting, which a small trial needs less than the full network does.
 _CLEAR_GAIN = 1.0
+# The teacher's share in the targets of made-up rows: at first, and for noisy labels.
+_TRUST, _MORE_TRUST = 0.45, 0.85
 _LEAST_EFFORT = 0.3
 _SCOUT_WORK = 1e5
 
@@ -39,7 +41,7 @@ def first_guess(course: Course) -> Recipe:
         )
     is_taught = may_augment and (problem.augment or can_teach(problem))
     warmth = round(2.4 * problem.classes**-0.2, 2)
-    return Recipe(size, problem.goal.max_depth, warmth, float(is_taught), False)
+    return Recipe(size, problem.goal.max_depth, warmth, _TRUST * bool(is_taught), False)
 
 
 def scout_vote(problem: Problem) -> Vote:
@@ -85,8 +87,10 @@ def _alternatives(course: Course, guess: Recipe) -> list[dict[str, Any]]:
     changes: list[dict[str, Any]] = [{"warmth": round(guess.warmth * by, 2)} for by in (0.6, 1.7)]
     if guess.augment and problem.augment is None:
         changes.append({"augment": 0.0})
-    if guess.augment and course.canvas:
-        changes += [{"augment": 0.2}, {"augment": 0.65}]
+    if guess.augment:
+        changes += [
+            {"augment": each} for each in ((0.2, 0.65) if course.canvas else (_MORE_TRUST,))
+        ]
     if course.canvas and problem.encoding.fields[0].width > 1:
         changes.append({"coarse": not guess.coarse})
     return changes
