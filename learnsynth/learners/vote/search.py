@@ -12,7 +12,7 @@ from learnsynth.learners.vote.trials import first_guess, has_trials, run_trials,
 # Twice the logic must cut the validation loss by this share, or the climb ends.
 _WORTHWHILE = 0.02
 _FEWEST_LUTS = 6
-_MOST_ERRORS = 0.15
+_MOST_ERRORS, _STRONGEST_WARP = 0.15, 0.8
 _SIGNIFICANT = 2.0  # Standard errors.
 
 
@@ -40,7 +40,8 @@ def _telling_size(trial: Vote, limit: int) -> int:
     while 4 * vote.recipe.size <= limit and not problem.stop:
         work = trial_work(problem, trial.recipe.size)
         smaller, vote = vote, _scaled(vote, 2 * vote.recipe.size).trained(work, 0.3)
-        if not problem.leads(*map(problem.right_on_valid, (vote, smaller)), _SIGNIFICANT):
+        right, right_before = map(problem.right_on_valid, (vote, smaller))
+        if not problem.leads(right, right_before, _SIGNIFICANT):
             return vote.recipe.size
     return limit
 
@@ -119,6 +120,6 @@ def _scaled(vote: Vote, size: int) -> Vote:
     if vote.course.canvas:
         growth = max(1, size) / max(1, vote.recipe.size)
         errors = min(_MOST_ERRORS, 1 - problem.accuracy_of(vote, problem.valid))
-        warmth, augment = growth ** (2 * errors), growth ** (0.12 + errors)
-        recipe = replace(recipe, warmth=recipe.warmth * warmth, augment=recipe.augment * augment)
+        augment = min(_STRONGEST_WARP, recipe.augment * growth ** (0.1 + 1.8 * errors))
+        recipe = replace(recipe, warmth=recipe.warmth * growth**errors, augment=augment)
     return replace(vote, recipe=recipe)
