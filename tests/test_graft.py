@@ -53,7 +53,7 @@ def problem_of(rows, labels, **settings):
 def search_of(rows, labels):
     problem = problem_of(rows, labels)
     bit = BitProblem(problem.bank, problem.packed, np.arange(2))
-    return Search(bit, False, np.random.default_rng(0)), problem.train
+    return Search(bit, problem), problem.train
 
 
 def carry(rows):
@@ -129,6 +129,21 @@ def test_structure_is_learned_small_and_whole(function, inputs, flipped, least, 
     assert len(netlist_of(candidate.build, problem.encoding)) <= most_gates
 
 
+@pytest.mark.parametrize("interleaved", [False, True])
+def test_a_chain_goes_on_where_the_columns_are_in_order(interleaved):
+    def arranged(rows):
+        """So that the carry is a comparison."""
+        rows = rows ^ (np.arange(32) >= 16).astype(np.uint8)
+        return rows[:, np.arange(32).reshape(2, 16).T.ravel()] if interleaved else rows
+
+    rows, deep = random_bits(3000, 32), random_bits(2000, 32, seed=1)
+    # The top 13 places pass the carry on, as they do in one row of 8,192.
+    deep[:, 19:] = 1 - deep[:, 3:16]
+    deep = deep[(deep[:, :3] == deep[:, 16:19]).any(axis=1)]
+    model = learnsynth.train(arranged(rows), carry(rows), learner="graft")
+    assert (model.predict(arranged(deep)).astype(int) == carry(deep)).all()
+
+
 def test_a_budget_cuts_a_chain_from_its_far_end():
     rows = random_bits(8000, 24)
     test = rows[5000:], carry(rows[5000:])
@@ -141,7 +156,7 @@ def test_a_budget_cuts_a_chain_from_its_far_end():
 
 @pytest.mark.parametrize("learner", ["graft", "graph"])
 def test_a_truth_table_is_fitted_exactly(learner):
-    rows, labels = all_rows(6), np.random.default_rng(3).integers(2, size=64)
+    rows, labels = all_rows(9), np.random.default_rng(3).integers(2, size=512)
     model = learnsynth.train(rows, labels, learner=learner)
     assert model.predict(rows).astype(int).tolist() == labels.tolist()
 

@@ -36,11 +36,7 @@ class BitModel(ABC):
         """Figures for the report, which sums them over the bits."""
         return {}
 
-    @property
-    def merit(self) -> float:
-        return merit(self.valid_errors, self.gates)
-
     @cached_property
     def rank(self) -> tuple[float, float, int]:
         """Lower is better. With no validation error, the data look clean and every row counts."""
-        return self.merit, self.train_errors, self.gates
+        return merit(self.valid_errors, self.gates), self.train_errors, self.gates

@@ -106,7 +106,7 @@ class Race:
             scout = self._entry("vote", scout_vote(self.problem))
         is_behind = leader.beats(scout, _SIGNIFICANT + 0.5) and not self._is_near(scout.errors)
         if leader.validation_accuracy >= _CLEAN and leader.size < scout.size:
-            is_behind = scout.errors >= leader.errors
+            is_behind = not scout.beats(leader, 1)
         if not _beats_majority(scout) if found_nothing else is_behind:
             self._drop(scout, "too far behind in a short trial")
         return "vote" not in self.passed_over

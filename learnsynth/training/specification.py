@@ -30,7 +30,7 @@ def schema_of(cover: Cover) -> Schema:
 
 
 def implement(cover: Cover, options: Options, stop: Stop) -> Outcome:
-    """`auto` keeps the smaller of the minimised cubes and what Fulfringe makes of the rows."""
+    """`auto` keeps the smaller of the minimised cubes and what a learner makes of the rows."""
     cover.refuse_contradiction()
     learned = _learned(cover, options, stop)
     forms = [] if learned is None else [learned]
@@ -63,9 +63,9 @@ def _learned(cover: Cover, options: Options, stop: Stop) -> Frozen | None:
     if not len(table):
         return None
     prepared = prepare(table, None, options, exact=True)
-    learner = "fulfringe" if options.learner == "auto" else options.learner
+    learners = ("fulfringe", "graft") if options.learner == "auto" else (options.learner,)
     # No cut to a budget: the circuit fits every row or it is of no use.
     problem = replace(prepared.problem(options, stop), goal=Goal())
-    return Freezer(learner, prepared, options)(
-        run_race(problem, learner).entries[learner].candidate
-    )
+    entries = (run_race(problem, learner).entries[learner] for learner in learners)
+    smallest = min(entries, key=lambda entry: entry.size)
+    return Freezer(smallest.learner, prepared, options)(smallest.candidate)

@@ -8,6 +8,8 @@ import numpy as np
 
 from learnsynth.base.seeds import stream
 from learnsynth.learners.bitwise import Bitwise, learn_bitwise
+from learnsynth.learners.graft.chains import continued
+from learnsynth.learners.graft.mending import mended
 from learnsynth.learners.graft.model import Grafted
 from learnsynth.learners.graft.search import Found, Search
 from learnsynth.learners.graft.seeds import seeds
@@ -21,10 +23,10 @@ _ROUNDS, _PATIENCE = 40, 12
 _MOVES_PER_NODE, _FEWEST_MOVES, _MOST_MOVES = 25, 300, 1500
 # Each round that gains nothing makes logic cheaper while the next one swells.
 _LURE = 0.92
-_USUAL_WORDS = 200
+_USUAL_WORDS, _USUAL_NODES = 200, 200
 _PRICE_STEP = 1.25
-# Below one error a pin, any wrong row is worth a gate; this makes it worth a whole term.
-_LAST_PRICE = 0.05
+# That of a circuit that fits every row.
+_LAST_THRIFT = 0.1
 
 
 @dataclass(frozen=True)
@@ -32,35 +34,39 @@ class GraftLearner:
     problem: Problem
 
     def learn(self, bit: BitProblem, problem: Problem) -> Iterator[Grafted]:
-        search = self._search(bit)
+        search = Search(bit, problem)
         found = self._start(bit, search)
         best = self._model(bit, found, _FIRST_THRIFT)
         yield best
         for thrift in (*_THRIFTS, *_RISKY_THRIFTS):
             found = self._stage(search, found, thrift)
-            model = self._model(bit, found, thrift)
-            is_worse = model.valid_errors > best.valid_errors + 1 + best.valid_errors**0.5
+            # With no error left, the lower prices would change nothing but the last fit.
+            is_done = not found.errors and thrift != _THRIFTS[0]
+            model = self._model(bit, found, min(thrift, _THRIFTS[-1]) if is_done else thrift)
+            gain, noise = best.valid_errors - model.valid_errors, best.valid_errors**0.5
             # A shorter description is evidence from many more rows than validation has.
-            if not is_worse if thrift in _THRIFTS else model.merit < best.merit:
+            if gain >= -1 - noise if thrift in _THRIFTS else gain > noise:
                 best = model
                 yield model
-            elif thrift in _RISKY_THRIFTS and model.valid_errors > best.valid_errors:
+            elif thrift in _RISKY_THRIFTS and gain <= 0:
                 break
-            if problem.stop or (not found.errors and thrift != _THRIFTS[0]):
+            if problem.stop or is_done:
                 break
         if problem.exact:
-            yield self._model(bit, self._fit_every_row(search, found), _LAST_PRICE)
+            yield self._model(bit, self._fit_every_row(search, found), _LAST_THRIFT)
 
     def refit(self, bit: BitProblem, problem: Problem, model: Grafted) -> Grafted:
-        search = self._search(bit)
+        search = Search(bit, problem)
         found = search.judge(model.nodes)
         for thrift in (1.4 * model.thrift, model.thrift):
             found = self._stage(search, found, thrift)
+        if model.thrift <= _THRIFTS[-1]:
+            found = continued(search, found)
         return Grafted(bit, found.nodes, model.thrift, found.errors, model.valid_errors)
 
     def smaller(self, model: Grafted, tests: np.ndarray, rows: HeldOut) -> Iterator[Grafted]:
         """What ever higher prices leave of it."""
-        search = self._search(model.bit)
+        search = Search(model.bit, self.problem)
         found = search.judge(model.nodes)
         price, thrift = search.price(found, model.thrift), model.thrift
         while True:
@@ -74,9 +80,6 @@ class GraftLearner:
                 found = search.cool(found.nodes, price, 8 * len(found.nodes))
             if price >= search.rows:
                 found = search.constant()
-
-    def _search(self, bit: BitProblem) -> Search:
-        return Search(bit, self.problem.goal.unit == "ands", stream(self.problem.seed, "graft"))
 
     def _start(self, bit: BitProblem, search: Search) -> Found:
         """What a few rounds make of a constant, or a seed that describes the rows more briefly."""
@@ -93,8 +96,7 @@ class GraftLearner:
         """The shortest description that rounds at this thrift come to."""
         effort, best, stale = share * self._effort(search), found, 0
         for _ in range(math.ceil(_ROUNDS * effort)):
-            moves = min(_MOST_MOVES, max(_FEWEST_MOVES, _MOVES_PER_NODE * len(found.nodes)))
-            found = search.round(found, search.price(found, thrift), moves, _LURE**stale)
+            found = search.round(found, search.price(found, thrift), _moves(found), _LURE**stale)
             gain = search.length(best, thrift) - search.length(found, thrift)
             best, stale = found if gain > 0 else best, 0 if gain > 1 else stale + 1
             if stale >= max(2, _PATIENCE * effort) or self.problem.stop:
@@ -102,11 +104,16 @@ class GraftLearner:
         return best
 
     def _fit_every_row(self, search: Search, found: Found) -> Found:
-        price = 1.0
-        while found.errors and price > _LAST_PRICE and not self.problem.stop:
-            found = search.round(found, price, _MOST_MOVES)
-            price *= 0.9
-        return found
+        """From it or from a plain tree, at a price so low that no row is given up."""
+        starts = (mended(search, each) for each in (found, search.constant()))
+        best = min(starts, key=lambda each: (each.errors, each.pins))
+        # A move takes longer in a large circuit.
+        rounds = _PATIENCE * self._effort(search) * min(1, _USUAL_NODES / len(best.nodes))
+        for _ in range(math.ceil(rounds) * (not self.problem.stop)):
+            price = _LAST_THRIFT / len(best.nodes)
+            found = search.round(best, price, _moves(best))
+            best = min(found, best, key=lambda each: (each.errors, each.pins))
+        return best
 
     def _effort(self, search: Search) -> float:
         """Many bits share the work, and a move on many rows takes longer."""
@@ -120,6 +127,10 @@ class GraftLearner:
         model = Grafted(bit, found.nodes, thrift, found.errors, 0)
         answers = model.predict(bit.valid_tests, len(bit.valid))
         return replace(model, valid_errors=bit.valid.errors(answers))
+
+
+def _moves(found: Found) -> int:
+    return min(_MOST_MOVES, max(_FEWEST_MOVES, _MOVES_PER_NODE * len(found.nodes)))
 
 
 def learn_graft(problem: Problem) -> Iterator[Bitwise]:

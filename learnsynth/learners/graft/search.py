@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from learnsynth.base.seeds import stream
 from learnsynth.learners.estimates import gates_of
 from learnsynth.learners.graft.annealing import anneal
 from learnsynth.learners.graft.sites import Bench, Prices
 from learnsynth.learners.graft.wiring import TABLE, answers_of, constant_circuit, with_room
+from learnsynth.learners.problem import Problem
 from learnsynth.learners.tree import BitProblem
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.tables import support
@@ -31,16 +33,16 @@ class Found(NamedTuple):
 class Search:
     """A pin takes bits to describe, and so does a wrong row. `thrift` weighs the first."""
 
-    def __init__(self, bit: BitProblem, counts_ands: bool, generator: np.random.Generator) -> None:
-        words = np.arange(bit.sides.shape[1])
-        if len(words) > _MOST_WORDS:
+    def __init__(self, bit: BitProblem, problem: Problem) -> None:
+        generator, words = stream(problem.seed, "graft"), np.arange(bit.sides.shape[1])
+        if len(words) > _MOST_WORDS and not problem.exact:
             words = np.sort(generator.choice(words, _MOST_WORDS, replace=False))
         self.tests = np.ascontiguousarray(bit.train_tests[words].T)
         self.sides = np.ascontiguousarray(bit.sides[:, words])
         self.first, self.logs = len(self.tests) + 1, bit.table
         self._counts = np.bitwise_count(self.sides).sum(axis=1).tolist()
         self.rows = max(1, sum(self._counts))
-        self._table_pins = _table_pins(counts_ands)
+        self._table_pins = _table_pins(problem.goal.unit == "ands")
         self._test_pins = np.concatenate([[0], _TEST_GATE * bit.bank.costs])
         self._state = generator.integers(1 << 63, size=1, dtype=np.uint64)
         self._values = np.empty((0, len(words)), np.uint64)
@@ -48,9 +50,12 @@ class Search:
     def constant(self) -> Found:
         return self.judge(constant_circuit(self._counts[1] > self._counts[0]))
 
-    def judge(self, nodes: np.ndarray) -> Found:
+    def wrong_rows(self, nodes: np.ndarray) -> np.ndarray:
         answers = answers_of(nodes, self.first, self._bench(nodes).values)
-        errors = np.bitwise_count(answers & self.sides[0] | ~answers & self.sides[1]).sum()
+        return answers & self.sides[0] | ~answers & self.sides[1]
+
+    def judge(self, nodes: np.ndarray) -> Found:
+        errors = np.bitwise_count(self.wrong_rows(nodes)).sum()
         pins = self._table_pins.min(axis=0)[nodes[:, TABLE]].sum() + (nodes[-1, 0] > 0)
         read = np.unique(nodes[:, :TABLE])
         return Found(nodes, int(errors), pins + self._test_pins[read[read < self.first]].sum())
