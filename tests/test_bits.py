@@ -4,7 +4,7 @@ from sklearn.metrics import log_loss
 from support import random_bits
 
 from learnsynth.bits.counting import BIT, add_ones, entropy, n_log_n
-from learnsynth.bits.packing import pack, pack_bits, pack_ranges, unpack
+from learnsynth.bits.packing import Packer, pack, pack_ranges, unpack
 from learnsynth.bits.transposing import transpose
 
 
@@ -28,7 +28,9 @@ def test_packed_tests_match_numpy(dtype):
     assert (pack_ranges(values, fields, low, high) == pack(inside.T).T).all()
     places = random.integers(0, np.iinfo(dtype).bits, 20)
     bits = values[:, fields] >> places.astype(dtype) & 1
-    assert (pack_bits(values, fields, places) == pack(bits.T).T).all()
+    inverted = np.arange(len(fields)) % 2 == 1
+    packer = Packer.of_bits(values.dtype, fields, places, inverted)
+    assert (packer(values) == pack(((bits > 0) ^ inverted).T).T).all()
 
 
 def test_ones_are_counted_under_the_mask():

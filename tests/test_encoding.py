@@ -8,7 +8,9 @@ import pytest
 
 from learnsynth import InputError
 from learnsynth.api.sources import open_source
+from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field
+from learnsynth.data.scales import scaled, scales_of
 from learnsynth.data.schema import fit_schema
 
 
@@ -20,6 +22,23 @@ def fitted(types=None, **columns):
 
 def codes(schema, **columns):
     return schema.encode(open_source(columns)).T.tolist()
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64, np.uint8, bool])
+def test_an_array_is_encoded_at_once_as_its_columns_are_one_by_one(dtype):
+    generator = np.random.default_rng(0)
+    fields = [
+        Field(f"x{index}", "number", width, 64 * index, signed, point, offset)
+        for index, (width, signed, point, offset) in enumerate(
+            [(8, False, 0, 0), (5, True, 2, 0), (40, False, 30, -77), (3, True, -3, 4)]
+        )
+    ]
+    encoding = Encoding(tuple(fields))
+    array = (generator.normal(0, 30, (700, 4)) * 8).round() / generator.choice([1, 8, 7], (700, 4))
+    array = (np.abs(array) % 256 if dtype is np.uint8 else array).astype(dtype)
+    by_column = encoding.encode(open_source({f"x{at}": array[:, at] for at in range(4)}))
+    assert (scaled(array, scales_of(fields), encoding.dtype) == by_column).all()
+    assert scaled(np.full((1, 4), np.nan), scales_of(fields), encoding.dtype) is None
 
 
 def test_integers_stay_exact_and_the_host_saturates():

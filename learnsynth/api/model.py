@@ -59,8 +59,10 @@ class Model:
         answers = self.design.answers(values)
         if not self.classes:
             return answers
-        labels = np.array(self.classes)[answers]
-        return np.where(self.design.rejected(values), "?", labels) if reject else labels
+        labels = np.array(self.classes).take(answers)
+        if reject and self.design.has_reject:
+            return np.where(self.design.rejected(values), "?", labels)
+        return labels
 
     def rejected(self, rows: Source) -> np.ndarray:
         """Whether port `reject` is 1 for each row. A circuit without it rejects none."""

@@ -1,5 +1,6 @@
 """All that the host does to a row: each value becomes an integer field of port `x`."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ import pyarrow as pa
 from learnsynth.base.errors import InputError
 from learnsynth.data.dataset import Dataset, listing
 from learnsynth.data.fields import Field, encode_column
+from learnsynth.data.scales import scaled, scales_of
 
 _VALUES_AT_A_TIME = 1 << 22
 
@@ -73,6 +75,10 @@ class Encoding:
         first = self.layout[0]
         return first.largest if forms == {("number", False, 0, 0, first.width)} else None
 
+    @cached_property
+    def _scales(self) -> np.ndarray | None:
+        return scales_of(self.layout)
+
     def encode(self, data: Dataset) -> np.ndarray:
         """Unsigned integers (rows, fields). A sign bit is inverted, so that numbers keep order."""
         if data.array is None:
@@ -83,11 +89,17 @@ class Encoding:
 
         array = self._as_matrix(data.array, data.source)
         if self._raw_limit is not None and array.dtype.kind in "ub":
-            if array.size and array.max() > self._raw_limit:
+            may_exceed = array.dtype.kind == "u" and np.iinfo(array.dtype).max > self._raw_limit
+            if may_exceed and array.size and array.max() > self._raw_limit:
                 array = np.minimum(array, self._raw_limit)
             return array.astype(self.dtype, copy=False)
         if self._raw_limit is not None and self.image_shape and array.dtype.kind == "f":
             self._refuse_fractions(array, data)
+        # Loading Numba would take longer than the columns do one by one.
+        if self._scales is not None and "numba" in sys.modules:
+            values = scaled(array, self._scales, self.dtype)
+            if values is not None:
+                return values
         columns = zip(self.input_names, array.T, strict=True)
         return self._encode_columns({name: array_cells(part) for name, part in columns}, data)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import prod
 
 import numpy as np
@@ -31,7 +32,7 @@ class Schema:
     def answer_width(self) -> int:
         return (len(self.classes) - 1).bit_length() if self.classes else len(self.output_names)
 
-    @property
+    @cached_property
     def names(self) -> set[str]:
         """The names by which a header is known."""
         return {*self.encoding.columns, *self.encoding.input_names}

@@ -2,7 +2,8 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from learnsynth.data.schema import Schema
 from learnsynth.design.cold import is_cold_start, on_integers
 from learnsynth.logic.aiger import write_aiger
 from learnsynth.logic.netlist import Netlist
+
+if TYPE_CHECKING:
+    from learnsynth.bits.packing import Packer
 
 REJECT, SCORE = "reject", "score"
 
@@ -55,8 +59,18 @@ class Design:
         from learnsynth.bits.packing import unpack
         from learnsynth.logic.simulation import simulate
 
-        inputs = packed_inputs(self.netlist, self.schema.encoding, values)
-        return unpack(simulate(self.netlist, inputs), len(values))
+        return unpack(simulate(self.netlist, self._packer(values)), len(values))
+
+    @cached_property
+    def _packer(self) -> "Packer":
+        return input_packer(self.netlist, self.schema.encoding)
+
+    @cached_property
+    def _sorted_codes(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """The class codes in order, and their classes. None where each code is its class."""
+        if self.class_codes == tuple(range(len(self.class_codes))):
+            return None
+        return np.sort(self.class_codes), np.argsort(self.class_codes)
 
     def aiger(self) -> bytes:
         return write_aiger(self.netlist, [(port.name, port.width) for port in self.ports])
@@ -72,9 +86,11 @@ class Design:
         bits = self.output_bits(values)[self.port_bits("y")]
         if not self.schema.classes:
             return bits.T
-        codes = np.array(self.class_codes)
-        order = np.argsort(codes)
-        return order[np.searchsorted(codes[order], _integers(bits)).clip(max=len(codes) - 1)]
+        last = len(self.class_codes) - 1
+        if self._sorted_codes is None:
+            return np.minimum(_integers(bits), last)
+        codes, classes = self._sorted_codes
+        return classes[np.minimum(np.searchsorted(codes, _integers(bits)), last)]
 
     def scores(self, values: np.ndarray) -> np.ndarray:
         """The value of port `score` for each row."""
@@ -95,20 +111,18 @@ class Design:
 
 
 def _integers(bits: np.ndarray) -> np.ndarray:
-    return (1 << np.arange(len(bits))) @ bits
+    integers = bits[0].astype(np.int64)
+    for place in range(1, len(bits)):
+        integers |= np.left_shift(bits[place], place, dtype=np.int64)
+    return integers
 
 
-def packed_inputs(netlist: Netlist, encoding: Encoding, values: np.ndarray) -> np.ndarray:
-    """The bits of `x` that a netlist reads, as `simulate` takes them."""
-    from learnsynth.bits.packing import pack, pack_bits
+def input_packer(netlist: Netlist, encoding: Encoding) -> "Packer":
+    """From rows of fields to the bits of `x` that a netlist reads, as `simulate` takes them."""
+    from learnsynth.bits.packing import Packer
 
-    owners, places = encoding.bit_sources
-    used = netlist.used_inputs
-    packed = pack_bits(values, owners[used], places[used])
-    signs = encoding.sign_bits[used]
-    if signs.any():
-        packed[:, signs] ^= pack(np.ones(len(values), bool))[:, None]
-    return packed
+    owners, places = (each[netlist.used_inputs] for each in encoding.bit_sources)
+    return Packer.of_bits(encoding.dtype, owners, places, encoding.sign_bits[netlist.used_inputs])
 
 
 def check_name(name: str) -> str:

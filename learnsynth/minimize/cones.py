@@ -8,7 +8,7 @@ import numpy as np
 from learnsynth.bits.jit import kernel
 from learnsynth.bits.packing import pack
 from learnsynth.data.encoding import Encoding
-from learnsynth.design.design import packed_inputs
+from learnsynth.design.design import input_packer
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.factoring import cube_literals, sum_of_products
 from learnsynth.logic.netlist import Netlist, Node, Stage
@@ -130,7 +130,7 @@ def _patterns(
     step = 64 * max(1, _WORDS_AT_A_TIME // max(1, len(leaves)))
     for start in range(0, len(rows) if cones else 0, step):
         part = rows[start : start + step]
-        values = simulate(netlist, packed_inputs(netlist, encoding, part), leaves)
+        values = simulate(netlist, input_packer(netlist, encoding)(part), leaves)
         _mark_patterns(values, starts, pack(np.ones(len(part), bool)), seen)
     return [int.from_bytes(row.tobytes(), "little") for row in pack(seen != 0)]
 
