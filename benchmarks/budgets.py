@@ -48,6 +48,7 @@ def measure(data, case):
     return {
         "data": case.data,
         "unit": case.unit,
+        "effort": case.effort,
         "size": run.report[case.unit],
         "accuracy": round(100 * run.report["test_accuracy"], 2),
         "learner": run.report["learner"],
@@ -62,10 +63,11 @@ def main():
     arguments = parser(__doc__)
     arguments.add_argument("--only", nargs="+", choices=cases, help="needed for the hour-long ones")
     arguments.add_argument("--save", action="store_true", help="keep the figures for plot.py")
+    arguments.add_argument("--effort", type=float, help="in place of each case's own")
     options = arguments.parse_args()
     targets = {}
     for case in [cases[name] for name in options.only] if options.only else CASES:
-        found = measure(options.data, case)
+        found = measure(options.data, case._replace(effort=options.effort or case.effort))
         print(case.name, json.dumps(found), flush=True)
         if options.save:
             saved = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}

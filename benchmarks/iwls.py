@@ -1,7 +1,5 @@
 """`train --max-ands` and no other option on the IWLS 2020 contest, and on generated functions."""
 
-import csv
-import json
 import sys
 import tempfile
 import time
@@ -9,10 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from common import accuracy_by_abc, iwls_rows, judge, parser, run_into
 from generated_functions import FUNCTIONS, generate
 
-RESULTS = Path(__file__).with_name("iwls.json")
+RESULTS = Path(__file__).with_name("iwls.csv")
 CONTEST_ANDS = 5000
 # A multiplier's middle bit, which the teams got by recognising it.
 LEFT_OUT = ("ex20", "ex22", "ex24")
@@ -40,7 +39,8 @@ def measure(name, parts, options):
     ands, learner = run.report["ands"], run.report["learner"]
     figures = f"{accuracy:6.2f}% {ands:5} ANDs by {learner:<9} {run.cpu_seconds:5.1f} CPU s"
     print(f"{name:<22}{figures} {run.peak / 1e9:.2f} GB", flush=True)
-    return {"accuracy": accuracy, "ands": ands, "cpu": run.cpu_seconds, "peak": run.peak}
+    cpu = round(run.cpu_seconds, 1)
+    return {"accuracy": round(accuracy, 3), "ands": ands, "cpu": cpu, "peak": run.peak}
 
 
 def measure_all(names, rows_of, options):
@@ -53,19 +53,28 @@ def contest(options):
     def rows_of(name):
         return [iwls_rows(options.data, name, part) for part in ("train", "valid", "test")]
 
-    with (options.data / "iwls2020" / "reference.csv").open() as file:
-        teams = {row["benchmark"]: float(row["best_of_ten_teams"]) for row in csv.DictReader(file)}
+    reference = pd.read_csv(options.data / "iwls2020" / "reference.csv", index_col="benchmark")
+    teams = reference["best_of_ten_teams"].to_dict()
     names = options.only or list(teams)
+    saved = pd.read_csv(RESULTS).to_dict("records") if RESULTS.exists() else []
+    results = {}
+    if options.reuse:
+        for each in saved:
+            if each["budget"] == CONTEST_ANDS and each["ands"] <= options.max_ands:
+                results[each["function"]] = each | {"budget": options.max_ands}
     start = time.monotonic()
-    results = measure_all([name for name in names if name not in LEFT_OUT], rows_of, options)
+    results |= measure_all([n for n in names if n not in (*LEFT_OUT, *results)], rows_of, options)
     seconds = time.monotonic() - start
     accuracy, ands, cpu = (
         np.mean([each[key] for each in results.values()]) for key in ("accuracy", "ands", "cpu")
     )
     if options.save:
-        saved = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
-        saved[str(options.max_ands)] = {"accuracy": round(accuracy, 2), "ands": round(ands, 1)}
-        RESULTS.write_text(json.dumps(saved, indent=1) + "\n")
+        rows = [
+            {"budget": options.max_ands, "function": name} | results[name]
+            for name in sorted(results)
+        ]
+        others = [each for each in saved if each["budget"] != options.max_ands]
+        pd.DataFrame(others + rows).to_csv(RESULTS, index=False)
     means = f"mean of {len(results)}: {accuracy:.2f}% at {ands:.0f} ANDs"
     if options.max_ands != CONTEST_ANDS:
         return {means: max(each["ands"] for each in results.values()) <= options.max_ands}
@@ -102,7 +111,10 @@ def main():
     arguments.add_argument("--keep-order", action="store_true", help="do not shuffle the columns")
     arguments.add_argument("--seed", type=int, default=0, help="of the shuffle and generated rows")
     arguments.add_argument("--at-once", type=int, default=2, help="commands that run side by side")
-    arguments.add_argument("--save", action="store_true", help="keep the means for plot.py")
+    arguments.add_argument("--save", action="store_true", help="keep the figures for plot.py")
+    arguments.add_argument(
+        "--reuse", action="store_true", help="keep saved results that are within this budget too"
+    )
     options = arguments.parse_args()
     return judge((generated if options.generated else contest)(options))
 
