@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -112,6 +113,12 @@ def test_a_short_axi_row_is_marked_and_the_next_is_right():
     assert [each >> 8 for each in answers[:2]] == [0b10, 0b11] and answers[2:] == expected[:2]
 
 
+def test_pixels_need_their_places_in_x():
+    layout = [replace(each, position=48 - each.position) for each in FILTER.schema.encoding.layout]
+    with pytest.raises(learnsynth.InputError, match="needs an image filter"):
+        interface_of(classifier_of(layout, tuple("0123"), (5, 5)), Wrapper("pixels", 1, 8, (9, 9)))
+
+
 def test_names_from_the_data_stay_names_and_comments(tmp_path):
     names = [*HOSTILE, *sorted(reserved_words()), "circuit_fields"]
     layout = [Field(name, "number", 1, place) for place, name in enumerate(names)]
@@ -190,7 +197,7 @@ def test_an_exported_wrapper_is_counted_reported_and_verified(cli, run_copy):
         ("--pipeline 0", "--pipeline must be from 1 to 256"),
         ("--pipeline 2 --clock 50", "give one of them"),
         ("--clock nan", "--clock must be a number above 0"),
-        ("--clock 900 --target ice40", "ask for 113.6 or less"),
+        ("--clock 900 --target ice40", "ask for 111.1 or less"),
         ("--clock 50 --target generic", "needs the delays of an FPGA"),
         ("--wrapper axi --axi-width 12", "a multiple of 8"),
         ("--wrapper stream --axi-width 8", "goes with --wrapper axi"),

@@ -18,7 +18,7 @@ from learnsynth.targets.target import TARGETS
 from learnsynth.tools.optional import require_fpga_tools, require_program
 from learnsynth.tools.runner import run_tool, workspace
 from learnsynth.tools.watching import Deadline
-from learnsynth.verify.serial_host import MOST_IN_A_BATCH, check_board
+from learnsynth.verify.serial_host import check_board, longest_write
 
 if TYPE_CHECKING:
     from learnsynth.api.model import Model
@@ -109,8 +109,8 @@ def hil(
             baud, timeout = built["baud"], timeout or _SIMULATED_SILENCE_SECONDS
         assert port is not None
         baud = baud or _usual_baud(model)
-        # The time to send a batch, were every byte escaped, is no silence.
-        timeout = (timeout or _SILENCE_SECONDS) + 20 * MOST_IN_A_BATCH * (len(rows[0]) + 16) / baud
+        # The time that a batch takes on the line is no silence.
+        timeout = (timeout or _SILENCE_SECONDS) + 10 * longest_write(len(rows[0])) / baud
         link = opened.enter_context(_opened(port, baud, timeout))
         update, start = opened.enter_context(task("Asking the board")), time.monotonic()
         try:

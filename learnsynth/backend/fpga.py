@@ -101,14 +101,15 @@ def route(
                 update(f"routing, round {found[1]}, {int(found[2]):,} wires are overused")
             elif found := re.search(r"[Aa]t iteration #(\d+)", line):
                 update(f"placing, round {found[1]}")
-            used = re.search(r"(?:ICESTORM_LC|TRELLIS_COMB|TRELLIS_FF): +(\d+)/", line)
-            if used and int(used[1]) > board.cells:
-                raise _too_large(board, f"{int(used[1]):,} with its pipeline", board.max_luts)
+            used = re.search(r"(ICESTORM_LC|TRELLIS_COMB|TRELLIS_FF): +(\d+)/", line)
+            cells = used and int(used[2]) - spares * (used[1] != "TRELLIS_FF")
+            if cells and cells > board.cells:
+                raise _too_large(board, f"{cells:,} with its pipeline", board.max_luts)
 
         with workspace(plan.files) as folder:
             update("synthesising")
             run_yosys(plan.files["top.ys"], folder)
-            spares = add_spares(folder / "top.json", platform.device)
+            spares = add_spares(folder / "top.json", platform.device, board.cells)
             deadline.run("nextpnr", [f"yowasp-{nextpnr[0]}", *nextpnr[1:]], folder, show)
             run_tool(pack[0], [f"yowasp-{pack[0]}", *pack[1:]], folder)
             report = json.loads((folder / "report.json").read_text())

@@ -72,8 +72,12 @@ def beats_of(design: Design, width: int) -> tuple[int, int]:
 
 
 def filter_window(design: Design) -> Window:
-    window = window_of(design.schema.encoding, len(design.schema.classes))
-    if window is None:
+    encoding = design.schema.encoding
+    window = window_of(encoding, len(design.schema.classes))
+    if window is None or any(
+        (each.position, each.lowest, each.fraction_bits) != (index * window.bits, 0, 0)
+        for index, each in enumerate(encoding.layout)
+    ):
         raise InputError("--wrapper pixels needs an image filter; `filter train` makes one")
     return window
 

@@ -78,10 +78,11 @@ class PixelStream(Wrapped):
             module.d.sync += [
                 whole.eq(step & started),
                 last.eq(ends_image),
-                flow.x.eq(Cat(row[bit] for bit in self._core.bits)),
                 flow.in_valid.eq(whole),
                 flow.in_tag.eq(last),
             ]
+            with module.If(whole):  # Or the circuit would switch all through the first lines.
+                module.d.sync += flow.x.eq(Cat(row[bit] for bit in self._core.bits))
         module.d.comb += [
             self._outputs().eq(Cat(flow.y, flow.out_tag)),
             self.out_valid.eq(flow.out_valid),

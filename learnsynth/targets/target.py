@@ -32,7 +32,7 @@ TARGETS = {
             "+/ice40/cells_sim.v",
             r"SB_DFF\w*",
             r"SB_RAM\w+",
-            4.4,
+            4.5,
         ),
         Target(
             "ecp5",

@@ -56,12 +56,13 @@ def run_checks(
             except ToolError as error:
                 raise ToolError(f"{name} could not be proved; was it edited? {error}") from None
         update("running cocotb")
-        return {
+        checks = {
             "proofs": results,
             "cocotb": {"not_run": missing} if bench is None else bench.result(),
-        } | (
-            {"wrappers": {kind: run.result() for kind, run in wrappers.items()}} if wrappers else {}
-        )
+        }
+        if wrappers:
+            checks["wrappers"] = {kind: run.result() for kind, run in wrappers.items()}
+        return checks
 
 
 def raise_on_failure(results: dict[str, Any]) -> None:

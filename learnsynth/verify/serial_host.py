@@ -10,7 +10,7 @@ from learnsynth.hdl.frames import Status
 _END = bytes([frames.END])
 _HEAD_BYTES = 2 + frames.IDENTITY_BYTES
 # The replies to a batch must fit the port's buffer, as none is read until all of it is sent.
-MOST_IN_A_BATCH, _BUFFER_BYTES = 32, 2048
+_BATCH_BYTES = 1024
 _GREETINGS, _LONGEST_REPLY = 2, 2048
 
 
@@ -29,6 +29,11 @@ class Reply(NamedTuple):
     answer: bytes
 
 
+def longest_write(row_bytes: int) -> int:
+    """An upper limit on the bytes of a batch, were every one of them escaped."""
+    return 2 * (row_bytes + 8 * _BATCH_BYTES)
+
+
 def check_board(
     link: Link,
     identity: bytes,
@@ -40,7 +45,7 @@ def check_board(
     # Empty frames fill each request up to the longest reply, so that the board is free at its end.
     least = 2 * (_HEAD_BYTES + len(expected[0]) + frames.CRC_BYTES) + 3
     _greet(link, identity, least)
-    wrong, step = [], min(MOST_IN_A_BATCH, _BUFFER_BYTES // least)
+    wrong, step = [], max(1, _BATCH_BYTES // max(least, len(rows[0]) // 4))
     for start in range(0, len(rows), step):
         batch = range(start, min(start + step, len(rows)))
         requests = (_END + frames.framed(bytes([row % 256]) + rows[row]) for row in batch)
@@ -63,7 +68,7 @@ def _greet(link: Link, identity: bytes, least: int) -> None:
     heard = False
     for tag in range(_GREETINGS):
         link.write(least * _END + frames.framed(bytes([tag])))
-        for _ in range(2 * MOST_IN_A_BATCH):
+        for _ in range(_BATCH_BYTES // _HEAD_BYTES):
             frame = link.read_until(_END, _LONGEST_REPLY)
             reply, heard = _parsed(frame), heard or bool(frame)
             if reply and (reply.status, reply.tag) == (Status.WRONG_LENGTH, tag):
