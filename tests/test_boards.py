@@ -139,6 +139,13 @@ def test_program_hands_the_built_bitstream_to_the_programmer(built, cli, write, 
     assert (built.run.parent / "loaded").read_bytes() == built.model.file("icebreaker.bin")
 
 
+def test_an_ecp5_gets_its_bitstream():
+    model = model_of(random_design(nodes=3))
+    figures = model.bitstream("ulx3s-12f", time_limit=300)
+    assert figures["fmax_mhz"] >= 25 and 200 < figures["cells"] < 600
+    assert b"LFE5U-12F" in model.file("ulx3s-12f.bit")[:100]
+
+
 def test_a_core_is_timed_alone_on_an_ecp5():
     figures = model_of(random_design()).export(clock=150, board="ulx3s-12f", formats="verilog")
     assert figures["fmax_mhz"] >= 150 and figures["stages"] > 2 and figures["target"] == "ecp5"

@@ -28,10 +28,10 @@ from learnsynth.tools.yosys import run_yosys
 _WRAPPER_CELLS = 400
 # The default router takes many times as long over learned logic.
 _NEXTPNR = "--router router2 --timing-allow-fail --report report.json"
+# The placer would search for ever to fit a carry chain, or any cell of two LUTs, among the spares.
 _OPTIONS = {
-    # A carry chain could not pass the spare cells, and the wrapper's counters are short.
     "ice40": {"synth_opts": "-nocarry", "nextpnr_opts": f"{_NEXTPNR} --placer-heap-beta 0.7"},
-    "ecp5": {"synth_opts": "-nowidelut", "nextpnr_opts": _NEXTPNR},
+    "ecp5": {"synth_opts": "-nowidelut -noccu2 -nolutram", "nextpnr_opts": _NEXTPNR},
 }
 _CELL_TYPES = {"ice40": "ICESTORM_LC", "ecp5": "TRELLIS_COMB"}
 
