@@ -33,7 +33,7 @@ class Board:
 
 def _ulx3s(name: str, size: int, cells: int) -> Board:
     platform, programmer = f"ulx3s.ULX3S_{size}F_Platform", ("openFPGALoader", "-b", "ulx3s", "-m")
-    return Board(name, "ecp5", cells, 2_000, 25, 2.2, platform, programmer)
+    return Board(name, "ecp5", cells, 3_500, 25, 2.2, platform, programmer)
 
 
 BOARDS = {
