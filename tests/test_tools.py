@@ -38,7 +38,7 @@ def test_a_missing_tool_points_to_doctor(tmp_path):
 # A tool with a child of its own, as Yosys has ABC. Both hold the pipe `alive` open.
 FAMILY = "exec 3>alive; sleep 600 & echo up >&3; sleep 600"
 COMMAND = """
-import sys
+import signal, sys
 from pathlib import Path
 from learnsynth.cli import main
 from learnsynth.tools.runner import run_tool, tool_pool
@@ -48,6 +48,7 @@ def wait():
     with tool_pool(1) as pool:
         pool.submit(run_tool, "Tool", ["sh", "-c", script], Path())
 
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # The tests may be running under nohup.
 script, sys.argv[1] = sys.argv[1], "wait"
 main.main()
 """
