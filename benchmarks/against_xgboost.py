@@ -24,6 +24,7 @@ def xgboost_answers(data, name, balanced=False):
     table = pd.concat([train, test], ignore_index=True)
     labels = table.pop("label").astype("category").cat.codes.to_numpy()
     table = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
+    table.columns = range(table.shape[1])  # XGBoost refuses some names.
     known = labels[: len(train)]
     classes, indices = np.unique(known, return_inverse=True)
     weights = compute_sample_weight("balanced", known) if balanced else None

@@ -1,9 +1,10 @@
-"""Draw docs/accuracy-against-size.svg from the figures that `budgets.py --save` keeps."""
+"""Draw the plots in docs/ from the figures that `budgets.py` and `iwls.py` keep with --save."""
 
 import json
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import pandas as pd
 from matplotlib.ticker import EngFormatter, NullFormatter
 
 HERE = Path(__file__).parent
@@ -20,12 +21,12 @@ PEERS = {
         "LogicTreeNet": [(147000, 98.46), (1270000, 99.35)],
     },
 }
+BEST_OF_TEN_TEAMS = 92.96
 TITLES = {"luts": "Six-input LUTs", "gates": "Two-input gates"}
 
 
-def main():
+def plot_mnist():
     results = json.loads((HERE / "budgets.json").read_text()).values()
-    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "learnsynth"})
     figure, panels = plt.subplots(1, 2, figsize=(9, 3.4), sharey=True, layout="constrained")
     for panel, (unit, peers) in zip(panels, PEERS.items(), strict=True):
         ours = [each for each in results if (each["data"], each["unit"]) == ("mnist", unit)]
@@ -40,7 +41,27 @@ def main():
         panel.grid(alpha=0.3)
         panel.legend(fontsize=8)
     panels[0].set_ylabel("MNIST test accuracy, %")
-    figure.savefig(HERE.parent / "docs" / "accuracy-against-size.svg", metadata={"Date": None})
+    return figure
+
+
+def plot_iwls():
+    means = pd.read_csv(HERE / "iwls.csv").groupby("budget")[["ands", "accuracy"]].mean()
+    figure, panel = plt.subplots(figsize=(6, 3.2), layout="constrained")
+    panel.plot(means.ands, means.accuracy, "o-", color="black", label="learnsynth, by --max-ands")
+    for budget, point in means.iterrows():
+        panel.annotate(f"{budget:,}", point, xytext=(4, -12), textcoords="offset points", size=8)
+    panel.axhline(BEST_OF_TEN_TEAMS, linestyle="--", label="The best team on each function")
+    panel.set(xlabel="Mean ANDs", ylabel="Mean test accuracy, %", xlim=0)
+    panel.margins(y=0.15)
+    panel.grid(alpha=0.3)
+    panel.legend(fontsize=8, loc="lower right")
+    return figure
+
+
+def main():
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "learnsynth"})
+    for name, plot in (("accuracy-against-size", plot_mnist), ("iwls", plot_iwls)):
+        plot().savefig(HERE.parent / "docs" / f"{name}.svg", metadata={"Date": None})
 
 
 if __name__ == "__main__":

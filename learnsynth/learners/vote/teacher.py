@@ -19,9 +19,10 @@ from learnsynth.learners.vote.scoring import brier_losses
 MEMBERS = ("boosting", "network", "forest")
 
 _MOST_ROWS, _MOST_CELLS, _MOST_CLASSES = 40_000, 4_000_000, 64
-_MOST_MADE, _MOST_MADE_CELLS, _MADE_PER_ROW = 1 << 17, 1 << 24, 64
+_MOST_MADE, _MOST_MADE_CELLS, _MADE_PER_ROW = 1 << 17, 1 << 23, 64
 _NEIGHBOURS, _MOST_CATEGORIES, _QUANTILES = 20, 32, 256
 _ROWS_AT_A_TIME = 1 << 14
+_USUAL_FIELDS, _LEANEST = 64, 0.3
 
 
 def can_teach(problem: Problem) -> bool:
@@ -169,8 +170,10 @@ def _member(name: str, problem: Problem, rows: int) -> Any:
     from sklearn.neural_network import MLPClassifier
 
     seed, effort = problem.seed % 2**32, min(2.0, problem.effort) ** 0.5
+    # The forest and the network take time in proportion to the columns.
+    lean = effort * max(_LEANEST, min(1, _USUAL_FIELDS / len(problem.encoding.fields)))
     if name == "forest":
-        return ExtraTreesClassifier(round(60 * effort), max_features=0.4, random_state=seed)
+        return ExtraTreesClassifier(round(60 * lean), max_features=0.4, random_state=seed)
     if name == "boosting":
         steps = min(120, 900 / problem.classes)
         return HistGradientBoostingClassifier(
@@ -185,7 +188,7 @@ def _member(name: str, problem: Problem, rows: int) -> Any:
         (128, 128),
         alpha=0.01,
         learning_rate_init=0.002,
-        max_iter=round(effort * min(100, max(15, 600_000 / rows))),
+        max_iter=round(lean * min(100, max(15, 600_000 / rows))),
         random_state=seed,
     )
 
