@@ -21,8 +21,8 @@ _TRIAL_STEPS = {"graft": 2, "graph": 1, "fulfringe": 4, "muesli": 32, "dcfringe"
 _NEAR = 1.15
 # Above this accuracy there is so little left to win that vote's scout must lead at once.
 _CLEAN = 0.99
-# In standard errors: a clear lead, and what more a flattered entry needs.
-_SIGNIFICANT, _FLATTERY = 2.0, 1.0
+# In standard errors: a clear lead, what more a flattered entry needs, and a lead over a scout.
+_SIGNIFICANT, _FLATTERY, _FAR_AHEAD = 2.0, 1.0, 2.5
 
 
 @dataclass
@@ -104,12 +104,15 @@ class Race:
             return True
         with task("Trying vote"):
             scout = self._entry("vote", scout_vote(self.problem))
-        is_behind = leader.beats(scout, _SIGNIFICANT + 0.5) and not self._is_near(scout.errors)
-        if leader.validation_accuracy >= _CLEAN and leader.size < scout.size:
+        if found_nothing:
+            is_behind = not _beats_majority(scout)
+        elif leader.validation_accuracy >= _CLEAN and leader.size < scout.size:
             is_behind = not scout.beats(leader, 1)
-        if not _beats_majority(scout) if found_nothing else is_behind:
+        else:
+            is_behind = leader.beats(scout, _FAR_AHEAD) and not self._is_near(scout.errors)
+        if is_behind:
             self._drop(scout, "too far behind in a short trial")
-        return "vote" not in self.passed_over
+        return not is_behind
 
     def _is_over(self, name: str) -> bool:
         """If it is, that is why this learner is passed over."""

@@ -45,7 +45,8 @@ class GraftLearner:
             model = self._model(bit, found, min(thrift, _THRIFTS[-1]) if is_done else thrift)
             gain, noise = best.valid_errors - model.valid_errors, best.valid_errors**0.5
             # A shorter description is evidence from many more rows than validation has.
-            if gain >= -1 - noise if thrift in _THRIFTS else gain > noise:
+            is_kept = gain >= -1 - noise if thrift in _THRIFTS else gain > noise
+            if is_kept:
                 best = model
                 yield model
             elif thrift in _RISKY_THRIFTS and gain <= 0:
