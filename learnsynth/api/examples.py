@@ -2,39 +2,39 @@
 
 import csv
 import io
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from learnsynth.base.errors import InputError
 
-EXAMPLES = {
-    "digits": "8x8 handwritten digits (Alpaydin and Kaynak; bundled with scikit-learn)",
-    "wine": "three cultivars by chemistry (Forina and others; bundled with scikit-learn)",
-    "iris": "three species by their flowers (Fisher; bundled with scikit-learn)",
-    "carry": "a PLA sample of the carry out of an 8-bit adder",
-}
 _EVERY_TEST_ROW = 5
+
+
+class Example(NamedTuple):
+    """`contents` gives those of the training file and of the test file."""
+
+    description: str
+    suffix: str
+    contents: Callable[[], tuple[bytes, bytes]]
 
 
 def write_example(name: str, folder: Path) -> list[Path]:
     """Write a training file and a test file, and give their paths. No other file is replaced."""
-    suffix, head, rows = _carry() if name == "carry" else _bundled(name)
-    parts = {
-        "train": [row for index, row in enumerate(rows) if index % _EVERY_TEST_ROW],
-        "test": rows[::_EVERY_TEST_ROW],
-    }
-    files = {
-        folder / f"{name}.{part}.{suffix}": "".join([head, *lines]) for part, lines in parts.items()
-    }
-    for path, text in files.items():
-        if path.exists() and path.read_bytes() != text.encode():
+    example = EXAMPLES[name]
+    paths = [folder / f"{name}.{part}.{example.suffix}" for part in ("train", "test")]
+    files = dict(zip(paths, example.contents(), strict=True))
+    for path, content in files.items():
+        if path.exists() and path.read_bytes() != content:
             raise InputError(f"{path}: another file has this name; choose another folder with -o")
     folder.mkdir(parents=True, exist_ok=True)
-    for path, text in files.items():
-        path.write_text(text)
-    return list(files)
+    for path, content in files.items():
+        path.write_bytes(content)
+    return paths
 
 
-def _bundled(name: str) -> tuple[str, str, list[str]]:
+def _table(name: str) -> tuple[bytes, bytes]:
     from sklearn import datasets
 
     data = getattr(datasets, f"load_{name}")()
@@ -44,13 +44,45 @@ def _bundled(name: str) -> tuple[str, str, list[str]]:
     for values, target in zip(data.data, data.target, strict=True):
         writer.writerow([*(f"{value:g}" for value in values), data.target_names[target]])
     head, *rows = text.getvalue().splitlines(keepends=True)
-    return "csv", head, rows
+    return _split(head, rows)
 
 
-def _carry() -> tuple[str, str, list[str]]:
+def _carry() -> tuple[bytes, bytes]:
     from learnsynth.base.seeds import stream
 
     numbers = stream(0, "carry").choice(1 << 16, 5000, replace=False).tolist()
     rows = [f"{number:016b} {((number >> 8) + (number & 255)) >> 8}\n" for number in numbers]
     names = " ".join(f"{word}{bit}" for word in "ab" for bit in range(7, -1, -1))
-    return "pla", f".i 16\n.o 1\n.ilb {names}\n.ob carry\n.type fr\n", rows
+    return _split(f".i 16\n.o 1\n.ilb {names}\n.ob carry\n.type fr\n", rows)
+
+
+def _split(head: str, rows: list[str]) -> tuple[bytes, bytes]:
+    training = [row for index, row in enumerate(rows) if index % _EVERY_TEST_ROW]
+    return "".join([head, *training]).encode(), "".join([head, *rows[::_EVERY_TEST_ROW]]).encode()
+
+
+def _photos() -> tuple[bytes, bytes]:
+    from sklearn.datasets import load_sample_images
+
+    training, test = (Path(name).read_bytes() for name in load_sample_images().filenames)
+    return training, test
+
+
+EXAMPLES = {
+    "digits": Example(
+        "8x8 handwritten digits (Alpaydin and Kaynak)", "csv", partial(_table, "digits")
+    ),
+    "wine": Example(
+        "three cultivars by chemistry (Forina and others)", "csv", partial(_table, "wine")
+    ),
+    "iris": Example("three species by their flowers (Fisher)", "csv", partial(_table, "iris")),
+    "cancer": Example(
+        "breast tumours by their cells (Wolberg, Street and Mangasarian)",
+        "csv",
+        partial(_table, "breast_cancer"),
+    ),
+    "photo": Example(
+        "two photographs, for a filter (danielbuechele and vultilion, CC BY 2.0)", "jpg", _photos
+    ),
+    "carry": Example("a PLA sample of the carry out of an 8-bit adder", "pla", _carry),
+}

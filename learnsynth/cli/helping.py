@@ -10,7 +10,10 @@ from learnsynth.cli.console import print_lines
 from learnsynth.cli.options import PATH
 
 
-@click.command(epilog="\b\n" + "\n".join(f"{name:<8}{text}" for name, text in EXAMPLES.items()))
+_LISTING = "\n".join(f"{name:<8}{each.description}" for name, each in EXAMPLES.items())
+
+
+@click.command(epilog=f"\b\n{_LISTING}\n\nAll but carry come bundled with scikit-learn.")
 @click.argument("name", type=click.Choice(list(EXAMPLES)))
 @click.option("-o", "--output", "folder", type=PATH, default=".", help="The folder to write to.")
 def example(name: str, folder: Path) -> None:
