@@ -13,7 +13,7 @@ from common import judge
 from papers import Clock, add_jobs
 
 import learnsynth
-from learnsynth.report.text import training_lines
+from learnsynth.report.terminal import training_lines
 
 PHOTOGRAPHS = Path(skimage.__file__).parent / "data"
 SEEN = ("astronaut.png", "coffee.png", "brick.png", "rocket.jpg")

@@ -55,6 +55,7 @@ def test_column_options_reach_the_model(cli, write):
         ("train good.csv --name x -o run", "--name: 'x' is the name of a port"),
         ("train good.csv --effort nan -o run", "--effort must be from"),
         ("train good.csv --learner magic -o run", "'magic' is not one of"),
+        ("predict run", "Missing argument 'FILE'. See `learnsynth predict --help`."),
         ("train good.csv --max-luts 9 --max-ands 9 -o run", "are different goals"),
         ("train good.csv --max-luts 9 --target asic -o run", "needs a --target with LUTs"),
         ("train good.csv --max-gates 0 -o run", "--max-gates must be at least 1"),

@@ -10,8 +10,8 @@ from learnsynth import InputError
 from learnsynth.api.sources import open_source
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field
+from learnsynth.data.fitting import fit_schema
 from learnsynth.data.scales import scaled, scales_of
-from learnsynth.data.schema import fit_schema
 
 
 def fitted(types=None, **columns):

@@ -15,8 +15,8 @@ from test_readers import CLEAN, understood
 
 from learnsynth import InputError
 from learnsynth.api.training import read_inputs
+from learnsynth.data.fitting import fit_schema
 from learnsynth.data.readers import read
-from learnsynth.data.schema import fit_schema
 
 HEADER = ["income", "weight", "city", "label"]
 ROWS = [
@@ -131,6 +131,13 @@ FAULTS = {
 def test_a_fault_is_named_with_its_file_and_place(message, write):
     with pytest.raises(InputError, match=rf"faulty\b.*{message}"):
         understood(write("faulty", FAULTS[message]()))
+
+
+@pytest.mark.parametrize("gap", [None, np.nan, pd.NA])
+def test_a_gap_among_the_labels_of_a_frame_is_no_class(gap):
+    data, *_ = read_inputs(np.eye(3), pd.Series(["nan", "cat", gap], dtype=object))
+    with pytest.raises(InputError, match="row 3: the label is missing"):
+        fit_schema(data)
 
 
 def test_files_of_several_formats_are_joined(write):

@@ -11,9 +11,9 @@ from support import evaluate
 import learnsynth
 from learnsynth import InputError
 from learnsynth.api.sources import open_source
+from learnsynth.data.fitting import fit_schema
 from learnsynth.data.ports import Ports
 from learnsynth.data.readers import read
-from learnsynth.data.schema import fit_schema
 from learnsynth.training.options import Options
 
 PORTS = """

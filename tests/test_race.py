@@ -10,7 +10,7 @@ from learnsynth.data.rows import Rows
 from learnsynth.learners.bitwise import Bitwise
 from learnsynth.learners.problem import Problem
 from learnsynth.learners.registry import LEARNERS
-from learnsynth.report.text import training_lines
+from learnsynth.report.terminal import training_lines
 from learnsynth.training import race
 from learnsynth.training.choosing import knee, most_accurate
 from learnsynth.training.entries import Entry

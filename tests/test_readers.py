@@ -9,8 +9,8 @@ import pytest
 import learnsynth
 from learnsynth import InputError
 from learnsynth.base.limits import LIMITS
+from learnsynth.data.fitting import fit_schema
 from learnsynth.data.readers import read
-from learnsynth.data.schema import fit_schema
 
 CLEAN = (
     "income,weight,city,label\n"

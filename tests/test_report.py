@@ -22,7 +22,7 @@ from learnsynth.report.gates import equations, gates_of
 from learnsynth.report.influence import influence
 from learnsynth.report.schematic import schematic_of
 from learnsynth.report.scores import score, wilson_interval
-from learnsynth.report.text import training_lines
+from learnsynth.report.terminal import training_lines
 
 MARKUP = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "{{ 7 * 7 }}</svg>&amp;"]
 

@@ -14,9 +14,9 @@ from learnsynth.base.seeds import stream
 from learnsynth.data.dataset import Dataset
 from learnsynth.data.describing import understanding
 from learnsynth.design.design import Design, check_name
-from learnsynth.report import text
 from learnsynth.report.figures import learning_figures
 from learnsynth.report.page import summary_card
+from learnsynth.report.summary import learning_rows
 from learnsynth.training.freezing import DraftOptions, finished
 from learnsynth.training.options import Options
 from learnsynth.training.preparing import prepare
@@ -57,9 +57,7 @@ class Drafted:
         if self._model is not None or not isinstance(emitted, Draft):
             return self.model._repr_html_()
         size = ("size", f"about {emitted.size:,} gates, before minimising")
-        return summary_card(
-            self.design, [*text.learning_rows(learning_figures(self.outcome)), size]
-        )
+        return summary_card(self.design, [*learning_rows(learning_figures(self.outcome)), size])
 
 
 def draft(rows: Dataset, weights: np.ndarray | None, **given: Any) -> Drafted:

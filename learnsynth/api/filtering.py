@@ -18,7 +18,7 @@ from learnsynth.data.images import image_bytes
 from learnsynth.data.sampling import corrupted_windows, paired_windows
 from learnsynth.data.windows import Window
 from learnsynth.design.files import COMPARISON
-from learnsynth.report.pictures import fidelity, side_by_side
+from learnsynth.report.comparison import fidelity, side_by_side
 from learnsynth.training.median import median_like
 from learnsynth.training.options import FilterOptions, Options
 

@@ -197,7 +197,8 @@ class Model:
 
     def _repr_html_(self) -> str:
         from learnsynth.report.page import summary_card
-        from learnsynth.report.text import summary_rows, verification_rows
+        from learnsynth.report.summary import summary_rows
+        from learnsynth.report.verification import verification_rows
 
         rows = [*summary_rows(self.report), *verification_rows(self.report)]
         return summary_card(self.design, list(dict.fromkeys(rows)))

@@ -4,10 +4,14 @@ import logging
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 
 import click
 
 from learnsynth.base.progress import display, log
+from learnsynth.report.text import Rows, labelled
+
+_LINES_AT_A_TIME = 10_000
 
 
 class _Messages(logging.Handler):
@@ -49,5 +53,11 @@ def show_progress() -> Iterator[None]:
 
 
 def print_lines(lines: Iterable[str]) -> None:
-    # `color` keeps click from editing a label that looks like a terminal code.
-    click.echo("".join(f"{line}\n" for line in lines), nl=False, color=True)
+    waiting = iter(lines)
+    while batch := list(islice(waiting, _LINES_AT_A_TIME)):
+        # `color` keeps click from editing a label that looks like a terminal code.
+        click.echo("\n".join(batch), color=True)
+
+
+def print_rows(rows: Rows) -> None:
+    print_lines(labelled(rows))

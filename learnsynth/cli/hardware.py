@@ -1,17 +1,15 @@
 """Commands that take a run on to hardware."""
 
-import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
 import learnsynth
-from learnsynth.cli.console import print_lines, show_progress
-from learnsynth.cli.options import file_argument, run_argument
+from learnsynth.cli.console import print_rows, show_progress
+from learnsynth.cli.options import file_argument, run_argument, wrapper_options
 from learnsynth.hdl import choices
-from learnsynth.report.hardware import Rows, bitstream_rows, layout_rows, wrapper_rows
+from learnsynth.report.hardware import bitstream_rows, layout_rows, wrapper_rows
 from learnsynth.runs.folder import RunFolder
 from learnsynth.targets.boards import BOARDS
 from learnsynth.targets.technologies import METALS, layout_names
@@ -26,40 +24,6 @@ _time_limit_option = click.option(
     metavar="SECONDS",
     help="Give up placing and routing then.",
 )
-
-
-def _image_size(_context: object, _option: object, text: str | None) -> tuple[int, int] | None:
-    if text is None:
-        return None
-    if not (found := re.fullmatch(r"(\d{1,9})[xX](\d{1,9})", text)):
-        raise click.BadParameter("write it as WIDTHxHEIGHT, such as 640x480.")
-    return int(found[1]), int(found[2])
-
-
-def wrapper_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    options = [
-        click.option(
-            "--wrapper",
-            type=click.Choice(choices.WRAPPERS),
-            help="The ports to put around the circuit.",
-        ),
-        click.option("--pipeline", type=int, metavar="N", help="Cut it into N registered stages."),
-        click.option(
-            "--clock", type=float, metavar="MHZ", help="Cut it into enough for this clock."
-        ),
-        click.option(
-            "--axi-width",
-            type=int,
-            metavar="BITS",
-            help=f"Of TDATA.  [default: {choices.AXI_WIDTH}]",
-        ),
-        click.option(
-            "--image-size", callback=_image_size, metavar="WxH", help="Of the images, for pixels."
-        ),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
 
 
 @click.command()
@@ -86,7 +50,7 @@ def export(run: Path, **options: Any) -> None:
         figures = model.export(**options)
     model.update(run)
     rows = wrapper_rows(options["wrapper"] or "pipeline", figures) if "module" in figures else []
-    _print([*rows, *(("wrote", str(run / name)) for name in figures["files"])])
+    print_rows([*rows, *(("wrote", str(run / name)) for name in figures["files"])])
 
 
 @click.command()
@@ -107,7 +71,7 @@ def bitstream(run: Path, board: str, baud: int | None, time_limit: float, progra
             rate = choices.BAUD if baud is None else baud
             figures = model.bitstream(board, baud=rate, time_limit=time_limit)
         model.update(run)
-    _print(bitstream_rows(board, figures))
+    print_rows(bitstream_rows(board, figures))
     if program:
         with show_progress():
             model.program(board)
@@ -128,7 +92,7 @@ def hil(run: Path, file: Path, **options: Any) -> None:
     with show_progress():
         figures = learnsynth.load(run).hil(file, **options)
     answered = f"the model's answers on all {figures['rows']:,} rows, in {figures['seconds']:.1f} s"
-    _print([("simulated board" if options["simulate"] else "board", f"gave {answered}")])
+    print_rows([("simulated board" if options["simulate"] else "board", f"gave {answered}")])
 
 
 @click.command()
@@ -152,7 +116,7 @@ def layout(run: Path, tech: str, **options: Any) -> None:
     except UnroutedError as error:
         unrouted = error
     model.update(run)
-    _print(layout_rows(tech, model.report["layouts"][tech]))
+    print_rows(layout_rows(tech, model.report["layouts"][tech]))
     if unrouted:
         raise unrouted
 
@@ -164,12 +128,6 @@ def yosys(script: str) -> None:
     from learnsynth.cli.yosys_command import run_script
 
     run_script(script)
-
-
-def _print(rows: Rows) -> None:
-    from learnsynth.report.text import labelled
-
-    print_lines(labelled(rows))
 
 
 COMMANDS = [export, bitstream, hil, layout, yosys]

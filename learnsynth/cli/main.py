@@ -40,8 +40,9 @@ def run(arguments: list[str]) -> int:
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return 2
-    except click.ClickException as error:
-        return _fail(f"{error.format_message()} See `learnsynth --help`.", error.exit_code)
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "learnsynth"
+        return _fail(f"{error.format_message()} See `{command} --help`.", error.exit_code)
     except LearnsynthError as error:
         return _fail(str(error), error.exit_status)
     except (click.Abort, KeyboardInterrupt):

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from learnsynth.hdl import choices
 from learnsynth.targets.boards import BOARDS
 from learnsynth.targets.target import TARGETS
 from learnsynth.training.options import CODES, LEARNER_NAMES, OUTPUT_WEIGHTS, SPLITS, Options
@@ -37,17 +38,25 @@ def _column_types(_context: object, _option: object, pairs: tuple[str, ...]) -> 
     return {column: kind for column, _, kind in (pair.rpartition("=") for pair in pairs)}
 
 
-def _class_weights(_context: object, _option: object, given: tuple[str, ...]) -> object:
+def _class_weights(_context: object, _option: object, texts: tuple[str, ...]) -> object:
     """Pairs come an option each, or several with commas between them."""
-    if given in ((), ("balanced",)):
-        return given[0] if given else None
+    if texts in ((), ("balanced",)):
+        return texts[0] if texts else None
     weights: dict[str, float] = {}
-    for text in given:
+    for text in texts:
         # A comma ends a pair only after its weight, so a label may have commas too.
         if not re.fullmatch(f"(?:{_PAIR})+", text):
             raise click.BadParameter("write it as balanced, or as LABEL=WEIGHT.")
         weights |= {label: float(weight) for label, weight in re.findall(_PAIR, text)}
     return weights
+
+
+def _image_size(_context: object, _option: object, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (found := re.fullmatch(r"(\d{1,9})[xX](\d{1,9})", text)):
+        raise click.BadParameter("write it as WIDTHxHEIGHT, such as 640x480.")
+    return int(found[1]), int(found[2])
 
 
 def _setting(flag: str, kind: Any, text: str, **more: Any) -> Decorator:
@@ -146,10 +155,37 @@ _TRAINING: list[Decorator] = [
 ]
 
 
+_WRAPPER: list[Decorator] = [
+    click.option(
+        "--wrapper",
+        type=click.Choice(choices.WRAPPERS),
+        help="The ports to put around the circuit.",
+    ),
+    click.option("--pipeline", type=int, metavar="N", help="Cut it into N registered stages."),
+    click.option("--clock", type=float, metavar="MHZ", help="Cut it into enough for this clock."),
+    click.option(
+        "--axi-width",
+        type=int,
+        metavar="BITS",
+        help=f"Of TDATA.  [default: {choices.AXI_WIDTH}]",
+    ),
+    click.option(
+        "--image-size", callback=_image_size, metavar="WxH", help="Of the images, for pixels."
+    ),
+]
+
+
 def _with(options: list[Decorator], command: Callable[..., Any]) -> Callable[..., Any]:
     for option in reversed(options):
         command = option(command)
     return command
 
 
-training_options, circuit_options = partial(_with, _TRAINING), partial(_with, _CIRCUIT)
+training_options = partial(_with, _TRAINING)
+circuit_options = partial(_with, _CIRCUIT)
+wrapper_options = partial(_with, _WRAPPER)
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """Less those that were left out, so that the library's defaults hold."""
+    return {key: value for key, value in options.items() if value is not None}

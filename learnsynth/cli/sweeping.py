@@ -9,7 +9,7 @@ import learnsynth
 from learnsynth.api.swept import SWEPT_OPTIONS
 from learnsynth.base.errors import InputError, LearnsynthError
 from learnsynth.cli.console import print_lines, show_progress
-from learnsynth.cli.options import training_options
+from learnsynth.cli.options import given, training_options
 from learnsynth.cli.training import named_after
 
 _HELP = {
@@ -30,9 +30,8 @@ def sweep(files: tuple[Path, ...], run: Path | None, **options: Any) -> None:
     from learnsynth.report.sweep import sweep_lines
 
     folder = run or named_after(files[0], "sweep")
-    given = {key: value for key, value in options.items() if value is not None}
     with show_progress():
-        summary = learnsynth.sweep(list(files), output=folder, **given)
+        summary = learnsynth.sweep(list(files), output=folder, **given(options))
     failed = [each for each in summary["runs"] if each["failure"]]
     if summary["best"]:
         print_lines(sweep_lines(summary, folder))
@@ -46,8 +45,8 @@ def sweep(files: tuple[Path, ...], run: Path | None, **options: Any) -> None:
 def _as_list(single: click.Option) -> click.Option:
     """The same option, repeatable and with commas between its values."""
 
-    def split(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
-        texts = [text.strip() for each in given for text in each.split(",")]
+    def split(context: click.Context, option: click.Parameter, lists: tuple[str, ...]) -> Any:
+        texts = [text.strip() for each in lists for text in each.split(",")]
         return [single.type.convert(text, option, context) for text in texts] or None
 
     metavar = f"{single.make_metavar(click.Context(sweep))},..."

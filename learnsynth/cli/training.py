@@ -8,9 +8,10 @@ import click
 
 import learnsynth
 from learnsynth.cli.console import print_lines, show_progress
-from learnsynth.cli.options import liberty_option, training_options
+from learnsynth.cli.options import given, liberty_option, training_options
 from learnsynth.cli.using import verify_and_save
 from learnsynth.design.files import TRAINING_FILES, cells_name, mapped_name
+from learnsynth.report.terminal import training_lines
 from learnsynth.runs.folder import RunFolder
 from learnsynth.targets.target import TARGETS
 
@@ -59,9 +60,7 @@ def train_into(
     mapped = [name(target) for target in TARGETS for name in (mapped_name, cells_name)]
     RunFolder(run).check_writable([*TRAINING_FILES, *mapped, *more_files])
     with show_progress():
-        model = train(
-            list(files), **{key: value for key, value in options.items() if value is not None}
-        )
+        model = train(list(files), **given(options))
     model.save(run)
     return model, run
 
@@ -72,8 +71,6 @@ def named_after(file: Path, kind: str) -> Path:
 
 
 def print_report(model: "Model", run: Path) -> None:
-    from learnsynth.report.text import training_lines
-
     print_lines(training_lines(model.report, str(run)))
 
 

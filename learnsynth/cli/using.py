@@ -8,8 +8,11 @@ import click
 
 import learnsynth
 from learnsynth.base.errors import MismatchError
-from learnsynth.cli.console import print_lines, show_progress
+from learnsynth.cli.console import print_lines, print_rows, show_progress
 from learnsynth.cli.options import PATH, file_argument, liberty_option, run_argument
+from learnsynth.report.summary import synthesis_text
+from learnsynth.report.terminal import evaluation_lines
+from learnsynth.report.verification import check_rows
 from learnsynth.targets.target import TARGETS
 
 if TYPE_CHECKING:
@@ -24,14 +27,12 @@ if TYPE_CHECKING:
 @liberty_option
 def synth(run: Path, target: str | None, liberty: Path | None) -> None:
     """Count gates or LUTs, depth and area with Yosys."""
-    from learnsynth.report.text import synthesis_line
-
     target = target or ("generic" if liberty is None else "asic")
     model = learnsynth.load(run)
     with show_progress():
         figures = model.synthesize(target, liberty)
     model.update(run)
-    print_lines([synthesis_line(target, figures)])
+    print_rows([(target, synthesis_text(figures))])
 
 
 @click.command()
@@ -48,15 +49,13 @@ def verify(run: Path, data: Path | None, rows: int | None) -> None:
 def verify_and_save(
     model: "Model", run: Path, data: Path | None = None, rows: int | None = None
 ) -> None:
-    from learnsynth.report.text import verification_lines
-
     mismatch = None
     try:
         with show_progress():
             model.verify(data, rows)
     except MismatchError as error:
         mismatch = error
-    print_lines(verification_lines(model.report["verification"]))
+    print_rows(check_rows(model.report["verification"]))
     model.update(run)
     if mismatch is not None:
         raise mismatch
@@ -95,8 +94,6 @@ def encode(run: Path, file: Path) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 def evaluate(run: Path, file: Path, as_json: bool) -> None:
     """Score the circuit on labelled rows."""
-    from learnsynth.report.text import evaluation_lines
-
     figures = learnsynth.load(run).evaluate(file)
     print_lines([json.dumps(figures)] if as_json else evaluation_lines(figures))
 

@@ -15,8 +15,7 @@ import learnsynth
 from learnsynth.api.exporting import plan_for
 from learnsynth.base.errors import InputError
 from learnsynth.cli.console import show_progress
-from learnsynth.cli.hardware import wrapper_options
-from learnsynth.cli.options import training_options
+from learnsynth.cli.options import training_options, wrapper_options
 from learnsynth.cli.training import train_into
 from learnsynth.design.design import check_name
 from learnsynth.design.files import MODEL

@@ -1,136 +1,87 @@
-"""Choosing an encoding for the training rows: a field for each column that is worth one."""
+"""Choosing a schema for the training rows: the label, the classes and the encoding."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from learnsynth.base.errors import InputError
-from learnsynth.base.limits import check_limit
-from learnsynth.base.progress import log
 from learnsynth.data import cells
-from learnsynth.data.dataset import Dataset
+from learnsynth.data.dataset import Dataset, listing
 from learnsynth.data.encoding import Encoding
+from learnsynth.data.field_fitting import COLUMN_TYPES, fit_array, fit_table
 from learnsynth.data.fields import Field
-from learnsynth.data.guessing import guess_notation, guess_type, why_not_measured, why_not_names
-from learnsynth.data.numerals import numbers, try_numbers, words
-from learnsynth.data.scaling import is_whole, number_field
-
-COLUMN_TYPES = ("number", "category", "bits")
+from learnsynth.data.labels import find_classes
+from learnsynth.data.ports import Ports
+from learnsynth.data.schema import Schema, no_labels
 
 
-def fit_table(data: Dataset, types: Mapping[str, str]) -> tuple[tuple[Field, ...], dict[str, str]]:
-    """The fields of a table's columns, and the reason for each column that is left out."""
-    fields: list[Field] = []
+def fit_schema(
+    data: Dataset,
+    label: str | None = None,
+    ignore: Sequence[str] = (),
+    types: Mapping[str, str] | None = None,
+    ports: Ports | None = None,
+) -> tuple[Schema, dict[str, str]]:
+    """The schema of training rows, and the reason for each column that is left out."""
+    ports = ports or Ports()
+    ignored = [data.column_named(key, "--ignore") for key in ignore]
+    chosen = {data.column_named(key, "--type"): kind for key, kind in (types or {}).items()}
+    if not set(chosen.values()) <= set(COLUMN_TYPES):
+        raise InputError(f"--type: a column's type is one of {listing(COLUMN_TYPES)}")
+    label = None if label is None else data.column_named(label, "--label")
     left_out: dict[str, str] = {}
-    for name in data.columns:
-        made = _fit_column(data, name, types.get(name))
-        if isinstance(made, str):
-            left_out[name] = made
-        else:
-            fields += made
-    if not fields:
-        reasons = "".join(f"; {name!r} is {why}" for name, why in list(left_out.items())[:5])
+    if not len(data):
+        raise InputError(f"{data.source}: no row has a label")
+    fixed = ports.fields_for(data)
+    if data.array is not None:
+        if data.labels is None:
+            raise InputError(f"{data.source}: {no_labels(None)}")
+        encoding = ports.array_encoding(data) if fixed else fit_array(data)
+    elif data.labels is None:
+        label = label or _last_column(data, {*ignored, *(each.name for each in fixed)})
+        data = replace(data, labels=data.columns[label])
+    # Before the columns, so that a wrong label is refused at once.
+    classes: tuple[str, ...] = ()
+    if isinstance(data.labels, pa.ChunkedArray):
+        classes = find_classes(data, label, sure=chosen.get(label or "") == "category")
+    classes = ports.ordered_classes(classes, data)
+    if data.array is None:
+        inputs = data.without(label or "", *ignored)
+        fields, left_out = _listed(fixed, inputs, chosen) if fixed else fit_table(inputs, chosen)
+        encoding = Encoding(fields, None, label, tuple(data.columns), ports.x_width)
+    return Schema(encoding, classes, data.output_names), left_out
+
+
+def _last_column(data: Dataset, taken: set[str]) -> str:
+    if len(data.columns) < 2:
         raise InputError(
-            f"{data.source}: no column is left to learn from besides the label{reasons}; "
-            "--type COLUMN=TYPE keeps one"
+            f"{data.source}: only one column; a table needs inputs and a label, separated by "
+            "commas, semicolons, tabs, spaces or |"
         )
-    return _placed(fields), left_out
+    free = [name for name in data.columns if name not in taken]
+    if not free:
+        raise InputError(f"{data.source}: no column is left for the label")
+    return free[-1]
 
 
-def _fit_column(data: Dataset, name: str, chosen: str | None) -> list[Field] | str:
-    """The column's fields, or why it has none."""
-    column = data.columns[name]
-    parsed = None if chosen else try_numbers(column)
-    kind = chosen or guess_type(column, parsed)
-    if kind == "category":
-        if not chosen and (reason := why_not_names(column)):
-            return reason
-        made, missing = _category_field(name, column)
-        if twins := cells.near_twins(made.categories):
-            message = "%s: %r and %r in column %r count as different categories"
-            log.warning(message, data.source, *twins, name)
-    elif kind == "bits":
-        made, missing = _bits_field(name, data)
-    else:
-        notation = guess_notation(column, kind) if chosen else ""
-        remedy = "" if chosen else f", or pass --type '{name}=category'"
-        parsed = parsed or numbers(column, name, data.locate, remedy, notation)
-        missing = parsed.missing
-        values = parsed.values[~missing] if missing.any() else parsed.values
-        if not chosen and (reason := why_not_measured(name, values)):
-            return reason
-        made = replace(number_field(name, values), notation=notation)
-    return "empty" if missing.all() else _with_flag(made, missing.any())
+def _listed(
+    fields: tuple[Field, ...], inputs: Dataset, types: Mapping[str, str]
+) -> tuple[tuple[Field, ...], dict[str, str]]:
+    """As `fit_table`, where the ports have all the fields."""
+    read = dict.fromkeys(each.name for each in fields)
+    if clash := [name for name in read if name not in inputs.columns]:
+        raise InputError(f"--ports: {clash[0]!r} is the label or is left out, so it has no field")
+    if typed := [name for name in types if name in inputs.columns]:
+        raise InputError(f"--type: the ports decide what becomes of {typed[0]!r}")
+    return fields, {name: "not among the ports" for name in inputs.columns if name not in read}
 
 
-def fit_array(data: Dataset) -> Encoding:
-    """Bits stay bits and bytes stay bytes. The pixels of an image share one scale."""
-    array = data.array
-    assert array is not None
-    matrix = array.reshape(len(array), -1)
-    names = data.input_names or [f"x{index}" for index in range(matrix.shape[1])]
-    missing = np.isnan(matrix) if array.dtype.kind == "f" else np.broadcast_to(False, matrix.shape)
-    shared = (
-        Field("", "number", data.fixed_width) if data.fixed_width else _shared_field(array, missing)
-    )
-    fields: list[Field] = []
-    for index, (name, flagged) in enumerate(
-        zip(names, np.asarray(missing.any(axis=0)), strict=True)
-    ):
-        made = shared or number_field(name, matrix[~missing[:, index], index])
-        fields += _with_flag(replace(made, name=name), flagged)
-    return Encoding(_placed(fields), shape=array.shape[1:])
-
-
-def _shared_field(array: np.ndarray, missing: np.ndarray) -> Field | None:
-    is_image = array.ndim > 2
-    least, most = array.min(), array.max()
-    is_bytes = least >= 0 and most <= 255 and is_whole(array)
-    if array.dtype == bool or (is_bytes and most <= 1 and not is_image):
-        return Field("", "number", 1)
-    if is_bytes and (is_image or array.dtype == np.uint8):
-        return Field("", "number", 8)
-    return number_field("", array.ravel()[~missing.ravel()]) if is_image else None
-
-
-def _with_flag(made: Field, flagged: object) -> list[Field]:
-    return [made, Field(made.name, "missing", 1)] if flagged else [made]
-
-
-def _placed(fields: list[Field]) -> tuple[Field, ...]:
-    starts = np.cumsum([0, *(each.width for each in fields[:-1])]).tolist()
-    return tuple(replace(each, position=start) for each, start in zip(fields, starts, strict=True))
-
-
-def _bits_field(name: str, data: Dataset) -> tuple[Field, np.ndarray]:
-    """As wide as the digits that are written, or in whole bytes."""
-    column = data.columns[name]
-    notation = guess_notation(column, "bits")
-    parsed = words(column, name, data.locate, notation)
-    text = cells.blank_out(column.cast(pa.string()))
-    digits = pc.max(pc.binary_length(text)).as_py() or 1
-    if notation:
-        width = digits * (4 if notation == "hex" else 1)
-    elif cells.share_matching(text, "0[xX].*") == 1:
-        width = 4 * (digits - 2)
-    elif cells.share_matching(text, "0[bB].*") == 1:
-        width = digits - 2
-    else:
-        width = -(-max(1, int(parsed.values.max()).bit_length()) // 8) * 8
-    check_limit(f"{data.source}, column {name!r}", "columns", width)
-    return Field(name, "bits", width, notation=notation), parsed.missing
-
-
-def _category_field(name: str, column: pa.ChunkedArray) -> tuple[Field, np.ndarray]:
-    texts, rows = cells.distinct(column)
-    missing = np.array([text.lower() in cells.MISSING for text in texts])
-    names = cells.in_order([text for text in texts if text.lower() not in cells.MISSING])
-    # Spellings of one word share a code. Numerals do not: as categories, 01 and 1 may differ.
-    words = [word if isinstance(word := cells.meaning(text), str) else text for text in names]
-    numbered = {word: code for code, word in enumerate(dict.fromkeys(words))}
-    codes = {text: numbered[word] for text, word in zip(names, words, strict=True)}
-    width = max(1, len(numbered).bit_length())
-    return Field(name, "category", width, fallback=len(numbered), categories=codes), missing[rows]
+def group_numbers(data: Dataset, name: str) -> np.ndarray:
+    """Each row's group, numbered in order of appearance."""
+    texts, rows = cells.distinct(data.columns[name])
+    if "" in texts:
+        place = data.locate(int(np.argmax(rows == texts.index(""))))
+        raise InputError(f"{place}: the group in column {name!r} is missing")
+    return rows

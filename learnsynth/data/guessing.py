@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from learnsynth.data import cells
+from learnsynth.data.fixed_point import is_whole
 from learnsynth.data.numerals import Numbers
-from learnsynth.data.scaling import is_whole
 
 IDENTIFIER, TIME, FREE_TEXT = "an identifier", "a time", "free text"
 

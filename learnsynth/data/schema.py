@@ -1,7 +1,7 @@
-"""From a user's rows to encoded, labelled ones: for training, and for a model that exists."""
+"""From a user's rows to encoded, labelled ones."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
@@ -14,10 +14,7 @@ from learnsynth.base.progress import log
 from learnsynth.data import cells
 from learnsynth.data.dataset import Dataset, listing
 from learnsynth.data.encoding import Encoding
-from learnsynth.data.fields import Field
-from learnsynth.data.fitting import COLUMN_TYPES, fit_array, fit_table
-from learnsynth.data.labels import class_indices, find_classes
-from learnsynth.data.ports import Ports
+from learnsynth.data.labels import class_indices
 
 
 @dataclass(frozen=True)
@@ -44,7 +41,7 @@ class Schema:
         """Fields, and class indices or output bits. -1 is an unknown class, or no given output."""
         data = self.aligned(data)
         if data.labels is None:
-            raise InputError(f"{data.source}: {_no_labels(self.encoding.label)}")
+            raise InputError(f"{data.source}: {no_labels(self.encoding.label)}")
         if not len(data):
             raise InputError(f"{data.source}: no row has a label")
         outputs = data.labels.shape[1] if isinstance(data.labels, np.ndarray) else 1
@@ -113,80 +110,10 @@ def _respelt(columns: dict[str, pa.ChunkedArray], names: set[str]) -> dict[str, 
     return {renamed.get(name, name): column for name, column in columns.items()}
 
 
-def _no_labels(column: str | None) -> str:
+def no_labels(column: str | None) -> str:
     if column:
         return f"the label column {column!r} is missing"
     return (
         "no labels; an .npz needs an array 'y', image files a folder for each class, and IDX "
         "images their labels file beside them"
     )
-
-
-def fit_schema(
-    data: Dataset,
-    label: str | None = None,
-    ignore: Sequence[str] = (),
-    types: Mapping[str, str] | None = None,
-    ports: Ports | None = None,
-) -> tuple[Schema, dict[str, str]]:
-    """The schema of training rows, and the reason for each column that is left out."""
-    ports = ports or Ports()
-    ignored = [data.column_named(key, "--ignore") for key in ignore]
-    chosen = {data.column_named(key, "--type"): kind for key, kind in (types or {}).items()}
-    if not set(chosen.values()) <= set(COLUMN_TYPES):
-        raise InputError(f"--type: a column's type is one of {listing(COLUMN_TYPES)}")
-    label = None if label is None else data.column_named(label, "--label")
-    left_out: dict[str, str] = {}
-    if not len(data):
-        raise InputError(f"{data.source}: no row has a label")
-    fixed = ports.fields_for(data)
-    if data.array is not None:
-        if data.labels is None:
-            raise InputError(f"{data.source}: {_no_labels(None)}")
-        encoding = ports.array_encoding(data) if fixed else fit_array(data)
-    elif data.labels is None:
-        label = label or _last_column(data, {*ignored, *(each.name for each in fixed)})
-        data = replace(data, labels=data.columns[label])
-    # Before the columns, so that a wrong label is refused at once.
-    classes: tuple[str, ...] = ()
-    if isinstance(data.labels, pa.ChunkedArray):
-        classes = find_classes(data, label, sure=chosen.get(label or "") == "category")
-    classes = ports.ordered_classes(classes, data)
-    if data.array is None:
-        inputs = data.without(label or "", *ignored)
-        fields, left_out = _listed(fixed, inputs, chosen) if fixed else fit_table(inputs, chosen)
-        encoding = Encoding(fields, None, label, tuple(data.columns), ports.x_width)
-    return Schema(encoding, classes, data.output_names), left_out
-
-
-def _last_column(data: Dataset, taken: set[str]) -> str:
-    if len(data.columns) < 2:
-        raise InputError(
-            f"{data.source}: only one column; a table needs inputs and a label, separated by "
-            "commas, semicolons, tabs, spaces or |"
-        )
-    free = [name for name in data.columns if name not in taken]
-    if not free:
-        raise InputError(f"{data.source}: no column is left for the label")
-    return free[-1]
-
-
-def _listed(
-    fields: tuple[Field, ...], inputs: Dataset, types: Mapping[str, str]
-) -> tuple[tuple[Field, ...], dict[str, str]]:
-    """As `fit_table`, where the ports have all the fields."""
-    read = dict.fromkeys(each.name for each in fields)
-    if clash := [name for name in read if name not in inputs.columns]:
-        raise InputError(f"--ports: {clash[0]!r} is the label or is left out, so it has no field")
-    if typed := [name for name in types if name in inputs.columns]:
-        raise InputError(f"--type: the ports decide what becomes of {typed[0]!r}")
-    return fields, {name: "not among the ports" for name in inputs.columns if name not in read}
-
-
-def group_numbers(data: Dataset, name: str) -> np.ndarray:
-    """Each row's group, numbered in order of appearance."""
-    texts, rows = cells.distinct(data.columns[name])
-    if "" in texts:
-        place = data.locate(int(np.argmax(rows == texts.index(""))))
-        raise InputError(f"{place}: the group in column {name!r} is missing")
-    return rows

@@ -1,4 +1,4 @@
-"""Where the marks of a chart go. templates/chart.html draws them."""
+"""Where the marks of a chart go. templates/chart.svg draws them."""
 
 import math
 from collections.abc import Callable, Sequence

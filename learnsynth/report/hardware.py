@@ -2,7 +2,7 @@
 
 from typing import Any
 
-Rows = list[tuple[str, str]]
+from learnsynth.report.text import Rows, counted
 
 
 def hardware_rows(report: dict[str, Any]) -> Rows:
@@ -22,7 +22,7 @@ def wrapper_rows(kind: str, figures: dict[str, Any]) -> Rows:
         rate = f"a {row} every {'clock' if clocks == 1 else f'{clocks:g} clocks'}"
         if mhz := figures.get("clock_mhz"):
             rate += f": {1e6 * mhz / clocks:,.0f} a second at {mhz:g} MHz"
-        latency = f"{_counted(figures['latency'], 'clock')}, with {_counted(stages, 'stage')}"
+        latency = f"{counted(figures['latency'], 'clock')}, with {counted(stages, 'stage')}"
         rows += [("latency", latency), ("throughput", rate)]
     if "fmax_mhz" in figures:
         routed = f"{figures['fmax_mhz']:.1f} MHz for the core alone, routed on {figures['board']}"
@@ -35,17 +35,17 @@ def wrapper_rows(kind: str, figures: dict[str, Any]) -> Rows:
         for key in ("carry_cells", "memory_cells")
         if figures.get(key)
     }
-    sizes = (_counted(figures[key], name) for key, name in names.items() if key in figures)
+    sizes = (counted(figures[key], name) for key, name in names.items() if key in figures)
     return [*rows, (figures["target"], ", ".join(sizes))]
 
 
 def bitstream_rows(board: str, figures: dict[str, Any]) -> Rows:
     cells, available = figures["cells"], figures["available_cells"]
     use = f"{cells:,} of {available:,} cells ({cells / available:.0%})"
-    stored = _counted(figures["stored_bits"], "input bit")
+    stored = counted(figures["stored_bits"], "input bit")
     return [
         ("bitstream", f"{figures['file']}, for {board} at {figures['baud']:,} baud"),
-        ("use", f"{use}, with {_counted(figures['stages'], 'stage')} and {stored}"),
+        ("use", f"{use}, with {counted(figures['stages'], 'stage')} and {stored}"),
         ("Fmax", f"{figures['fmax_mhz']:.1f} MHz; the clock is {figures['clock_mhz']} MHz"),
     ]
 
@@ -60,19 +60,3 @@ def layout_rows(tech: str, figures: dict[str, Any]) -> Rows:
         ("failed nets", f"{figures['failed_nets']:,}, at a density of {figures['density']:g}"),
         ("proved equal", f"{figures['netlist']}, read back from the DEF, against the model"),
     ]
-
-
-def wrapper_check_rows(verification: dict[str, Any]) -> Rows:
-    return [
-        (
-            f"cocotb {kind}",
-            f"passed on {result['words']:,} words"
-            if result["passed"]
-            else f"FAILED: {', '.join(result['faults'])}",
-        )
-        for kind, result in verification.get("wrappers", {}).items()
-    ]
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

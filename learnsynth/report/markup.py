@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader
 
 from learnsynth.report import charts
-from learnsynth.report.pictures import RAMP
+from learnsynth.report.heat import RAMP
 from learnsynth.report.text import percent
 
 

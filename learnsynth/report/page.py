@@ -7,15 +7,16 @@ import numpy as np
 
 from learnsynth.design.design import Design
 from learnsynth.design.files import COMPARISON
-from learnsynth.report import text
+from learnsynth.report import accuracy, summary, verification
 from learnsynth.report.charts import Chart, Point, share_axis, size_chart
 from learnsynth.report.gates import equations, gates_of
 from learnsynth.report.hardware import hardware_rows
+from learnsynth.report.heat import heat_map
 from learnsynth.report.influence import influence
 from learnsynth.report.markup import render
-from learnsynth.report.pictures import heat_map
 from learnsynth.report.portmap import input_rows, output_rows
 from learnsynth.report.schematic import schematic_of
+from learnsynth.report.text import Rows, percent
 from learnsynth.targets.goal import UNIT_NAMES
 
 _MOST_CLASSES_TABULATED, _MOST_MISTAKES_LISTED = 30, 10
@@ -24,7 +25,7 @@ _MOST_CLASSES_TABULATED, _MOST_MISTAKES_LISTED = 30, 10
 def report_page(design: Design, report: dict[str, Any], files: Mapping[str, bytes]) -> bytes:
     """`files` are those of the run. A report of an earlier release lacks some figures."""
     encoding, circuit = design.schema.encoding, gates_of(design)
-    judged = text.judged_rows(report)
+    judged = accuracy.judged_rows(report)
     effects = report.get("influence") or influence(design, None)
     unit = UNIT_NAMES[report["minimising"]["unit"]]
     return render(
@@ -33,7 +34,9 @@ def report_page(design: Design, report: dict[str, Any], files: Mapping[str, byte
         encoding=encoding,
         report=report,
         files=files,
-        text=text,
+        accuracy=accuracy,
+        summary=summary,
+        verification=verification,
         unit=unit,
         judged=judged,
         confusion=_confusion(judged.get("confusion")),
@@ -52,7 +55,7 @@ def report_page(design: Design, report: dict[str, Any], files: Mapping[str, byte
     )
 
 
-def summary_card(design: Design, rows: text.Rows) -> str:
+def summary_card(design: Design, rows: Rows) -> str:
     """For a notebook."""
     read = f"{len(design.netlist.used_inputs):,} of its {design.netlist.inputs:,} bits are read"
     ports = [("x", read), *output_rows(design)]
@@ -104,9 +107,9 @@ def _curve_chart(curve: list[dict[str, Any]], unit: str) -> Chart | None:
     points = [
         Point(
             size := each["estimated_size"],
-            accuracy := each["validation_accuracy"],
+            share := each["validation_accuracy"],
             each["learner"],
-            f"{each['learner']}: {text.percent(accuracy)} with about {size:,} {unit}",
+            f"{each['learner']}: {percent(share)} with about {size:,} {unit}",
             each["chosen"],
         )
         for each in curve

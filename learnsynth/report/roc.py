@@ -1,4 +1,4 @@
-"""The ROC curve of integer scores."""
+"""The ROC curve of integer scores. scikit-learn has one too, and takes over a second to import."""
 
 from typing import Any
 

@@ -8,10 +8,11 @@ import pyarrow as pa
 from learnsynth.base.cancel import Stop
 from learnsynth.base.errors import InputError
 from learnsynth.data.dataset import Dataset
+from learnsynth.data.fitting import fit_schema, group_numbers
 from learnsynth.data.labels import class_named
 from learnsynth.data.ports import Ports
 from learnsynth.data.rows import Rows
-from learnsynth.data.schema import Schema, fit_schema, group_numbers
+from learnsynth.data.schema import Schema
 from learnsynth.data.split import Split, split_rows
 from learnsynth.data.weights import (
     balancing_weights,

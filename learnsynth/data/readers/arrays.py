@@ -54,10 +54,15 @@ def from_arrays(inputs: np.ndarray, labels: np.ndarray | None, source: str) -> D
 def as_labels(labels: np.ndarray) -> pa.ChunkedArray:
     flat = labels.ravel()
     if flat.dtype.kind == "O":
-        flat = np.array(["" if label is None else label for label in flat], object)
+        flat = np.array(["" if _is_absent(label) else label for label in flat], object)
     return pa.chunked_array(
         [np.strings.decode(flat) if flat.dtype.kind == "S" else flat.astype(str)]
     )
+
+
+def _is_absent(label: object) -> bool:
+    """None, or one of pandas's marks. The text "nan" may be a class."""
+    return not isinstance(label, str) and str(label) in ("None", "nan", "<NA>", "NaT")
 
 
 def read_npz(content: bytes, source: str) -> Dataset:

@@ -1,25 +1,11 @@
-"""Heat maps, and how near an image is to its original: in figures, and side by side."""
+"""How near an image is to its original: in figures, and side by side."""
 
-import io
 import math
 
 import numpy as np
-from PIL import Image, ImageColor, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont
 
 _DETAIL, _GAP, _CAPTION = 384, 8, 24
-RAMP = ("#fff6d8", "#fdc05c", "#ec6a2c", "#b01f47", "#3d0f52")
-_NO_VALUE = (222, 226, 232)
-
-
-def heat_map(shares: np.ndarray) -> bytes:
-    """A PNG with a pixel for each share, from 0 to 1 along `RAMP`. NaN is grey."""
-    stops = np.array([ImageColor.getrgb(colour) for colour in RAMP])
-    places = np.linspace(0, 1, len(RAMP))
-    pixels = np.stack([np.interp(shares, places, channel) for channel in stops.T], axis=-1)
-    pixels[np.isnan(shares)] = _NO_VALUE
-    content = io.BytesIO()
-    Image.fromarray(pixels.round().astype(np.uint8)).save(content, "PNG")
-    return content.getvalue()
 
 
 def fidelity(image: np.ndarray, original: np.ndarray, levels: int) -> dict[str, float | None]:

@@ -1,0 +1,136 @@
+"""Choosing an encoding for the training rows: a field for each column that is worth one."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from learnsynth.base.errors import InputError
+from learnsynth.base.limits import check_limit
+from learnsynth.base.progress import log
+from learnsynth.data import cells
+from learnsynth.data.dataset import Dataset
+from learnsynth.data.encoding import Encoding
+from learnsynth.data.fields import Field
+from learnsynth.data.fixed_point import is_whole, number_field
+from learnsynth.data.guessing import guess_notation, guess_type, why_not_measured, why_not_names
+from learnsynth.data.numerals import numbers, try_numbers, words
+
+COLUMN_TYPES = ("number", "category", "bits")
+
+
+def fit_table(data: Dataset, types: Mapping[str, str]) -> tuple[tuple[Field, ...], dict[str, str]]:
+    """The fields of a table's columns, and the reason for each column that is left out."""
+    fields: list[Field] = []
+    left_out: dict[str, str] = {}
+    for name in data.columns:
+        made = _fit_column(data, name, types.get(name))
+        if isinstance(made, str):
+            left_out[name] = made
+        else:
+            fields += made
+    if not fields:
+        reasons = "".join(f"; {name!r} is {why}" for name, why in list(left_out.items())[:5])
+        raise InputError(
+            f"{data.source}: no column is left to learn from besides the label{reasons}; "
+            "--type COLUMN=TYPE keeps one"
+        )
+    return _placed(fields), left_out
+
+
+def _fit_column(data: Dataset, name: str, chosen: str | None) -> list[Field] | str:
+    """The column's fields, or why it has none."""
+    column = data.columns[name]
+    parsed = None if chosen else try_numbers(column)
+    kind = chosen or guess_type(column, parsed)
+    if kind == "category":
+        if not chosen and (reason := why_not_names(column)):
+            return reason
+        made, missing = _category_field(name, column)
+        if twins := cells.near_twins(made.categories):
+            message = "%s: %r and %r in column %r count as different categories"
+            log.warning(message, data.source, *twins, name)
+    elif kind == "bits":
+        made, missing = _bits_field(name, data)
+    else:
+        notation = guess_notation(column, kind) if chosen else ""
+        remedy = "" if chosen else f", or pass --type '{name}=category'"
+        parsed = parsed or numbers(column, name, data.locate, remedy, notation)
+        missing = parsed.missing
+        values = parsed.values[~missing] if missing.any() else parsed.values
+        if not chosen and (reason := why_not_measured(name, values)):
+            return reason
+        made = replace(number_field(name, values), notation=notation)
+    return "empty" if missing.all() else _with_flag(made, missing.any())
+
+
+def fit_array(data: Dataset) -> Encoding:
+    """Bits stay bits and bytes stay bytes. The pixels of an image share one scale."""
+    array = data.array
+    assert array is not None
+    matrix = array.reshape(len(array), -1)
+    names = data.input_names or [f"x{index}" for index in range(matrix.shape[1])]
+    missing = np.isnan(matrix) if array.dtype.kind == "f" else np.broadcast_to(False, matrix.shape)
+    shared = (
+        Field("", "number", data.fixed_width) if data.fixed_width else _shared_field(array, missing)
+    )
+    fields: list[Field] = []
+    for index, (name, flagged) in enumerate(
+        zip(names, np.asarray(missing.any(axis=0)), strict=True)
+    ):
+        made = shared or number_field(name, matrix[~missing[:, index], index])
+        fields += _with_flag(replace(made, name=name), flagged)
+    return Encoding(_placed(fields), shape=array.shape[1:])
+
+
+def _shared_field(array: np.ndarray, missing: np.ndarray) -> Field | None:
+    is_image = array.ndim > 2
+    least, most = array.min(), array.max()
+    is_bytes = least >= 0 and most <= 255 and is_whole(array)
+    if array.dtype == bool or (is_bytes and most <= 1 and not is_image):
+        return Field("", "number", 1)
+    if is_bytes and (is_image or array.dtype == np.uint8):
+        return Field("", "number", 8)
+    return number_field("", array.ravel()[~missing.ravel()]) if is_image else None
+
+
+def _with_flag(made: Field, flagged: object) -> list[Field]:
+    return [made, Field(made.name, "missing", 1)] if flagged else [made]
+
+
+def _placed(fields: list[Field]) -> tuple[Field, ...]:
+    starts = np.cumsum([0, *(each.width for each in fields[:-1])]).tolist()
+    return tuple(replace(each, position=start) for each, start in zip(fields, starts, strict=True))
+
+
+def _bits_field(name: str, data: Dataset) -> tuple[Field, np.ndarray]:
+    """As wide as the digits that are written, or in whole bytes."""
+    column = data.columns[name]
+    notation = guess_notation(column, "bits")
+    parsed = words(column, name, data.locate, notation)
+    text = cells.blank_out(column.cast(pa.string()))
+    digits = pc.max(pc.binary_length(text)).as_py() or 1
+    if notation:
+        width = digits * (4 if notation == "hex" else 1)
+    elif cells.share_matching(text, "0[xX].*") == 1:
+        width = 4 * (digits - 2)
+    elif cells.share_matching(text, "0[bB].*") == 1:
+        width = digits - 2
+    else:
+        width = -(-max(1, int(parsed.values.max()).bit_length()) // 8) * 8
+    check_limit(f"{data.source}, column {name!r}", "columns", width)
+    return Field(name, "bits", width, notation=notation), parsed.missing
+
+
+def _category_field(name: str, column: pa.ChunkedArray) -> tuple[Field, np.ndarray]:
+    texts, rows = cells.distinct(column)
+    missing = np.array([text.lower() in cells.MISSING for text in texts])
+    names = cells.in_order([text for text in texts if text.lower() not in cells.MISSING])
+    # Spellings of one word share a code. Numerals do not: as categories, 01 and 1 may differ.
+    words = [word if isinstance(word := cells.meaning(text), str) else text for text in names]
+    numbered = {word: code for code, word in enumerate(dict.fromkeys(words))}
+    codes = {text: numbered[word] for text, word in zip(names, words, strict=True)}
+    width = max(1, len(numbered).bit_length())
+    return Field(name, "category", width, fallback=len(numbered), categories=codes), missing[rows]
