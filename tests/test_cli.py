@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -104,8 +105,24 @@ def test_doctor_finds_every_tool_working(cli):
     assert "cocotb" in "".join(lines) and all(line.startswith("ok") for line in lines), lines
 
 
-def test_help_loads_no_heavy_library():
-    command = [sys.executable, "-X", "importtime", "-m", "learnsynth", "train", "--help"]
-    result = subprocess.run(command, capture_output=True, text=True, check=True)
-    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert "click" in imported and not imported & {"numba", "amaranth", "sklearn", "pyarrow"}
+@pytest.mark.parametrize(
+    ("command", "needed"),
+    [
+        ("train --help", set()),
+        ("predict run rows.csv", {"numpy", "pyarrow"}),
+        ("encode run rows.csv", {"numpy", "pyarrow"}),
+        ("evaluate run rows.csv", {"numpy", "pyarrow"}),
+        ("synth run", {"numpy", "pyarrow"}),
+    ],
+)
+def test_a_command_loads_no_heavy_library_that_it_does_not_need(
+    command, needed, orchard, run_copy, write
+):
+    folder = write("rows.csv", orchard.test.read_text()).parent
+    words = [sys.executable, "-X", "importtime", "-m", "learnsynth", *command.split()]
+    result = subprocess.run(words, cwd=folder, capture_output=True, text=True, check=True)
+    # A library that is kept out is listed too, but none of its modules.
+    imported = set(re.findall(r"\| +(\w+)\.", result.stderr))
+    heavy = {"amaranth", "numba", "numpy", "pandas", "pyarrow", "scipy", "sklearn"}
+    assert "click" in imported and imported & heavy == needed
+    assert "predict" not in command or result.stdout.splitlines() == orchard.labels

@@ -110,6 +110,14 @@ def test_what_only_names_a_row_is_left_out(name, cells, reason):
     assert not fitted({name: "category"}, **{name: cells})[1]
 
 
+@pytest.mark.parametrize("form", ["{} mm", "${}", "{}%", "({})", "{}-"])
+def test_numbers_that_a_unit_or_a_sign_makes_text_are_pointed_out(form, caplog):
+    sizes = [form.format(n + 0.5) if n % 2 else str(n) for n in range(30)]
+    fit_schema(open_source({"size": sizes, "deck": ["1st", "2nd"] * 15, "label": [0, 1] * 15}))
+    (warning,) = caplog.messages
+    assert f"'size' is read as text, for cells such as {sizes[1]!r}" in warning
+
+
 def test_a_time_as_a_number_counts_seconds():
     times = ["1970-01-01 00:00:00", "1970-01-02T00:00:05"]
     assert codes(fitted({"t": "number"}, t=times)[0], t=times) == [[0, 86405]]

@@ -3,12 +3,14 @@
 import io
 from datetime import datetime
 from decimal import Decimal
+from zipfile import ZipFile
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
+import xlwt
 from PIL import Image
 from pyarrow import parquet
 from test_readers import CLEAN, understood
@@ -56,6 +58,30 @@ def xlsx(**sheets):
     return saved(book.save)
 
 
+def xls(rows):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("data")
+    for row, cells in enumerate(rows):
+        for column, cell in enumerate(cells):
+            sheet.write(row, column, cell)
+    return saved(book.save)
+
+
+def ods():
+    return saved(lambda file: pd.DataFrame(COLUMNS).to_excel(file, index=False, engine="odf"))
+
+
+def zipped_again(content):
+    """With its members in another order, as a general archiver leaves them."""
+
+    def save(file):
+        with ZipFile(io.BytesIO(content)) as old, ZipFile(file, "w") as new:
+            for name in sorted(old.namelist()):
+                new.writestr(name, old.read(name))
+
+    return saved(save)
+
+
 def as_parquet(**columns):
     return saved(lambda file: parquet.write_table(pa.table(columns), file))
 
@@ -72,6 +98,9 @@ SAVED_AS = {
     "xlsx with numbers as text": lambda: xlsx(
         data=[HEADER, *([str(cell or "#N/A") for cell in row] for row in ROWS)]
     ),
+    "xls": lambda: xls([HEADER, *ROWS]),
+    "ods": ods,
+    "ods zipped again": lambda: zipped_again(ods()),
     "parquet": lambda: as_parquet(**COLUMNS),
     "parquet with decimals, bytes and lists": lambda: as_parquet(
         extra=[[1]] * 4,

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -41,13 +39,3 @@ def test_format_2_gives_the_answers_that_it_gave(write):
 def test_a_netlist_on_pythons_integers(count):
     netlist, rows = random_netlist(count), random_bits(count, 7)
     assert np.array_equal(on_integers(netlist, bit_encoding(7), rows).T, evaluate(netlist, rows))
-
-
-def test_predict_of_a_few_rows_does_not_wait_for_numba(write):
-    text, labels, _ = plant()
-    script = (
-        "import sys; from learnsynth.cli.main import run; run(sys.argv[1:]); print(*sys.modules)"
-    )
-    words = [sys.executable, "-c", script, "predict", SAVED_RUNS / "format-2", write("a", text)]
-    *answers, modules = subprocess.check_output(words, text=True).splitlines()
-    assert answers == labels and "numba" not in modules.split()

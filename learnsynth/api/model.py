@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow as pa
 
-from learnsynth.api.sources import Source, open_examples, open_rows
+from learnsynth.api.sources import Source, is_path, open_examples, open_rows
 from learnsynth.base.errors import InputError, LearnsynthError
 from learnsynth.base.progress import log, task
 from learnsynth.design.design import Design
@@ -91,8 +92,9 @@ class Model:
         from learnsynth.backend.synthesis import synthesize
 
         library = None if liberty is None else Path(liberty)
+        name, levels = self.design.name, self.design.netlist.most_gate_levels
         with task(f"Synthesising for {target}"):
-            result = synthesize(self.file(VERILOG), self.design.name, find_target(target), library)
+            result = synthesize(self.file(VERILOG), name, find_target(target), library, levels)
         self.record_synthesis(target, result)
         return result.figures
 
@@ -209,7 +211,10 @@ class Model:
 
     def _values(self, rows: Source) -> np.ndarray:
         schema = self.design.schema
-        return schema.encode(open_rows(rows, schema.names))
+        values = schema.encode(open_rows(rows, schema.names))
+        if is_path(rows):  # Arrow would keep the room that the file's text took.
+            pa.default_memory_pool().release_unused()
+        return values
 
     def _set_report(self, report: dict[str, Any]) -> None:
         self._files[REPORT] = report_bytes(report)

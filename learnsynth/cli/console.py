@@ -11,7 +11,7 @@ import click
 from learnsynth.base.progress import display, log
 from learnsynth.report.text import Rows, labelled
 
-_LINES_AT_A_TIME = 10_000
+LINES_AT_A_TIME = 10_000
 
 
 class _Messages(logging.Handler):
@@ -54,7 +54,7 @@ def show_progress() -> Iterator[None]:
 
 def print_lines(lines: Iterable[str]) -> None:
     waiting = iter(lines)
-    while batch := list(islice(waiting, _LINES_AT_A_TIME)):
+    while batch := list(islice(waiting, LINES_AT_A_TIME)):
         # `color` keeps click from editing a label that looks like a terminal code.
         click.echo("\n".join(batch), color=True)
 

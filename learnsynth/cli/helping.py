@@ -9,7 +9,6 @@ from learnsynth.base.errors import ToolError
 from learnsynth.cli.console import print_lines
 from learnsynth.cli.options import PATH
 
-
 _LISTING = "\n".join(f"{name:<8}{each.description}" for name, each in EXAMPLES.items())
 
 

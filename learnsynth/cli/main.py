@@ -25,10 +25,20 @@ group = click.Group(
 click.version_option(package_name="learnsynth")(group)
 
 
+class _NoPandas:
+    """Arrow imports pandas wherever it is installed, which doubles the time for a few rows."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
+
+
 def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
+    if sys.argv[1:2] in (["predict"], ["encode"], ["evaluate"]):
+        sys.meta_path.insert(0, _NoPandas())
     sys.exit(run(sys.argv[1:]))
 
 

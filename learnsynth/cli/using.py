@@ -1,14 +1,15 @@
 """Commands that use a run."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import learnsynth
 from learnsynth.base.errors import MismatchError
-from learnsynth.cli.console import print_lines, print_rows, show_progress
+from learnsynth.cli.console import LINES_AT_A_TIME, print_lines, print_rows, show_progress
 from learnsynth.cli.options import PATH, file_argument, liberty_option, run_argument
 from learnsynth.report.summary import synthesis_text
 from learnsynth.report.terminal import evaluation_lines
@@ -16,6 +17,8 @@ from learnsynth.report.verification import check_rows
 from learnsynth.targets.target import TARGETS
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from learnsynth.api.model import Model
 
 
@@ -69,13 +72,19 @@ def verify_and_save(
 def predict(run: Path, file: Path, scores: bool, no_reject: bool) -> None:
     """Print the circuit's answer for each row, or ? for one that it rejects."""
     if scores:
-        print_lines(map(str, learnsynth.load(run).scores(file).tolist()))
+        print_lines(map(str, _items(learnsynth.load(run).scores(file))))
         return
     answers = learnsynth.load(run).predict(file, reject=not no_reject)
     if answers.ndim == 1:
-        print_lines(answers.tolist())
+        print_lines(_items(answers))
     else:
         print_lines((row + ord("0")).tobytes().decode() for row in answers)
+
+
+def _items(array: "np.ndarray") -> Iterator[Any]:
+    """Some at a time, as Python's objects take many times the room."""
+    for start in range(0, len(array), LINES_AT_A_TIME):
+        yield from array[start : start + LINES_AT_A_TIME].tolist()
 
 
 @click.command()

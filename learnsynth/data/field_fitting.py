@@ -15,7 +15,13 @@ from learnsynth.data.dataset import Dataset
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field
 from learnsynth.data.fixed_point import is_whole, number_field
-from learnsynth.data.guessing import guess_notation, guess_type, why_not_measured, why_not_names
+from learnsynth.data.guessing import (
+    decorated_number,
+    guess_notation,
+    guess_type,
+    why_not_measured,
+    why_not_names,
+)
 from learnsynth.data.numerals import numbers, try_numbers, words
 
 COLUMN_TYPES = ("number", "category", "bits")
@@ -46,6 +52,9 @@ def _fit_column(data: Dataset, name: str, chosen: str | None) -> list[Field] | s
     parsed = None if chosen else try_numbers(column)
     kind = chosen or guess_type(column, parsed)
     if kind == "category":
+        if not chosen and cells.is_text(column) and (cell := decorated_number(column)):
+            message = "%s: column %r is read as text, for cells such as %r; write plain numbers"
+            log.warning(message, data.source, name, cell)
         if not chosen and (reason := why_not_names(column)):
             return reason
         made, missing = _category_field(name, column)

@@ -28,6 +28,11 @@ _DATE = (
 _CLOCK = r"[0-2]?\d:[0-5]\d(:[0-6]\d([.,]\d+)?)? ?(?i:[ap]m)? ?([A-Z]{1,4}|[+-]\d\d(:?\d\d)?)?"
 _TIME = rf"({_DATE})((T|,? +){_CLOCK})?|{_CLOCK}"
 
+_FIGURE = r"[+-]?\d[\d,.]*"
+_DECORATED = rf"[+-]?[$€£¥] ?{_FIGURE}|{_FIGURE} ?([$€£¥%-]|[a-zA-Zµ°/²³]{{1,5}})|\({_FIGURE}\)"
+# Fewer different values, such as 1st and 2nd, serve as well as categories.
+_FEWEST_MEASUREMENTS = 10
+
 
 def guess_type(column: pa.ChunkedArray, parsed: Numbers | None) -> str:
     """`parsed` is the column as numbers, if it is. A format may have declared it categories."""
@@ -61,6 +66,16 @@ def why_not_names(column: pa.ChunkedArray) -> str | None:
     if len(present) < _FEWEST_ROWS_TO_JUDGE or 2 * len(present.unique()) <= len(present):
         return None
     return FREE_TEXT if cells.share_matching(_sample(present), r"(?s).* .*") > 0.5 else IDENTIFIER
+
+
+def decorated_number(column: pa.ChunkedArray) -> str | None:
+    """A cell such as 12 kg, $12 or (12), if the column would be numbers without those marks."""
+    sample = _sample(column)
+    if cells.share_matching(sample, f"{_DECORATED}|{cells.NUMBER_LIKE}") < _NEARLY_ALL:
+        return None
+    decorated = sample.filter(cells.matches(sample, _DECORATED))
+    is_measured = len(decorated) and len(sample.unique()) >= _FEWEST_MEASUREMENTS
+    return decorated[0].as_py() if is_measured else None
 
 
 def why_not_measured(name: str, values: np.ndarray) -> str | None:

@@ -67,6 +67,11 @@ def class_named(label: str, classes: tuple[str, ...], option: str) -> int:
     return index
 
 
+def are_right(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each row. Of many outputs, those that are -1 in `labels` do not count."""
+    return answers == labels if labels.ndim == 1 else ((answers == labels) | (labels < 0)).all(1)
+
+
 def _label_texts(data: Dataset) -> tuple[list[str], np.ndarray]:
     assert isinstance(data.labels, pa.ChunkedArray)
     texts, rows = distinct(data.labels)

@@ -10,6 +10,7 @@ import numpy as np
 
 from learnsynth.base.cancel import Stop
 from learnsynth.data.encoding import Encoding
+from learnsynth.data.labels import are_right
 from learnsynth.data.rows import Rows
 from learnsynth.learners.bank import FeatureBank, PackedRows
 from learnsynth.logic.builder import Builder
@@ -85,10 +86,6 @@ class Problem:
         """For every row, the answer that weighs most among these rows."""
         labels = np.full(len(rows), np.bincount(rows.labels, rows.weights).argmax())
         return labels if self.patterns is None else self.patterns[labels] > 0
-
-
-def are_right(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    return answers == labels if labels.ndim == 1 else ((answers == labels) | (labels < 0)).all(1)
 
 
 def merit(errors: float, size: float) -> float:

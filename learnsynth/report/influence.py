@@ -6,7 +6,6 @@ import numpy as np
 
 from learnsynth.base.seeds import stream
 from learnsynth.design.design import Design, input_packer
-from learnsynth.logic.simulation import simulate
 
 # Work goes with columns times nodes times words of 64 rows.
 _MOST_WORK, _FEWEST_WORDS, _MOST_WORDS = 200_000_000, 4, 128
@@ -17,6 +16,9 @@ def influence(design: Design, values: np.ndarray | None) -> dict[str, Any]:
 
     Rows are drawn from `values`, or without them are random bits.
     """
+    # Commands that only show a run's figures again start without Numba.
+    from learnsynth.logic.simulation import simulate
+
     netlist, encoding = design.netlist, design.schema.encoding
     columns = _columns_read(design)
     words = _MOST_WORK // (1 + len(columns) * (len(netlist) + len(netlist.used_inputs)))

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from learnsynth.data.rows import row_hashes
+from learnsynth.data.labels import are_right
 from learnsynth.design.design import Design
-from learnsynth.learners.problem import are_right
 from learnsynth.report.roc import roc_curve
 
 
@@ -67,6 +66,8 @@ def _majority_accuracy(labels: np.ndarray) -> float:
     """Of always giving the commonest answer of these rows."""
     if labels.ndim == 1:
         return float(np.bincount(labels[labels >= 0]).max() / len(labels))
+    from learnsynth.data.rows import row_hashes  # A kernel, which classes need not wait for.
+
     _, firsts, counts = np.unique(row_hashes(labels), return_index=True, return_counts=True)
     return float(are_right(labels[firsts[counts.argmax()]] > 0, labels).mean())
 

@@ -11,8 +11,10 @@ from learnsynth.base.errors import InputError
 from learnsynth.data.cover import Cover
 from learnsynth.data.dataset import Dataset
 from learnsynth.data.readers import arrays, columnar, delimited, pla, sheets, weka
-from learnsynth.data.readers.files import as_utf8, read_bytes
+from learnsynth.data.readers.files import as_utf8, read_bytes, zip_members
 
+_XLS = b"\xd0\xcf\x11\xe0"
+_WORKBOOK_MEMBERS = {"[Content_Types].xml", "content.xml"}
 _IMAGE = rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|BM.{4}\0{4}|II\*\0|MM\0\*|RIFF.{4}WEBP|P[25-6]\n[#\d]"
 # How each begins, and what to do with it.
 _OTHER_FORMATS = {
@@ -36,10 +38,13 @@ def read(path: Path, known_columns: Collection[str] = ()) -> Dataset | Cover:
     for beginning, advice in _OTHER_FORMATS.items():
         if re.match(beginning, content):
             raise InputError(f"{path}: this is {advice}")
-    if sheets.is_workbook(content):
+    members = zip_members(content, path)
+    if content.startswith(_XLS) or _WORKBOOK_MEMBERS.intersection(members):
         return sheets.read_workbook(content, source, None, known_columns)
-    if content.startswith(b"PK\x03\x04"):
+    if any(name.endswith(".npy") for name in members):
         return arrays.read_npz(content, source)
+    if members:
+        raise InputError(f"{path}: this is an archive; unpack it first")
     if content.startswith(b"PAR1\x15"):
         return columnar.read_parquet(content, source)
     if arrays.is_idx(content):

@@ -4,7 +4,6 @@ import io
 import math
 import re
 import zipfile
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -14,17 +13,8 @@ from numpy.lib import format as npy
 from learnsynth.base.errors import InputError
 from learnsynth.base.limits import check_limit, check_table_size
 from learnsynth.data.dataset import Dataset, by_row, listing
-from learnsynth.data.readers.files import read_bytes
+from learnsynth.data.readers.files import ZIP_FAULTS, read_bytes
 
-_ZIP_FAULTS = (
-    ValueError,
-    OSError,
-    EOFError,
-    KeyError,
-    RuntimeError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 
 
@@ -69,12 +59,10 @@ def read_npz(content: bytes, source: str) -> Dataset:
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             names = [name.removesuffix(".npy") for name in archive.namelist()]
-            if names == archive.namelist():
-                raise InputError(f"{source}: this is an archive; unpack it first")
             arrays = {name: _member(archive, name, source) for name in ("X", "y") if name in names}
     except InputError:
         raise
-    except _ZIP_FAULTS as error:
+    except ZIP_FAULTS as error:
         cause = (
             "it holds Python objects; save numbers or strings" if "pickle" in str(error) else error
         )

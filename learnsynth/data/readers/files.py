@@ -3,11 +3,22 @@
 import codecs
 import gzip
 import io
+import zipfile
 import zlib
 from pathlib import Path
 
 from learnsynth.base.errors import InputError
 from learnsynth.base.limits import check_limit
+
+ZIP_FAULTS = (
+    ValueError,
+    OSError,
+    EOFError,
+    KeyError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 def read_bytes(path: Path) -> bytes:
@@ -20,6 +31,17 @@ def read_bytes(path: Path) -> bytes:
         raise InputError(f"{path}: the gzip data is damaged or cut short ({error})") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+
+
+def zip_members(content: bytes, path: Path) -> list[str]:
+    """The names in a zip file, as .npz, .xlsx and .ods are. Any other file has none."""
+    if not content.startswith(b"PK\x03\x04"):
+        return []
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            return archive.namelist()
+    except ZIP_FAULTS:
+        raise InputError(f"{path}: the file is damaged or cut short") from None
 
 
 def as_utf8(content: bytes, path: Path) -> bytes:

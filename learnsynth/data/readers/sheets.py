@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -16,13 +15,8 @@ from learnsynth.data.readers.delimited import read_table
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
 
-_WORKBOOK = rb"\xd0\xcf\x11\xe0|PK\x03\x04.{26}(\[Content_Types\]|_rels/|docProps/|xl/|mimetype)"
 # A sheet with less than this share of the largest one's cells is taken for notes.
 _SHARE_OF_NOTES = 0.1
-
-
-def is_workbook(content: bytes) -> bool:
-    return bool(re.match(_WORKBOOK, content, re.DOTALL))
 
 
 def read_workbook(
