@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -81,6 +82,12 @@ def accuracy_by_abc(aiger, test_pla):
         int(re.search(rf"{word}\s*=\s*(\d+)", printed)[1]) for word in ("Total", "Correct")
     )
     return correct / total
+
+
+def least_seconds(work, *arguments, repeats=3):
+    """After a first call, which loads what it needs."""
+    work(*arguments)
+    return min(timeit.repeat(lambda: work(*arguments), number=1, repeat=repeats))
 
 
 def judge(targets):

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 
+from learnsynth.bits.jit import kernel
 from learnsynth.data.encoding import Encoding, Field
 from learnsynth.data.schema import Schema
 from learnsynth.design.design import Design, Port
@@ -113,3 +114,8 @@ def rare_class(rows, seed=0):
 
 def accuracy_on(model, rows, labels):
     return (model.predict(rows).astype(int) == labels).mean()
+
+
+def compiled(routine):
+    """As kernels call it. Called from Python, a routine runs uncompiled."""
+    return kernel(routine.py_func)

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 from sklearn.metrics import log_loss
-from support import random_bits
+from support import compiled, random_bits
 
 from learnsynth.bits.counting import BIT, add_ones, entropy, n_log_n
-from learnsynth.bits.packing import Packer, pack, pack_ranges, unpack
+from learnsynth.bits.packing import pack, pack_masked, pack_ranges, unpack
 from learnsynth.bits.transposing import transpose
 
 
@@ -28,15 +28,14 @@ def test_packed_tests_match_numpy(dtype):
     assert (pack_ranges(values, fields, low, high) == pack(inside.T).T).all()
     places = random.integers(0, np.iinfo(dtype).bits, 20)
     bits = values[:, fields] >> places.astype(dtype) & 1
-    inverted = np.arange(len(fields)) % 2 == 1
-    packer = Packer.of_bits(values.dtype, fields, places, inverted)
-    assert (packer(values) == pack(((bits > 0) ^ inverted).T).T).all()
+    masks = np.uint64(1) << places.astype(np.uint64)
+    assert (pack_masked(values, fields, masks, masks, masks) == pack(bits.T).T).all()
 
 
 def test_ones_are_counted_under_the_mask():
     words = np.random.default_rng(0).integers(0, 2**64, 37, np.uint64)
     counts = np.arange(37)
-    add_ones(words, words[0], counts)
+    compiled(add_ones)(words, words[0], counts)
     assert (counts == np.arange(37) + np.bitwise_count(words & words[0])).all()
 
 

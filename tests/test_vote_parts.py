@@ -1,9 +1,11 @@
 """The parts of `vote`, each against plain NumPy."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import log_softmax
-from support import all_rows, as_integers, evaluate, sums
+from support import all_rows, as_integers, compiled, evaluate, sums
 
 from learnsynth.base.cancel import Stop
 from learnsynth.bits.packing import pack, unpack
@@ -11,12 +13,11 @@ from learnsynth.data.augmenting import Canvas, jitter
 from learnsynth.data.encoding import Encoding, Field
 from learnsynth.data.rows import Rows
 from learnsynth.learners.problem import Problem, netlist_of
-from learnsynth.learners.vote import cells, loss
+from learnsynth.learners.vote import cells, loss, sampling
 from learnsynth.learners.vote.annealing import State, anneal
 from learnsynth.learners.vote.batches import gather
 from learnsynth.learners.vote.counting import Tally
 from learnsynth.learners.vote.course import Course
-from learnsynth.learners.vote.network import Network
 from learnsynth.learners.vote.recipe import Recipe
 from learnsynth.logic.builder import Builder
 from learnsynth.targets.goal import Goal
@@ -78,8 +79,7 @@ def test_each_test_is_the_same_packed_and_built(arity):
 
 def test_the_cost_of_a_flip_is_the_rise_in_softmax_loss():
     random, rows, gain = np.random.default_rng(0), 1024, 0.3
-    network = Network.empty(np.zeros(0), np.zeros(0), 3, 3)
-    network.tap_classes[1:], network.tap_weights[1:] = (0, 0, 2), (4, 2, 4)
+    taps = np.array([[1, 4, 0, 4], [2, 5, 0, 2], [3, 6, 2, 4]], np.int32)
     bits = random.integers(0, 2, (7, rows))
     scores, weights = random.normal(0, 5, (3, rows)), random.random(rows).astype(np.float32)
     targets = random.dirichlet([0.3] * 3, rows).T.astype(np.float32).copy()
@@ -87,7 +87,8 @@ def test_the_cost_of_a_flip_is_the_rise_in_softmax_loss():
     loss.to_chances(odds, gain)
     batch = loss.Batch(pack(bits), targets, weights, odds, odds.sum(axis=0), gain)
     rises = np.zeros(rows, np.float32)
-    loss.cost_of_flips(network, batch, np.arange(1, 4), np.arange(4, 7), rises)
+    spread = compiled(loss.cost_of_flips)(batch, taps, 0, rows, rises)
+    assert spread == pytest.approx(np.abs(rises).sum())
 
     def in_bits(scores):
         return -(targets * log_softmax(scores * gain * np.log(2), axis=0)).sum(axis=0) / np.log(2)
@@ -96,20 +97,30 @@ def test_the_cost_of_a_flip_is_the_rise_in_softmax_loss():
     assert rises == pytest.approx(weights * (in_bits(scores + steps) - in_bits(scores)), abs=2e-3)
 
 
-def test_an_offer_is_scored_by_the_cells_that_it_would_make():
-    random, rows = np.random.default_rng(0), 512
+@pytest.mark.parametrize(("rows", "strongest"), [(512, 100), (4608, 3)])
+def test_an_offer_is_scored_by_the_cells_that_it_would_make(rows, strongest):
+    random = np.random.default_rng(0)
     nets = np.vstack([np.zeros(rows, int), random.integers(0, 2, (7, rows))])
-    offers, rises = random.integers(0, 2, (64, rows)), random.integers(-3, 4, rows)
-    sample, totals = cells.Sample.for_rows(rows), np.zeros(64, np.int64)
-    noise = np.zeros(rows, np.float32)
-    count = cells.draw(sample, rises.astype(np.float32), 1.0, noise, pack(nets[7]))
-    cells.sum_cells(sample, count, pack(nets), np.arange(1, 7, dtype=np.int32), totals)
-    by_offer, scores = np.zeros((64, 64), np.int16), np.zeros(64, np.int16)
-    cells.sum_offers(sample, count, pack(offers.T).view(np.uint32), by_offer)
-    pulls = np.where(nets[7], rises, -rises)
+    offers, rises = (
+        random.integers(0, 2, (1024, rows)),
+        random.integers(-strongest, strongest, rows),
+    )
+    sample, noise = sampling.Sample.for_rows(rows), np.zeros(rows, np.float32)
+    draw, sum_cells, sum_offers = map(
+        compiled, (sampling.draw, sampling.sum_cells, sampling.sum_offers)
+    )
+    for shard in range(len(sample.starts)):
+        draw(sample, shard, rises.astype(np.float32), 1.0, noise, pack(nets[7]))
+        sum_cells(sample, shard, pack(nets), np.arange(1, 7, dtype=np.int32))
+    by_offer, scores = np.ones((64, 1024), np.int16), np.zeros(1024, np.int16)
+    for cell, strip in np.ndindex(64, 2):
+        sum_offers(sample, cell, strip, pack(offers.T), by_offer[cell])
+    pulls, totals = np.where(nets[7], rises, -rises), sample.totals.sum(axis=0)
+    assert totals[sampling.SQUARES] == (pulls**2).sum()
+    score_offers = compiled(cells.score_offers)
     for place in range(6):
-        cells.score_offers(totals, by_offer, place, scores)
-        for offer, score in zip(offers, scores, strict=True):
+        score_offers(totals, by_offer, place, scores)
+        for offer, score in zip(offers[::9], scores[::9], strict=True):
             pins = np.vstack([nets[1 : 1 + place], offer, nets[2 + place : 7]])
             assert score == np.abs(np.bincount(as_integers(pins.T), pulls)).sum()
 
@@ -131,6 +142,22 @@ def test_annealing_keeps_its_books_and_its_bounds(arity):
         assert network.levels[taps].max(initial=0) <= schedule.levels + 1
         assert not network.pins[order, arity:].any()
     assert len(taps) > 10
+
+
+def test_threads_that_share_the_steps_change_nothing():
+    course = course_of(*sums(40_000, classes=6), 4, 6)
+    shape, supply = course.shape(coarse=False), course.supply(0, coarse=False)
+    schedule = Recipe(150, None, 1.5, 0, False).schedule(shape, supply, 1e6, 0)
+    schedule = replace(schedule, rounds=4, rows=(40_000, 40_000))
+
+    def network(jobs):
+        random = np.random.default_rng(0)
+        *_, last = anneal(shape, State.empty(shape), supply, schedule, random, jobs, Stop())
+        return last.network
+
+    alone, shared = network(1), network(4)
+    assert len(alone.taps()) > 10
+    assert (alone.tables == shared.tables).all() and (alone.pins == shared.pins).all()
 
 
 def test_kept_rows_are_weighted_to_stand_for_all():

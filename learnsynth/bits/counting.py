@@ -4,12 +4,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from learnsynth.bits.jit import kernel, popcount
+from learnsynth.bits.jit import popcount, routine
 
 BIT = 1 << 20
 
 
-@kernel
+@routine
 def add_ones(features: np.ndarray, mask: np.uint64, counts: np.ndarray) -> None:
     """To each of `counts`, add the ones that its word of `features` has under `mask`."""
     for feature in range(len(features)):
@@ -23,7 +23,7 @@ def n_log_n(rows: int) -> np.ndarray:
     return np.rint(counts * np.log2(np.maximum(counts, 1)) * BIT).astype(np.int64)
 
 
-@kernel
+@routine
 def entropy(table: np.ndarray, negatives: int, positives: int) -> int:
     """The label's entropy over a set of rows, times their number. `table` is `n_log_n`."""
     # Unsigned indices spare the check for a negative one.

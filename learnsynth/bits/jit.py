@@ -1,29 +1,87 @@
-"""How kernels are compiled.
+"""How kernels, and the routines that they call, are compiled.
+
+Compiling is most of a first run. A routine is compiled once for each set of types, whatever
+constants it is given, and with no entry from Python. Most need no memory from the heap, which also
+spares them counting references to every array that they are passed.
 
 Numba's cache does not notice an edit to a function in another file. After changing a function that
 kernels elsewhere call, delete the `__pycache__` folders.
 """
 
+import threading
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from numba import njit, types
+from numba.core import cgutils, event
+from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
+
+from learnsynth.base.progress import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_has_compiled = threading.Event()
+
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
 
 def kernel(function: Function) -> Function:
-    """Compile on first use, to run without the interpreter lock."""
+    """Called from Python. It is compiled on first use, and runs without the interpreter lock."""
     try:
-        return cast(Function, njit(nogil=True, cache=True, error_model="numpy")(function))
+        return cast(Function, njit(nogil=True, cache=True, **_OPTIONS)(function))
     except RuntimeError:  # No folder for the cache is writable.
-        return cast(Function, njit(nogil=True, error_model="numpy")(function))
+        return cast(Function, njit(nogil=True, **_OPTIONS)(function))
+
+
+def is_cache_cold(wanted: Any) -> bool:
+    """Whether others had to be compiled, and this kernel is not loaded and can be cached."""
+    return _has_compiled.is_set() and not wanted.signatures and bool(wanted.stats.cache_path)
+
+
+def routine(function: Function) -> Function:
+    """Called from kernels. It gives no array back, and makes none but by `on_stack`."""
+    return cast(Function, _Routine(function, _nrt=False))
+
+
+def allocating_routine(function: Function) -> Function:
+    return cast(Function, _Routine(function, _nrt=True))
 
 
 def inlined(function: Function) -> Function:
-    """A step of a kernel's inner loop, which must become part of it for the loop to vectorise."""
-    return cast(Function, njit(forceinline=True, error_model="numpy")(function))
+    """A routine that must melt into its caller's inner loop, for that to vectorise."""
+    return cast(Function, _Routine(function, _nrt=False, forceinline=True))
+
+
+class _Routine(CPUDispatcher):
+    """Constants and int32 are passed as int64. From Python it runs uncompiled."""
+
+    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
+        hidden = {"nopython": True, "no_cpython_wrapper": True}
+        super().__init__(function, targetoptions=_OPTIONS | hidden | options)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.py_func(*arguments)
+
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        plain = map(types.unliteral, arguments)
+        wide = tuple(types.int64 if kind == types.int32 else kind for kind in plain)
+        return super().get_call_template(wide, keywords)
+
+
+class _Notice(event.Listener):
+    def on_start(self, compiling: Any) -> None:
+        is_ours = compiling.data["dispatcher"].py_func.__module__.startswith("learnsynth.")
+        if is_ours and not _has_compiled.is_set():
+            _has_compiled.set()
+            log.info("Compiling kernels for this processor. Later runs load them from a cache")
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
 
 
 @intrinsic
@@ -34,3 +92,20 @@ def popcount(typing_context: Any, word: Any) -> Any:
         return builder.ctpop(arguments[0])
 
     return types.int64(types.uint64), emit
+
+
+@intrinsic(prefer_literal=True)
+def on_stack(typing_context: Any, length: Any, dtype: Any) -> Any:
+    """Zeros that last until the calling function returns. `length` must be a constant."""
+    kind = types.Array(dtype.instance_type, 1, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        item, count = context.get_data_type(kind.dtype), length.literal_value
+        size = context.get_abi_sizeof(item)
+        data = cgutils.alloca_once(builder, item, count)
+        cgutils.memset(builder, data, cgutils.intp_t(count * size), 0)
+        array = context.make_array(kind)(context, builder)
+        populate_array(array, data, [cgutils.intp_t(count)], [cgutils.intp_t(size)], size, None)
+        return array._getvalue()
+
+    return kind(length, dtype), emit

@@ -6,9 +6,21 @@ They check no bounds, and take one-dimensional contiguous arrays.
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
+
+# A strip is so many uint64: one cache line.
+STRIP = 8
+
+
+def in_strips(rows: int, words: int) -> np.ndarray:
+    """Room for uint64 (rows, words) that begins on a cache line, as NumPy's own does not."""
+    room = np.empty(rows * words + STRIP, np.uint64)
+    start = -room.ctypes.data // room.itemsize % STRIP
+    return room[start : start + rows * words].reshape(rows, words)
 
 
 def _lanes(context: Any, builder: Any, kind: Any, array: Any, start: Any, count: int) -> Any:
@@ -53,6 +65,72 @@ def within(typing_context: Any, array: Any, start: Any, mask: Any, low: Any, spa
         return builder.bitcast(inside, ir.IntType(64))
 
     return types.uint64(array, types.int64, *[array.dtype] * 3), emit
+
+
+@intrinsic
+def copy_strip(
+    typing_context: Any, target: Any, at: Any, source: Any, start: Any, mask: Any
+) -> Any:
+    """`target[at : at + STRIP] = source[start : start + STRIP] ^ mask`, on uint64."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        words = builder.load(
+            _lanes(context, builder, source, arguments[2], arguments[3], STRIP), align=1
+        )
+        words = builder.xor(words, _repeated(builder, arguments[4], STRIP))
+        builder.store(
+            words, _lanes(context, builder, target, arguments[0], arguments[1], STRIP), align=1
+        )
+
+    return types.none(target, types.int64, source, types.int64, types.uint64), emit
+
+
+@intrinsic
+def add_strips(typing_context: Any, array: Any, start: Any, carries: Any) -> Any:
+    """A full adder on the three strips from `start`. The sums replace the first of them."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        words, first, carried = arguments
+        places = [builder.add(first, first.type(STRIP * strip)) for strip in range(3)] + [carried]
+        strips = [_lanes(context, builder, array, words, place, STRIP) for place in places]
+        a, b, c = (builder.load(strip, align=1) for strip in strips[:3])
+        differ = builder.xor(a, b)
+        builder.store(builder.xor(differ, c), strips[0], align=1)
+        builder.store(builder.or_(builder.and_(a, b), builder.and_(differ, c)), strips[3], align=1)
+
+    return types.none(array, types.int64, types.int64), emit
+
+
+@intrinsic
+def swap_bits(
+    typing_context: Any, array: Any, upper: Any, lower: Any, shift: Any, mask: Any
+) -> Any:
+    """Swap the bits `mask << shift` of the strip at `upper` with `mask` of that at `lower`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        strips = [_lanes(context, builder, array, arguments[0], at, STRIP) for at in arguments[1:3]]
+        a, b = (builder.load(strip, align=1) for strip in strips)
+        shifts, masks = (_repeated(builder, each, STRIP) for each in arguments[3:])
+        differ = builder.and_(builder.xor(builder.lshr(a, shifts), b), masks)
+        builder.store(builder.xor(a, builder.shl(differ, shifts)), strips[0], align=1)
+        builder.store(builder.xor(b, differ), strips[1], align=1)
+
+    return types.none(array, *[types.int64] * 4), emit
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Have `array[index]` on its way into the cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        element = _lanes(context, builder, array, arguments[0], arguments[1], 1)
+        place = builder.bitcast(element, cgutils.voidptr_t)
+        to_read_data_soon = [cgutils.int32_t(flag) for flag in (0, 3, 1)]
+        kind = ir.FunctionType(ir.VoidType(), [place.type, *[cgutils.int32_t] * 3])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(fetch, [place, *to_read_data_soon])
+
+    return types.none(array, types.int64), emit
 
 
 @intrinsic

@@ -2,18 +2,21 @@
 
 import numpy as np
 
-from learnsynth.bits.jit import inlined, kernel
+from learnsynth.bits.jit import inlined, routine
 
 
-@kernel
-def apply_table(table: np.uint64, operands: np.ndarray, nets: np.ndarray, target: int) -> None:
-    """Set row `target` of `nets` (nets, words) to `table` of the six rows `operands`.
+@routine
+def apply_table(
+    table: np.uint64, operands: np.ndarray, nets: np.ndarray, target: int, start: int, end: int
+) -> None:
+    """On these words, set row `target` of `nets` (nets, words) to `table` of six rows.
 
     Row 0 must be zeros: it stands for an operand that is not used.
     """
-    a, b, c = nets[operands[0]], nets[operands[1]], nets[operands[2]]
-    d, e, f = nets[operands[3]], nets[operands[4]], nets[operands[5]]
-    result = nets[target]
+    a, b = nets[operands[0], start:end], nets[operands[1], start:end]
+    c, d = nets[operands[2], start:end], nets[operands[3], start:end]
+    e, f = nets[operands[4], start:end], nets[operands[5], start:end]
+    result = nets[target, start:end]
     if operands[4] or operands[5]:
         for at in range(len(result)):
             four = a[at], b[at], c[at], d[at]

@@ -33,42 +33,16 @@ def pack_masked(
     values: np.ndarray, fields: np.ndarray, masks: np.ndarray, low: np.ndarray, high: np.ndarray
 ) -> np.ndarray:
     """Test t is `low[t] <= values[:, fields[t]] & masks[t] <= high[t]`. Gives (words, tests)."""
-    return Packer(values.dtype, fields, masks, low, high)(values)
-
-
-class Packer:
-    """`pack_masked`, prepared once for many calls."""
-
-    def __init__(
-        self,
-        dtype: np.dtype,
-        fields: np.ndarray,
-        masks: np.ndarray,
-        low: np.ndarray,
-        high: np.ndarray,
-    ) -> None:
-        self._used, places = np.unique(fields, return_inverse=True)
-        self._places, self._dtype = places.astype(np.int64), dtype
-        self._ranges = masked_ranges(dtype, masks, low, high)
-
-    @classmethod
-    def of_bits(
-        cls, dtype: np.dtype, fields: np.ndarray, bits: np.ndarray, inverted: np.ndarray
-    ) -> "Packer":
-        """Test t is bit `bits[t]` of field `fields[t]`, or its inverse."""
-        masks = np.uint64(1) << bits.astype(np.uint64)
-        return cls(dtype, fields, masks, masks * ~inverted, masks * ~inverted)
-
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        values = values.astype(self._dtype, copy=False)
-        packed = np.empty((-(-len(values) // 64), len(self._places)), np.uint64)
-        step = max(1, _VALUES_AT_A_TIME // (64 * max(1, len(self._used))))
-        for start in range(0, len(packed), step):
-            blocks = to_blocks(values[64 * start : 64 * (start + step)], self._used)
-            pack_blocks(blocks, self._places, self._ranges, packed[start : start + step])
-        if len(values) % 64:
-            packed[-1] &= np.uint64((1 << len(values) % 64) - 1)
-        return packed
+    used, places = np.unique(fields, return_inverse=True)
+    ranges = masked_ranges(values.dtype, masks, low, high)
+    packed = np.empty((-(-len(values) // 64), len(places)), np.uint64)
+    step = max(1, _VALUES_AT_A_TIME // (64 * max(1, len(used))))
+    for start in range(0, len(packed), step):
+        blocks = to_blocks(values[64 * start : 64 * (start + step)], used)
+        pack_blocks(blocks, places, ranges, packed[start : start + step])
+    if len(values) % 64:
+        packed[-1] &= np.uint64((1 << len(values) % 64) - 1)
+    return packed
 
 
 def masked_ranges(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from learnsynth.bits.jit import inlined, kernel, popcount
+from learnsynth.bits.jit import inlined, popcount, routine
 from learnsynth.bits.lanes import lowest_bit
 
 
@@ -20,7 +20,7 @@ def below(state: np.ndarray, count: int) -> int:
     return int(uniform(state) * count)
 
 
-@kernel
+@routine
 def random_row(rows: np.ndarray, state: np.ndarray) -> tuple[int, np.uint64]:
     """The word and the bit of one of these packed rows, or word -1 if there is none."""
     total = 0

@@ -1,10 +1,13 @@
 """Encoded, labelled and weighted rows: what learners see."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from learnsynth.bits.jit import kernel
+
+_ROWS_AT_A_TIME = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -16,7 +19,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, chosen: np.ndarray) -> "Rows":
+    def __getitem__(self, chosen: np.ndarray | slice) -> "Rows":
         return Rows(self.values[chosen], self.labels[chosen], self.weights[chosen])
 
     def __add__(self, other: "Rows") -> "Rows":
@@ -25,6 +28,12 @@ class Rows:
             np.concatenate([self.labels, other.labels]),
             np.concatenate([self.weights, other.weights]),
         )
+
+
+def in_batches(answer: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> np.ndarray:
+    """`answer(values)`, for a function of each row that needs much memory on the way."""
+    batches = np.split(values, range(_ROWS_AT_A_TIME, len(values), _ROWS_AT_A_TIME))
+    return np.concatenate(list(map(answer, batches)))
 
 
 def row_hashes(values: np.ndarray) -> np.ndarray:

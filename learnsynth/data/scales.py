@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from learnsynth.base.threads import in_parts
 from learnsynth.data.fields import Field
 from learnsynth.data.numerals import EXACT_IN_FLOATS
 
@@ -27,7 +28,12 @@ def scaled(array: np.ndarray, scales: np.ndarray, dtype: np.dtype) -> np.ndarray
     """As `Encoding.encode`; None if a value is missing or infinite."""
     from learnsynth.bits.scaling import to_fixed_point
 
-    # Always read-only, so that Numba compiles one version for each type.
-    numbers, values = array.ravel().view(), np.empty(array.shape, dtype)
-    numbers.flags.writeable = False
-    return values if to_fixed_point(numbers, scales, values.reshape(-1)) else None
+    values = np.empty(array.shape, dtype)
+
+    def scale(rows: slice) -> bool:
+        # Always read-only, so that Numba compiles one version for each type.
+        numbers = array[rows].ravel().view()
+        numbers.flags.writeable = False
+        return to_fixed_point(numbers, scales, values[rows].reshape(-1))
+
+    return values if all(in_parts(scale, len(array), 8 * array.shape[1])) else None

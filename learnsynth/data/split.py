@@ -1,6 +1,7 @@
 """The one place where rows are held out."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -27,8 +28,11 @@ class Split:
 
     For a working point or a reject limit, `estimate` stays out of `last_fit` too, and
     `calibration` has its rows weighed by their copies alone. If there are none, it has them all.
+
+    `values` has the rows of `train` and then all the others. The parts are views of it.
     """
 
+    values: np.ndarray
     train: Rows
     valid: Rows
     estimate: Rows | None
@@ -41,10 +45,7 @@ class Split:
 
     @property
     def held_out_values(self) -> np.ndarray:
-        parts = [
-            rows.values for rows in (self.valid, self.estimate) if rows and rows is not self.train
-        ]
-        return np.concatenate([self.train.values[:0], *parts])
+        return self.values[len(self.train) :]
 
 
 def split_rows(
@@ -73,24 +74,30 @@ def split_rows(
     else:
         parts = _split_at_random(hashes, rows.labels, shares, seed)
 
-    train, held_out, estimate = (
-        _merged(rows, hashes, np.flatnonzero(parts == part)) for part in (TRAIN, VALID, ESTIMATE)
-    )
-    fitted, calibration = np.arange(len(rows)), None
+    merged = [_merged(rows, hashes, parts == part) for part in (TRAIN, VALID, ESTIMATE)]
+    order, weights = map(np.concatenate, zip(*merged, strict=True))
+    known = Rows(rows.values[order], rows.labels[order], weights)
+    if valid is not None:
+        known += valid
+    ends = np.cumsum([len(chosen) for chosen, _ in merged]).tolist()
+    train, held_out, estimate = (known[start:end] for start, end in pairwise([0, *ends]))
+
+    fitted, calibration = ends[VALID if calibrating else ESTIMATE], None
     if calibrating:
         copies = replace(rows, weights=np.ones(len(rows)))
-        calibration = _merged(copies, hashes, fitted[parts == ESTIMATE] if estimate else fitted)
-        fitted = fitted[parts != ESTIMATE]
-    last_fit = _merged(rows, hashes, fitted) if parts[fitted].any() else None
-    return Split(train, valid or held_out or train, estimate or None, last_fit, calibration)
+        chosen, counts = _merged(copies, hashes, (parts == ESTIMATE) | (not estimate))
+        calibration = replace(rows[chosen], weights=counts)
+    last_fit = known[:fitted] if fitted > len(train) else None
+    judges = known[ends[ESTIMATE] :] or held_out or train
+    return Split(known.values, train, judges, estimate or None, last_fit, calibration)
 
 
-def _merged(rows: Rows, hashes: np.ndarray, chosen: np.ndarray) -> Rows:
-    """Equal rows become one with their summed weight, in order of label."""
+def _merged(rows: Rows, hashes: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One of each set of equal rows, in order of label, and the weight of its set."""
+    chosen = np.flatnonzero(among)
     order = chosen[np.lexsort((hashes[chosen], rows.labels[chosen]))]
     starts = np.flatnonzero(_is_new(hashes[order]) | _is_new(rows.labels[order]))
-    weights = np.add.reduceat(rows.weights[order], starts)
-    return Rows(rows.values[order[starts]], rows.labels[order[starts]], weights)
+    return order[starts], np.add.reduceat(rows.weights[order], starts)
 
 
 def _is_new(ordered: np.ndarray) -> np.ndarray:
@@ -103,7 +110,7 @@ def _is_truth_table(rows: Rows, hashes: np.ndarray, encoding: Encoding) -> bool:
     return (
         len(rows) >= inputs
         and len(np.unique(hashes)) == inputs
-        and len(_merged(rows, hashes, np.arange(len(rows)))) == inputs
+        and len(_merged(rows, hashes, np.ones(len(rows), bool))[0]) == inputs
     )
 
 

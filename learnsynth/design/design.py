@@ -16,7 +16,7 @@ from learnsynth.logic.aiger import write_aiger
 from learnsynth.logic.netlist import Netlist
 
 if TYPE_CHECKING:
-    from learnsynth.bits.packing import Packer
+    from learnsynth.design.answering import Answerer
 
 REJECT, SCORE = "reject", "score"
 
@@ -56,14 +56,13 @@ class Design:
         """Every output for rows of fields, as 0/1 bytes (outputs, rows)."""
         if is_cold_start(len(values)):
             return on_integers(self.netlist, self.schema.encoding, values)
-        from learnsynth.bits.packing import unpack
-        from learnsynth.logic.simulation import simulate
-
-        return unpack(simulate(self.netlist, self._packer(values)), len(values))
+        return self._answerer(values)
 
     @cached_property
-    def _packer(self) -> "Packer":
-        return input_packer(self.netlist, self.schema.encoding)
+    def _answerer(self) -> "Answerer":
+        from learnsynth.design.answering import Answerer
+
+        return Answerer(self.netlist, self.schema.encoding)
 
     @cached_property
     def _sorted_codes(self) -> tuple[np.ndarray, np.ndarray] | None:
@@ -117,12 +116,14 @@ def _integers(bits: np.ndarray) -> np.ndarray:
     return integers
 
 
-def input_packer(netlist: Netlist, encoding: Encoding) -> "Packer":
+def packed_inputs(netlist: Netlist, encoding: Encoding, values: np.ndarray) -> np.ndarray:
     """From rows of fields to the bits of `x` that a netlist reads, as `simulate` takes them."""
-    from learnsynth.bits.packing import Packer
+    from learnsynth.bits.packing import pack_masked
 
     owners, places = (each[netlist.used_inputs] for each in encoding.bit_sources)
-    return Packer.of_bits(encoding.dtype, owners, places, encoding.sign_bits[netlist.used_inputs])
+    masks = np.uint64(1) << places.astype(np.uint64)
+    wanted = masks * ~encoding.sign_bits[netlist.used_inputs]
+    return pack_masked(values, owners, masks, wanted, wanted)
 
 
 def check_name(name: str) -> str:

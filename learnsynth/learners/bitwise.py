@@ -11,7 +11,7 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from learnsynth.data.rows import Rows
+from learnsynth.data.rows import Rows, in_batches
 from learnsynth.learners.bank import PackedRows
 from learnsynth.learners.bitmodel import BitModel
 from learnsynth.learners.codes import OutputCode
@@ -110,11 +110,11 @@ class Path:
         return bisect_right(places, most, key=lambda at: measure(self.after(at)))
 
     def best_within(self, size: int) -> "Bitwise":
-        """The start is a constant, which is within any size."""
+        """Or else the start, whose decoder may have gates even though its models have none."""
         last = self.steps_within(size, lambda each: each.size)
         options = map(self.after, range(max(0, last - _STEPS_COMPARED), last + 1))
         ranked = sorted(options, key=lambda each: each.error)
-        return next(each for each in ranked if each.size <= size)
+        return next((each for each in ranked if each.size <= size), self.start)
 
     def rungs(self) -> Iterator["Bitwise"]:
         rung = self.after(len(self.steps))
@@ -159,11 +159,13 @@ class Bitwise:
         return dict(totals)
 
     def predict(self, values: np.ndarray) -> np.ndarray:
-        return self._answers(self.stock.problem.bank.pack(values), len(values))
+        pack = self.stock.problem.bank.pack
+        return in_batches(lambda batch: self._answers(pack(batch), len(batch)), values)
 
     def doubts(self, values: np.ndarray) -> np.ndarray:
         assert self.code is not None
-        return self.code.distances(self._bits(self.stock.problem.bank.pack(values), len(values)))
+        pack, distances = self.stock.problem.bank.pack, self.code.distances
+        return in_batches(lambda batch: distances(self._bits(pack(batch), len(batch))), values)
 
     def rejecting(self, limit: int) -> "Bitwise":
         return replace(self, doubt_limit=limit)
@@ -200,7 +202,7 @@ class Bitwise:
     def resize(self, size: int, depth: int | None = None) -> "Bitwise":
         bit_sets = dict.fromkeys([self.bits, *self.stock.bit_sets])
         options = [self.stock.path(bits, depth).best_within(size) for bits in bit_sets]
-        return min(options, key=lambda each: (each.error, each.size))
+        return min(options, key=lambda each: (max(size, each.size), each.error, each.size))
 
     def ladder(self) -> Sequence["Bitwise"]:
         depth = self.stock.problem.goal.max_depth

@@ -3,7 +3,7 @@
 import numpy as np
 
 from learnsynth.bits.counting import add_ones, entropy
-from learnsynth.bits.jit import kernel, popcount
+from learnsynth.bits.jit import kernel, popcount, routine
 
 # The columns of a tree's array. A leaf tests column -1; the child for 1 follows the child for 0.
 COLUMN, CHILD, NEGATIVES, POSITIVES = range(4)
@@ -78,13 +78,13 @@ def grow(
     return tree[:size].copy()
 
 
-@kernel
+@routine
 def _set_leaf(tree: np.ndarray, node: int, negatives: int, positives: int) -> None:
     tree[node, COLUMN], tree[node, CHILD] = -1, 0
     tree[node, NEGATIVES], tree[node, POSITIVES] = negatives, positives
 
 
-@kernel
+@routine
 def count_ones(
     tests: np.ndarray,
     extra: np.ndarray,
@@ -110,7 +110,7 @@ def count_ones(
                 add_ones(extra[word], mask, of_extra)
 
 
-@kernel
+@routine
 def _best_column(
     counts: np.ndarray, negatives: int, positives: int, charges: np.ndarray, table: np.ndarray
 ) -> int:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from learnsynth.bits.counting import entropy
-from learnsynth.bits.jit import kernel, popcount
+from learnsynth.bits.jit import kernel, popcount, routine
 from learnsynth.learners.growing import count_ones
 
 # Up to complement, the functions that depend on both of two inputs.
@@ -62,7 +62,7 @@ def _split(
     return new_starts[: cells + 1], new_places[:end], new_masks[:end]
 
 
-@kernel
+@routine
 def _count_cell(
     tests: np.ndarray,
     extra: np.ndarray,
@@ -80,7 +80,7 @@ def _count_cell(
     return negatives, positives
 
 
-@kernel
+@routine
 def _parted(
     table: np.ndarray, negatives: int, positives: int, some_negatives: int, some_positives: int
 ) -> int:
@@ -209,20 +209,20 @@ def kernighan_lin(counts: np.ndarray, table: np.ndarray, chosen: np.ndarray) -> 
             return least
 
 
-@kernel
+@routine
 def _move(inside: np.ndarray, counts: np.ndarray, chosen: np.ndarray, point: int) -> None:
     _add_point(inside, counts[point], -1 if chosen[point] else 1)
     chosen[point] = not chosen[point]
 
 
-@kernel
+@routine
 def _add_point(totals: np.ndarray, counts: np.ndarray, times: int) -> None:
     for cell in range(len(totals)):
         for side in range(2):
             totals[cell, side] += times * counts[cell, side]
 
 
-@kernel
+@routine
 def _partition_entropy(whole: np.ndarray, inside: np.ndarray, table: np.ndarray) -> int:
     left = 0
     for cell in range(len(whole)):

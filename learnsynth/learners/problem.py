@@ -17,6 +17,9 @@ from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import Netlist
 from learnsynth.targets.goal import Goal
 
+# The standard errors of a clear lead.
+SIGNIFICANT = 2.0
+
 
 @dataclass(frozen=True)
 class Problem:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from learnsynth.bits.jit import kernel
+from learnsynth.bits.jit import allocating_routine, kernel
 from learnsynth.learners.growing import CHILD, COLUMN, NEGATIVES, POSITIVES
 
 PRICES = np.concatenate([[0.0, 0.7], np.outer(2.0 ** np.arange(12), (1, 1.5)).ravel(), [np.inf]])
@@ -42,7 +42,7 @@ def try_prices(tree: np.ndarray, held_out: np.ndarray, prices: np.ndarray) -> np
     return results
 
 
-@kernel
+@allocating_routine
 def _subtree_totals(tree: np.ndarray, held_out: np.ndarray, price: float) -> np.ndarray:
     """The figures of `try_prices` below each node."""
     totals = np.empty((len(tree), 3))

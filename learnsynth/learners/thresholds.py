@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from learnsynth.bits.jit import kernel
+from learnsynth.bits.jit import allocating_routine, kernel, routine
 
 # Gain per row for cutting a range evenly, so that ranges of one mix of classes are cut too.
 _BALANCE = 0.01
@@ -62,7 +62,7 @@ def _best_cuts(mass: np.ndarray, discounts: np.ndarray, count: int) -> np.ndarra
     return chosen
 
 
-@kernel
+@allocating_routine
 def _score_cuts(
     mass: np.ndarray, discounts: np.ndarray, start: int, end: int, gains: np.ndarray
 ) -> None:
@@ -83,6 +83,6 @@ def _score_cuts(
         gains[cut] = max(0.0, (1 + _BALANCE) * spread - within) * discounts[cut]
 
 
-@kernel
+@routine
 def _x_log_x(value: float) -> float:
     return value * np.log(value) if value > 0 else 0.0

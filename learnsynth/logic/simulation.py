@@ -1,15 +1,40 @@
 """Bit-parallel simulation: 64 rows to a word."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from learnsynth.bits.jit import kernel
+from learnsynth.bits.jit import kernel, routine
 from learnsynth.bits.lookup import apply_table
 from learnsynth.logic.netlist import Netlist
 
-# Long enough for vector instructions, short enough for all nets to stay in the cache.
-_BLOCK_WORDS = 64
+# Long enough for vector instructions, short enough for the live nets to stay in the cache.
+BLOCK_WORDS = 64
+
+
+class Program(NamedTuple):
+    """A netlist on rows of scratch that are used again once their net is no longer needed.
+
+    Row 0 is the constant 0, and the inputs that the netlist reads follow it.
+    """
+
+    rows: int
+    tables: np.ndarray  # uint64 (nodes,)
+    operands: np.ndarray  # int32 (nodes, 6)
+    targets: np.ndarray  # int32 (nodes,)
+    results: np.ndarray  # int64 (literals,): twice a row, plus 1 if it is to be inverted
+
+    @classmethod
+    def of(cls, netlist: Netlist, literals: Sequence[int] | None = None) -> "Program":
+        """For the outputs, or for these literals."""
+        wanted = np.array(netlist.outputs if literals is None else literals, np.int64)
+        rows = np.zeros(netlist.first_node + len(netlist), np.int32)
+        rows[netlist.used_inputs + 1] = 1 + np.arange(len(netlist.used_inputs))
+        readers = np.bincount(np.append(netlist.fanins, [0, *wanted >> 1]), minlength=len(rows))
+        count = _assign_rows(netlist.fanins, readers, rows, 1 + len(netlist.used_inputs))
+        results = 2 * rows[wanted >> 1] + (wanted & 1)
+        return cls(count, netlist.tables, rows[netlist.fanins], rows[netlist.first_node :], results)
 
 
 def simulate(
@@ -21,36 +46,50 @@ def simulate(
     """
     if inputs.shape[1] != len(netlist.used_inputs):
         raise ValueError("one column is needed for each input that the netlist reads")
-    watched = np.array(netlist.outputs if literals is None else literals, np.int64)
-    results = np.empty((len(watched), len(inputs)), np.uint64)
-    block = max(1, min(_BLOCK_WORDS, len(inputs)))
-    nets = np.zeros((netlist.first_node + len(netlist), block), np.uint64)
-    inputs = np.ascontiguousarray(inputs)
-    _run(netlist.fanins, netlist.tables, netlist.used_inputs + 1, inputs, watched, nets, results)
+    program = Program.of(netlist, literals)
+    results = np.empty((len(program.results), len(inputs)), np.uint64)
+    nets = np.zeros((program.rows, max(1, min(BLOCK_WORDS, len(inputs)))), np.uint64)
+    _run_blocks(program, np.ascontiguousarray(inputs), nets, results)
     return results
 
 
+@routine
+def run(program: Program, nets: np.ndarray) -> None:
+    """`nets` is (rows, words). The inputs' rows are overwritten too."""
+    for node in range(len(program.tables)):
+        table, target = program.tables[node], program.targets[node]
+        apply_table(table, program.operands[node], nets, target, 0, nets.shape[1])
+
+
 @kernel
-def _run(
-    fanins: np.ndarray,
-    tables: np.ndarray,
-    input_nets: np.ndarray,
-    inputs: np.ndarray,
-    watched: np.ndarray,
-    nets: np.ndarray,
-    results: np.ndarray,
+def _run_blocks(
+    program: Program, inputs: np.ndarray, nets: np.ndarray, results: np.ndarray
 ) -> None:
-    """Fill `results` (watched, words), a block at a time, with `nets` (nets, block) as scratch."""
-    block = nets.shape[1]
-    first_node = len(nets) - len(tables)
-    for start in range(0, len(inputs), block):
-        words = min(block, len(inputs) - start)
+    for start in range(0, len(inputs), nets.shape[1]):
+        words = min(nets.shape[1], len(inputs) - start)
         for word in range(words):
-            for column in range(len(input_nets)):
-                nets[input_nets[column], word] = inputs[start + word, column]
-        for node in range(len(tables)):
-            apply_table(tables[node], fanins[node], nets, first_node + node)
-        for index in range(len(watched)):
-            inversion = np.uint64(-(watched[index] & 1))
+            for column in range(inputs.shape[1]):
+                nets[1 + column, word] = inputs[start + word, column]
+        run(program, nets)
+        for index, literal in enumerate(program.results):
             for word in range(words):
-                results[index, start + word] = nets[watched[index] >> 1, word] ^ inversion
+                results[index, start + word] = nets[literal >> 1, word] ^ np.uint64(-(literal & 1))
+
+
+@kernel
+def _assign_rows(fanins: np.ndarray, readers: np.ndarray, rows: np.ndarray, count: int) -> int:
+    """Give each node a row, after the `count` that are taken. Gives how many are then needed."""
+    first_node, free, free_count = len(rows) - len(fanins), np.empty(len(rows), np.int32), 0
+    for node in range(len(fanins)):
+        if free_count:
+            free_count -= 1
+            rows[first_node + node] = free[free_count]
+        else:
+            rows[first_node + node], count = count, count + 1
+        # Only now, as a loop that writes over its operand is not vectorised.
+        for net in fanins[node]:
+            readers[net] -= 1
+            if not readers[net]:
+                free[free_count] = rows[net]
+                free_count += 1
+    return count

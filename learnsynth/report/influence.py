@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from learnsynth.base.seeds import stream
-from learnsynth.design.design import Design, input_packer
+from learnsynth.design.design import Design, packed_inputs
 
 # Work goes with columns times nodes times words of 64 rows.
 _MOST_WORK, _FEWEST_WORDS, _MOST_WORDS = 200_000_000, 4, 128
@@ -27,7 +27,7 @@ def influence(design: Design, values: np.ndarray | None) -> dict[str, Any]:
         rows, others = generator.integers(0, 2**64, (2, words, len(netlist.used_inputs)), np.uint64)
     else:
         drawn = generator.integers(0, len(values), (2, 64 * words))
-        rows, others = (input_packer(netlist, encoding)(values[each]) for each in drawn)
+        rows, others = (packed_inputs(netlist, encoding, values[each]) for each in drawn)
     y = netlist.outputs[design.port_bits("y")]
     answers, counts, groups = simulate(netlist, rows, y), [], list(columns.values())
     # The simulator is slow on few words, so several columns are tried side by side.

@@ -6,7 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from learnsynth.learners.constant import Constant
-from learnsynth.learners.problem import Candidate, Problem
+from learnsynth.learners.problem import SIGNIFICANT, Candidate, Problem
+
+# The further standard errors that a flattered entry needs to be clearly better than chance.
+_FLATTERY = 1.0
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,11 @@ class Entry:
     def is_flattered(self) -> bool:
         """Whether its learner chose among many rounds and prunings on the validation rows."""
         return self.learner not in ("vote", "graft", "constant")
+
+    @property
+    def has_learned(self) -> bool:
+        """Whether it clearly beats the most common answer."""
+        return self.beats(Entry.majority(self.problem), SIGNIFICANT + _FLATTERY * self.is_flattered)
 
     def noise(self, other: "Entry") -> float:
         return self.problem.noise(self.right, other.right)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from learnsynth.base.progress import task
 from learnsynth.data.rows import Rows
-from learnsynth.learners.problem import Candidate, Problem
+from learnsynth.learners.problem import SIGNIFICANT, Candidate, Problem
 from learnsynth.targets.goal import UNIT_NAMES
 from learnsynth.training.budget import BudgetSearch, Round, too_small
 from learnsynth.training.calibrating import WorkingPoint, at_working_point
@@ -20,7 +20,6 @@ from learnsynth.training.rejecting import Rejection
 _CUT_HARD = 0.8
 # What "more logic" is tried with, where a learner was held to the budget from the start.
 _MUCH_MORE, _FEWEST_MORE = 8, 200
-_STANDARD_ERRORS = 2
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ def last_fit(entry: Entry, rows: Rows | None) -> Candidate:
     problem, candidate = entry.problem, entry.candidate
     if rows is None or problem.stop:
         return candidate
-    with task("Fitting all rows"):
+    with task(f"Fitting all rows with {entry.learner}"):
         refitted = candidate.refit(rows)
     return max(candidate, refitted, key=lambda each: problem.accuracy_of(each, rows))
 
@@ -101,4 +100,4 @@ def _beats_majority(problem: Problem, candidate: Candidate, rows: Rows) -> bool:
         for answers in (candidate.predict(rows.values), problem.majority_answers(rows))
     )
     won, lost = rows.weights[own & ~usual].sum(), rows.weights[usual & ~own].sum()
-    return bool(won - lost > (0 if problem.exact else _STANDARD_ERRORS * math.sqrt(won + lost)))
+    return bool(won - lost > (0 if problem.exact else SIGNIFICANT * math.sqrt(won + lost)))

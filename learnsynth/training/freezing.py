@@ -70,8 +70,7 @@ class Freezer:
     def __call__(self, candidate: Candidate) -> Frozen:
         """Before and after minimising, the netlist must give the learner's answers on every row."""
         options, split = self._options, self._prepared.split
-        train, held_out = split.train.values, split.held_out_values
-        values = np.concatenate([train, held_out])
+        values, train, held_out = split.values, split.train.values, split.held_out_values
         answers = candidate.predict(values)
         ports: dict[str, np.ndarray] = {}
         if self._rejection is not None:

@@ -8,6 +8,7 @@ from numbers import Integral, Real
 from typing import Any, ClassVar
 
 from learnsynth.base.errors import InputError
+from learnsynth.base.threads import available_cores
 from learnsynth.targets.boards import find_board
 from learnsynth.targets.goal import Goal
 from learnsynth.targets.target import TARGETS, find_target
@@ -52,11 +53,6 @@ _RANGES: dict[str, tuple[type, float, float]] = {
     "max_fpr": (float, 0, 1),
     "reject_rate": (float, 0, 1),
 }
-
-
-def available_cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
 def flag_of(option: str) -> str:

@@ -90,7 +90,7 @@ class Encoded:
         pa.default_memory_pool().release_unused()
         if exact:
             rows = self.rows + self.valid
-            split = Split(rows, rows, None, None)
+            split = Split(rows.values, rows, rows, None, None)
         else:
             split = split_rows(
                 self.rows,

@@ -1,6 +1,7 @@
 """Running learners. `auto` runs those that can plausibly win, judged by work and never by time."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from learnsynth.base.progress import task
@@ -8,6 +9,7 @@ from learnsynth.learners.estimates import size_of_gates
 from learnsynth.learners.problem import Candidate, Problem
 from learnsynth.learners.registry import LEARNERS
 from learnsynth.learners.vote.trials import scout_vote
+from learnsynth.training.compiling import compiling_vote
 from learnsynth.training.entries import Entry
 
 # Rows times tests times learned bits. Below this, a tree learner costs little beside vote.
@@ -21,8 +23,8 @@ _TRIAL_STEPS = {"graft": 2, "graph": 1, "fulfringe": 4, "muesli": 32, "dcfringe"
 _NEAR = 1.15
 # Above this accuracy there is so little left to win that vote's scout must lead at once.
 _CLEAN = 0.99
-# In standard errors: a clear lead, what more a flattered entry needs, and a lead over a scout.
-_SIGNIFICANT, _FLATTERY, _FAR_AHEAD = 2.0, 1.0, 2.5
+# In standard errors.
+_FAR_AHEAD_OF_A_SCOUT = 2.5
 
 
 @dataclass
@@ -33,18 +35,11 @@ class Race:
     entries: dict[str, Entry] = field(default_factory=dict)
     uncut: list[Entry] = field(default_factory=list)
     passed_over: dict[str, str] = field(default_factory=dict)
+    is_won: bool = False
 
     @property
     def leader(self) -> Entry:
         return min(self.entries.values(), key=lambda entry: (entry.errors, entry.size))
-
-    @property
-    def is_won(self) -> bool:
-        """Whether graft, which looks for the smallest circuit, has one that is exact."""
-        graft, problem = self.entries.get("graft"), self.problem
-        if graft is None or graft.errors or problem.exact or len(problem.train) < _FEW_ROWS:
-            return False
-        return problem.accuracy_of(graft.candidate, problem.train) == 1
 
     @property
     def found_nothing(self) -> bool:
@@ -52,9 +47,11 @@ class Race:
         problem = self.problem
         if problem.exact or problem.patterns is not None or "graft" not in self.entries:
             return False
+        if any(each.has_learned for each in self.uncut):
+            return False
         graft = next(each for each in self.uncut if each.learner == "graft")
         answers = graft.candidate.predict(problem.train.values)
-        return (answers == answers[0]).all() and not any(map(_beats_majority, self.uncut))
+        return bool((answers == answers[0]).all())
 
     def run(self, name: str, *, on_trial: bool = False) -> None:
         """On trial, a learner is dropped as soon as it is not catching up with the best."""
@@ -72,8 +69,10 @@ class Race:
                     earlier = entry.errors
             self.entries[name] = self._entry(name, candidate)
         self.uncut.append(self.entries[name].with_candidate(candidate))
+        # Graft looks for the smallest circuit, so no other learner betters one that is exact.
+        self.is_won |= name == "graft" and _is_exact_on_many_rows(self.entries[name])
 
-    def run_vote(self) -> None:
+    def run_vote(self, wait_for_kernels: Callable[[], object]) -> None:
         problem = self.problem
         small, few = size_of_gates(_SMALL_GATES, problem.goal), _NEXT_TO_NONE * len(problem.valid)
         if problem.patterns is not None:
@@ -82,8 +81,10 @@ class Race:
             self.passed_over["vote"] = "every row is to be fitted"
         elif any(each.errors <= few and each.size <= small for each in self.entries.values()):
             self.passed_over["vote"] = "a small circuit makes next to no validation error"
-        elif not self._is_over("vote") and self._vote_may_win():
-            self.run("vote")
+        elif not self._is_over("vote"):
+            wait_for_kernels()
+            if self._vote_may_win():
+                self.run("vote")
 
     def run_if_near(self, name: str, relative: str, *, on_trial: bool) -> None:
         """On trial, it is worth the time only where its relative leads."""
@@ -105,11 +106,13 @@ class Race:
         with task("Trying vote"):
             scout = self._entry("vote", scout_vote(self.problem))
         if found_nothing:
-            is_behind = not _beats_majority(scout)
+            is_behind = not scout.has_learned
         elif leader.validation_accuracy >= _CLEAN and leader.size < scout.size:
             is_behind = not scout.beats(leader, 1)
         else:
-            is_behind = leader.beats(scout, _FAR_AHEAD) and not self._is_near(scout.errors)
+            is_behind = leader.beats(scout, _FAR_AHEAD_OF_A_SCOUT) and not self._is_near(
+                scout.errors
+            )
         if is_behind:
             self._drop(scout, "too far behind in a short trial")
         return not is_behind
@@ -139,15 +142,22 @@ class Race:
         return errors * gain**2 <= best + math.sqrt(1 + best)
 
 
-def run_race(problem: Problem, learner: str) -> Race:
+def run_race(problem: Problem, learner: str, *, may_start_tools: bool = False) -> Race:
     race = Race(problem)
     if learner != "auto":
         race.run(learner)
         return race
+    with compiling_vote(problem, may_start_tools) as wait_for_kernels:
+        _run_auto(race, wait_for_kernels)
+    return race
+
+
+def _run_auto(race: Race, wait_for_kernels: Callable[[], object]) -> None:
+    problem = race.problem
     race.run("id3")
     is_large = _work(problem) > _LITTLE_WORK and problem.patterns is None and not problem.exact
     if is_large:
-        race.run_vote()
+        race.run_vote(wait_for_kernels)
         race.run("fulfringe", on_trial=True)
         race.run_if_near("muesli", "fulfringe", on_trial=True)
         race.run_if_near("graft", "fulfringe", on_trial=True)
@@ -157,7 +167,7 @@ def run_race(problem: Problem, learner: str) -> Race:
         race.run("graft")
         race.run("fulfringe")
         race.run("graph", on_trial=True)
-        race.run_vote()
+        race.run_vote(wait_for_kernels)
         if has_many_rows:
             race.run_if_near("muesli", "fulfringe", on_trial=True)
         else:
@@ -166,11 +176,13 @@ def run_race(problem: Problem, learner: str) -> Race:
     for name in ("dcfringe", "fringe"):
         race.run_if_near(name, "fulfringe", on_trial=is_large)
     race.passed_over["marchand"] = "it runs only when it is named"
-    return race
 
 
-def _beats_majority(entry: Entry) -> bool:
-    return entry.beats(Entry.majority(entry.problem), _SIGNIFICANT + _FLATTERY * entry.is_flattered)
+def _is_exact_on_many_rows(entry: Entry) -> bool:
+    problem = entry.problem
+    if entry.errors or problem.exact or len(problem.train) < _FEW_ROWS:
+        return False
+    return problem.accuracy_of(entry.candidate, problem.train) == 1
 
 
 def _work(problem: Problem) -> int:

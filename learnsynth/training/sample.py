@@ -22,7 +22,7 @@ from learnsynth.training.choosing import (
 )
 from learnsynth.training.entries import Entry
 from learnsynth.training.finishing import Finished, finish
-from learnsynth.training.freezing import Frozen
+from learnsynth.training.freezing import DraftOptions, Frozen
 from learnsynth.training.options import Options
 from learnsynth.training.preparing import Prepared
 from learnsynth.training.race import Race, run_race
@@ -55,7 +55,8 @@ def learn_sample(prepared: Prepared, options: Options, stop: Stop) -> Outcome:
     needs_margins = options.first_given(*Options.FOR_MARGINS)
     needs_vote = only_vote_can_reject(problem.classes, options) or needs_margins
     rejection = rejection_of(prepared, options)
-    race = run_race(problem, "vote" if needs_vote else options.learner)
+    learner = "vote" if needs_vote else options.learner
+    race = run_race(problem, learner, may_start_tools=not isinstance(options, DraftOptions))
     entries, notes = list(race.entries.values()), []
     uncut = min(race.uncut, key=lambda entry: (entry.errors, entry.size))
     if race.found_nothing and rejection is None and options.min_accuracy is None:

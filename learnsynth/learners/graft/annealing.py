@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from learnsynth.bits.jit import kernel
+from learnsynth.bits.jit import kernel, routine
 from learnsynth.bits.randomness import below, uniform
 from learnsynth.learners.graft.sites import Bench, Prices, find_wanted, nets_to_try, price_nets
 from learnsynth.learners.graft.tables import find_table
@@ -41,7 +41,7 @@ def anneal(nodes: np.ndarray, bench: Bench, prices: Prices, moves: int, heat: fl
     return nodes
 
 
-@kernel
+@routine
 def _choose_site(nodes: np.ndarray, state: np.ndarray) -> tuple[int, int]:
     node, pin = below(state, len(nodes)), below(state, 5)
     if node == len(nodes) - 1 or uniform(state) < _OUTPUT_SHARE:

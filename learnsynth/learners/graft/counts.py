@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from learnsynth.bits.counting import BIT, entropy
-from learnsynth.bits.jit import kernel
+from learnsynth.bits.jit import kernel, routine
 from learnsynth.logic.arithmetic import add_up
 from learnsynth.logic.builder import Builder
 
@@ -101,13 +101,13 @@ def _descend(columns: np.ndarray, sides: np.ndarray, weights: np.ndarray, logs: 
             return
 
 
-@kernel
+@routine
 def _add(sums: np.ndarray, column: np.ndarray, weight: int) -> None:
     for row in range(len(sums)):
         sums[row] += weight * column[row]
 
 
-@kernel
+@routine
 def _length(counts: np.ndarray, low: int, high: int, weight: int, logs: np.ndarray) -> int:
     """In units of 1/`BIT`, with the test at this weight."""
     length = _TERM_BITS * BIT * (weight != 0)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learnsynth.bits.jit import inlined, kernel, popcount
+from learnsynth.bits.jit import allocating_routine, inlined, popcount, routine
 from learnsynth.bits.randomness import below, uniform
 from learnsynth.learners.graft.wiring import TABLE, WHOLE, simulate_flipped
 
@@ -37,7 +37,7 @@ class Bench(NamedTuple):
     state: np.ndarray  # uint64 (1,), of the random numbers.
 
 
-@kernel
+@routine
 def find_wanted(nodes: np.ndarray, first: int, bench: Bench, node: int, pin: int) -> int:
     """Fill `bench.wanted` for a site, and give the errors that it could mend."""
     values, output = bench.values, first + len(nodes) - 1
@@ -56,7 +56,7 @@ def find_wanted(nodes: np.ndarray, first: int, bench: Bench, node: int, pin: int
     return errors
 
 
-@kernel
+@allocating_routine
 def price_nets(
     nodes: np.ndarray, first: int, bench: Bench, prices: Prices, node: int, pin: int, a: int, b: int
 ) -> float:
@@ -91,7 +91,7 @@ def pin_mask(a: int, b: int, c: int) -> int:
     return (a > 0) | (b > 0) << 1 | (c > 0) << 2
 
 
-@kernel
+@allocating_routine
 def nets_to_try(nodes: np.ndarray, first: int, bench: Bench, every: bool) -> np.ndarray:
     """Nets that may drive the site, from a random one on, so that ties fall at random."""
     state, nets = bench.state, first + len(nodes)

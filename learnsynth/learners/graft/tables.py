@@ -3,7 +3,7 @@
 import numpy as np
 
 from learnsynth.bits.counting import BIT, entropy
-from learnsynth.bits.jit import inlined, kernel, popcount
+from learnsynth.bits.jit import allocating_routine, inlined, popcount, routine
 from learnsynth.bits.randomness import below, uniform
 from learnsynth.learners.graft.sites import Bench, Prices, nets_to_try, pin_mask, price_nets
 from learnsynth.learners.graft.wiring import TABLE, WHOLE
@@ -12,7 +12,7 @@ from learnsynth.learners.graft.wiring import TABLE, WHOLE
 _FEW_NODES = 4
 
 
-@kernel
+@routine
 def find_table(
     nodes: np.ndarray,
     bench: Bench,
@@ -44,7 +44,7 @@ def find_table(
         a, b = (a, telling) if a else (telling, 0)
 
 
-@kernel
+@routine
 def _starting_nets(
     nodes: np.ndarray, first: int, net: int, state: np.ndarray
 ) -> tuple[int, int, int]:
@@ -72,7 +72,7 @@ def _starting_nets(
     return max(a, b), min(a, b) * (a != b), dropped
 
 
-@kernel
+@allocating_routine
 def _try_nets(
     nets: np.ndarray,
     bench: Bench,
@@ -141,7 +141,7 @@ def _count_cells(net: np.ndarray, cells: np.ndarray, ones: np.ndarray, are_eight
         ones[start], ones[start + 1], ones[start + 2], ones[start + 3] = in_0, in_1, in_2, in_3
 
 
-@kernel
+@routine
 def _best_table(
     totals: np.ndarray, ones: np.ndarray, prices: np.ndarray, errors: np.ndarray
 ) -> tuple[float, int]:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from learnsynth.bits.jit import inlined, kernel, popcount
+from learnsynth.bits.jit import inlined, popcount, routine
 from learnsynth.bits.randomness import random_row, uniform
 from learnsynth.learners.graft.sites import Bench, Prices
 from learnsynth.learners.graft.wiring import TABLE
 
 
-@kernel
+@routine
 def grow_term(
     nets: np.ndarray,
     bench: Bench,
@@ -36,7 +36,7 @@ def grow_term(
             same & bench.wanted[1 - was, word],
             same & bench.wanted[was, word],
         )
-    gains, losses = _count_both(~values[0], mended, broken)
+    gains, losses = _count_both(mended, mended, broken)[0], _count_both(broken, mended, broken)[1]
     length, best_length, price, bound = 0, 0, 0.0, slack
     while losses and length < len(scion) - 1:
         best, most, kept_gains, kept_losses = 0, 0.0, 0, 0

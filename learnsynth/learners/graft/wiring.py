@@ -7,7 +7,7 @@ ones come last and read net 0. The last node is the output: a wire or an inverte
 
 import numpy as np
 
-from learnsynth.bits.jit import inlined, kernel
+from learnsynth.bits.jit import allocating_routine, inlined, kernel, routine
 from learnsynth.logic.netlist import Netlist
 
 TABLE = 3
@@ -36,7 +36,7 @@ def _row(table: int, row: int) -> np.uint64:
     return np.uint64(-(table >> row & 1))
 
 
-@kernel
+@routine
 def apply(table: int, values: np.ndarray, a: int, b: int, c: int, target: int) -> None:
     """Row `target` of `values` (nets, words) becomes the table of rows a, b and c."""
     t0, t1, t2, t3 = _row(table, 0), _row(table, 1), _row(table, 2), _row(table, 3)
@@ -49,14 +49,14 @@ def apply(table: int, values: np.ndarray, a: int, b: int, c: int, target: int) -
         result[word] = _choose(of_c[word], low, high)
 
 
-@kernel
+@routine
 def simulate(nodes: np.ndarray, first: int, values: np.ndarray) -> None:
     for node in range(len(nodes)):
         a, b, c = nodes[node, 0], nodes[node, 1], nodes[node, 2]
         apply(nodes[node, TABLE], values, a, b, c, first + node)
 
 
-@kernel
+@routine
 def simulate_flipped(
     nodes: np.ndarray, first: int, values: np.ndarray, node: int, pin: int, shadows: np.ndarray
 ) -> None:
@@ -86,7 +86,7 @@ def _with_pin_inverted(table: int, pin: int) -> int:
     return (table & mask) >> step | (table << step) & mask
 
 
-@kernel
+@allocating_routine
 def spliced(
     nodes: np.ndarray, first: int, node: int, pin: int, shadows: np.ndarray, scion: np.ndarray
 ) -> np.ndarray:
@@ -124,7 +124,7 @@ def tidied(nodes: np.ndarray, first: int) -> np.ndarray:
     return _ending_in(made, size, first, literals[-1])
 
 
-@kernel
+@routine
 def _append(
     made: np.ndarray, size: int, first: int, source: np.ndarray, literals: np.ndarray, net: int
 ) -> int:
@@ -169,7 +169,7 @@ def _column(literal: int, a: int, b: int, c: int) -> int:
     return column ^ 0xFF * (literal & 1)
 
 
-@kernel
+@allocating_routine
 def _ending_in(made: np.ndarray, size: int, first: int, output: int) -> np.ndarray:
     """With an output node, and without the nodes that it does not read."""
     made[size, 0], made[size, 1], made[size, 2] = output >> 1, 0, 0
@@ -194,6 +194,7 @@ def with_room(tests: np.ndarray, rows: int) -> np.ndarray:
     return np.pad(tests, ((1, rows), (0, 0)))
 
 
+@kernel
 def answers_of(nodes: np.ndarray, first: int, values: np.ndarray) -> np.ndarray:
     """The output's words. `values` is from `with_room`."""
     simulate(nodes, first, values)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from learnsynth.base.cancel import Stop
-from learnsynth.bits.jit import kernel, popcount
+from learnsynth.bits.jit import kernel, popcount, routine
 from learnsynth.bits.packing import pack
 from learnsynth.learners.marchand.units import Unit, best_threshold
 
@@ -107,12 +107,12 @@ def _sweep(
     return moves
 
 
-@kernel
+@routine
 def _cost(weight: int) -> float:
     return 1 + 0.25 * np.log2(abs(weight)) if weight else 0.0
 
 
-@kernel
+@routine
 def _place_rows(
     kinds: np.ndarray, levels: np.ndarray, places: np.ndarray, counts: np.ndarray
 ) -> None:
@@ -125,7 +125,7 @@ def _place_rows(
             places[row] = kinds[row] * counts.shape[1] + level
 
 
-@kernel
+@routine
 def _count_passing(column: np.ndarray, places: np.ndarray, counts: np.ndarray) -> None:
     counts.fill(0)
     for word in range(len(column)):
@@ -136,7 +136,7 @@ def _count_passing(column: np.ndarray, places: np.ndarray, counts: np.ndarray) -
             left = rest
 
 
-@kernel
+@routine
 def _loss(
     losses: np.ndarray, everyone: np.ndarray, passing: np.ndarray, shift: int, passing_shift: int
 ) -> float:

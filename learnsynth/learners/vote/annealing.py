@@ -7,16 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from learnsynth.base.cancel import Stop
-from learnsynth.bits.transposing import transpose
 from learnsynth.learners.vote.batches import gather
-from learnsynth.learners.vote.cells import CELLS, Sample
+from learnsynth.learners.vote.chores import SPARE_ROWS, Work
 from learnsynth.learners.vote.circuit import Shape, VotingCircuit
 from learnsynth.learners.vote.loss import CHUNK, Batch, evaluate, to_chances
-from learnsynth.learners.vote.moves import SPARE_ROWS, Offers, Rules, Scratch, take_steps
+from learnsynth.learners.vote.moves import IMPROVE, SPLIT_PIN, Rules, take_steps
 from learnsynth.learners.vote.network import Network, hold
 from learnsynth.learners.vote.supply import Lessons, Supply
 
-_IMPROVE, _SPLIT_PIN = -1, -2
 _TAP_COSTS = {2: 5.0, 4: 2.0, 6: 1.05}
 # A vote counts four, so that a class's bias can move by quarters of a vote.
 VOTE = 4
@@ -82,7 +80,15 @@ def anneal(
         rows = CHUNK * (int(_between(schedule.rows, progress[index])) // CHUNK | 1)
         return gather(supply, network, schedule.gain / softening, rows, streams[index])
 
-    with ThreadPoolExecutor(1) as pool:
+    def run_round(lessons: Lessons, schedule: Schedule, done: float) -> None:
+        schedule = replace(schedule, gain=schedule.gain / state.softening)
+        room = _room_for_taps(state.network, schedule.most_taps, generator)
+        work = Work.on(_batch(state.network, lessons, schedule), schedule.offers, generator)
+        with work.helped(pool, jobs - 1):
+            _descend(shape, state, work, schedule, done, room, generator)
+
+    # One of the other threads prepares the next round's rows, before it helps with this one.
+    with ThreadPoolExecutor(max(1, jobs - 1)) as pool:
         coming = pool.submit(prepare, 0, state.network.copy(), 1.0)
         for index, done in enumerate(progress):
             lessons = coming.result()
@@ -90,41 +96,31 @@ def anneal(
                 coming = pool.submit(prepare, index + 1, state.network.copy(), state.softening)
                 if jobs == 1:
                     coming.result()
-            _run_round(shape, state, lessons, schedule, done, generator)
+            run_round(lessons, schedule, done)
             yield state
             if stop:
                 break
-    while VotingCircuit(shape, state.network).size > schedule.size and state.network.cost:
-        state.squeeze *= 2
-        _run_round(shape, state, lessons, replace(schedule, births=0), 1.0, generator)
-        yield state
+        while VotingCircuit(shape, state.network).size > schedule.size and state.network.cost:
+            state.squeeze *= 2
+            run_round(lessons, replace(schedule, births=0), 1.0)
+            yield state
 
 
 def _between(ends: tuple[float, float], done: float) -> float:
     return ends[0] * (ends[1] / ends[0]) ** done
 
 
-def _run_round(
+def _descend(
     shape: Shape,
     state: State,
-    lessons: Lessons,
+    work: Work,
     schedule: Schedule,
     done: float,
+    room: np.ndarray,
     generator: np.random.Generator,
 ) -> None:
     network, arity = state.network, shape.goal.arity
-    schedule = replace(schedule, gain=schedule.gain / state.softening)
-    room = _room_for_taps(network, schedule.most_taps, generator)
-    batch = _batch(network, lessons, schedule)
-    rows, total_weight = len(batch.weights), float(batch.weights.sum())
-    scratch = Scratch(
-        Sample.for_rows(rows),
-        np.zeros(rows, np.float32),
-        generator.random(2 * rows, np.float32),
-        np.zeros(len(network.holds), np.int32),
-        np.full(len(network.holds), -1, np.int32),
-        np.zeros((CELLS, schedule.offers), np.int16),
-    )
+    total_weight = float(work.batch.weights.sum())
     cost = network.cost
     # Grown beyond its size and pruned back, a network ends better than one held to it.
     swell = np.interp(done, (0, 0.1, 0.2, 0.7), (0.2, 1.2, 1.2, 1))
@@ -133,12 +129,10 @@ def _run_round(
     # Early on, a new table gets time to prove itself.
     birth_share = np.interp(done, (0.7, 1), (0.5, 1))
     steps = _plan(network, schedule, done, room, generator)
-    by_row = np.empty((rows, schedule.offers // 64), np.uint64)
     steps_per_offer = 48 if arity > 2 else 96
     for first in range(0, len(steps), steps_per_offer):
         part = steps[first : first + steps_per_offer]
-        nets = _choose_offers(network, shape, schedule.offers, generator)
-        transpose(batch.values, nets, by_row)
+        work.offers[:] = _choose_offers(network, shape, schedule.offers, generator)
         price = state.price * total_weight
         rules = Rules(
             arity,
@@ -151,8 +145,7 @@ def _run_round(
             float(most_cost),
             price * state.squeeze,
         )
-        offers = Offers(nets, by_row.view(np.uint32))
-        cost = take_steps(network, batch, offers, scratch, rules, part, cost)
+        cost = take_steps(network, work, rules, part, cost)
         share, excess = len(part) / len(steps), (cost + 1) / (0.995 * aim + 1) - 1
         state.price *= float(np.exp(np.clip(12 * excess, -0.6, 0.4) * share))
         state.price = max(state.price, _LEAST_PRICE)
@@ -215,14 +208,14 @@ def _plan(
     visited = live[~is_tap | (generator.random(len(live)) < _TAP_SHARE_OF_VISITS)]
     births = schedule.births * (2 if done < 0.2 else 1)
     steps = np.zeros((len(visited) + births, 4), np.int64)
-    steps[: len(visited), 0], steps[: len(visited), 1] = visited, _IMPROVE
+    steps[: len(visited), 0], steps[: len(visited), 1] = visited, IMPROVE
     new = steps[len(visited) :]
     new[:, 1], new[:, 2] = generator.integers(len(room), size=births), VOTE
     # A young network has few pins to split.
     splits = generator.random(births) > max(schedule.tap_share, 1 - 3 * len(live) / (births + 1))
     for label, allowed in enumerate(room):
         splits[np.flatnonzero(~splits & (new[:, 1] == label))[allowed:]] = True
-    new[splits, 1] = _SPLIT_PIN
+    new[splits, 1] = SPLIT_PIN
     if len(live):
         new[splits, 0] = generator.choice(live, splits.sum())
     steps[:, 3] = generator.integers(1 << 40, size=len(steps))

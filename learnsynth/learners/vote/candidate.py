@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from learnsynth.base.seeds import stream
-from learnsynth.data.rows import Rows
+from learnsynth.data.rows import Rows, in_batches
 from learnsynth.learners.vote.annealing import State, anneal
 from learnsynth.learners.vote.circuit import VotingCircuit
 from learnsynth.learners.vote.course import Course
@@ -108,7 +108,7 @@ class Vote:
         return len(self.circuit.decoder.outputs) - answer, shape.positive is not None
 
     def predict(self, values: np.ndarray) -> np.ndarray:
-        return self.circuit.votes(values).argmax(axis=0)
+        return in_batches(lambda batch: self.circuit.votes(batch).argmax(axis=0), values)
 
     def margins(self, values: np.ndarray) -> np.ndarray:
         return self.circuit.tally.margins(self.circuit.votes(values)).astype(np.int64)

@@ -41,18 +41,20 @@ class Inputs:
         """With `coarse`, a number is read only by its top bit, which is free."""
         encoding = bank.encoding
         appeal: dict[Test, float] = {}
-        varies = rows.values.min(axis=0) != rows.values.max(axis=0)
+        largest = rows.values.max(axis=0)
+        varies = rows.values.min(axis=0) != largest
         top_bits = 1 if coarse else _top_bits(len(encoding.fields))
         for index, field in enumerate(encoding.fields):
             bits = field.width if field.kind == "category" else top_bits
-            top = int(rows.values[:, index].max()).bit_length() if varies[index] else 0
+            top = int(largest[index]).bit_length() if varies[index] else 0
             for down, place in enumerate(reversed(range(max(0, top - bits), top))):
                 appeal[_bit(index, place)] = 1.0 if field.kind == "category" else 0.25**down
-        sample = rows[np.arange(0, len(rows), max(1, len(rows) // _ROWS_TO_ROUND_BY))]
+        sample = rows[:: max(1, len(rows) // _ROWS_TO_ROUND_BY)]
         mass = sample.weights / np.bincount(sample.labels, sample.weights)[sample.labels]
         slacks = _SLACKS[:1] if len(bank) > _MANY_CUTS else _SLACKS
+        ends = np.searchsorted(bank.fields, range(len(encoding.fields) + 1))
         for index, field in enumerate(encoding.fields):
-            cuts = bank.low[bank.fields == index].tolist()
+            cuts = bank.low[ends[index] : ends[index + 1]].tolist()
             if field.kind == "category" and field.width > 1:
                 appeal |= {(index, NO_UPPER_END, code, code): _COSTLY_APPEAL for code in cuts}
             elif field.width > 1 and not coarse:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learnsynth.bits.jit import inlined, kernel
+from learnsynth.bits.jit import inlined, kernel, on_stack, routine
 from learnsynth.bits.lanes import add_where, lowest_bit
 from learnsynth.bits.lookup import apply_table
 from learnsynth.learners.vote.network import Network
@@ -55,7 +55,7 @@ def evaluate(network: Network, order: np.ndarray, values: np.ndarray, scores: np
         for row in range(len(score)):
             score[row] = bias
     for net in order:
-        apply_table(network.tables[net], network.pins[net], values, net)
+        apply_table(network.tables[net], network.pins[net], values, net, 0, values.shape[1])
         if network.tap_classes[net] >= 0:
             score, weight = scores[network.tap_classes[net]], np.float32(network.tap_weights[net])
             for word in range(values.shape[1]):
@@ -79,30 +79,25 @@ def to_chances(scores: np.ndarray, gain: float) -> None:
             score[row] /= total[row]
 
 
-@kernel
-def cost_of_flips(
-    network: Network, batch: Batch, taps: np.ndarray, flipped: np.ndarray, rises: np.ndarray
-) -> float:
-    """Fill `rises` with each row's rise in weighted loss if `taps` took the rows `flipped`.
+@routine
+def cost_of_flips(batch: Batch, taps: np.ndarray, first: int, end: int, rises: np.ndarray) -> float:
+    """For these rows, fill `rises` with the rise in weighted loss if some taps changed.
 
-    The taps of one class are next to each other. Gives the sum of the rises' magnitudes.
+    A line of `taps` is a tap, the row of `batch.values` that it would take, its class and its
+    weight. The taps of one class are next to each other. Gives the sum of the rises' magnitudes.
     """
-    steps, shifts = np.zeros(CHUNK, np.float32), np.zeros(CHUNK, np.float32)
-    credits, sizes = np.zeros(CHUNK, np.float32), np.zeros(CHUNK, np.float32)
-    values, labels = batch.values, network.tap_classes
-    for start in range(0, len(rises), CHUNK):
+    steps, shifts = on_stack(CHUNK, np.float32), on_stack(CHUNK, np.float32)
+    credits, sizes = on_stack(CHUNK, np.float32), on_stack(CHUNK, np.float32)
+    for start in range(first, end, CHUNK):
         for index in range(len(taps)):
-            tap = taps[index]
-            step = np.float32(batch.gain * network.tap_weights[tap])
+            old, new = batch.values[taps[index, 0]], batch.values[taps[index, 1]]
+            label, step = taps[index, 2], np.float32(batch.gain * taps[index, 3])
             for word in range(CHUNK // 64):
-                old, new = (
-                    values[tap, start // 64 + word],
-                    values[flipped[index], start // 64 + word],
-                )
-                add_where(steps, 64 * word, new & ~old, step)
-                add_where(steps, 64 * word, old & ~new, -step)
-            if index + 1 == len(taps) or labels[taps[index + 1]] != labels[tap]:
-                odds, targets = batch.odds[labels[tap], start:], batch.targets[labels[tap], start:]
+                before, after = old[start // 64 + word], new[start // 64 + word]
+                add_where(steps, 64 * word, after & ~before, step)
+                add_where(steps, 64 * word, before & ~after, -step)
+            if index + 1 == len(taps) or taps[index + 1, 2] != label:
+                odds, targets = batch.odds[label, start:], batch.targets[label, start:]
                 for row in range(CHUNK):
                     shifts[row] += odds[row] * (exp2(steps[row]) - _ONE)
                     credits[row] += targets[row] * steps[row]
@@ -114,26 +109,23 @@ def cost_of_flips(
         for row in range(CHUNK):
             sizes[row] += abs(result[row])
             shifts[row] = credits[row] = 0
-    return float(sizes.sum())
+    total = 0.0
+    for row in range(CHUNK):
+        total += sizes[row]
+    return total
 
 
-@kernel
-def take_flips(network: Network, batch: Batch, net: int, flipped: int, rows: np.ndarray) -> None:
-    """On the packed `rows`, give a net the values of row `flipped`."""
-    old, new = batch.values[net], batch.values[flipped]
-    if network.tap_classes[net] >= 0:
-        odds, totals = batch.odds[network.tap_classes[net]], batch.total_odds
-        up = exp2(np.float32(batch.gain * network.tap_weights[net]))
-        for word in range(len(rows)):
-            changed = (old[word] ^ new[word]) & rows[word]
-            while changed:
-                bit = lowest_bit(changed)
-                changed &= changed - np.uint64(1)
-                row = np.uint64(64 * word + bit)
-                before = odds[row]
-                odds[row] = (
-                    before * up if new[word] >> np.uint64(bit) & np.uint64(1) else before / up
-                )
-                totals[row] = max(totals[row] + (odds[row] - before), odds[row])
-    for word in range(len(rows)):
-        old[word] ^= (old[word] ^ new[word]) & rows[word]
+@routine
+def take_flips(batch: Batch, tap: np.ndarray, changed: np.ndarray, first: int, end: int) -> None:
+    """Mend the odds where a tap flips, as `cost_of_flips` takes it, on these words of `changed`."""
+    old, new, odds = batch.values[tap[0]], batch.values[tap[1]], batch.odds[tap[2]]
+    up, totals = exp2(np.float32(batch.gain * tap[3])), batch.total_odds
+    for word in range(first, end):
+        flips = (old[word] ^ new[word]) & changed[word]
+        while flips:
+            bit = lowest_bit(flips)
+            flips &= flips - np.uint64(1)
+            row = np.uint64(64 * word + bit)
+            before = odds[row]
+            odds[row] = before * up if new[word] >> np.uint64(bit) & np.uint64(1) else before / up
+            totals[row] = max(totals[row] + (odds[row] - before), odds[row])

@@ -1,42 +1,33 @@
 """One step of the descent: refit, rewire, remove or add one table, and leave the others."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from learnsynth.bits.jit import kernel
-from learnsynth.bits.lookup import apply_table
-from learnsynth.learners.vote.cells import (
-    CELLS,
-    Sample,
-    best_table,
-    draw,
-    score_kept,
-    score_offers,
-    spread_of,
-    sum_cells,
-    sum_offers,
-)
-from learnsynth.learners.vote.loss import Batch, cost_of_flips, take_flips
+from learnsynth.bits.jit import kernel, on_stack, routine
+from learnsynth.learners.vote import chores
+from learnsynth.learners.vote.cells import best_table, score_kept
+from learnsynth.learners.vote.choices import ALL_PINS, LUCK, Terms, best_move, freedom
+from learnsynth.learners.vote.chores import SPARE_ROWS, Work, share
 from learnsynth.learners.vote.network import (
     BUFFER,
     INVERTER,
     PINS,
     Network,
-    bypass,
     claim,
     connect,
+    drop_if_trivial,
     find_cone,
     hold,
+    rewire,
     update_levels,
 )
+from learnsynth.learners.vote.sampling import SQUARES, TOTALS
 
-# The rows after the nets in `Batch.values`: one for a trial, and the flipped values of a cone.
-SPARE_ROWS = 512
-_ALL_PINS = CELLS - 1
-_BARRED = 1e30
-# Shares of the caution: what holds an entry of a table, and what more entries win by luck.
-_INERTIA, _LUCK = 0.06, 0.12
+# In place of a step's class.
+IMPROVE, SPLIT_PIN = -1, -2
+# The share of the caution that holds an entry of a table.
+_INERTIA = 0.06
 
 
 class Rules(NamedTuple):
@@ -53,322 +44,189 @@ class Rules(NamedTuple):
     squeeze_price: float  # The price while the cost is over `most_cost`.
 
 
-class Offers(NamedTuple):
-    """The nets that a pin may move to, with their values row by row."""
-
-    nets: np.ndarray  # int64 (offers,)
-    values: np.ndarray  # uint32 (rows, offers / 32)
-
-
-class Scratch(NamedTuple):
-    sample: Sample
-    rises: np.ndarray  # float32 (rows,)
-    noise: np.ndarray  # float32 (2 * rows,), uniform in [0, 1)
-    cone: np.ndarray  # int32 (nets,)
-    places: np.ndarray  # int32 (nets,), -1 between steps
-    by_offer: np.ndarray  # int16 (64, offers)
-
-
 @kernel
-def take_steps(
-    network: Network,
-    batch: Batch,
-    offers: Offers,
-    scratch: Scratch,
-    rules: Rules,
-    steps: np.ndarray,
-    cost: float,
-) -> float:
+def take_steps(network: Network, work: Work, rules: Rules, steps: np.ndarray, cost: float) -> float:
     """Each step is (net, class, weight, random number). Gives the network's new cost.
 
-    With class -1 the net is improved; with class -2 a table is tried on one of its pins; else a
+    `IMPROVE` improves the net, and `SPLIT_PIN` tries a table on one of its pins. With a class, a
     new tap is tried, with a table of its own.
     """
+    members = np.empty(len(network.holds), np.int32)
+    places = np.full(len(network.holds), -1, np.int32)
+    share(work, chores.LAY_OUT_OFFERS, 0)
     free = network.first_slot
     for index in range(len(steps)):
-        net, label, weight, chance = (
-            steps[index, 0],
-            steps[index, 1],
-            steps[index, 2],
-            steps[index, 3],
-        )
+        net, label, chance = steps[index, 0], steps[index, 1], steps[index, 3]
+        is_new, reader = label != IMPROVE, net
         if label < 0 and not network.holds[net]:
             continue
-        if label == -1:
-            cost += _improve(network, batch, offers, scratch, rules, net, chance, cost, False)
-            continue
-        free = _next_free(network, free)
-        tap = _next_free(network, free + 1)
-        if tap >= len(network.holds) or cost + 1 + (label >= 0) * rules.tap_cost > rules.most_cost:
-            continue
-        is_tap = label >= 0
-        if is_tap:
-            # Born as a constant 0 it can add votes, and as a constant 1 take them away.
-            net, place = tap, 0
-            claim(network, tap, 0, INVERTER if chance & 1 else BUFFER, rules.tap_cost)
-            network.tap_classes[tap], network.tap_weights[tap] = label, weight
-            network.biases[label] -= weight * (chance & 1)
-            apply_table(network.tables[tap], network.pins[tap], batch.values, tap)
-            cost += hold(network, tap, 1)
-        else:
-            place = 0 if network.tap_classes[net] >= 0 else chance % rules.arity
-        claim(network, free, network.pins[net, place], BUFFER, 1.0)
-        apply_table(network.tables[free], network.pins[free], batch.values, free)
-        cost += connect(network, net, place, free)
-        cost += _improve(network, batch, offers, scratch, rules, free, chance, cost, True)
-        if is_tap and not network.pins[tap, 0]:
-            cost += _remove(network, tap, 0, bool(network.tables[tap] & np.uint64(1)))
+        if is_new:
+            net = free = _next_free(network.holds, free)
+            tap = _next_free(network.holds, free + 1)
+            if tap >= len(places) or cost + 1 + (label >= 0) * rules.tap_cost > rules.most_cost:
+                continue
+            if label >= 0:
+                reader = tap
+                cost += _add_tap(network, work.batch.values, tap, steps[index], rules.tap_cost)
+            place = 0 if network.tap_classes[reader] >= 0 else chance % rules.arity
+            cost += _add_wire(network, work.batch.values, net, reader, place)
+
+        cone = members[: find_cone(network, net, members, places)]
+        cost += _improve(network, work, rules, cone, places, chance, cost, is_new)
+        cost += drop_if_trivial(network, net)
+        update_levels(network, cone)
+        for member in cone:
+            places[member] = -1
+        if label >= 0:
+            cost += drop_if_trivial(network, reader)
     return cost
 
 
-@kernel
-def _next_free(network: Network, slot: int) -> int:
-    while slot < len(network.holds) and network.holds[slot]:
+@routine
+def _next_free(holds: np.ndarray, slot: int) -> int:
+    while slot < len(holds) and holds[slot]:
         slot += 1
     return slot
 
 
-@kernel
-def _remove(network: Network, net: int, source: int, inverted: bool) -> float:
-    """Put a net that is a constant, a wire or an inverter out of the network."""
-    if network.tap_classes[net] < 0:
-        return bypass(network, net, source, inverted)
-    network.biases[network.tap_classes[net]] += network.tap_weights[net] * inverted
-    return hold(network, net, -1)
+@routine
+def _add_tap(
+    network: Network, values: np.ndarray, tap: int, step: np.ndarray, cost: float
+) -> float:
+    """Born as a constant 0 it can add votes, and as a constant 1 take them away."""
+    label, weight, is_one = step[1], step[2], step[3] & 1
+    claim(network, tap, 0, INVERTER if is_one else BUFFER, cost)
+    network.tap_classes[tap], network.tap_weights[tap] = label, weight
+    network.biases[label] -= weight * is_one
+    for word in range(values.shape[1]):
+        values[tap, word] = -is_one
+    return hold(network, tap, 1)
 
 
-@kernel
+@routine
+def _add_wire(network: Network, values: np.ndarray, wire: int, reader: int, place: int) -> float:
+    source = network.pins[reader, place]
+    claim(network, wire, source, BUFFER, 1.0)
+    for word in range(values.shape[1]):
+        values[wire, word] = values[source, word]
+    return connect(network, reader, place, wire)
+
+
+@routine
 def _improve(
     network: Network,
-    batch: Batch,
-    offers: Offers,
-    scratch: Scratch,
+    work: Work,
     rules: Rules,
-    net: int,
+    cone: np.ndarray,
+    places: np.ndarray,
     chance: int,
     cost: float,
     is_new: bool,
 ) -> float:
-    """Gives the change in cost. A new table is a wire, and is removed unless it pays."""
-    cone = scratch.cone[: find_cone(network, net, scratch.cone, scratch.places)]
-    pins, values, trial = network.pins[net], batch.values, len(network.holds)
-    is_tap = network.tap_classes[net] >= 0
-    highest = rules.most_levels - _height(network, cone, scratch.places)
-    change, is_changed = 0.0, False
+    """The first of the cone. Gives the change in cost. A new table stays a wire unless it pays."""
+    net, order = cone[0], work.order
+    pins, table = network.pins[net], network.tables[net]
+    if len(cone) >= SPARE_ROWS:
+        return 0.0
+    highest = rules.most_levels - _order_flip(network, cone, places, order, len(work.batch.values))
+    if network.levels[pins[0]] > highest:
+        return 0.0
+    share(work, chores.FLIP, 0)
     spread = 0.0
-    if len(cone) < SPARE_ROWS and network.levels[pins[0]] <= highest:
-        spread = _flip(network, batch, scratch, cone)
-    if spread > 0:
-        scale, rows = rules.pulls / spread, len(scratch.rises)
-        noise = scratch.noise[(chance >> 8) % rows :]
-        count = draw(scratch.sample, scratch.rises, scale, noise, values[net])
-        # Scores are twice the pull that a table wins.
-        price = rules.squeeze_price if cost > rules.most_cost else rules.price
-        price = 2 * scale * (rules.birth_price if is_new else price)
-        sums, old_pins, old_table = np.zeros(CELLS, np.int64), pins.copy(), network.tables[net]
-        sum_cells(scratch.sample, count, values, pins, sums)
-        before = score_kept(sums, _ALL_PINS)
-        doubt = rules.caution * spread_of(scratch.sample, count)
-        for _ in range(rules.arity - (pins[0] != 0) if is_new else 1):
-            room = rules.most_cost - cost - change
-            kept, place, source = _best_move(
-                network,
-                offers,
-                scratch,
-                rules,
-                net,
-                count,
-                sums,
-                highest,
-                price,
-                room,
-                is_new,
-                doubt,
-            )
-            if kept == _ALL_PINS:
-                break
-            wanted = np.zeros(PINS, np.int32)
-            for other in range(PINS):
-                wanted[other] = source if other == place else pins[other] * (kept >> other & 1)
-            earlier, earlier_score = pins.copy(), score_kept(sums, _ALL_PINS)
-            step = _rewire(network, net, wanted)
-            sum_cells(scratch.sample, count, values, pins, sums)
-            # An offer's values may have changed since they were laid out row by row.
-            if kept and score_kept(sums, _ALL_PINS) - earlier_score < price * (step - (place < 0)):
-                step += _rewire(network, net, earlier)
-                sum_cells(scratch.sample, count, values, pins, sums)
-            change += step
-        is_changed = True
-        is_rewired = is_new
-        for place in range(PINS):
-            is_rewired |= pins[place] != old_pins[place]
-        network.tables[net] = best_table(sums, old_table, 0.0 if is_rewired else _INERTIA * doubt)
-        if is_new:
-            added = change + 1 + (0 if old_pins[0] else rules.tap_cost)
-            luck = _LUCK * doubt * _freedom(pins, _ALL_PINS, 0)
-            if score_kept(sums, _ALL_PINS) - before <= price * added + luck:
-                change += _rewire(network, net, old_pins)
-                network.tables[net], is_changed = old_table, False
-    if is_changed:
-        apply_table(network.tables[net], pins, values, trial)
-        rows_changed = values[trial]
-        for word in range(len(rows_changed)):
-            rows_changed[word] ^= values[net, word]
-        for index in range(len(cone)):
-            take_flips(network, batch, cone[index], trial + 1 + index, rows_changed)
-    used, last = 0, 0
+    for each in work.spreads:
+        spread += each
+    if not spread > 0:
+        return 0.0
+
+    sums, first_pins = on_stack(TOTALS, np.int64), on_stack(PINS, np.int32)
+    _copy(pins, first_pins)
+    _copy(pins, order.pins[:])
+    order.scale, order.noise_start = rules.pulls / spread, (chance >> 8) % len(work.rises)
+    share(work, chores.DRAW, 0)
+    first_score = score = _total(work.sample.totals, sums)
+    price = rules.squeeze_price if cost > rules.most_cost else rules.price
+    # Scores are twice the pull that a table wins.
+    price = 2 * order.scale * (rules.birth_price if is_new else price)
+    doubt, change = rules.caution * np.sqrt(sums[SQUARES]), 0.0
+    arity = 1 if network.tap_classes[net] >= 0 else rules.arity
+
+    earlier = on_stack(PINS, np.int32)
+    for _ in range(rules.arity - (pins[0] != 0) if is_new else 1):
+        share(work, chores.SUM_OFFERS, 1 << arity)
+        terms = Terms(arity, highest, price, rules.most_cost - cost - change, doubt, is_new)
+        kept, place, source = best_move(
+            network, net, places, sums, work.offers, work.offer_sums, terms
+        )
+        if kept == ALL_PINS:
+            break
+        _copy(pins, earlier)
+        for other in range(PINS):
+            order.pins[other] = source if other == place else pins[other] * (kept >> other & 1)
+        step = rewire(network, net, order.pins[:])
+        share(work, chores.SUM_CELLS, 0)
+        # An offer's values may have changed since they were laid out row by row.
+        if _total(work.sample.totals, sums) - score < price * (step - (place < 0)) and kept:
+            step += rewire(network, net, earlier)
+            _copy(earlier, order.pins[:])
+            share(work, chores.SUM_CELLS, 0)
+        score, change = _total(work.sample.totals, sums), change + step
+
+    if is_new:
+        added = change + 1 + (0 if first_pins[0] else rules.tap_cost)
+        if score - first_score <= price * added + LUCK * doubt * freedom(pins, ALL_PINS, 0):
+            return change + rewire(network, net, first_pins)
+    is_rewired = is_new
     for place in range(PINS):
-        if pins[place]:
-            used, last = used + 1, place
-    if used < (1 if is_tap else 2):
-        low = bool(network.tables[net] & np.uint64(1))
-        high = bool(network.tables[net] >> np.uint64(1 << last) & np.uint64(1))
-        change += _remove(network, net, pins[last] if low != high else 0, low)
-    update_levels(network, cone)
-    for member in cone:
-        scratch.places[member] = -1
+        is_rewired |= pins[place] != first_pins[place]
+    order.table = best_table(sums, table, 0.0 if is_rewired else _INERTIA * doubt)
+    if is_rewired or order.table != table:
+        network.tables[net] = order.table
+        share(work, chores.TAKE_FLIPS, 0)
     return change
 
 
-@kernel
-def _height(network: Network, cone: np.ndarray, places: np.ndarray) -> int:
-    """The most tables on a path from the cone's first net to a tap."""
-    heights = np.zeros(len(cone), np.int64)
-    highest = 0
+@routine
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for place in range(PINS):
+        target[place] = source[place]
+
+
+@routine
+def _total(by_shard: np.ndarray, sums: np.ndarray) -> int:
+    """Add up the shards' totals, and give the table's score."""
+    for column in range(len(sums)):
+        sums[column] = 0
+    for shard in range(len(by_shard)):
+        for column in range(len(sums)):
+            sums[column] += by_shard[shard, column]
+    return score_kept(sums, ALL_PINS)
+
+
+@routine
+def _order_flip(
+    network: Network, cone: np.ndarray, places: np.ndarray, order: Any, rows: int
+) -> int:
+    """Describe the cone with its first net inverted. Gives the most tables from there to a tap."""
+    spare, taps, heights = rows - SPARE_ROWS, order.taps, on_stack(SPARE_ROWS, np.int64)
+    order.cone_size, order.tap_count, height = len(cone), 0, 0
     for index in range(len(cone)):
-        for source in network.pins[cone[index]]:
+        net, label = cone[index], network.tap_classes[cone[index]]
+        order.cone[index], order.flipped_tables[index] = net, network.tables[net]
+        for place in range(PINS):
+            source = network.pins[net, place] if index else 0
             if places[source] >= 0:
                 heights[index] = max(heights[index], heights[places[source]] + 1)
-        highest = max(highest, heights[index])
-    return highest
-
-
-@kernel
-def _flip(network: Network, batch: Batch, scratch: Scratch, cone: np.ndarray) -> float:
-    """Simulate the cone, in the spare rows, with its first net inverted; then `cost_of_flips`."""
-    first, labels = len(network.holds) + 1, network.tap_classes
-    operands = np.zeros(PINS, np.int32)
-    operands[0] = cone[0]
-    taps, flipped = np.zeros(len(cone), np.int64), np.zeros(len(cone), np.int64)
-    count = 0
-    for index in range(len(cone)):
-        net = cone[index]
-        for place in range(PINS if index else 0):
-            source = network.pins[net, place]
-            operands[place] = (
-                source if scratch.places[source] < 0 else first + scratch.places[source]
-            )
-        table = network.tables[net] if index else np.uint64(INVERTER)
-        apply_table(table, operands, batch.values, first + index)
-        if labels[net] >= 0:
-            at = count
-            while at and labels[taps[at - 1]] > labels[net]:
-                taps[at], flipped[at] = taps[at - 1], flipped[at - 1]
+                source = spare + places[source]
+            order.flipped_pins[index, place] = source
+        height = max(height, heights[index])
+        if label >= 0:
+            at = order.tap_count
+            while at and taps[at - 1, 2] > label:
+                for column in range(4):
+                    taps[at, column] = taps[at - 1, column]
                 at -= 1
-            taps[at], flipped[at] = net, first + index
-            count += 1
-    return cost_of_flips(network, batch, taps[:count], flipped[:count], scratch.rises)
-
-
-@kernel
-def _rewire(network: Network, net: int, wanted: np.ndarray) -> float:
-    change = 0.0
-    for place in range(PINS):
-        change += hold(network, wanted[place], 1)
-    for place in range(PINS):
-        if wanted[place] != network.pins[net, place]:
-            change += connect(network, net, place, wanted[place])
-    for place in range(PINS):
-        change += hold(network, wanted[place], -1)
-    return change
-
-
-@kernel
-def _cost_of_move(network: Network, net: int, kept: int, source: int) -> float:
-    """The change in cost if a net kept only these pins, and also read `source`."""
-    pins = network.pins[net]
-    change, used = hold(network, source, 1), np.int64(source != 0)
-    for place in range(PINS):
-        if kept >> place & 1:
-            used += pins[place] != 0
-        else:
-            change += hold(network, pins[place], -1)
-    for place in range(PINS):
-        if not kept >> place & 1:
-            hold(network, pins[place], 1)
-    hold(network, source, -1)
-    is_gone = used < (1 if network.tap_classes[net] >= 0 else 2)
-    return change - is_gone * network.costs[net]
-
-
-@kernel
-def _freedom(pins: np.ndarray, kept: int, added: int) -> float:
-    """The root of a table's entries. What it wins from pure noise grows with this."""
-    used = added
-    for place in range(PINS):
-        used += pins[place] != 0 and kept >> place & 1
-    return np.sqrt(1 << used)
-
-
-@kernel
-def _best_move(
-    network: Network,
-    offers: Offers,
-    scratch: Scratch,
-    rules: Rules,
-    net: int,
-    count: int,
-    sums: np.ndarray,
-    highest: int,
-    price: float,
-    room: float,
-    is_new: bool,
-    doubt: float,
-) -> tuple[int, int, int]:
-    """The pins to keep, as bits, and a place with the net to read there; the place may be -1."""
-    arity = 1 if network.tap_classes[net] >= 0 else rules.arity
-    by_offer = scratch.by_offer[: 1 << arity]
-    sum_offers(scratch.sample, count, offers.values, by_offer)
-    charges = np.zeros(len(offers.nets), np.float32)
-    for index in range(len(charges)):
-        offer = offers.nets[index]
-        if not network.holds[offer]:
-            is_test = offer < network.first_slot and network.costs[offer] <= max(0.0, room)
-            charges[index] = price * network.costs[offer] if is_test else _BARRED
-        if scratch.places[offer] >= 0 or network.levels[offer] > highest:
-            charges[index] = _BARRED
-        if network.tap_classes[offer] >= 0:
-            charges[index] = _BARRED
-    scores = np.zeros(len(charges), np.int16)
-    best, most = (_ALL_PINS, -1, 0), score_kept(sums, _ALL_PINS) + 0.5
-    pins, luck = network.pins[net], _LUCK * doubt
-    most -= (
-        0.0
-        if is_new
-        else price * _cost_of_move(network, net, _ALL_PINS, 0) + luck * _freedom(pins, _ALL_PINS, 0)
-    )
-    for place in range(0 if is_new else -1, arity):
-        kept = 0 if place < 0 else _ALL_PINS ^ 1 << place
-        score_offers(sums, by_offer, place, scores)
-        chosen, top = 0, np.float32(-_BARRED)
-        for index in range(len(scores)):
-            if scores[index] - charges[index] > top:
-                chosen, top = index, scores[index] - charges[index]
-        offer = offers.nets[chosen]
-        if is_new:
-            # Until it has grown, a new table gets no credit for being a wire.
-            if top > most and top > 0:
-                best, most = (kept, place, offer), np.float64(top)
-            continue
-        if charges[chosen] < _BARRED and offer != network.pins[net, max(0, place)]:
-            merit = scores[chosen] - price * _cost_of_move(network, net, kept, offer)
-            merit -= luck * _freedom(pins, kept, 1) + doubt
-            if merit > most:
-                best, most = (kept, max(0, place), offer), merit
-        for fewer in (kept, _ALL_PINS ^ kept):
-            if fewer != _ALL_PINS:
-                merit = score_kept(sums, fewer) - price * _cost_of_move(network, net, fewer, 0)
-                merit -= luck * _freedom(pins, fewer, 0)
-                if merit > most:
-                    best, most = (fewer, -1, 0), merit
-    return best
+            taps[at, 0], taps[at, 1] = net, spare + index
+            taps[at, 2], taps[at, 3] = label, network.tap_weights[net]
+            order.tap_count += 1
+    order.flipped_tables[0], order.flipped_pins[0, 0] = INVERTER, cone[0]
+    return height

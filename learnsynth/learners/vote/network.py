@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learnsynth.bits.jit import kernel
+from learnsynth.bits.jit import routine
 
 PINS = 6
+CELLS = 1 << PINS
 BUFFER, INVERTER = 0b10, 0b01
 
 
@@ -71,7 +72,7 @@ class Network(NamedTuple):
         return np.flatnonzero((self.holds > 0) & (self.tap_classes >= 0))
 
 
-@kernel
+@routine
 def hold(network: Network, net: int, change: int) -> float:
     """Add a reader to a net (+1) or take one away (-1). Gives the change in the network's cost."""
     stack, holds, pins = network.stack, network.holds, network.pins
@@ -89,7 +90,7 @@ def hold(network: Network, net: int, change: int) -> float:
     return cost
 
 
-@kernel
+@routine
 def connect(network: Network, net: int, place: int, source: int) -> float:
     """Make a pin read `source`. Gives the change in cost."""
     first, following = network.first_reader, network.next_reader
@@ -108,7 +109,7 @@ def connect(network: Network, net: int, place: int, source: int) -> float:
     return hold(network, source, 1) + hold(network, old, -1) if network.holds[net] else 0.0
 
 
-@kernel
+@routine
 def claim(network: Network, slot: int, source: int, table: int, cost: float) -> None:
     """Make a free slot a table of one pin, which nothing reads yet."""
     for place in range(PINS):
@@ -117,8 +118,39 @@ def claim(network: Network, slot: int, source: int, table: int, cost: float) -> 
     network.levels[slot] = network.levels[source] + 1
 
 
-@kernel
-def bypass(network: Network, net: int, source: int, inverted: bool) -> float:
+@routine
+def rewire(network: Network, net: int, wanted: np.ndarray) -> float:
+    """Give a net these pins. Gives the change in cost."""
+    change = 0.0
+    for place in range(PINS):
+        change += hold(network, wanted[place], 1)
+    for place in range(PINS):
+        if wanted[place] != network.pins[net, place]:
+            change += connect(network, net, place, wanted[place])
+    for place in range(PINS):
+        change += hold(network, wanted[place], -1)
+    return change
+
+
+@routine
+def drop_if_trivial(network: Network, net: int) -> float:
+    """Take out a constant, or a table that is a wire or an inverter. Gives the change in cost."""
+    used = last = 0
+    for place in range(PINS):
+        if network.pins[net, place]:
+            used, last = used + 1, place
+    label, table = network.tap_classes[net], network.tables[net]
+    if used >= (2 if label < 0 else 1):
+        return 0.0
+    low, high = bool(table & np.uint64(1)), bool(table >> np.uint64(1 << last) & np.uint64(1))
+    if label < 0:
+        return _bypass(network, net, network.pins[net, last] * (low != high), low)
+    network.biases[label] += network.tap_weights[net] * low
+    return hold(network, net, -1)
+
+
+@routine
+def _bypass(network: Network, net: int, source: int, inverted: bool) -> float:
     """Make all that reads a table read `source` instead. Gives the change in cost."""
     cost = 0.0
     while network.first_reader[net] >= 0:
@@ -132,7 +164,7 @@ def bypass(network: Network, net: int, source: int, inverted: bool) -> float:
     return cost
 
 
-@kernel
+@routine
 def find_cone(network: Network, net: int, cone: np.ndarray, places: np.ndarray) -> int:
     """List a net and all that depends on it, in order, and give their number.
 
@@ -160,7 +192,7 @@ def find_cone(network: Network, net: int, cone: np.ndarray, places: np.ndarray) 
     return count
 
 
-@kernel
+@routine
 def update_levels(network: Network, cone: np.ndarray) -> None:
     for net in cone:
         level = 0

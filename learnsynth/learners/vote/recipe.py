@@ -8,6 +8,7 @@ import numpy as np
 
 from learnsynth.learners.problem import Problem
 from learnsynth.learners.vote.annealing import VOTE, Schedule
+from learnsynth.learners.vote.choices import MOST_OFFERS
 from learnsynth.learners.vote.circuit import Shape
 from learnsynth.learners.vote.counting import Tally
 from learnsynth.learners.vote.supply import Supply
@@ -97,7 +98,7 @@ class Recipe:
             caution=min(2.0, luts / (1200 if is_wide else 2500)),
             births=24 + int(self.size * (0.15 if is_wide else 0.25)),
             tap_share=0.2 if is_wide else 0.1,
-            offers=1024 if is_wide and len(shape.inputs) > 400 else 512,
+            offers=MOST_OFFERS // (1 if is_wide and len(shape.inputs) > 400 else 2),
             levels=levels,
             most_taps=most_taps,
             is_robust=not supply.is_soft,

@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterator
 from dataclasses import replace
 
-from learnsynth.learners.problem import Problem
+from learnsynth.learners.problem import SIGNIFICANT, Problem
 from learnsynth.learners.vote.candidate import Vote
 from learnsynth.learners.vote.course import Course
 from learnsynth.learners.vote.recipe import affordable_size, full_work, like_luts
@@ -13,7 +13,6 @@ from learnsynth.learners.vote.trials import first_guess, has_trials, run_trials,
 _WORTHWHILE = 0.02
 _FEWEST_LUTS = 6
 _MOST_ERRORS, _STRONGEST_WARP = 0.15, 0.8
-_SIGNIFICANT = 2.0  # Standard errors.
 
 
 def learn_vote(problem: Problem) -> Iterator[Vote]:
@@ -41,7 +40,7 @@ def _telling_size(trial: Vote, limit: int) -> int:
         work = trial_work(problem, trial.recipe.size)
         smaller, vote = vote, _scaled(vote, 2 * vote.recipe.size).trained(work, 0.3)
         right, right_before = map(problem.right_on_valid, (vote, smaller))
-        if not problem.leads(right, right_before, _SIGNIFICANT):
+        if not problem.leads(right, right_before, SIGNIFICANT):
             return vote.recipe.size
     return limit
 

@@ -7,7 +7,6 @@ import numpy as np
 from learnsynth.bits.jit import kernel
 from learnsynth.bits.packing import masked_ranges, pack_blocks
 from learnsynth.data.augmenting import Canvas
-from learnsynth.data.rows import Rows
 from learnsynth.learners.vote.inputs import Inputs
 
 
@@ -33,17 +32,12 @@ class Supply(Protocol):
 
 
 class Pool:
-    """Fixed rows. `labels` is class indices, or float32 (classes, rows) of chances."""
+    """Fixed rows, packed. `labels` is class indices, or float32 (classes, rows) of chances."""
 
     def __init__(
-        self,
-        inputs: Inputs,
-        values: np.ndarray,
-        labels: np.ndarray,
-        weights: np.ndarray,
-        classes: int,
+        self, tests: np.ndarray, labels: np.ndarray, weights: np.ndarray, classes: int
     ) -> None:
-        self._tests = inputs.pack(values)
+        self._tests = tests
         self._labels, self._classes = _by_word(labels), classes
         self._weights = _by_word((weights / weights.mean()).astype(np.float32))
         self.words: float = len(self._tests)
@@ -66,17 +60,18 @@ class Warped:
     def __init__(
         self,
         inputs: Inputs,
-        rows: Rows,
         blocks: np.ndarray,
+        labels: np.ndarray,
+        weights: np.ndarray,
         classes: int,
         canvas: Canvas,
         strength: float,
     ) -> None:
         self._blocks = blocks
-        self._labels, self._classes = _by_word(rows.labels), classes
-        self._weights = _by_word((rows.weights / rows.weights.mean()).astype(np.float32))
+        self._labels, self._classes = _by_word(labels), classes
+        self._weights = _by_word((weights / weights.mean()).astype(np.float32))
         self._fields = inputs.tests[:, 0].astype(np.int64)
-        self._ranges = masked_ranges(rows.values.dtype, *inputs.tests[:, 1:].T)
+        self._ranges = masked_ranges(blocks.dtype, *inputs.tests[:, 1:].T)
         self._canvas, self._strength = canvas, strength
 
     def take(self, words: int, generator: np.random.Generator) -> Lessons:

@@ -17,6 +17,8 @@ from learnsynth.learners.problem import Problem
 from learnsynth.learners.vote.scoring import brier_losses
 
 MEMBERS = ("boosting", "network", "forest")
+# The most rows that it is fitted to, where it is asked for.
+MOST_TAUGHT = 60_000
 
 _MOST_ROWS, _MOST_CELLS, _MOST_CLASSES = 40_000, 4_000_000, 64
 _MOST_MADE, _MOST_MADE_CELLS, _MADE_PER_ROW = 1 << 17, 1 << 23, 64
@@ -93,8 +95,6 @@ class Teacher:
 
     @classmethod
     def fit(cls, problem: Problem, rows: Rows, names: Sequence[str]) -> "Teacher":
-        if len(rows) > 1.5 * _MOST_ROWS:
-            rows = rows[np.arange(_MOST_ROWS)]
         scales = Scales.fit(problem.encoding, rows.values)
         counts = np.bincount(rows.labels, minlength=problem.classes)
         class_weights = np.bincount(rows.labels, rows.weights, len(counts)) / counts.clip(1)
