@@ -25,6 +25,12 @@ def test_a_failed_tool_gives_its_complaint_and_keeps_its_log(tmp_path):
     log.unlink()
 
 
+def test_a_tool_that_is_killed_says_so(tmp_path):
+    with pytest.raises(ToolError, match=r"signal 9 .*memory.*; halfway") as caught:
+        run_tool("Tool", ["sh", "-c", "echo halfway; kill -9 $$"], tmp_path)
+    Path(re.search(r"its log is in (.*)\)", str(caught.value))[1]).unlink()
+
+
 def test_a_tool_that_never_ends_is_an_error(tmp_path):
     with pytest.raises(ToolError, match="Tool did not finish"):
         run_tool("Tool", [sys.executable, "-c", "import signal; signal.pause()"], tmp_path, 0.1)

@@ -92,8 +92,9 @@ class Model:
         from learnsynth.backend.synthesis import synthesize
 
         library = None if liberty is None else Path(liberty)
+        name, levels = self.design.name, self.design.netlist.most_gate_levels
         with task(f"Synthesising for {target}"):
-            result = synthesize(self.file(VERILOG), self.design.name, find_target(target), library)
+            result = synthesize(self.file(VERILOG), name, find_target(target), library, levels)
         self.record_synthesis(target, result)
         return result.figures
 

@@ -17,6 +17,7 @@ from learnsynth.hdl.circuit import Circuit
 from learnsynth.hdl.templates import render
 from learnsynth.hdl.verilog import convert
 from learnsynth.targets.technologies import METALS
+from learnsynth.tools.abc import abc_script
 from learnsynth.tools.optional import require_technology
 from learnsynth.tools.runner import failure, flow, workspace
 from learnsynth.tools.watching import Deadline
@@ -109,7 +110,9 @@ def _mapped(design: Design, library: Path) -> tuple[bytes, bytes, dict[str, Any]
     """The netlist of cells, their models, and Yosys's count."""
     outputs = [Port(pin, 1) for pin in _output_pins(design)]
     verilog = convert(Circuit(design.netlist, _input_pins(design), outputs), "chip")
-    with workspace({"circuit.v": verilog, "cells.lib": library.read_bytes()}) as folder:
+    script = abc_script("layout.abc", design.netlist.most_gate_levels)
+    cells = library.read_bytes()
+    with workspace({"circuit.v": verilog, "cells.lib": cells, "layout.abc": script}) as folder:
         run_yosys(flow("layout.ys"), folder)
         estimate = json.loads((folder / "area.json").read_text())["design"]
         return (folder / "mapped.v").read_bytes(), (folder / "cells.v").read_bytes(), estimate

@@ -10,6 +10,7 @@ from typing import Any
 from learnsynth.base.errors import InputError, ToolError
 from learnsynth.data.readers.files import read_bytes
 from learnsynth.targets.target import TARGETS, Target
+from learnsynth.tools.abc import abc_script
 from learnsynth.tools.runner import flow, workspace
 from learnsynth.tools.yosys import run_yosys, without_banner
 
@@ -25,7 +26,10 @@ class Synthesis:
     cells: bytes | None = None
 
 
-def synthesize(verilog: bytes, top: str, target: Target, liberty: Path | None = None) -> Synthesis:
+def synthesize(
+    verilog: bytes, top: str, target: Target, liberty: Path | None = None, levels: int = 0
+) -> Synthesis:
+    """`levels` bounds the depth in gates. For `asic`, a very deep circuit needs another mapper."""
     if liberty is not None and target.name != "asic":
         raise InputError("--liberty goes with --target asic")
     files: dict[str, str | bytes] = {"circuit.v": verilog}
@@ -33,8 +37,8 @@ def synthesize(verilog: bytes, top: str, target: Target, liberty: Path | None = 
         library = flow("cells.lib").encode() if liberty is None else _read_liberty(liberty)
         if re.search(rf'\bcell\s*\(\s*"?{top}"?\s*\)'.encode(), library):
             raise _name_taken(top, target)
-        files["cells.lib"] = library
-    script = Template(flow(f"{target.name}.ys") + flow("report.ys"))
+        files |= {"cells.lib": library, "asic.abc": abc_script("asic.abc", levels)}
+    script = Template(_mapping(target) + flow("report.ys"))
     with workspace(files) as folder:
         try:
             log = run_yosys(script.safe_substitute(top=top), folder)
@@ -63,7 +67,7 @@ def synthesize(verilog: bytes, top: str, target: Target, liberty: Path | None = 
 
 def count_wrapper(verilog: str, top: str, target: Target) -> dict[str, int]:
     """The cells of a design that may have registers and memories."""
-    script = flow(f"{target.name}.ys") + "tee -q -o cells.json stat -json\ncheck -assert\n"
+    script = _mapping(target) + "tee -q -o cells.json stat -json\ncheck -assert\n"
     with workspace({"circuit.v": verilog}) as folder:
         run_yosys(Template(script).safe_substitute(top=top), folder)
         cells = _statistics(folder / "cells.json").get("num_cells_by_type", {})
@@ -88,6 +92,11 @@ def check_liberty(path: Path) -> None:
     """Refuse now a library that mapping would refuse after training."""
     probe = b"module probe(input [2:0] x, output y); assign y = x[0] & x[1] ^ x[2]; endmodule"
     synthesize(probe, "probe", TARGETS["asic"], path)
+
+
+def _mapping(target: Target) -> str:
+    # ABC's check of its own LUTs takes up to a fifth of the time, and `verify` proves them anyway.
+    return "scratchpad -set abc9.verify 0\n" + flow(f"{target.name}.ys")
 
 
 def _read_liberty(path: Path) -> bytes:

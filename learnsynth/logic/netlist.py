@@ -1,6 +1,6 @@
 """The one form that every circuit takes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -11,6 +11,11 @@ import numpy as np
 from learnsynth.logic.tables import MAX_INPUTS, ones
 
 FALSE, TRUE = 0, 1
+
+
+def translated(literals: Iterable[int], nets: Sequence[int] | Mapping[int, int]) -> list[int]:
+    """The same signals in another numbering, in which `nets` has the literal of each net."""
+    return [nets[literal >> 1] ^ (literal & 1) for literal in literals]
 
 
 class Stage(IntEnum):
@@ -84,6 +89,11 @@ class Netlist:
         for fanins in self.fanins.tolist():
             levels.append(1 + max(levels[net] for net in fanins))
         return max((levels[literal >> 1] for literal in self.outputs), default=0)
+
+    @property
+    def most_gate_levels(self) -> int:
+        """A bound on the depth in two-input gates: each further input adds a multiplexer's two."""
+        return self.depth * (2 * int(np.count_nonzero(self.fanins, axis=1).max(initial=2)) - 3)
 
     def __str__(self) -> str:
         def name(net: int) -> str:

@@ -7,7 +7,7 @@ from learnsynth.logic.aiger import write_aiger
 from learnsynth.logic.blif import read_blif
 from learnsynth.logic.netlist import Netlist, Stage
 from learnsynth.logic.simulation import simulate
-from learnsynth.tools.abc import are_equivalent, run_abc
+from learnsynth.tools.abc import abc_script, are_equivalent, run_abc
 from learnsynth.tools.runner import failure, flow, workspace
 
 
@@ -15,9 +15,9 @@ def restructure(netlist: Netlist, script: str) -> Netlist:
     """Run one of the ABC scripts in `flows/`."""
     if not len(netlist):
         return netlist
-    before = write_aiger(netlist)
+    before, commands = write_aiger(netlist), abc_script(script, netlist.most_gate_levels)
     with workspace({"before.aig": before, "gates.genlib": flow("gates.genlib")}) as folder:
-        output = run_abc(f"read before.aig\n{flow(script)}\nwrite_blif after.blif", folder)
+        output = run_abc(f"read before.aig\n{commands}\nwrite_blif after.blif", folder)
         if not (folder / "after.blif").exists():
             raise failure("ABC", output)
         result = read_blif((folder / "after.blif").read_text())

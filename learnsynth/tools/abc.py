@@ -5,7 +5,18 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from learnsynth.base.errors import ToolError
-from learnsynth.tools.runner import failure, run_tool, workspace
+from learnsynth.tools.runner import failure, flow, run_tool, workspace
+
+# `amap` stops at 4,094 levels of ANDs. A level of gates can be two, and optimising adds more.
+_MOST_LEVELS_FOR_AMAP = 1000
+_MAPPER_FOR_ANY_DEPTH = "&get -n; &nf -R 10000; &put"
+
+
+def abc_script(name: str, levels: int) -> str:
+    """A script of `flows/`, for a circuit of at most so many levels of two-input gates."""
+    if levels <= _MOST_LEVELS_FOR_AMAP:
+        return flow(name)
+    return re.sub("amap [^;\n]*", _MAPPER_FOR_ANY_DEPTH, flow(name))
 
 
 def run_abc(script: str, folder: Path) -> str:

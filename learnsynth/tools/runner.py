@@ -19,6 +19,8 @@ TIMEOUT_SECONDS = 2 * 60 * 60
 
 # Its input ends when this process does. A kill of process 0 is one of the guard's whole group.
 _GUARD = ["/bin/sh", "-c", "trap '' HUP TERM; read _; kill -s KILL 0"]
+# Yosys and ABC recurse along a circuit's paths, and overflow the usual 8 MB. macOS allows no more.
+_WITH_DEEP_STACK = ["/bin/sh", "-c", 'ulimit -s 65520 2>/dev/null; exec "$@"', "sh"]
 
 # The thread that waits for each tool's process group.
 _running: dict[int, int] = {}
@@ -63,7 +65,7 @@ def run_tool(
                 f"{title} did not finish in {timeout:.0f} s; try a smaller circuit"
             ) from None
     if child.returncode:
-        raise failure(title, output)
+        raise failure(title, output, child.returncode)
     return output
 
 
@@ -76,6 +78,8 @@ def started(title: str, command: Sequence[str], folder: Path) -> Iterator[subpro
     """
     # Yosys caches Liberty files by name in the temporary folder, so each run has its own.
     environment = {**os.environ, "PATH": search_path(), "TMPDIR": str(folder)}
+    if find_program(command[0]) is None:
+        raise ToolError(f"{title} is missing ({command[0]}); run `learnsynth doctor`")
     with ExitStack() as ending:
         try:
             guard = subprocess.Popen(
@@ -83,7 +87,7 @@ def started(title: str, command: Sequence[str], folder: Path) -> Iterator[subpro
             )
             ending.enter_context(guard)
             child = subprocess.Popen(
-                command,
+                [*_WITH_DEEP_STACK, *command],
                 cwd=folder,
                 env=environment,
                 stdin=subprocess.DEVNULL,
@@ -126,10 +130,13 @@ def _kill(group: int) -> None:
         os.killpg(group, signal.SIGKILL)
 
 
-def failure(title: str, output: str) -> ToolError:
+def failure(title: str, output: str, status: int = 0) -> ToolError:
     """An error with the tool's own last complaint. Its whole log is kept."""
     lines = [line.strip() for line in output.splitlines() if line.strip()] or ["no output"]
     cause = next((line for line in reversed(lines) if "error" in line.lower()), lines[-1])
+    if status < 0:
+        hint = ", as when memory runs out" * (status == -signal.SIGKILL)
+        cause = f"it ended by the signal {-status} ({signal.strsignal(-status)}){hint}; {cause}"
     with tempfile.NamedTemporaryFile("w", prefix="learnsynth-", suffix=".log", delete=False) as log:
         log.write(output)
     return ToolError(f"{title} failed: {cause[:300]} (its log is in {log.name})")

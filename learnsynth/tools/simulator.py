@@ -42,6 +42,8 @@ if __name__ == "__main__":
     for variable in list(os.environ):
         if variable.startswith(("PYTEST_", "COCOTB_")) or variable in ("GUI", "WAVES"):
             del os.environ[variable]
+    # Or pytest would rewrite the assertions of every module that a bench imports, which is slow.
+    os.environ["COCOTB_REWRITE_ASSERTION_FILES"] = ""
     _, bench, top = sys.argv
     runner = get_runner("icarus")
     runner.build(sources=["circuit.v"], hdl_toplevel=top, build_dir=".", timescale=("1ns", "1ns"))

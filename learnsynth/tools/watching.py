@@ -39,7 +39,7 @@ class Deadline:
         if status and time.monotonic() >= self._end:
             raise ToolError(f"{title} {self._message}")
         if status:
-            raise failure(title, "".join(lines))
+            raise failure(title, "".join(lines), status)
         return "".join(lines)
 
 
