@@ -113,6 +113,7 @@ def test_doctor_finds_every_tool_working(cli):
         ("encode run rows.csv", {"numpy", "pyarrow"}),
         ("evaluate run rows.csv", {"numpy", "pyarrow"}),
         ("synth run", {"numpy", "pyarrow"}),
+        ("export run --format c", {"amaranth", "numpy", "pyarrow"}),
     ],
 )
 def test_a_command_loads_no_heavy_library_that_it_does_not_need(

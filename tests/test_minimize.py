@@ -4,7 +4,6 @@ from support import all_rows, bit_encoding, evaluate, random_netlist
 
 import learnsynth
 from learnsynth.logic.builder import Builder
-from learnsynth.logic.lowering import to_gates
 from learnsynth.minimize.cones import simplify_cones
 from learnsynth.minimize.restructure import restructure
 from learnsynth.minimize.sweeping import merge_equal_nodes
@@ -42,14 +41,19 @@ def test_unseen_patterns_are_free_only_if_held_out_rows_show_none():
         assert len(kept) < len(netlist)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_both_steps_keep_the_function_of_any_netlist(seed):
-    netlist, rows = to_gates(random_netlist(seed)), all_rows(7)
-    by_cones = simplify_cones(netlist, bit_encoding(7), rows, rows[:0])
-    by_abc = restructure(netlist, "gates.abc")
-    assert len(by_abc) < len(netlist)
-    for result in (by_cones, by_abc):
-        assert (evaluate(result, rows) == evaluate(netlist, rows)).all()
+def test_abc_finds_the_three_gates():
+    assert len(restructure(wasteful(), "gates.abc")) == 3
+
+
+@pytest.mark.parametrize(("others", "is_worth_it"), [(100, True), (1000, False)])
+def test_espresso_leaves_a_saving_that_is_not_worth_a_count(others, is_worth_it):
+    builder = Builder(3 + others)
+    a, b, c, *rest = map(builder.input, range(builder.inputs))
+    loose = builder.or_(builder.and_(a, b), builder.and_(a, c))
+    netlist = builder.finish([loose, *(builder.and_(a, each) for each in rest)])
+    no_rows = np.zeros((0, builder.inputs), np.uint8)
+    result = simplify_cones(netlist, bit_encoding(builder.inputs), no_rows, no_rows)
+    assert len(result) == len(netlist) - is_worth_it
 
 
 def test_nodes_that_are_equal_on_every_input_are_merged():

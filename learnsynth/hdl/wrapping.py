@@ -13,7 +13,6 @@ from learnsynth.hdl.pixels import PixelStream
 from learnsynth.hdl.stream import Stream
 from learnsynth.logic.lowering import to_gates
 from learnsynth.logic.netlist import Netlist
-from learnsynth.minimize.restructure import restructure
 from learnsynth.targets.target import Target
 
 
@@ -21,6 +20,9 @@ def in_levels(netlist: Netlist, target: Target) -> Netlist:
     """The same function in the target's LUTs or gates, so that equal depths are equal delays."""
     if not target.lut_inputs:
         return to_gates(netlist)
+    # It loads Numba, which exports with no pipeline do without.
+    from learnsynth.minimize.restructure import restructure
+
     return restructure(netlist, f"lut{target.lut_inputs}.abc")
 
 

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from learnsynth.logic.arithmetic import add_up, argmax, at_least, constant, tournament
+from learnsynth.logic.arithmetic import add_up, argmax, at_least, constant, times, tournament
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import Stage
-from learnsynth.logic.scaling import times
 from learnsynth.logic.tables import MAX_INPUTS, tabulate
 
 # The least distance between the codewords of the longest of a code's shorter forms.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from learnsynth.logic.lowering import to_ands
-from learnsynth.logic.netlist import Netlist
+from learnsynth.logic.netlist import Netlist, translated
 
 
 def write_aiger(netlist: Netlist, ports: Sequence[tuple[str, int]] = ()) -> bytes:
@@ -19,7 +19,7 @@ def write_aiger(netlist: Netlist, ports: Sequence[tuple[str, int]] = ()) -> byte
         body += _varint(2 * net - high) + _varint(high - low)
         literals.append(2 * net + inverted)
     lines = [f"aig {ands.inputs + len(ands)} {ands.inputs} 0 {len(ands.outputs)} {len(ands)}"]
-    lines += [str(literals[literal >> 1] ^ (literal & 1)) for literal in ands.outputs]
+    lines += map(str, translated(ands.outputs, literals))
     groups = {"i": [("x", ands.inputs)], "o": ports or [("y", len(ands.outputs))]}
     symbols = [
         f"{kind}{index} {name}\n"

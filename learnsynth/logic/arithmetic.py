@@ -22,6 +22,12 @@ def constant(value: int, width: int) -> list[int]:
     return [value >> place & 1 for place in range(width)]
 
 
+def times(literal: int, factor: int) -> list[int]:
+    """The number that is `factor` where the literal is 1, and 0 elsewhere."""
+    factor = int(factor)
+    return [literal if factor >> place & 1 else FALSE for place in range(factor.bit_length())]
+
+
 def at_least(builder: Builder, number: Number, threshold: int) -> int:
     """number >= threshold. The threshold's trailing zeros cost nothing."""
     width = threshold.bit_length()

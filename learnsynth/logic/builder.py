@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from learnsynth.logic.netlist import FALSE, Netlist, Node, Stage
+from learnsynth.logic.netlist import FALSE, TRUE, Netlist, Node, Stage, translated
 from learnsynth.logic.tables import AND, XOR, best_split, ones, rewire, support
 
 
@@ -91,7 +91,7 @@ class Builder:
 
     def all(self, literals: Iterable[int]) -> int:
         """A balanced tree of ANDs."""
-        level = list(literals) or [FALSE ^ 1]
+        level = list(literals) or [TRUE]
         while len(level) > 1:
             paired = [self.and_(*pair) for pair in zip(level[::2], level[1::2], strict=False)]
             level = paired + level[2 * len(paired) :]
@@ -112,7 +112,7 @@ class Builder:
             self.stage = node.stage
             operands = [literals[net] for net in node.fanins]
             literals.append((make or self.table)(node.table, operands))
-        return [literals[literal >> 1] ^ (literal & 1) for literal in netlist.outputs]
+        return translated(netlist.outputs, literals)
 
     def finish(self, outputs: Sequence[int]) -> Netlist:
         """The netlist of these outputs, without the nodes that none of them reads."""

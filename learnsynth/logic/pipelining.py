@@ -1,13 +1,13 @@
 """Cutting a netlist into stages of equal depth, with few bits between them."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import repeat
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 
 from learnsynth.logic.builder import Builder
-from learnsynth.logic.netlist import FALSE, Netlist, Node
+from learnsynth.logic.netlist import FALSE, Netlist, Node, translated
 
 Nodes = dict[int, Node]
 
@@ -21,18 +21,27 @@ def cut(netlist: Netlist, count: int) -> list[Netlist]:
     levels = -(-netlist.depth // count)
     heights = _heights(netlist)
     left = {net: node for net, node in netlist.nodes() if net in heights}
-    results = {literal >> 1 for literal in netlist.outputs} - {0}
+    readers = _readers(left.values())
+    readers.update(literal >> 1 for literal in netlist.outputs)
     held, stages = (netlist.used_inputs + 1).tolist(), []
     for to_come in reversed(range(count)):
-        urgent = {net for net in left if heights[net] > to_come * levels}
-        chosen = _narrowest(held, left, urgent, _within(left, levels), results)
-        taken = {net: left.pop(net) for net in sorted(chosen)}
-        needed = results.union(*(node.fanins for node in left.values()))
-        kept = [net for net in (*held, *taken) if net in needed]
+        possible = _within(left, levels)
+        urgent = [net for net in possible if heights[net] > to_come * levels]
+        free = {net: node for net, node in possible.items() if heights[net] <= to_come * levels}
+        near = _readers(possible.values())
+        wanted = {net for net in (*held, *possible) if readers[net] > near[net]}
+        chosen = _narrowest([*held, *urgent], free, wanted)
+        taken = {net: left.pop(net) for net in sorted((*urgent, *chosen))}
+        readers.subtract(_readers(taken.values()))
+        kept = [net for net in (*held, *taken) if readers[net]]
         outputs = [2 * net for net in kept] if to_come else netlist.outputs
         stages.append(_stage(held, taken, outputs))
         held = kept
     return stages
+
+
+def _readers(nodes: Iterable[Node]) -> Counter[int]:
+    return Counter(fanin for node in nodes for fanin in node.fanins)
 
 
 def _heights(netlist: Netlist) -> dict[int, int]:
@@ -44,31 +53,33 @@ def _heights(netlist: Netlist) -> dict[int, int]:
     return heights
 
 
-def _within(nodes: Nodes, levels: int) -> set[int]:
+def _within(nodes: Nodes, levels: int) -> Nodes:
+    """Those that are at most so many levels from the nets that are not among them."""
     depths: dict[int, int] = {}
     for net, node in nodes.items():
-        depths[net] = 1 + max(depths.get(fanin, 0) for fanin in node.fanins)
-    return {net for net, depth in depths.items() if depth <= levels}
+        depths[net] = 1 + max(map(depths.get, node.fanins, repeat(0)))
+    return {net: nodes[net] for net, depth in depths.items() if depth <= levels}
 
 
-def _narrowest(
-    held: list[int], nodes: Nodes, urgent: set[int], possible: set[int], results: set[int]
-) -> set[int]:
-    """The nodes, from `urgent` up to `possible`, after which the fewest nets need a register.
+def _narrowest(settled: list[int], free: Nodes, wanted: set[int]) -> set[int]:
+    """Those of `free` to add to `settled`, so that the fewest nets need a register after them.
 
-    It is a minimum cut. A net has two vertices, and the only edge that can be cut joins them.
+    `wanted` are the nets that later stages read in any case. It is a minimum cut: a net has two
+    vertices, and the only edge that can be cut joins them.
     """
-    if urgent == possible:
-        return urgent
+    if not free:
+        return set()
+    # Exports with no pipeline start sooner without SciPy.
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import breadth_first_order, maximum_flow
+
     source, sink = 0, 1
-    vertex = {net: 2 + 2 * place for place, net in enumerate((*held, *nodes))}
-    firm = {(source, vertex[net]) for net in (*held, *urgent)}
-    firm |= {(vertex[net] + 1, sink) for net in results if net in vertex}
-    for net, node in nodes.items():
-        if net not in possible:
-            firm.add((vertex[net], sink))
-        for fanin in node.fanins:
-            firm |= {(vertex[fanin] + 1, vertex[net]), (vertex[net], vertex[fanin])}
+    vertex = {net: 2 + 2 * place for place, net in enumerate((*settled, *free))}
+    firm = [(source, vertex[net]) for net in settled]
+    firm += [(start + 1, sink) for net, start in vertex.items() if net in wanted]
+    for net, node in free.items():
+        for fanin in set(node.fanins):
+            firm += [(vertex[fanin] + 1, vertex[net]), (vertex[net], vertex[fanin])]
     registers = [(each, each + 1) for each in vertex.values()]
     size = 2 + 2 * len(vertex)
     capacities = np.array([1] * len(registers) + [size] * len(firm), np.int32)
@@ -76,7 +87,7 @@ def _narrowest(
     spare = (graph - maximum_flow(graph, source, sink).flow) > 0
     # Of the narrowest cuts, the latest: its registers follow LUTs, and so share their cells.
     after = set(breadth_first_order(spare.T, sink, return_predecessors=False).tolist())
-    return {net for net in possible if vertex[net] not in after}
+    return {net for net in free if vertex[net] not in after}
 
 
 def _stage(inputs: list[int], nodes: Nodes, outputs: Sequence[int]) -> Netlist:
@@ -86,4 +97,4 @@ def _stage(inputs: list[int], nodes: Nodes, outputs: Sequence[int]) -> Netlist:
     for net, (table, fanins, stage) in nodes.items():
         builder.stage = stage
         literals[net] = builder.table(table, [literals[fanin] for fanin in fanins])
-    return builder.finish([literals[each >> 1] ^ (each & 1) for each in outputs] or [FALSE])
+    return builder.finish(translated(outputs, literals) or [FALSE])

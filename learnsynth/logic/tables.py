@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any
 
-AND, OR, XOR = 0b1000, 0b1110, 0b0110
+AND, XOR = 0b1000, 0b0110
 MAX_INPUTS = 6
 
 

@@ -2,22 +2,25 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from learnsynth.bits.jit import kernel
 from learnsynth.bits.packing import pack
 from learnsynth.data.encoding import Encoding
-from learnsynth.design.design import input_packer
+from learnsynth.design.design import packed_inputs
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.factoring import cube_literals, sum_of_products
-from learnsynth.logic.netlist import Netlist, Node, Stage
+from learnsynth.logic.netlist import Netlist, Node, Stage, translated
 from learnsynth.logic.simulation import simulate
 from learnsynth.logic.tables import compose, ones, variable
 from learnsynth.tools.espresso import Cube, Function, minimize_covers
 
 _MOST_LEAVES = 8
 _WORDS_AT_A_TIME = 1 << 22
+# A smaller share of the gates is not worth the time that Yosys takes to count the result.
+_LEAST_SAVING = 0.002
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,22 @@ class Cone:
     root: int
     inner: list[int]
     leaves: list[int]
+
+
+class Demand(NamedTuple):
+    """Truth tables of the patterns on which a cone must be 1, and 0."""
+
+    inputs: int
+    on: int
+    off: int
+
+
+class Form(NamedTuple):
+    """A sum of products that meets a demand, or with `inverted` its opposite."""
+
+    gates: int
+    inverted: int
+    cover: list[Cube]
 
 
 def simplify_cones(
@@ -40,37 +59,50 @@ def simplify_cones(
     nodes = dict(netlist.nodes())
     cones = _find_cones(nodes, netlist.outputs)
     seen, seen_later = (_patterns(netlist, cones, encoding, rows) for rows in (train, held_out))
-    functions: list[Function] = []
+    demands = []
     for cone, care, later in zip(cones, seen, seen_later, strict=True):
-        inputs = len(cone.leaves)
         if not later or later & ~care:
-            care = ones(inputs)
+            care = ones(len(cone.leaves))
         table = _table(cone, nodes)
-        on, off = _minterms(table & care, inputs), _minterms(~table & care, inputs)
+        demands.append(Demand(len(cone.leaves), table & care, ~table & care))
+    forms = _smallest_forms(list(dict.fromkeys(demands)))
+    better = {
+        cone.root: (cone, forms[demand])
+        for cone, demand in zip(cones, demands, strict=True)
+        if forms[demand].gates < len(cone.inner)
+    }
+    saving = sum(len(cone.inner) - form.gates for cone, form in better.values())
+    return _rebuilt(netlist, better) if saving > _LEAST_SAVING * len(netlist) else netlist
+
+
+def _smallest_forms(demands: list[Demand]) -> dict[Demand, Form]:
+    """Each is minimised as it is and inverted."""
+    functions = []
+    for inputs, *tables in demands:
+        on, off = (_minterms(table, inputs) for table in tables)
         functions += [Function(on=on, off=off, free=[]), Function(on=off, off=on, free=[])]
     covers = minimize_covers(functions)
+    return {
+        demand: min(
+            Form(_gates(cover, demand.inputs), inverted, cover)
+            for inverted, cover in enumerate(pair)
+        )
+        for demand, *pair in zip(demands, covers[::2], covers[1::2], strict=True)
+    }
 
-    better: dict[int, tuple[Cone, list[Cube], int]] = {}
-    for index, cone in enumerate(cones):
-        sizes = [_gates(cover, len(cone.leaves)) for cover in covers[2 * index : 2 * index + 2]]
-        if min(sizes) < len(cone.inner):
-            inverted = sizes.index(min(sizes))
-            better[cone.root] = cone, covers[2 * index + inverted], inverted
-    if not better:
-        return netlist
 
+def _rebuilt(netlist: Netlist, better: dict[int, tuple[Cone, Form]]) -> Netlist:
     builder = Builder(netlist.inputs)
     literals = [2 * net for net in range(netlist.first_node)]
-    for net, node in nodes.items():
+    for net, node in netlist.nodes():
         builder.stage = node.stage
         if net in better:
-            cone, cover, inverted = better[net]
-            literals.append(
-                _build(builder, cover, [literals[leaf] for leaf in cone.leaves]) ^ inverted
-            )
+            cone, form = better[net]
+            operands = [literals[leaf] for leaf in cone.leaves]
+            literals.append(_build(builder, form.cover, operands) ^ form.inverted)
         else:
             literals.append(builder.table(node.table, [literals[fanin] for fanin in node.fanins]))
-    return builder.finish([literals[literal >> 1] ^ (literal & 1) for literal in netlist.outputs])
+    return builder.finish(translated(netlist.outputs, literals))
 
 
 def _find_cones(nodes: dict[int, Node], outputs: tuple[int, ...]) -> list[Cone]:
@@ -130,7 +162,7 @@ def _patterns(
     step = 64 * max(1, _WORDS_AT_A_TIME // max(1, len(leaves)))
     for start in range(0, len(rows) if cones else 0, step):
         part = rows[start : start + step]
-        values = simulate(netlist, input_packer(netlist, encoding)(part), leaves)
+        values = simulate(netlist, packed_inputs(netlist, encoding, part), leaves)
         _mark_patterns(values, starts, pack(np.ones(len(part), bool)), seen)
     return [int.from_bytes(row.tobytes(), "little") for row in pack(seen != 0)]
 

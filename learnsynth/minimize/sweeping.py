@@ -7,7 +7,7 @@ mapping, can take hours to prove them equal.
 import numpy as np
 
 from learnsynth.logic.builder import Builder
-from learnsynth.logic.netlist import FALSE, Netlist
+from learnsynth.logic.netlist import FALSE, Netlist, translated
 from learnsynth.logic.simulation import simulate
 from learnsynth.logic.tables import variable
 
@@ -31,7 +31,7 @@ def merge_equal_nodes(netlist: Netlist) -> Netlist:
             literal = builder.table(node.table, [literals[fanin] for fanin in node.fanins])
             built[groups[index]] = literal ^ inversions[index]
         literals.append(built[groups[index]] ^ inversions[index])
-    return builder.finish([literals[each >> 1] ^ (each & 1) for each in netlist.outputs])
+    return builder.finish(translated(netlist.outputs, literals))
 
 
 def _equal_groups(netlist: Netlist, words: int) -> tuple[list[int], list[int]]:

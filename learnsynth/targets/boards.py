@@ -32,32 +32,40 @@ class Board:
 
 
 def _ulx3s(name: str, size: int, cells: int) -> Board:
-    platform, programmer = f"ulx3s.ULX3S_{size}F_Platform", ("openFPGALoader", "-b", "ulx3s", "-m")
-    return Board(name, "ecp5", cells, 3_500, 25, 2.2, platform, programmer)
+    return Board(
+        name=name,
+        target="ecp5",
+        cells=cells,
+        max_luts=3_500,
+        clock_mhz=25,
+        level_ns=2.2,
+        platform=f"ulx3s.ULX3S_{size}F_Platform",
+        programmer=("openFPGALoader", "-b", "ulx3s", "-m"),
+    )
 
 
 BOARDS = {
     board.name: board
     for board in (
         Board(
-            "icebreaker",
-            "ice40",
-            5_280,
-            2_000,
-            12,
-            4.5,
-            "icebreaker.ICEBreakerPlatform",
-            ("iceprog",),
+            name="icebreaker",
+            target="ice40",
+            cells=5_280,
+            max_luts=2_000,
+            clock_mhz=12,
+            level_ns=4.5,
+            platform="icebreaker.ICEBreakerPlatform",
+            programmer=("iceprog",),
         ),
         Board(
-            "ice40-hx8k",
-            "ice40",
-            7_680,
-            2_000,
-            12,
-            1.8,
-            "ice40_hx8k_b_evn.ICE40HX8KBEVNPlatform",
-            ("iceprog", "-S"),
+            name="ice40-hx8k",
+            target="ice40",
+            cells=7_680,
+            max_luts=2_000,
+            clock_mhz=12,
+            level_ns=1.8,
+            platform="ice40_hx8k_b_evn.ICE40HX8KBEVNPlatform",
+            programmer=("iceprog", "-S"),
         ),
         _ulx3s("ulx3s", 85, 83_640),
         _ulx3s("ulx3s-45f", 45, 43_848),

@@ -39,22 +39,27 @@ def minimize(
 ) -> tuple[Emitted, list[dict[str, Any]]]:
     """The smallest form found that is least over the goal's depth, and what each step saved."""
     passes = {"espresso": espresso, "abc": lambda netlist: restructure(netlist, "gates.abc")}
-    best, records = start, []
+    best, trail = start, []
     with task("Minimising" if steps else "Counting") as update, tool_pool(min(2, jobs)) as pool:
-        if jobs > 1 and not steps and start.goal.unit == "luts" and start.verilog:
+        if jobs > 1 and not steps and start.goal.unit == "luts":
             # The report needs the gates too, and the second core has nothing else to do.
+            start.write_verilog()
             pool.submit(start.synthesis, "generic")
         measured = pool.submit(_cost, start)
         for name in steps:
             update(f"{name}, on {len(best.design.netlist):,} nodes")
-            trial = pool.submit(_after, passes[name], best).result()
-            measured.result()
-            kept = trial is not None and _cost(trial) < _cost(best)
-            before, best = best.size, trial if trial and kept else best
-            sizes = {"before": before, "after": best.size, "saved": before - best.size}
-            records.append({"step": name, **sizes, "kept": kept})
+            before, trial = best, pool.submit(_after, passes[name], best).result()
+            if trial is not None:
+                measured.result()
+                best = min(best, trial, key=_cost)
+            trail.append((name, before, best))
         measured.result()
-    return best, records
+    return best, [_record(*each) for each in trail]
+
+
+def _record(step: str, before: Emitted, after: Emitted) -> dict[str, Any]:
+    sizes = {"before": before.size, "after": after.size, "saved": before.size - after.size}
+    return {"step": step, **sizes, "kept": after is not before}
 
 
 def _cost(emitted: Emitted) -> tuple[int, int]:

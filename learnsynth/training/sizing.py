@@ -17,14 +17,18 @@ class Emitted:
     def __init__(self, design: Design, goal: Goal) -> None:
         self.design, self.goal = design, goal
         self.syntheses: dict[str, Synthesis] = {}
-        self._verilog: bytes | None = None
+        self._verilog = b""
 
     @property
     def verilog(self) -> bytes:
         # Not a cached_property, whose lock in Python 3.11 would hold up other threads' designs.
-        if self._verilog is None:
-            self._verilog = to_verilog(self.design).encode()
+        if not self._verilog:
+            self.write_verilog()
         return self._verilog
+
+    def write_verilog(self) -> None:
+        """Call it before two threads synthesise, or each would write its own."""
+        self._verilog = to_verilog(self.design).encode()
 
     @cached_property
     def aiger(self) -> bytes:

@@ -32,7 +32,8 @@ def simulate_verilog(
 
 
 def affordable_vectors(design: Design) -> int:
-    gates = int((1 << np.count_nonzero(design.netlist.fanins, axis=1) - 2).sum())
+    # Each input past two doubles a table's gates.
+    gates = int((2 ** np.count_nonzero(design.netlist.fanins, axis=1) // 4).sum())
     return min(max(_GATE_VECTORS // (gates + 1), _FEWEST_VECTORS), _MOST_VECTORS)
 
 

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from learnsynth.bits.packing import unpack
-from learnsynth.logic.arithmetic import add_up, at_least
+from learnsynth.logic.arithmetic import add_up, at_least, times
 from learnsynth.logic.builder import Builder
-from learnsynth.logic.scaling import times
 
 _GATES_OF_AN_ADDER = 5
 
