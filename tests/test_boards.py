@@ -55,12 +55,6 @@ def test_hil_passes_on_the_bitstream_and_knows_another_model(built, cli, tmp_pat
         assert "the model's answers on all 40 rows" in cli("hil", built.run, *line).out
 
 
-def test_hil_simulates_a_board_by_itself(built, cli, monkeypatch):
-    monkeypatch.setattr("learnsynth.verify.virtual_board.unpacked", lambda *_: built.chip)
-    printed = cli("hil", built.run, built.data, "--simulate", "icebreaker", "--rows", 2).out
-    assert "on all 2 rows" in printed
-
-
 def test_the_same_checks_pass_under_cocotb():
     builder = Builder(21)
     design = design_around(

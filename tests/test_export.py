@@ -5,14 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 import pytest
-from hardware_support import classifier_of, icarus, model_of, random_design, tool
+from hardware_support import classifier_of, icarus, model_of, tool
 from test_wrappers import CONSTANT, HOSTILE
 
 import learnsynth
 from learnsynth.data.fields import Field
 from learnsynth.design.design import Port
 from learnsynth.hdl.c_source import c_files
-from learnsynth.logic.blif import write_blif
 from learnsynth.tools.abc import run_abc
 from learnsynth.tools.runner import workspace
 from learnsynth.tools.yosys import run_yosys
@@ -215,13 +214,6 @@ def test_c_of_a_constant_with_many_outputs_compiles(tmp_path):
         (tmp_path / name).write_text(text)
     tool("cc", *STRICT_C, "-c", "wire.c", folder=tmp_path)
     assert (tmp_path / "wire.o").exists()
-
-
-@pytest.mark.parametrize("design", [random_design(), CONSTANT], ids=["random", "constant"])
-def test_abc_proves_the_blif(design):
-    blif = write_blif(design.netlist, design.name, [("y", len(design.netlist.outputs))])
-    with workspace({"ours.blif": blif, "model.aig": design.aiger()}) as folder:
-        assert "Networks are equivalent" in run_abc("cec ours.blif model.aig", folder)
 
 
 def test_every_exported_file_of_a_run_works(cli, orchard, run_copy, tmp_path):

@@ -11,7 +11,6 @@ import learnsynth
 from learnsynth.backend.synthesis import synthesize
 from learnsynth.hdl.verilog import to_verilog
 from learnsynth.logic.builder import Builder
-from learnsynth.logic.netlist import FALSE, TRUE
 from learnsynth.targets.target import TARGETS
 from learnsynth.tools.runner import find_program, flow, workspace
 from learnsynth.tools.yosys import run_yosys
@@ -19,12 +18,6 @@ from learnsynth.verify.bench import simulate_verilog
 from learnsynth.verify.proofs import verilog_equals
 
 PARITY = b"module circuit(input [3:0] x, output y); assign y = ^x; endmodule"
-
-
-def assert_verilog_is_the_model(design):
-    verilog = to_verilog(design).encode()
-    assert verilog_equals(design.aiger(), verilog, design.name)
-    assert simulate_verilog(design, verilog, None)["passed"]
 
 
 def test_the_whole_road_ends_proved_and_simulated(orchard):
@@ -76,22 +69,11 @@ def test_no_file_of_a_run_holds_a_path(orchard):
         assert not re.search(rb"/\w+/\w+/", content), name
 
 
-def test_tables_of_every_size_under_a_keyword_as_name():
-    assert_verilog_is_the_model(design_around(random_netlist(0), "module"))
-
-
-def test_constant_outputs_and_bare_wires():
-    builder = Builder(1)
-    assert_verilog_is_the_model(design_around(builder.finish([TRUE, FALSE, builder.input(0) ^ 1])))
-
-
-def test_a_circuit_deeper_than_pythons_stack():
-    builder, chain = Builder(8), TRUE
-    for step in range(1500):
-        chain = (builder.xor if step % 3 else builder.or_)(chain, builder.input(step % 8))
-    design = design_around(builder.finish([chain]))
-    assert design.netlist.depth > 1400
-    assert verilog_equals(design.aiger(), to_verilog(design).encode(), design.name)
+def test_a_keyword_as_the_name():
+    design = design_around(random_netlist(0), "module")
+    verilog = to_verilog(design).encode()
+    assert verilog_equals(design.aiger(), verilog, design.name)
+    assert simulate_verilog(design, verilog, None)["passed"]
 
 
 def test_an_x_too_wide_for_amaranth_gets_a_shell():

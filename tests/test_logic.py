@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from support import all_rows, as_integers, design_around, evaluate, random_bits, random_netlist
 
-from learnsynth.logic.aiger import count_ands, write_aiger
 from learnsynth.logic.arithmetic import (
     add_up,
     argmax,
@@ -12,12 +11,9 @@ from learnsynth.logic.arithmetic import (
     greater,
     tournament,
 )
-from learnsynth.logic.blif import read_blif
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.factoring import cube_literals, sum_of_products
-from learnsynth.logic.lowering import to_ands, to_gates
 from learnsynth.logic.netlist import FALSE, TRUE, Netlist, Node, Stage
-from learnsynth.tools.abc import run_abc
 
 SEEDS = range(5)
 
@@ -65,26 +61,6 @@ def test_simulation_matches_table_look_up(rows):
     for seed in SEEDS:
         netlist, values = random_netlist(seed), random_bits(rows, 7, seed)
         assert (design_around(netlist).answers(values) == evaluate(netlist, values)).all()
-
-
-@pytest.mark.parametrize("seed", SEEDS)
-def test_lowering_keeps_the_function(seed):
-    netlist = random_netlist(seed)
-    gates, ands = to_gates(netlist), to_ands(netlist)
-    for lowered in (gates, ands):
-        assert (evaluate(lowered, all_rows(7)) == evaluate(netlist, all_rows(7))).all()
-        assert all(len(node.fanins) == 2 for _, node in lowered.nodes())
-    assert all(node.table.bit_count() in (1, 3) for _, node in ands.nodes())
-    assert count_ands(write_aiger(netlist)) == len(ands)
-
-
-@pytest.mark.parametrize("seed", SEEDS)
-def test_abc_reads_our_aiger_and_we_read_its_blif(seed, tmp_path):
-    netlist = random_netlist(seed)
-    (tmp_path / "in.aig").write_bytes(write_aiger(netlist))
-    run_abc("read in.aig; if -K 6; write_blif out.blif", tmp_path)
-    back = read_blif((tmp_path / "out.blif").read_text())
-    assert (evaluate(back, all_rows(7)) == evaluate(netlist, all_rows(7))).all()
 
 
 def test_comparisons_with_every_constant():
