@@ -62,16 +62,23 @@ def run_command(command, data, name, *options):
 
 
 def run_into(run, *words):
-    words = [*map(str, words), "-o", run]
+    figures = measure_command(*words, "-o", run)
+    return Run(learnsynth.load(run).report, *figures)
+
+
+def measure_command(*words, folder=None):
+    """Seconds, CPU seconds and the peak in bytes, as in `Run`."""
+    command = [sys.executable, "-m", "learnsynth", *map(str, words)]
     start = time.monotonic()
-    child = subprocess.Popen([sys.executable, "-m", "learnsynth", *words], stdout=sys.stderr)
+    # Without a fork, Linux would count this process's own peak as the child's.
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=folder, preexec_fn=int)
     _, status, usage = os.wait4(child.pid, 0)
     seconds = time.monotonic() - start
     if status:
-        sys.exit(f"failed: learnsynth {' '.join(map(str, words))}")
+        sys.exit(f"failed: {' '.join(command[2:])}")
     # macOS counts bytes, Linux KiB.
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Run(learnsynth.load(run).report, seconds, usage.ru_utime + usage.ru_stime, peak)
+    return seconds, usage.ru_utime + usage.ru_stime, peak
 
 
 def accuracy_by_abc(aiger, test_pla):

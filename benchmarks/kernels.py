@@ -63,8 +63,7 @@ def simulating(gates, reach):
         for net, (a, b) in enumerate(random.integers(0, reach // 2, (gates, 2)), reach + 1)
     ]
     program = Program.of(Netlist.from_nodes(reach, nodes, [2 * (reach + gates)]))
-    nets, turns = random_words(program.rows, BLOCK_WORDS), WORDS_IN_ALL // BLOCK_WORDS // gates
-    nets[0] = 0
+    nets, turns = program.scratch(BLOCK_WORDS), WORDS_IN_ALL // BLOCK_WORDS // gates
     ours = turns * gates * BLOCK_WORDS / least_seconds(our_gates, program, nets, turns)
     words = nets.size // 3
     turns = WORDS_IN_ALL // words
@@ -75,13 +74,11 @@ def main():
     rates = {f"counting {where}": counting(words) for where, words in SIZES.items()}
     rates["simulating 5,000 gates"] = simulating(5_000, 500)
     rates["simulating 200,000 gates"] = simulating(200_000, 10_000)
-    return judge(
-        {
-            f"{name}: {ours / 1e9:.2f} G words/s, {ours / plain:.2f} of the plain loop": 2 * ours
-            >= plain
-            for name, (ours, plain) in rates.items()
-        }
-    )
+    targets = {}
+    for name, (ours, plain) in rates.items():
+        text = f"{name}: {ours / 1e9:.2f} G words a second, {ours / plain:.2f} of the plain loop's"
+        targets[text] = ours >= plain / 2
+    return judge(targets)
 
 
 if __name__ == "__main__":

@@ -13,22 +13,23 @@ def apply_table(
 
     Row 0 must be zeros: it stands for an operand that is not used.
     """
-    a, b = nets[operands[0], start:end], nets[operands[1], start:end]
-    c, d = nets[operands[2], start:end], nets[operands[3], start:end]
-    e, f = nets[operands[4], start:end], nets[operands[5], start:end]
-    result = nets[target, start:end]
-    if operands[4] or operands[5]:
-        for at in range(len(result)):
-            four = a[at], b[at], c[at], d[at]
-            low = _mux(e[at], _of_four(table, 0, *four), _of_four(table, 16, *four))
-            high = _mux(e[at], _of_four(table, 32, *four), _of_four(table, 48, *four))
-            result[at] = _mux(f[at], low, high)
-    elif operands[2] or operands[3]:
-        for at in range(len(result)):
-            result[at] = _of_four(table, 0, a[at], b[at], c[at], d[at])
-    else:
-        for at in range(len(result)):
+    a, b, result = nets[operands[0]], nets[operands[1]], nets[target]
+    # Unsigned indices spare the check for a negative one.
+    words = range(np.uint64(start), np.uint64(end))
+    if not operands[2] | operands[3] | operands[4] | operands[5]:
+        for at in words:
             result[at] = _of_two(table, 0, a[at], b[at])
+        return
+    c, d, e, f = nets[operands[2]], nets[operands[3]], nets[operands[4]], nets[operands[5]]
+    if not operands[4] | operands[5]:
+        for at in words:
+            result[at] = _of_four(table, 0, a[at], b[at], c[at], d[at])
+        return
+    for at in words:
+        four = a[at], b[at], c[at], d[at]
+        low = _mux(e[at], _of_four(table, 0, *four), _of_four(table, 16, *four))
+        high = _mux(e[at], _of_four(table, 32, *four), _of_four(table, 48, *four))
+        result[at] = _mux(f[at], low, high)
 
 
 @inlined

@@ -8,10 +8,11 @@ import numpy as np
 
 from learnsynth.base.threads import in_parts
 from learnsynth.bits.jit import kernel, on_stack, routine
+from learnsynth.bits.lanes import prefetch
 from learnsynth.bits.transposing import TILE_SIZE, TILE_WORDS, transpose_tile
 from learnsynth.data.encoding import Encoding
 from learnsynth.logic.netlist import Netlist
-from learnsynth.logic.simulation import BLOCK_WORDS, Program, run
+from learnsynth.logic.simulation import Program, run
 
 _TILE_BYTES = 8 * TILE_WORDS
 
@@ -33,8 +34,7 @@ class Answerer:
         outputs = np.empty((len(self._program.results), len(values)), np.uint8)
 
         def answer(rows: slice) -> None:
-            words = min(BLOCK_WORDS, -(-(rows.stop - rows.start) // 64))
-            nets = np.zeros((self._program.rows, words), np.uint64)
+            nets = self._program.scratch(-(-(rows.stop - rows.start) // 64))
             _answer(self._program, self._sources, octets[rows], nets, outputs, rows.start)
 
         in_parts(answer, len(values), octets.shape[1] + len(self._program.tables) // 16)
@@ -75,14 +75,19 @@ def _load_inputs(block: np.ndarray, row_bits: int, sources: np.ndarray, nets: np
             bit = word * row_bits + sources[index, 0]
             if bit >> 3 >= start + _TILE_BYTES:
                 start = bit >> 3
-                for line in range(64):
-                    source, target = (
-                        block[line * line_bytes + start :],
-                        tile_bytes[line * _TILE_BYTES :],
-                    )
-                    for at in range(min(_TILE_BYTES, len(source))):
-                        target[at] = source[at]
+                _load_tile(block[start:], line_bytes, tile_bytes)
                 transpose_tile(tile)
             place = bit - 8 * start
             value = tile[np.uint64((place & 63) * TILE_WORDS + (place >> 6))]
             nets[np.uint64(sources[index, 1]), word] = value ^ np.uint64(sources[index, 2])
+
+
+@routine
+def _load_tile(block: np.ndarray, line_bytes: int, tile: np.ndarray) -> None:
+    for line in range(64):
+        source, target = block[line * line_bytes :], tile[line * _TILE_BYTES :]
+        for at in range(min(_TILE_BYTES, len(source))):
+            target[at] = source[at]
+        # The processor does not follow 64 streams by itself.
+        for ahead in range(_TILE_BYTES + 64, 2 * _TILE_BYTES + 64, 64):
+            prefetch(source, ahead)

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from learnsynth.bits.jit import kernel, routine
+from learnsynth.bits.lanes import in_strips
 from learnsynth.bits.lookup import apply_table
 from learnsynth.logic.netlist import Netlist
 
 # Long enough for vector instructions, short enough for the live nets to stay in the cache.
-BLOCK_WORDS = 64
+BLOCK_WORDS = 128
 
 
 class Program(NamedTuple):
@@ -36,6 +37,12 @@ class Program(NamedTuple):
         results = 2 * rows[wanted >> 1] + (wanted & 1)
         return cls(count, netlist.tables, rows[netlist.fanins], rows[netlist.first_node :], results)
 
+    def scratch(self, words: int) -> np.ndarray:
+        """The nets for `run`, for a block of at most so many words."""
+        nets = in_strips(self.rows, max(1, min(BLOCK_WORDS, words)))
+        nets[0] = 0
+        return nets
+
 
 def simulate(
     netlist: Netlist, inputs: np.ndarray, literals: Sequence[int] | None = None
@@ -48,8 +55,7 @@ def simulate(
         raise ValueError("one column is needed for each input that the netlist reads")
     program = Program.of(netlist, literals)
     results = np.empty((len(program.results), len(inputs)), np.uint64)
-    nets = np.zeros((program.rows, max(1, min(BLOCK_WORDS, len(inputs)))), np.uint64)
-    _run_blocks(program, np.ascontiguousarray(inputs), nets, results)
+    _run_blocks(program, np.ascontiguousarray(inputs), program.scratch(len(inputs)), results)
     return results
 
 

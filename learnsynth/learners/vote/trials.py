@@ -55,11 +55,11 @@ def run_trials(course: Course) -> Vote:
     problem, guess = course.problem, first_guess(course)
     work = trial_work(problem, guess.size)
 
-    def attempt(change: dict[str, Any]) -> Vote:
-        return Vote.untrained(course, replace(guess, **change)).trained(work, alone=False)
+    def attempt(change: dict[str, Any], *, alone: bool) -> Vote:
+        return Vote.untrained(course, replace(guess, **change)).trained(work, alone=alone)
 
     def attempt_unless_stopped(change: dict[str, Any]) -> Vote | None:
-        return None if change and problem.stop else attempt(change)
+        return None if change and problem.stop else attempt(change, alone=len(changes) == 1)
 
     changes = [{}, *_alternatives(course, guess)]
     with ThreadPoolExecutor(problem.jobs) as pool:
@@ -77,7 +77,7 @@ def run_trials(course: Course) -> Vote:
     combined = {key: value for _, each in better for key, value in each.items()}
     if combined == change or problem.stop:
         return best
-    return min(best, attempt(combined), key=lambda vote: vote.validation_loss)
+    return min(best, attempt(combined, alone=True), key=lambda vote: vote.validation_loss)
 
 
 def _alternatives(course: Course, guess: Recipe) -> list[dict[str, Any]]:
