@@ -121,6 +121,10 @@ def test_numbers_that_a_unit_or_a_sign_makes_text_are_pointed_out(form, caplog):
 def test_a_time_as_a_number_counts_seconds():
     times = ["1970-01-01 00:00:00", "1970-01-02T00:00:05"]
     assert codes(fitted({"t": "number"}, t=times)[0], t=times) == [[0, 86405]]
+    mixed = ["1970-01-01T01:00:00+01:00", "1970-01-02T00:00:05"]
+    assert codes(fitted({"t": "number"}, t=mixed)[0], t=mixed) == [[0, 86405]]
+    with pytest.raises(InputError, match="row 2: '2024-02-30' in column 't' is not a time"):
+        fitted({"t": "number"}, t=["2024-02-29", "2024-02-30"])
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,13 @@ import struct
 import zipfile
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import learnsynth
 from learnsynth import InputError
 from learnsynth.base.limits import LIMITS
+from learnsynth.data.cells import trimmed, without
 from learnsynth.data.fitting import fit_schema
 from learnsynth.data.readers import read
 
@@ -108,6 +110,12 @@ def test_a_model_without_names_takes_a_header_but_not_a_faulty_first_row(write):
     assert schema.encode(read(write("b.csv", "p,q\n3,2\n1,4\n"), schema.names)).shape == (2, 2)
     with pytest.raises(InputError, match="needs the column"):
         schema.encode(read(write("c.csv", "#REF!,2\n3,2\n1,4\n"), schema.names))
+
+
+def test_rows_are_dropped_and_cells_trimmed_across_chunks():
+    cells = pa.chunked_array([["a b", "c"], [], ["d", " e\N{NO-BREAK SPACE}", ""], ["f"]])[1:]
+    assert trimmed(cells).to_pylist() == ["c", "d", "e", "", "f"]
+    assert without(cells, np.array([0, 0, 1, 1, 0], bool)).to_pylist() == ["c", "d", "f"]
 
 
 def test_labels_that_may_be_meant_as_one_are_pointed_out(write, caplog):

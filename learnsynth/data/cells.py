@@ -42,22 +42,38 @@ def is_text(cells: pa.ChunkedArray) -> bool:
 
 def may_hold(cells: pa.ChunkedArray, octets: bytes) -> bool:
     """False only if no cell has one of these bytes. Far quicker than a search cell by cell."""
-    return any(octet in text for text in map(bytes, _texts(cells)) for octet in octets)
+    return any(octet in text for text in map(bytes, map(_text, cells.chunks)) for octet in octets)
 
 
 def trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    # As signed bytes, all that may be white space is at most a space.
-    spaced = (np.frombuffer(text, np.int8).min(initial=127) <= ord(" ") for text in _texts(cells))
-    return pc.utf8_trim_whitespace(cells) if any(spaced) else cells
+    """A chunk that has nothing to trim is not copied."""
+
+    def trim(chunk: pa.Array) -> pa.Array:
+        text = _text(chunk)
+        # As signed bytes, all that may be white space is at most a space.
+        if np.frombuffer(text, np.int8).min(initial=127) > ord(" "):
+            return chunk
+        shorter = pc.utf8_trim_whitespace(chunk)
+        return shorter if len(_text(shorter)) < len(text) else chunk
+
+    return pa.chunked_array(list(map(trim, cells.chunks)), cells.type)
 
 
-def _texts(cells: pa.ChunkedArray) -> Iterator[pa.Buffer]:
-    """The bytes of the cells, run together, a chunk at a time."""
-    for chunk in filter(len, cells.chunks):
-        _, offsets, text = chunk.buffers()
-        start, end = np.frombuffer(offsets, np.int32)[[chunk.offset, chunk.offset + len(chunk)]]
-        if end > start:
-            yield text[int(start) : int(end)]
+def without(cells: pa.ChunkedArray, unwanted: np.ndarray) -> pa.ChunkedArray:
+    """Less the rows where `unwanted` is true. A chunk that has none is not copied."""
+    masks = np.split(unwanted, np.cumsum([len(chunk) for chunk in cells.chunks[:-1]], dtype=int))
+    pairs = zip(cells.chunks, masks, strict=True)
+    kept = [chunk.filter(~mask) if mask.any() else chunk for chunk, mask in pairs]
+    return pa.chunked_array(kept, cells.type)
+
+
+def _text(chunk: pa.Array) -> pa.Buffer | bytes:
+    """The bytes of its cells, run together."""
+    if not len(chunk):
+        return b""
+    _, offsets, text = chunk.buffers()
+    start, end = np.frombuffer(offsets, np.int32)[[chunk.offset, chunk.offset + len(chunk)]]
+    return text[int(start) : int(end)] if end > start else b""
 
 
 def columns_of(rows: Iterator[Sequence[str | None]], width: int) -> list[pa.ChunkedArray]:

@@ -3,6 +3,7 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import partial
 
 import numpy as np
@@ -174,5 +175,14 @@ def _seconds(cells: pa.ChunkedArray, name: str, locate: Locator) -> Numbers:
         except pa.ArrowInvalid:
             continue
         return Numbers(ticks.values // 1000 / 1e6, ticks.missing)
-    row = max(0, pc.index(matches(text, r"\d{4}-\d\d-\d\d([ T][\d:.+\-Z]+)?"), False).as_py())
-    raise bad_cell(cells, row, name, locate, "is not a time in the form 2024-01-31 23:59:00")
+    # Arrow takes no mix of times with and without a zone, and does not say where a fault is.
+    texts, rows = distinct(text)
+    seconds = np.zeros(len(texts))
+    for index, each in enumerate(texts):
+        try:
+            time = datetime.fromisoformat(each or "1970-01-01")
+        except ValueError:
+            cause = "is not a time in the form 2024-01-31 23:59:00"
+            raise bad_cell(cells, int(np.argmax(rows == index)), name, locate, cause) from None
+        seconds[index] = time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+    return Numbers(seconds[rows], text.is_null().to_numpy())

@@ -12,7 +12,7 @@ from pyarrow import csv
 
 from learnsynth.base.errors import InputError
 from learnsynth.base.limits import check_table_size
-from learnsynth.data.cells import columns_of, may_hold, trimmed
+from learnsynth.data.cells import columns_of, may_hold, trimmed, without
 from learnsynth.data.dataset import Dataset, Locator, refuse_repeated_names
 from learnsynth.data.readers.layout import Layout, find_layout
 from learnsynth.data.readers.marks import with_plain_numbers
@@ -117,7 +117,8 @@ def _without_rows_of(columns: list[pa.ChunkedArray], cells: list[str]) -> list[p
         same = pc.and_(same, pc.equal(column, cell))
         if not pc.any(same).as_py():
             return columns
-    return [column.filter(pc.invert(same)) for column in columns]
+    unwanted = same.to_numpy()
+    return [without(column, unwanted) for column in columns]
 
 
 def _named(

@@ -7,6 +7,9 @@ import zipfile
 import zlib
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+
 from learnsynth.base.errors import InputError
 from learnsynth.base.limits import check_limit
 
@@ -48,12 +51,22 @@ def as_utf8(content: bytes, path: Path) -> bytes:
     """Text as UTF-8 without a byte-order mark."""
     if b"\0" in content and not content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError(f"{path}: it has NUL bytes, so it is not text, nor of a known format")
-    if content.isascii():
-        return content
+    if content.isascii() or _is_utf8(content):
+        return content.removeprefix(codecs.BOM_UTF8)
     from bs4.dammit import UnicodeDammit
 
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
     return (text or "").encode(errors="replace")
+
+
+def _is_utf8(content: bytes) -> bool:
+    """Without decoding it: one emoji would make Python take four bytes for every letter."""
+    ends = pa.py_buffer(np.array([0, len(content)], np.int64))
+    try:
+        pa.LargeStringArray.from_buffers(1, ends, pa.py_buffer(content)).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def _unzipped(content: bytes, path: Path) -> bytes:
