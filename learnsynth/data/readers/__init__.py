@@ -12,6 +12,7 @@ from learnsynth.data.cover import Cover
 from learnsynth.data.dataset import Dataset
 from learnsynth.data.readers import arrays, columnar, delimited, pla, sheets, weka
 from learnsynth.data.readers.files import as_utf8, read_bytes, zip_members
+from learnsynth.data.readers.separators import SPACES, find_separator, squeezed
 
 _XLS = b"\xd0\xcf\x11\xe0"
 _WORKBOOK_MEMBERS = {"[Content_Types].xml", "content.xml"}
@@ -58,7 +59,12 @@ def read(path: Path, known_columns: Collection[str] = ()) -> Dataset | Cover:
         return weka.read_arff(content, source)
     if path.name.lower().removesuffix(".gz").endswith(".pla") or pla.looks_like_pla(content):
         return pla.read_pla(content.decode(), source)
-    return delimited.read_table(content, source, known_columns)
+    # Each form of the text is let go before the next is made, so that at most two are held.
+    separator = find_separator(content, source, known_columns)
+    content = squeezed(content) if separator == SPACES else content
+    cells = delimited.read_cells(content, separator, source, known_columns)
+    del content
+    return cells.with_plain_numbers()
 
 
 def _read_images(path: Path) -> Dataset:

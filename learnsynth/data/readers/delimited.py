@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
@@ -16,23 +17,35 @@ from learnsynth.data.cells import columns_of, may_hold, trimmed, without
 from learnsynth.data.dataset import Dataset, Locator, refuse_repeated_names
 from learnsynth.data.readers.layout import Layout, find_layout
 from learnsynth.data.readers.marks import with_plain_numbers
-from learnsynth.data.readers.separators import SPACES, Record, find_separator, records, squeezed
+from learnsynth.data.readers.separators import SPACES, Record, records
 
 # Names the file and the place of a line, for a message.
 Place = Callable[[int], str]
 
 
-def read_table(
+@dataclass(frozen=True)
+class Cells:
+    """A table with its numbers as the file spells them. `quoted` is whether any row has a quote."""
+
+    data: Dataset
+    separator: str
+    quoted: bool
+
+    def with_plain_numbers(self) -> Dataset:
+        data = self.data
+        plain = with_plain_numbers(data.columns, self.separator, self.quoted, data.locate)
+        return replace(data, columns=plain)
+
+
+def read_cells(
     content: bytes,
+    separator: str,
     source: str,
     known_columns: Collection[str],
-    separator: str | None = None,
     line_name: str = "line",
-) -> Dataset:
-    """`content` is UTF-8. A spreadsheet's lines are called rows."""
+) -> Cells:
+    """`content` is UTF-8, and squeezed if spaces separate. A spreadsheet's lines are its rows."""
     place = partial("{}, {} {}".format, source, line_name)
-    separator = separator or find_separator(content, source, known_columns)
-    content = squeezed(content) if separator == SPACES else content
     layout = find_layout(content, separator, source, known_columns)
     lines = _count_lines(content, layout.body.start)
     check_table_size(source, lines, layout.width)
@@ -52,8 +65,9 @@ def read_table(
         locate = partial(_search_line, place, content, layout)
     if quoted:
         _refuse_open_quotes(columns, layout, locate)
-    named = with_plain_numbers(_named(columns, layout, source), separator, quoted, locate)
-    return Dataset(source, locate, named, has_header=bool(layout.header), remarks=layout.remarks)
+    named = _named(columns, layout, source)
+    data = Dataset(source, locate, named, has_header=bool(layout.header), remarks=layout.remarks)
+    return Cells(data, separator, quoted)
 
 
 def _count_lines(content: bytes, start: int) -> int:

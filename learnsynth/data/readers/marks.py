@@ -32,7 +32,7 @@ def with_plain_numbers(columns: Columns, separator: str, quoted: bool, locate: L
     has_points = _shows(numeric.values(), b".", r"[^.]*\.[^,.]*", unless=_POINT_GROUPED)
     if _shows(numeric.values(), b",", r"[^,]*,[^,.]*", unless=_COMMA_GROUPED):
         plain = numeric if has_points else _ungrouped(numeric, _POINT_GROUPED, ".")
-        return columns | {n: pc.replace_substring(cells, ",", ".") for n, cells in plain.items()}
+        return columns | {name: _with_points(cells) for name, cells in plain.items()}
     if has_points or separator == ",":
         return columns | _ungrouped(numeric, _COMMA_GROUPED, ",")
     # No decimal mark shows, but two of one mark in a number can only be grouping.
@@ -56,6 +56,10 @@ def _shows(columns: Iterable[pa.ChunkedArray], mark: bytes, pattern: str, unless
         pc.any(pc.and_not(matches(cells, pattern), matches(cells, unless))).as_py()
         for cells in [*(cells[:_FIRST_ROWS] for cells in marked), *marked]
     )
+
+
+def _with_points(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.replace_substring(cells, ",", ".") if may_hold(cells, b",") else cells
 
 
 def _ungrouped(columns: Columns, grouped: str, mark: str) -> Columns:

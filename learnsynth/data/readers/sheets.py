@@ -10,7 +10,7 @@ from learnsynth.base.errors import InputError
 from learnsynth.base.limits import check_table_size
 from learnsynth.data.dataset import Dataset, listing
 from learnsynth.data.numerals import EXACT_IN_FLOATS
-from learnsynth.data.readers.delimited import read_table
+from learnsynth.data.readers.delimited import read_cells
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
@@ -33,7 +33,7 @@ def read_workbook(
     except (CalamineError, OSError) as error:
         raise InputError(f"{source}: cannot be read as a spreadsheet ({error})") from None
     source = source if name is None else f"{source}#{name}"
-    data = read_table(text, source, known_columns, "\t", "row")
+    data = read_cells(text, "\t", source, known_columns, "row").with_plain_numbers()
     return replace(data, remarks=(f"sheet {sheet.name!r}", *data.remarks))
 
 
