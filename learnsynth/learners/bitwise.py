@@ -1,12 +1,13 @@
 """The adapter from a learner of one bit to a learner of classes or of many outputs."""
 
+import math
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, count
+from itertools import chain, count, takewhile
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -106,8 +107,12 @@ class Path:
 
     def steps_within(self, most: float, measure: Callable[["Bitwise"], int]) -> int:
         """The most steps after which the measure is at most this, or else 0."""
-        places = range(1, len(self.steps) + 1)
-        return bisect_right(places, most, key=lambda at: measure(self.after(at)))
+        # A large circuit takes long to measure, so the search comes from below.
+        low, high = 0, 8
+        while high < len(self.steps) and measure(self.after(high)) <= most:
+            low, high = high, 2 * high
+        places = range(low + 1, min(high, len(self.steps)) + 1)
+        return low + bisect_right(places, most, key=lambda at: measure(self.after(at)))
 
     def best_within(self, size: int) -> "Bitwise":
         """Or else the start, whose decoder may have gates even though its models have none."""
@@ -204,10 +209,10 @@ class Bitwise:
         options = [self.stock.path(bits, depth).best_within(size) for bits in bit_sets]
         return min(options, key=lambda each: (max(size, each.size), each.error, each.size))
 
-    def ladder(self) -> Sequence["Bitwise"]:
+    def ladder(self, most: float = math.inf) -> Sequence["Bitwise"]:
         depth = self.stock.problem.goal.max_depth
-        paths = [self.stock.path(bits, depth) for bits in self.stock.bit_sets]
-        rungs = [rung for path in paths for rung in path.rungs()]
+        paths = [reversed([*self.stock.path(bits, depth).rungs()]) for bits in self.stock.bit_sets]
+        rungs = [rung for path in paths for rung in takewhile(lambda each: each.size <= most, path)]
         best = front(rungs, lambda each: (each.size, each.error))
         return sorted([self, *best], key=lambda each: each.size)
 

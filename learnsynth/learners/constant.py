@@ -1,5 +1,6 @@
 """The candidate that gives every row the most common answer."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -35,5 +36,5 @@ class Constant:
     def resize(self, size: int, depth: int | None = None) -> "Constant":
         return self
 
-    def ladder(self) -> Sequence["Constant"]:
+    def ladder(self, most: float = math.inf) -> Sequence["Constant"]:
         return [self]

@@ -24,6 +24,8 @@ _PATIENCE, _MOST_ROUNDS, _REFIT_ROUNDS = 10, 100, 4
 _COMPOSITE_CHARGE, _GATE_CHARGE = 2 * BIT, BIT // 16
 # Patterns come from a lightly pruned tree. Pruned hard, it hides structure that has not paid yet.
 _PATTERN_PRICE = 1.0
+# Of the composites of all bits together. Both their number and their length grow with the rows.
+_MOST_WORDS, _FEWEST_NODES = 1 << 24, 64
 
 
 class Fringe:
@@ -80,7 +82,7 @@ class FringeLearner:
         offered = FeatureSet(FeatureGraph(bit.bank), bit.rows.tests)
         best, stale = None, 0
         rounds = 1 + round(_MOST_ROUNDS * problem.effort)
-        for tree in islice(self._rounds(bit, offered, PRICES), rounds):
+        for tree in islice(self._rounds(bit, problem, offered, PRICES), rounds):
             yield tree
             best, stale = (tree, 0) if best is None or tree.rank < best.rank else (best, stale + 1)
             if stale >= _PATIENCE * problem.effort or problem.stop:
@@ -91,10 +93,13 @@ class FringeLearner:
         offered = FeatureSet(model.graph, bit.rows.tests, model.composites)
         # With no rows to stop them, further rounds are safe only where the data looked clean.
         rounds = _REFIT_ROUNDS if model.price <= _PATTERN_PRICE else 1
-        trees = islice(self._rounds(bit, offered, np.array([model.price])), rounds)
+        trees = islice(self._rounds(bit, problem, offered, np.array([model.price])), rounds)
         return min(trees, key=lambda new: new.train_errors + new.gates / 2)
 
-    def _rounds(self, bit: BitProblem, offered: FeatureSet, prices: np.ndarray) -> Iterator[Tree]:
+    def _rounds(
+        self, bit: BitProblem, problem: Problem, offered: FeatureSet, prices: np.ndarray
+    ) -> Iterator[Tree]:
+        most_nodes = max(_FEWEST_NODES, _MOST_WORDS // (len(offered.tests) * problem.learned_bits))
         while True:
             charges = np.full(len(offered), _COMPOSITE_CHARGE)
             charges[: len(bit.bank)] = np.minimum(bit.bank.costs * _GATE_CHARGE, _COMPOSITE_CHARGE)
@@ -105,7 +110,12 @@ class FringeLearner:
             yield tree
             if self.patterns is None:
                 return
-            shaped = prune(grown, min(tree.price, _PATTERN_PRICE))
+            price = min(tree.price, _PATTERN_PRICE)
+            shaped = prune(grown, price)
+            del grown
+            while len(shaped) > 2 * most_nodes and not problem.exact:
+                price = 1.5 * price + 1
+                shaped = prune(shaped, price)
             fringe = Fringe(shaped)
             tables, operands = _canonical(self.patterns(fringe), fringe, offered.features)
             if not offered.extend(tables, operands, keep=np.unique(shaped[:, COLUMN])):

@@ -61,6 +61,11 @@ class Problem:
     def packed(self) -> PackedRows:
         return PackedRows.of(self.bank, self.train, self.valid)
 
+    @property
+    def learned_bits(self) -> int:
+        """About how many models a learner of one bit must make."""
+        return max(1, self.classes - 1 if self.patterns is None else self.patterns.shape[1])
+
     def right(self, answers: np.ndarray, rows: Rows) -> np.ndarray:
         """Whether each row is wholly right."""
         labels = rows.labels if self.patterns is None else self.patterns[rows.labels]
@@ -113,8 +118,8 @@ class Candidate(Protocol):
     def resize(self, size: int, depth: int | None = None) -> "Candidate":
         """The best whose estimates are within these, or else the smallest; from the same rows."""
 
-    def ladder(self) -> Sequence["Candidate"]:
-        """Itself and the other sizes that are at hand, smallest first."""
+    def ladder(self, most: float = math.inf) -> Sequence["Candidate"]:
+        """Itself and the sizes that are at hand, smallest first. None over `most` is needed."""
 
 
 @runtime_checkable

@@ -8,7 +8,7 @@ import numpy as np
 
 from learnsynth.base.errors import InputError
 from learnsynth.learners.fronts import front
-from learnsynth.learners.problem import merit
+from learnsynth.learners.problem import SIGNIFICANT, merit
 from learnsynth.training.entries import Entry
 
 _NEAR_TIE = 0.0005
@@ -47,8 +47,10 @@ def _fair_accuracies(entries: Sequence[Entry]) -> np.ndarray:
     )
 
 
-def rungs_of(entry: Entry) -> list[Entry]:
-    return [entry.with_candidate(candidate) for candidate in entry.candidate.ladder()]
+def rungs_of(entry: Entry, leader: Entry) -> list[Entry]:
+    """What is clearly behind the leader is of interest only where it is smaller."""
+    most = leader.size if leader.beats(entry, SIGNIFICANT) else math.inf
+    return [entry.with_candidate(candidate) for candidate in entry.candidate.ladder(most)]
 
 
 def curve_of(entries: Sequence[Entry]) -> list[Entry]:

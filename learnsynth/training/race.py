@@ -186,7 +186,7 @@ def _is_exact_on_many_rows(entry: Entry) -> bool:
 
 
 def _work(problem: Problem) -> int:
-    return len(problem.train) * len(problem.bank) * max(1, problem.classes - 1)
+    return len(problem.train) * len(problem.bank) * problem.learned_bits
 
 
 def _within_goal(candidate: Candidate, problem: Problem) -> Candidate:

@@ -73,7 +73,7 @@ def learn_sample(prepared: Prepared, options: Options, stop: Stop) -> Outcome:
         winner, rungs = _best_built(entries, most_accurate, finisher), []
     else:
         with task("Choosing a size"):
-            ladders = [rungs_of(entry) for entry in entries]
+            ladders = [rungs_of(entry, race.leader) for entry in entries]
         rungs = [rung for ladder in ladders for rung in ladder]
         if options.min_accuracy is not None:
             winner = _smallest_built(ladders, options.min_accuracy, finisher)

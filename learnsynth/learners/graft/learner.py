@@ -119,9 +119,8 @@ class GraftLearner:
     def _effort(self, search: Search) -> float:
         """Many bits share the work, and a move on many rows takes longer."""
         problem = self.problem
-        bits = problem.classes - 1 if problem.patterns is None else problem.patterns.shape[1]
         slowness = max(1.0, search.sides.shape[1] / _USUAL_WORDS)
-        return problem.effort / (slowness * bits**0.75)
+        return problem.effort / (slowness * problem.learned_bits**0.75)
 
     @staticmethod
     def _model(bit: BitProblem, found: Found, thrift: float) -> Grafted:

@@ -136,7 +136,7 @@ class Rank:
         fitting = (each for each in options if each.size <= size and each._netlist.depth <= levels)
         return next(fitting, None) or self._unfiltered()
 
-    def ladder(self) -> Sequence["Rank"]:
+    def ladder(self, most: float = math.inf) -> Sequence["Rank"]:
         best = front(self.grower.options(), lambda each: (each.size, each.cost))
         return sorted({self, *best}, key=lambda each: (each.size, each.cost))
 

@@ -1,5 +1,6 @@
 """A trained voting circuit, with all that is needed to train it further."""
 
+import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -141,5 +142,5 @@ class Vote:
             return resized.trained(0.04 * resized.full_work, 0.9)
         return resized.trained(0.2 * resized.full_work, 0.5)
 
-    def ladder(self) -> Sequence["Vote"]:
+    def ladder(self, most: float = math.inf) -> Sequence["Vote"]:
         return sorted([self, *self.others], key=lambda vote: vote.size)
