@@ -101,13 +101,21 @@ def test_a_parity_of_four_is_three_xors_or_one_lut(target, unit, size):
     assert synthesize(PARITY, "circuit", TARGETS[target]).figures[unit] == size
 
 
-def test_the_generic_count_is_that_of_plain_abc():
-    verilog = to_verilog(design_around(random_netlist(3, 16, 120, 30)))
-    script = "read_verilog circuit.v; synth -top circuit -flatten -noabc; abc -g gates; stat"
+@pytest.mark.parametrize(
+    ("target", "commands"),
+    [
+        ("generic", "synth -top circuit -flatten -noabc; abc -g gates"),
+        ("ice40", "synth_ice40"),
+        ("ecp5", "synth_ecp5 -nowidelut"),
+    ],
+)
+def test_a_count_is_that_of_the_plain_commands(target, commands):
+    verilog = to_verilog(design_around(random_netlist(3, 16, 60, 30)))
+    script = f"read_verilog circuit.v; {commands}; stat"
     with workspace({"circuit.v": verilog}) as folder:
         table = run_yosys(script, folder).rpartition("=== circuit ===")[2]
-    plain = {name: int(count) for count, name in re.findall(r"(\d+) +(\$_\w+)", table)}
-    assert synthesize(verilog.encode(), "circuit", TARGETS["generic"]).figures["cells"] == plain
+    plain = {name: int(count) for count, name in re.findall(r"(\d+) +(\$_\w+|[A-Z]\w+)\n", table)}
+    assert synthesize(verilog.encode(), "circuit", TARGETS[target]).figures["cells"] == plain
 
 
 def test_a_long_chain_is_balanced_before_it_is_mapped_to_cells():

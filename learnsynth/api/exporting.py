@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from amaranth.lib import wiring
 
 from learnsynth.backend.fpga import Routed, meet_clock, refuse_too_large, remedy, route
-from learnsynth.backend.synthesis import count_wrapper, to_rtlil
+from learnsynth.backend.synthesis import count_wrapper
 from learnsynth.base.errors import InputError
 from learnsynth.base.progress import task
 from learnsynth.design.design import Design
@@ -27,6 +27,7 @@ from learnsynth.logic.netlist import Netlist
 from learnsynth.targets.boards import find_board
 from learnsynth.targets.target import Target, find_target
 from learnsynth.tools.optional import require_fpga_tools
+from learnsynth.tools.rtlil import verilog_to_rtlil
 from learnsynth.tools.watching import Deadline
 from learnsynth.verify.traffic import traffic_for
 
@@ -130,7 +131,7 @@ def export(
         writers: dict[str, Callable[[], dict[str, str]]] = {
             "verilog": lambda: {f"{module}.v" if settings.kind else VERILOG: verilog},
             "blif": lambda: {f"{module}.blif": _blif(design)},
-            "rtlil": lambda: {f"{module}.il": to_rtlil(verilog, module)},
+            "rtlil": lambda: {f"{module}.il": verilog_to_rtlil(verilog, module)},
             "c": lambda: c_files(design),
             "instance": lambda: {
                 f"{module}_instance.v": render("instance.v", design=design, interface=interface)

@@ -14,7 +14,7 @@ from learnsynth.tools.abc import abc_script
 from learnsynth.tools.runner import flow, workspace
 from learnsynth.tools.yosys import run_yosys, without_banner
 
-_FREE_CELLS = r"\$_(NOT|BUF)_|\$buf"
+_FREE_CELLS = r"\$_(NOT|BUF)_|\$buf|\$scopeinfo"
 
 
 @dataclass(frozen=True)
@@ -48,21 +48,19 @@ def synthesize(
             if liberty is None:
                 raise
             raise InputError(f"{liberty}: this library cannot be mapped to. {error}") from None
-        cells = _statistics(folder / "cells.json").get("num_cells_by_type", {})
-        figures: dict[str, Any] = {}
-        if target.lut_inputs:
-            figures["luts"] = _count(cells, target.lut_cells)
-            figures["carry_cells"] = _count(cells, target.carry_cells)
-        else:
-            figures["gates"] = sum(cells.values()) - _count(cells, _FREE_CELLS)
-        figures["depth"] = int(re.findall(r"Longest topological path .*length=(-?\d+)", log)[-1])
-        if target.name == "asic":
-            delays = re.findall(r"Delay\s*=\s*([\d.]+) ps", log)
-            figures["area"] = round(_statistics(folder / "area.json").get("area", 0.0), 3)
-            figures["delay_ns"] = round(float(delays[-1]) / 1000, 4) if delays else 0.0
-            figures["library"] = "built-in" if liberty is None else liberty.name
-        models = _verilog(folder / "cells.v") if target.name == "asic" else None
-        return Synthesis({**figures, "cells": cells}, _verilog(folder / "mapped.v"), models)
+        cells, mapped = _cells(folder), _verilog(folder / "mapped.v")
+        depth = int(re.findall(r"Longest topological path .*length=(-?\d+)", log)[-1])
+        figures = {**_size(cells, target), "depth": depth}
+        if target.name != "asic":
+            return Synthesis({**figures, "cells": cells}, mapped)
+        delays = re.findall(r"Delay\s*=\s*([\d.]+) ps", log)
+        in_library = {
+            "area": round(_statistics(folder / "area.json").get("area", 0.0), 3),
+            "delay_ns": round(float(delays[-1]) / 1000, 4) if delays else 0.0,
+            "library": "built-in" if liberty is None else liberty.name,
+        }
+        models = _verilog(folder / "cells.v")
+        return Synthesis({**figures, **in_library, "cells": cells}, mapped, models)
 
 
 def count_wrapper(verilog: str, top: str, target: Target) -> dict[str, int]:
@@ -70,22 +68,11 @@ def count_wrapper(verilog: str, top: str, target: Target) -> dict[str, int]:
     script = _mapping(target) + "tee -q -o cells.json stat -json\ncheck -assert\n"
     with workspace({"circuit.v": verilog}) as folder:
         run_yosys(Template(script).safe_substitute(top=top), folder)
-        cells = _statistics(folder / "cells.json").get("num_cells_by_type", {})
-    registers = {"flip_flops": _count(cells, target.flip_flop_cells)}
-    if not target.lut_inputs:
-        others = _count(cells, rf"{_FREE_CELLS}|\$scopeinfo|{target.flip_flop_cells}")
-        return {"gates": sum(cells.values()) - others} | registers
-    kinds = {"luts": target.lut_cells, "carry_cells": target.carry_cells}
-    kinds["memory_cells"] = target.memory_cells
-    return {kind: _count(cells, pattern) for kind, pattern in kinds.items()} | registers
-
-
-def to_rtlil(verilog: str, top: str) -> str:
-    script = f"read_verilog circuit.v; hierarchy -top {top}; proc; opt_clean; "
-    with workspace({"circuit.v": verilog}) as folder:
-        run_yosys(script + "attrmap -remove src; write_rtlil circuit.il", folder)
-        # The first line names the build of Yosys.
-        return (folder / "circuit.il").read_text().partition("\n")[2]
+        cells = _cells(folder)
+    size = _size(cells, target)
+    if target.lut_inputs:
+        size["memory_cells"] = _count(cells, target.memory_cells)
+    return size | {"flip_flops": _count(cells, target.flip_flop_cells)}
 
 
 def check_liberty(path: Path) -> None:
@@ -116,6 +103,18 @@ def _verilog(path: Path) -> bytes:
 
 def _statistics(path: Path) -> dict[str, Any]:
     return json.loads(path.read_text())["design"]
+
+
+def _cells(folder: Path) -> dict[str, int]:
+    return _statistics(folder / "cells.json").get("num_cells_by_type", {})
+
+
+def _size(cells: dict[str, int], target: Target) -> dict[str, int]:
+    """The logic alone, with no registers or memories."""
+    if target.lut_inputs:
+        kinds = {"luts": target.lut_cells, "carry_cells": target.carry_cells}
+        return {kind: _count(cells, pattern) for kind, pattern in kinds.items()}
+    return {"gates": sum(cells.values()) - _count(cells, f"{_FREE_CELLS}|{target.flip_flop_cells}")}
 
 
 def _count(cells: dict[str, int], pattern: str) -> int:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import repeat
+from itertools import chain, repeat
 
 import numpy as np
 
@@ -19,8 +19,9 @@ def cut(netlist: Netlist, count: int) -> list[Netlist]:
     last gives the netlist's outputs.
     """
     levels = -(-netlist.depth // count)
-    heights = _heights(netlist)
-    left = {net: node for net, node in netlist.nodes() if net in heights}
+    left = dict(netlist.nodes())
+    heights = _heights(left, netlist.outputs)
+    left = {net: node for net, node in left.items() if net in heights}
     readers = _readers(left.values())
     readers.update(literal >> 1 for literal in netlist.outputs)
     held, stages = (netlist.used_inputs + 1).tolist(), []
@@ -44,10 +45,10 @@ def _readers(nodes: Iterable[Node]) -> Counter[int]:
     return Counter(fanin for node in nodes for fanin in node.fanins)
 
 
-def _heights(netlist: Netlist) -> dict[int, int]:
+def _heights(nodes: Nodes, outputs: Sequence[int]) -> dict[int, int]:
     """For each net that matters, the nodes on the longest path from it, itself included."""
-    heights = {literal >> 1: 1 for literal in netlist.outputs}
-    for net, node in reversed(list(netlist.nodes())):
+    heights = {literal >> 1: 1 for literal in outputs}
+    for net, node in reversed(nodes.items()):
         for fanin in node.fanins if net in heights else ():
             heights[fanin] = max(heights.get(fanin, 0), heights[net] + 1)
     return heights
@@ -75,15 +76,23 @@ def _narrowest(settled: list[int], free: Nodes, wanted: set[int]) -> set[int]:
 
     source, sink = 0, 1
     vertex = {net: 2 + 2 * place for place, net in enumerate((*settled, *free))}
-    firm = [(source, vertex[net]) for net in settled]
-    firm += [(start + 1, sink) for net, start in vertex.items() if net in wanted]
-    for net, node in free.items():
-        for fanin in set(node.fanins):
-            firm += [(vertex[fanin] + 1, vertex[net]), (vertex[net], vertex[fanin])]
-    registers = [(each, each + 1) for each in vertex.values()]
+    starts = np.array(list(vertex.values()), np.int32)
+    pins = chain.from_iterable(
+        (vertex[fanin], vertex[net]) for net, node in free.items() for fanin in set(node.fanins)
+    )
+    drivers, takers = np.fromiter(pins, np.int32).reshape(-1, 2).T
+    ends = starts[[net in wanted for net in vertex]] + 1
     size = 2 + 2 * len(vertex)
-    capacities = np.array([1] * len(registers) + [size] * len(firm), np.int32)
-    graph = csr_array((capacities, tuple(np.array([*registers, *firm], np.int32).T)), (size, size))
+    # Each kind of edge, with where they start, where they end, and their capacity.
+    kinds = [
+        (starts, starts + 1, 1),  # A register.
+        (source, starts[: len(settled)], size),
+        (ends, sink, size),
+        (drivers + 1, takers, size),
+        (takers, drivers, size),  # A node cannot come before what it reads.
+    ]
+    edges = np.hstack([np.array(np.broadcast_arrays(*kind), np.int32) for kind in kinds])
+    graph = csr_array((edges[2], (edges[0], edges[1])), (size, size))
     spare = (graph - maximum_flow(graph, source, sink).flow) > 0
     # Of the narrowest cuts, the latest: its registers follow LUTs, and so share their cells.
     after = set(breadth_first_order(spare.T, sink, return_predecessors=False).tolist())

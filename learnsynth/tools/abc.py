@@ -9,7 +9,8 @@ from learnsynth.tools.runner import failure, flow, run_tool, workspace
 
 # `amap` stops at 4,094 levels of ANDs. A level of gates can be two, and optimising adds more.
 _MOST_LEVELS_FOR_AMAP = 1000
-_MAPPER_FOR_ANY_DEPTH = "&get -n; &nf -R 10000; &put"
+# For area, but with no rounds of exact area, whose time grows with the square of the depth.
+_MAPPER_FOR_ANY_DEPTH = "&get -n; &nf -A 0 -R 10000; &put"
 
 
 def abc_script(name: str, levels: int) -> str:
