@@ -1,7 +1,11 @@
+import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 from support import pla_text
@@ -25,7 +29,8 @@ def test_an_installed_wheel_is_whole_and_runs_outside_the_checkout(tmp_path, wri
         assert ((site if path.parts[0] == "learnsynth" else site / "learnsynth") / path).exists()
 
     def python(*arguments):
-        environment = {**os.environ, "PYTHONPATH": str(site)}
+        # No simulator is on this PATH.
+        environment = {**os.environ, "PYTHONPATH": str(site), "PATH": str(site / "bin")}
         command = [sys.executable, *arguments]
         return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
 
@@ -33,4 +38,35 @@ def test_an_installed_wheel_is_whole_and_runs_outside_the_checkout(tmp_path, wri
     # Too wide for a learner, which spares compiling all the kernels again.
     write("wide.pla", pla_text("f", [("11" + "-" * 18, "1"), ("-" * 18 + "01", "1")]))
     printed = python(site / "bin" / "learnsynth", "train-and-synth", "wide.pla")
-    assert "proved equal" in printed and "passed on" in printed
+    assert "proved equal" in printed
+    # The bench runs only where a simulator was installed beside the interpreter.
+    has_simulator = Path(sys.executable).with_name("iverilog").exists()
+    assert ("passed on" if has_simulator else "no simulator was found") in printed
+    write("rows.csv", "1,1" + ",0" * 18 + "\n0,1" + ",0" * 18 + "\n")
+    assert python(site / "bin" / "learnsynth", "predict", "wide-run", "rows.csv") == "1\n0\n"
+
+
+def test_every_library_that_is_imported_is_declared():
+    def plain(requirement):
+        return re.match(r"[\w.-]+", requirement)[0].lower().replace("_", "-")
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    declared = set(map(plain, project["dependencies"] + extras["fpga"] + extras["cluster"]))
+    imported = set()
+    for path in (path for folder in FOLDERS for path in (ROOT / folder).rglob("*.py")):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                imported |= {each.name for each in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                imported.add(node.module)
+    # The benches import one another by their bare names.
+    ours = {"learnsynth", *(path.stem for path in ROOT.glob("sim/*.py"))}
+    libraries = {name.partition(".")[0] for name in imported} - ours
+    homes = packages_distributions()
+    undeclared = [
+        name
+        for name in libraries - sys.stdlib_module_names
+        if declared.isdisjoint(map(plain, homes[name]))
+    ]
+    assert not undeclared

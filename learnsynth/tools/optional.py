@@ -18,9 +18,7 @@ _DEBIAN_PACKAGES = {
 
 def require_fpga_tools() -> None:
     if not all(map(find_spec, _FPGA_MODULES)):
-        raise ToolError(
-            "the bitstream tools are missing; in learnsynth's folder, run `pip install '.[fpga]'`"
-        )
+        raise ToolError("the bitstream tools are missing; run `pip install 'learnsynth[fpga]'`")
 
 
 def require_program(name: str) -> str:
