@@ -119,6 +119,15 @@ def test_the_users_text_stays_text_in_a_browser(tmp_path):
     assert f"{'note':<20}{MARKUP[2]}[2J" in training_lines(model.report, "run")
 
 
+def test_the_page_of_a_wide_table_lists_the_fields_that_are_read(tmp_path):
+    bits = random_bits(60, 1001)
+    columns = {f"c{place}": cells for place, cells in enumerate(bits.T)}
+    learnsynth.train(columns, bits[:, -1], learner="id3").save(tmp_path)
+    page = page_of(tmp_path)
+    assert [row.td.text for row in page.select(".fields tr")[1:]] == ["x[1000]"]
+    assert "model.json has all 1,001" in page.text
+
+
 def test_a_heat_map_shows_the_pixels_that_decide(tmp_path):
     images = 255 * random_bits(400, 40).reshape(-1, 5, 8)
     learnsynth.train(images, images[:, 1, 6] & images[:, 3, 2], learner="id3").save(

@@ -5,14 +5,14 @@ from typing import Any
 from learnsynth.report.text import Rows, counted
 
 
-def hardware_rows(report: dict[str, Any]) -> Rows:
-    parts = {"wrappers": wrapper_rows, "bitstreams": bitstream_rows, "layouts": layout_rows}
-    return [
-        row
-        for key, rows_of in parts.items()
-        for name, figures in report.get(key, {}).items()
-        for row in rows_of(name, figures)
-    ]
+def hardware_tables(report: dict[str, Any]) -> dict[str, Rows]:
+    """The rows of each wrapper, bitstream and layout, under its heading."""
+    parts = {"wrapper": wrapper_rows, "bitstream": bitstream_rows, "layout": layout_rows}
+    return {
+        f"{kind.title()}: {name}": rows_of(name, figures)
+        for kind, rows_of in parts.items()
+        for name, figures in report.get(f"{kind}s", {}).items()
+    }
 
 
 def wrapper_rows(kind: str, figures: dict[str, Any]) -> Rows:
@@ -52,7 +52,7 @@ def bitstream_rows(board: str, figures: dict[str, Any]) -> Rows:
 
 def layout_rows(tech: str, figures: dict[str, Any]) -> Rows:
     width, height = figures["die_um"]
-    cells = f"{figures['cells']:,} of {figures['cell_area_mm2']:.3g} mm²"
+    cells = f"{figures['cells']:,}, covering {figures['cell_area_mm2']:.3g} mm²"
     return [
         ("layout", f"{figures['def']}, in {tech}; its picture is {figures['picture']}"),
         ("die", f"{figures['die_mm2']:.3g} mm², {width:g} x {height:g} µm"),

@@ -10,7 +10,7 @@ from learnsynth.design.files import COMPARISON
 from learnsynth.report import accuracy, summary, verification
 from learnsynth.report.charts import Chart, Point, share_axis, size_chart
 from learnsynth.report.gates import equations, gates_of
-from learnsynth.report.hardware import hardware_rows
+from learnsynth.report.hardware import hardware_tables
 from learnsynth.report.heat import heat_map
 from learnsynth.report.influence import influence
 from learnsynth.report.markup import render
@@ -51,7 +51,7 @@ def report_page(design: Design, report: dict[str, Any], files: Mapping[str, byte
         outputs=output_rows(design),
         schematic=circuit and schematic_of(circuit),
         equations=circuit and equations(circuit),
-        hardware=hardware_rows(report),
+        hardware=hardware_tables(report),
     )
 
 
