@@ -34,7 +34,7 @@ CASES = {
 
 
 def measure(data, name, times, options):
-    """The seconds of `train`, and whether both commands kept to their memory."""
+    """The CPU seconds of `train`, and the share of their memory that the commands took."""
     with tempfile.TemporaryDirectory() as place:
         file = CASES[name](Path(place), data, times)
         size, run = file.stat().st_size, run_into(Path(place, "run"), "train", file, *options)
@@ -45,7 +45,7 @@ def measure(data, name, times, options):
         f"{run.report['estimated_accuracy']:.2%} at {run.report['gates']:,} gates",
         flush=True,
     )
-    return run.seconds, max(run.peak, peak) / (3 * size + 5e8)
+    return run.cpu_seconds, max(run.peak, peak) / (3 * size + 5e8)
 
 
 def main():
@@ -58,7 +58,7 @@ def main():
         (usual, _), (large, memory) = (
             measure(options.data, name, times, ["--effort", options.effort]) for times in (1, 10)
         )
-        targets[f"{name}: {large / usual:.1f} times as long"] = large <= 10 * usual
+        targets[f"{name}: {large / usual:.1f} times the CPU time"] = large <= 10 * usual
         targets[f"{name}: {memory:.2f} of three times the file plus 500 MB"] = memory <= 1
     return judge(targets)
 

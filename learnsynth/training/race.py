@@ -14,6 +14,9 @@ from learnsynth.training.entries import Entry
 
 # Rows times tests times learned bits. Below this, a tree learner costs little beside vote.
 _LITTLE_WORK = 50_000_000
+# Beyond this at an effort of 1, the slower tree learners stay out; and beyond so many learned bits,
+# so do those that work on a sample of the rows.
+_MUCH_WORK, _MANY_BITS = 2_000_000_000, 32
 # On fewer rows, learners cost little and validation tells little, so more of them run.
 _FEW_ROWS = 4000
 # A circuit of this many gates that errs on at most this share leaves vote nothing to win.
@@ -91,10 +94,12 @@ class Race:
         errors = self.entries[relative].errors if relative in self.entries else math.inf
         if self._is_over(name):
             return
-        if errors <= self.leader.errors + 1 if on_trial else self._is_near(errors):
-            self.run(name, on_trial=on_trial)
-        else:
+        if not (errors <= self.leader.errors + 1 if on_trial else self._is_near(errors)):
             self.passed_over[name] = f"{relative} was behind"
+        elif _is_too_slow(name, self.problem):
+            self.passed_over[name] = "it would take too long on so much data"
+        else:
+            self.run(name, on_trial=on_trial)
 
     def _vote_may_win(self) -> bool:
         """Vote is slow, so where the rows look like logic or like noise, a scout goes first."""
@@ -183,6 +188,13 @@ def _is_exact_on_many_rows(entry: Entry) -> bool:
     if entry.errors or problem.exact or len(problem.train) < _FEW_ROWS:
         return False
     return problem.accuracy_of(entry.candidate, problem.train) == 1
+
+
+def _is_too_slow(name: str, problem: Problem) -> bool:
+    effort = max(1, problem.effort)
+    if name in ("graft", "graph"):
+        return problem.learned_bits > _MANY_BITS * effort
+    return _work(problem) > _MUCH_WORK * effort
 
 
 def _work(problem: Problem) -> int:

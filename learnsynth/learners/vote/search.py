@@ -11,7 +11,7 @@ from learnsynth.learners.vote.trials import first_guess, has_trials, run_trials,
 
 # Twice the logic must cut the validation loss by this share, or the climb ends.
 _WORTHWHILE = 0.02
-_FEWEST_LUTS = 6
+_FEWEST_LUTS, _LUTS_A_CLASS = 6, 100
 _MOST_ERRORS, _STRONGEST_WARP = 0.15, 0.8
 
 
@@ -72,9 +72,13 @@ def _climb_ladder(trial: Vote) -> Iterator[Vote]:
     misses = 0
     # Each rung takes twice the time of the last, so this bounds the whole climb.
     affordable = 0.39 * affordable_size(problem, _rung_work(problem, trial.recipe.size))
+    # Many classes need their votes, even if each is then trained less.
+    needed = like_luts(
+        _LUTS_A_CLASS * problem.classes * min(1, problem.effort) ** 0.5, problem.goal
+    )
     while not problem.stop and misses < 2:
         larger = _scaled(rungs[-1], 2 * rungs[-1].recipe.size)
-        if larger.recipe.size > min(affordable, _useful_size(problem)):
+        if larger.recipe.size > min(max(affordable, needed), _useful_size(problem)):
             break
         best = min(rungs, key=lambda rung: rung.validation_loss)
         rungs.append((yield from _training(larger, _rung_work(problem, larger.recipe.size), 0.3)))
