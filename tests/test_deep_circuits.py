@@ -3,6 +3,9 @@
 import sys
 
 import numpy as np
+import pytest
+from amaranth import Module, Signal
+from amaranth.back import rtlil
 from hardware_support import model_of
 from support import design_around, evaluate, random_bits
 
@@ -14,6 +17,14 @@ from learnsynth.tools.runner import run_tool
 
 INPUTS = 500
 ROWS = random_bits(64, INPUTS)
+
+
+@pytest.fixture(autouse=True)
+def usual_recursion_limit():
+    """No test gains from what an earlier one raised it to."""
+    usual = sys.getrecursionlimit()
+    yield
+    sys.setrecursionlimit(usual)
 
 
 def chain(levels):
@@ -41,6 +52,13 @@ def test_ten_thousand_levels_are_saved_cut_exported_proved_and_simulated(monkeyp
     model.attach({}, {"circuit.aig": design.aiger()})
     assert len(model.export(formats=["blif", "c"])["files"]) == 3
     assert model.verify()["cocotb"]["passed"]
+
+
+def test_a_deep_circuit_goes_into_a_users_amaranth_design():
+    module, answer = Module(), Signal()
+    module.submodules.learned = learned = model_of(design_around(chain(1200))).to_amaranth()
+    module.d.comb += answer.eq(~learned.y)
+    assert rtlil.convert(module, ports=[learned.x, answer]).count("cell $xor") == 600
 
 
 def test_a_circuit_too_deep_for_abcs_usual_mapper_is_minimised_and_mapped_to_cells():

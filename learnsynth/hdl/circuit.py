@@ -1,5 +1,6 @@
 """The netlist as an Amaranth component."""
 
+import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import islice
@@ -14,6 +15,8 @@ from learnsynth.logic.tables import best_split, ones, support
 MOST_PORT_BITS = (1 << 16) - 2
 # Amaranth walks expressions recursively, and a shared one once for each reader.
 _MOST_NESTING = 8
+# Its search for loops recurses along a path, through each node's multiplexers, inverter and wire.
+_CALLS_PER_LEVEL, _CALLS_TO_SPARE = 8, 200
 
 
 class Circuit(wiring.Component):
@@ -34,6 +37,9 @@ class Circuit(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         netlist, module = self._netlist, Module()
+        # The search for loops comes later, and in a user's own design too, so this must last.
+        calls = _CALLS_TO_SPARE + _CALLS_PER_LEVEL * netlist.depth
+        sys.setrecursionlimit(max(calls, sys.getrecursionlimit()))
         used = set(netlist.used_inputs.tolist())
         values: dict[int, Value] = {0: Const(0, 1)}
         for name, bits in self._inputs.items():
