@@ -1,3 +1,4 @@
+import gc
 import json
 import logging
 import signal
@@ -5,7 +6,8 @@ import signal
 import numpy as np
 import pandas as pd
 import pytest
-from support import accuracy_on, all_rows, circuit_files, files_in, pla_sample, random_bits
+from numba.core.runtime import _nrt_python, rtsys
+from support import accuracy_on, all_rows, circuit_files, files_in, pla_sample, random_bits, sums
 
 import learnsynth
 
@@ -125,3 +127,16 @@ def test_a_second_ctrl_c_aborts_and_leaves_the_run(cli, orchard, run_copy, press
     press_ctrl_c(2)
     assert cli("train", orchard.train, "-o", run_copy, status=1).err.endswith("error: aborted\n")
     assert files_in(run_copy) == files_in(orchard.run)
+
+
+@pytest.mark.parametrize("learner", ["auto", "marchand"])
+def test_kernels_free_all_that_they_take(learner):
+    def held_after_fitting():
+        learnsynth.CircuitClassifier(learner=learner, effort=0.1).fit(*sums(300, classes=3))
+        gc.collect()
+        counts = rtsys.get_allocation_stats()
+        return counts.alloc - counts.free, counts.alloc
+
+    _nrt_python.memsys_enable_stats()
+    (first, taken), (second, taken_by_then) = held_after_fitting(), held_after_fitting()
+    assert taken_by_then > taken and second == first

@@ -41,7 +41,10 @@ def is_cache_cold(wanted: Any) -> bool:
 
 
 def routine(function: Function) -> Function:
-    """Called from kernels. It gives no array back, and makes none but by `on_stack`."""
+    """Called from kernels. It makes no array but by `on_stack`, and is returned none.
+
+    It could not free one. A routine that needs to is an `allocating_routine`.
+    """
     return cast(Function, _Routine(function, _nrt=False))
 
 

@@ -34,7 +34,9 @@ class FeatureBank:
         """With `exact`, tests are added until they tell apart what the fields do."""
         wide = max(1, sum(field.width > 1 for field in encoding.fields))
         most = _MOST_PACKED_BITS // len(rows) // wide
-        thresholds = min(_MOST_THRESHOLDS, max(_FEWEST_THRESHOLDS, min(_USUAL_TESTS // wide, most)))
+        # One number may have to part all the classes.
+        wanted = max(_MOST_THRESHOLDS, 2 * int(rows.labels.max()))
+        thresholds = min(wanted, max(_FEWEST_THRESHOLDS, min(_USUAL_TESTS // wide, most)))
         step = max(1, min(len(rows) * wide // _MOST_VALUES_TO_CHOOSE_BY, len(rows) // 4096))
         bank = cls._of(encoding, rows, thresholds, step)
         while exact and thresholds < min(most, len(rows)) and bank._confuses(rows):

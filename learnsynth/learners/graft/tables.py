@@ -12,7 +12,7 @@ from learnsynth.learners.graft.wiring import TABLE, WHOLE
 _FEW_NODES = 4
 
 
-@routine
+@allocating_routine
 def find_table(
     nodes: np.ndarray,
     bench: Bench,

@@ -234,5 +234,5 @@ def _choose_offers(
     nets = np.flatnonzero(appeal)
     if len(nets) > count:
         keys = generator.random(len(nets)) / appeal[nets]
-        nets = np.sort(nets[np.argsort(keys, kind="stable")[:count]])
+        nets = np.sort(nets[np.argpartition(keys, count)[:count]])
     return np.pad(nets, (0, count - len(nets)), "edge")
