@@ -132,7 +132,7 @@ def test_a_second_ctrl_c_aborts_and_leaves_the_run(cli, orchard, run_copy, press
 @pytest.mark.parametrize("learner", ["auto", "marchand"])
 def test_kernels_free_all_that_they_take(learner):
     def held_after_fitting():
-        learnsynth.CircuitClassifier(learner=learner, effort=0.1).fit(*sums(300, classes=3))
+        learnsynth.CircuitClassifier(learner=learner, effort=0.1).fit(*sums(300))
         gc.collect()
         counts = rtsys.get_allocation_stats()
         return counts.alloc - counts.free, counts.alloc
