@@ -26,4 +26,7 @@ def test_fields_of_any_width_give_the_netlists_answers(rows, fields, widest, mon
     values = np.asfortranarray(np.column_stack(columns))
     netlist = random_netlist(rows, encoding.width, 150, 9)
     expected = evaluate(netlist, encoding.input_bits(values))
+    bits = encoding.input_bits(values[:70]).tolist()
+    words = [sum(bit << place for place, bit in enumerate(row)) for row in bits]
+    assert encoding.port_values(values[:70]) == words
     assert (expected == Answerer(netlist, encoding)(values).T).all()

@@ -154,11 +154,25 @@ class Encoding:
 
     def port_values(self, values: np.ndarray) -> list[int]:
         """The value of port `x` for each row of fields."""
+        # A field lies in one 64-bit word of `x`, or in two. A part is what it has in one.
+        parts = sorted(
+            (word, index, max(0, each.position - 64 * word), max(0, 64 * word - each.position))
+            for index, each in enumerate(self.fields)
+            for word in range(each.position // 64, (each.position + each.width + 63) // 64)
+        )
+        places, owners, up, down = np.array(parts, np.uint64).T
+        filled, starts = np.unique(places, return_index=True)
+        signs = int.from_bytes(np.packbits(self.sign_bits, bitorder="little").tobytes(), "little")
         results: list[int] = []
-        step = max(1, _VALUES_AT_A_TIME // self.width)
+        step = max(1, _VALUES_AT_A_TIME // 16 // len(parts))
         for start in range(0, len(values), step):
-            octets = np.packbits(self.input_bits(values[start : start + step]), 1, "little")
-            results += [int.from_bytes(row.tobytes(), "little") for row in octets]
+            shifted = (
+                values[start : start + step].take(owners.astype(np.int64), axis=1) >> down << up
+            )
+            words = np.zeros((len(shifted), -(-self.width // 64)), "<u8")
+            words[:, filled] = np.bitwise_or.reduceat(shifted, starts, axis=1)
+            rows = words.view(f"V{words[0].nbytes}").ravel().tolist()
+            results += [int.from_bytes(row, "little") ^ signs for row in rows]
         return results
 
 
