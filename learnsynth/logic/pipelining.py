@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, repeat
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import FALSE, Netlist, Node, translated
@@ -84,7 +85,7 @@ def _narrowest(settled: list[int], free: Nodes, wanted: set[int]) -> set[int]:
     ends = starts[[net in wanted for net in vertex]] + 1
     size = 2 + 2 * len(vertex)
     # Each kind of edge, with where they start, where they end, and their capacity.
-    kinds = [
+    kinds: list[tuple[ArrayLike, ArrayLike, int]] = [
         (starts, starts + 1, 1),  # A register.
         (source, starts[: len(settled)], size),
         (ends, sink, size),
