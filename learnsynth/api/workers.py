@@ -71,7 +71,7 @@ def on_cluster(jobs: Sequence[Job], inputs: bytes, address: str) -> Iterator[tup
         import dask
         import distributed
     except ImportError:
-        raise ToolError("--scheduler needs Dask: `pip install 'learnsynth[cluster]'`") from None
+        raise ToolError("--scheduler needs Dask: `pip install dask distributed`") from None
     try:
         client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except ValueError as error:

@@ -18,7 +18,8 @@ _DEBIAN_PACKAGES = {
 
 def require_fpga_tools() -> None:
     if not all(map(find_spec, _FPGA_MODULES)):
-        raise ToolError("the bitstream tools are missing; run `pip install 'learnsynth[fpga]'`")
+        packages = " ".join(_FPGA_MODULES).replace("_", "-")
+        raise ToolError(f"the bitstream tools are missing; run `pip install {packages}`")
 
 
 def require_program(name: str) -> str:

@@ -9,7 +9,7 @@ from learnsynth.learners.estimates import size_of_gates
 from learnsynth.learners.problem import Candidate, Problem
 from learnsynth.learners.registry import LEARNERS
 from learnsynth.learners.vote.trials import scout_vote
-from learnsynth.training.compiling import compiling_vote
+from learnsynth.training.compiling import compiling_ahead
 from learnsynth.training.entries import Entry
 
 # Rows times tests times learned bits. Below this, a tree learner costs little beside vote.
@@ -152,7 +152,7 @@ def run_race(problem: Problem, learner: str, *, may_start_tools: bool = False) -
     if learner != "auto":
         race.run(learner)
         return race
-    with compiling_vote(problem, may_start_tools) as wait_for_kernels:
+    with compiling_ahead(problem, may_start_tools) as wait_for_kernels:
         _run_auto(race, wait_for_kernels)
     return race
 
