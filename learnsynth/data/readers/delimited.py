@@ -19,6 +19,9 @@ from learnsynth.data.readers.layout import Layout, find_layout
 from learnsynth.data.readers.marks import with_plain_numbers
 from learnsynth.data.readers.separators import SPACES, Record, records
 
+# With more, Arrow's threads parse blocks far ahead of converting them, and hold them all.
+_MOST_COLUMNS_FOR_THREADS = 2000
+
 # Names the file and the place of a line, for a message.
 Place = Callable[[int], str]
 
@@ -99,9 +102,10 @@ def _parse(content: bytes, layout: Layout, quoted: bool) -> list[pa.ChunkedArray
     padded = quoted and separator != SPACES and b' "' in content
     if padded and re.search(rb'[\r\n%b] +"' % separator.encode(), content):
         raise pa.ArrowInvalid("Arrow does not take a quote after a space for a quote")
+    block, is_narrow = max(1 << 22, layout.width << 12), layout.width <= _MOST_COLUMNS_FOR_THREADS
     table = csv.read_csv(
         pa.BufferReader(pa.py_buffer(content)[layout.body.start :]),
-        csv.ReadOptions(column_names=names, block_size=max(1 << 22, layout.width << 12)),
+        csv.ReadOptions(column_names=names, block_size=block, use_threads=is_narrow),
         csv.ParseOptions(delimiter=separator, newlines_in_values=quoted),
         csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
     )

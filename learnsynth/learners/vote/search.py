@@ -73,9 +73,7 @@ def _climb_ladder(trial: Vote) -> Iterator[Vote]:
     # Each rung takes twice the time of the last, so this bounds the whole climb.
     affordable = 0.39 * affordable_size(problem, _rung_work(problem, trial.recipe.size))
     # Many classes need their votes, even if each is then trained less.
-    needed = like_luts(
-        _LUTS_A_CLASS * problem.classes * min(1, problem.effort) ** 0.5, problem.goal
-    )
+    needed = like_luts(_LUTS_A_CLASS * problem.classes, problem.goal)
     while not problem.stop and misses < 2:
         larger = _scaled(rungs[-1], 2 * rungs[-1].recipe.size)
         if larger.recipe.size > min(max(affordable, needed), _useful_size(problem)):
