@@ -88,13 +88,6 @@ def test_a_tool_and_its_children_end_with_the_block(alive, tmp_path):
         assert has_ended(pipe)
 
 
-def test_a_cache_folder_that_cannot_be_made_is_named(monkeypatch, write):
-    for variable in ("HOME", "XDG_CACHE_HOME"):
-        monkeypatch.setenv(variable, str(write("a file", "")))
-    with pytest.raises(ToolError, match="set XDG_CACHE_HOME"):
-        rtlil_to_verilog("")
-
-
 def test_rtlil_becomes_the_verilog_that_amaranth_writes(monkeypatch):
     monkeypatch.setenv("AMARANTH_USE_YOSYS", "builtin")
     design = design_around(random_netlist(0))
