@@ -8,7 +8,7 @@ from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
-from common import judge, least_seconds, measure_command, parser
+from common import judge, measure_command, parser
 from generated_tables import clusters, mixed, write_table
 from PIL import Image
 from scipy.ndimage import gaussian_filter
@@ -94,6 +94,10 @@ def twins(size, skipped):
     return {}
 
 
+def least_of_three(*words):
+    return min(measure_command(*words)[0] for _ in range(3))
+
+
 def starting(penguins):
     """The first run is that of a user with empty caches."""
     whole = "train-and-synth", penguins, "--label", "species", "-o", "penguins"
@@ -102,14 +106,13 @@ def starting(penguins):
         name: str(Path(name).absolute()) for name in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")
     }
     first = measure_command(*whole)[0]
-    warm = min(measure_command(*whole)[0] for _ in range(3))
+    warm = least_of_three(*whole)
     os.environ.clear()
     os.environ |= usual
     Path("few.csv").write_text("".join(penguins.read_text().splitlines(keepends=True)[:101]))
-    predicting = least_seconds(measure_command, "predict", "penguins", "few.csv")
-    helping = least_seconds(measure_command, "--help")
+    predicting, helping = least_of_three("predict", "penguins", "few.csv"), least_of_three("--help")
     for command in ("example digits", "doctor"):
-        print(f"{command}: {least_seconds(measure_command, *command.split(), repeats=1):.2f} s")
+        print(f"{command}: {least_of_three(*command.split()):.2f} s")
     return {
         f"--help takes {helping:.2f} s; under 0.3": helping < 0.3,
         f"predict of 100 rows takes {predicting:.2f} s; under 1.5": predicting < 1.5,

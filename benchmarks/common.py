@@ -1,12 +1,10 @@
 """What the benchmark scripts share."""
 
 import argparse
-import os
 import re
 import subprocess
 import sys
 import tempfile
-import time
 import timeit
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,7 +49,7 @@ class Run:
     report: dict
     seconds: float
     cpu_seconds: float
-    peak: int
+    peak: float
 
 
 def run_command(command, data, name, *options):
@@ -66,19 +64,11 @@ def run_into(run, *words):
     return Run(learnsynth.load(run).report, *figures)
 
 
-def measure_command(*words, folder=None):
+def measure_command(*words):
     """Seconds, CPU seconds and the peak in bytes, as in `Run`."""
     command = [sys.executable, "-m", "learnsynth", *map(str, words)]
-    start = time.monotonic()
-    # Without a fork, Linux would count this process's own peak as the child's.
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=folder, preexec_fn=int)
-    _, status, usage = os.wait4(child.pid, 0)
-    seconds = time.monotonic() - start
-    if status:
-        sys.exit(f"failed: {' '.join(command[2:])}")
-    # macOS counts bytes, Linux KiB.
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return seconds, usage.ru_utime + usage.ru_stime, peak
+    measuring = [sys.executable, Path(__file__).with_name("measuring.py")]
+    return tuple(map(float, subprocess.check_output([*measuring, *command]).split()))
 
 
 def accuracy_by_abc(aiger, test_pla):

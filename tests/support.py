@@ -1,6 +1,7 @@
 """Generated data, and plain oracles that share no code with the product."""
 
 import itertools
+from functools import cache
 
 import numpy as np
 
@@ -116,6 +117,7 @@ def accuracy_on(model, rows, labels):
     return (model.predict(rows).astype(int) == labels).mean()
 
 
+@cache
 def compiled(routine):
     """As kernels call it. Called from Python, a routine runs uncompiled."""
     return kernel(routine.py_func)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support import all_rows, bit_encoding, random_bits
+from support import all_rows, bit_encoding, compiled, random_bits
 
 import learnsynth
 from learnsynth.bits.counting import n_log_n
@@ -74,7 +74,7 @@ def test_sites_and_splices_agree_with_plain_simulation(seed):
     pin = 0 if node == len(nodes) - 1 else int(generator.integers(-1, 2))
     assert search.judge(nodes).errors == (nets[-1] != train.labels).sum()
     bench = search._bench(nodes)
-    errors = find_wanted(nodes, FIRST, bench, node, pin)
+    errors = compiled(find_wanted)(nodes, FIRST, bench, node, pin)
     decides = plainly(nodes, rows, (node, pin))[-1] != nets[-1]
     assert errors == (decides & (nets[-1] != train.labels)).sum()
     for value, wanted in enumerate(unpack(bench.wanted, len(rows))):
@@ -84,7 +84,7 @@ def test_sites_and_splices_agree_with_plain_simulation(seed):
     free = [net for net in range(len(nets)) if bench.shadows[net] == net]
     scion = np.array([[*generator.choice(free, 3), generator.integers(256)]])
     driver = plainly(np.vstack([nodes, scion]), rows)[-1]
-    changed = spliced(nodes, FIRST, node, pin, bench.shadows, scion)
+    changed = compiled(spliced)(nodes, FIRST, node, pin, bench.shadows, scion)
     assert (packed(changed, rows) == plainly(nodes, rows, (node, pin), driver)[-1]).all()
 
 

@@ -192,3 +192,18 @@ def test_all_rows_settle_what_the_validation_rows_cannot():
     assert settled(first, [bloated, exact, behind], rows) is exact
     assert settled(first, [bloated, behind], rows) is first
     assert settled(behind, [exact], rows) is behind
+
+
+def test_slow_learners_stay_out_of_a_race_on_much_data(monkeypatch):
+    for limit in ("_LITTLE_WORK", "_MUCH_WORK", "_MANY_BITS"):
+        monkeypatch.setattr(f"learnsynth.training.race.{limit}", 0)
+    rows = random_bits(600, 10)
+    report = learnsynth.train(rows, rows[:, 0] & rows[:, 1] | rows[:, 2]).report
+    assert {each["learner"] for each in report["race"]} == {"id3", "fulfringe"}
+    assert "too long" in report["passed_over"]["muesli"] == report["passed_over"]["graft"]
+
+
+def test_one_number_parts_a_hundred_classes():
+    labels = np.arange(2000) % 100
+    model = learnsynth.train(labels[:, None], labels, learner="id3", code="binary")
+    assert model.report["train_accuracy"] == 1

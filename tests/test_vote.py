@@ -74,11 +74,15 @@ def test_without_a_budget_more_logic_gives_more_accuracy():
     assert max(accuracies) > max(0.9, accuracies[0] + 0.03)
 
 
-def test_the_climb_ends_at_what_the_effort_pays_for(monkeypatch):
+@pytest.mark.parametrize(("luts_a_class", "largest"), [(0, 300), (100, 600)])
+def test_the_climb_ends_at_what_the_effort_pays_for_or_the_classes_need(
+    luts_a_class, largest, monkeypatch
+):
+    monkeypatch.setattr("learnsynth.learners.vote.search._LUTS_A_CLASS", luts_a_class)
     monkeypatch.setattr("learnsynth.learners.vote.recipe._MOST_WORK", 1e8)
     monkeypatch.setattr("learnsynth.learners.vote.search._WORTHWHILE", -10)
     problem = problem_of(*sums(4000, classes=6), numbers(5, 4), None, effort=0.1, augment=False)
-    assert learn(problem).ladder()[-1].size <= 300
+    assert learn(problem).ladder()[-1].recipe.size == largest
 
 
 def bars(rows, seed=0):

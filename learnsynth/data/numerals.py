@@ -1,16 +1,16 @@
 """Columns as numbers. An integer never passes through a float, so all of its 64 bits stay."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from learnsynth.base.errors import InputError
+from learnsynth.base.threads import in_parts
 from learnsynth.data.cells import NUMBER, blank_out, distinct, is_text, matches, may_hold
 from learnsynth.data.dataset import Locator
 
@@ -18,7 +18,8 @@ from learnsynth.data.dataset import Locator
 NOTATIONS = ("decimal", "binary", "hex", "time")
 EXACT_IN_FLOATS = 2**53
 
-_ROWS_WORTH_THREADS = 100_000
+# In bytes of plain copying.
+_COST_OF_A_CAST = 64
 _PREFIXED = r"0[xX]0*[0-9a-fA-F]{1,16}|0[bB]0*[01]{1,64}"
 _WHOLE = r"[+-]?\d{1,20}(\.0*)?"
 _ANY_NUMBER = rf"{NUMBER}|{_PREFIXED}|[+-]?(?i:inf|infinity)"
@@ -113,7 +114,14 @@ def _tidy(text: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _plain(cells: pa.ChunkedArray) -> Numbers:
-    values = (cells.fill_null(0) if cells.null_count else cells).to_numpy()
+    return _with_gaps_of(cells, _filled(cells).to_numpy())
+
+
+def _filled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    return cells.fill_null(0) if cells.null_count else cells
+
+
+def _with_gaps_of(cells: pa.ChunkedArray, values: np.ndarray) -> Numbers:
     missing = cells.is_null().to_numpy() if cells.null_count else np.zeros(len(cells), bool)
     if values.dtype.kind == "f" and (undefined := np.isnan(values)).any():
         return Numbers(np.where(undefined, 0, values), missing | undefined)
@@ -121,18 +129,25 @@ def _plain(cells: pa.ChunkedArray) -> Numbers:
 
 
 def _cast(text: pa.ChunkedArray) -> Numbers | None:
-    for number_type in (pa.uint64(), pa.int64(), pa.float64()):
-        cast = partial(pc.cast, target_type=number_type)
-        try:
+    for number_type in ("uint64", "int64", "float64"):
+        with suppress(pa.ArrowInvalid):
             # A failing cast is slow, so it is tried on a few cells first, and stops at its chunk.
-            cast(text[:100])
-            if len(text) < _ROWS_WORTH_THREADS:
-                return _plain(cast(text))
-            with ThreadPoolExecutor(pa.cpu_count()) as pool:
-                return _plain(pa.chunked_array(list(pool.map(cast, text.chunks))))
-        except pa.ArrowInvalid:
-            continue
+            text[:100].cast(number_type)
+            return _with_gaps_of(text, _cast_in_threads(text, number_type))
     return None
+
+
+def _cast_in_threads(text: pa.ChunkedArray, number_type: str) -> np.ndarray:
+    values = np.empty(len(text), number_type)
+
+    def fill(rows: slice) -> None:
+        at = rows.start
+        for chunk in text[rows].chunks:
+            values[at : at + len(chunk)] = _filled(chunk.cast(number_type)).to_numpy()
+            at += len(chunk)
+
+    in_parts(fill, len(text), _COST_OF_A_CAST)
+    return values
 
 
 def _is_rounded(parsed: Numbers, text: pa.ChunkedArray) -> bool:
