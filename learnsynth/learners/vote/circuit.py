@@ -16,7 +16,7 @@ from learnsynth.logic.netlist import FALSE, Netlist, Stage
 from learnsynth.logic.tables import XOR
 from learnsynth.targets.goal import Goal
 
-_WORDS_AT_A_TIME = 128
+_ROWS_AT_A_TIME = 1 << 13
 # By the inputs of a table. Mapping to LUTs spends some of them on speed.
 _MAPPED_PER_TABLE = {2: 1.0, 4: 1.1, 6: 1.14}
 _MORE_PER_DOUBLING = 0.05
@@ -52,14 +52,14 @@ class VotingCircuit:
         network, order = self.network, self.network.in_order()
         tests = np.flatnonzero(network.holds[: network.first_slot])
         votes = np.empty((self.shape.classes, len(values)), np.int32)
-        packed = self.shape.inputs.pack(values, tests - 1)
-        nets = np.zeros((len(network.holds), min(len(packed), _WORDS_AT_A_TIME)), np.uint64)
-        scores = np.empty((len(votes), 64 * nets.shape[1]), np.float32)
-        for start in range(0, len(packed), _WORDS_AT_A_TIME):
-            part, result = packed[start : start + _WORDS_AT_A_TIME], votes[:, 64 * start :]
-            nets[tests, : len(part)] = part.T
+        for start in range(0, len(values), _ROWS_AT_A_TIME):
+            part = values[start : start + _ROWS_AT_A_TIME]
+            packed = self.shape.inputs.pack(part, tests - 1)
+            nets = np.zeros((len(network.holds), len(packed)), np.uint64)
+            nets[tests] = packed.T
+            scores = np.empty((len(votes), 64 * len(packed)), np.float32)
             evaluate(network, order, nets, scores)
-            result[:, : scores.shape[1]] = scores[:, : result.shape[1]]
+            votes[:, start : start + len(part)] = scores[:, : len(part)]
         return votes
 
     def build(self, builder: Builder, fields: list[list[int]]) -> list[int]:
