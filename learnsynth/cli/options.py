@@ -96,10 +96,21 @@ _CIRCUIT: list[Decorator] = [
     _setting("--max-depth", int, "At most N levels of LUTs or gates.", metavar="N"),
 ]
 
+_READING: list[Decorator] = [
+    click.option(
+        "--header/--no-header",
+        default=None,
+        help="Whether the table's first row names its columns.  [default: by its cells]",
+    ),
+    _setting("--delimiter", str, "What separates the cells: a character, tab or space."),
+    _setting("--encoding", str, "The text's encoding, such as cp1251.", metavar="NAME"),
+]
+
 _TRAINING: list[Decorator] = [
     click.argument("files", metavar="TRAIN...", nargs=-1, required=True, type=PATH),
     click.option("--test", type=PATH, help="Rows to report accuracy on. They steer nothing."),
     run_option,
+    *_READING,
     _setting(
         "--label",
         str,
@@ -132,7 +143,12 @@ _TRAINING: list[Decorator] = [
     ),
     click.option("--valid", type=PATH, help="Validation rows, instead of holding some out."),
     _setting("--group", str, "Hold out whole groups of this column.", metavar="COLUMN"),
-    _setting("--split", click.Choice(SPLITS), "Hold out random rows, or the last ones."),
+    _setting(
+        "--split",
+        click.Choice(SPLITS),
+        "Hold out random rows, blocks of rows, or the last ones. auto takes blocks where "
+        "neighbouring rows are alike.",
+    ),
     _setting("--learner", click.Choice(LEARNER_NAMES), "auto takes the best on validation rows."),
     *_CIRCUIT,
     _setting(
@@ -181,6 +197,7 @@ def _with(options: list[Decorator], command: Callable[..., Any]) -> Callable[...
     return command
 
 
+reading_options = partial(_with, _READING)
 training_options = partial(_with, _TRAINING)
 circuit_options = partial(_with, _CIRCUIT)
 wrapper_options = partial(_with, _WRAPPER)

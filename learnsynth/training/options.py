@@ -28,7 +28,7 @@ LEARNER_NAMES = (
 FILTER_LEARNER_NAMES = ("rank", *LEARNER_NAMES)
 CODES = ("hadamard", "one-hot", "binary")
 OUTPUT_WEIGHTS = ("closed-form", "perceptron")
-SPLITS = ("random", "time")
+SPLITS = ("auto", "random", "blocks", "time")
 
 _CHOICES = {
     "learner": FILTER_LEARNER_NAMES,
@@ -75,6 +75,9 @@ class Options:
     FOR_CLASSES: ClassVar = ("class_weight", "score", "max_fpr", "positive", "reject_rate")
     FOR_MARGINS: ClassVar = ("score", "max_fpr")
 
+    header: bool | None = None
+    delimiter: str | None = None
+    encoding: str | None = None
     label: str | None = None
     ignore: Sequence[str] = ()
     types: Mapping[str, str] = field(default_factory=dict)
@@ -82,7 +85,7 @@ class Options:
     class_weight: str | Mapping[str, float] | None = None
     augment: bool | None = None
     group: str | None = None
-    split: str = "random"
+    split: str = "auto"
     learner: str = "auto"
     code: str = "hadamard"
     output_weights: str = "closed-form"
