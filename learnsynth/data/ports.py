@@ -1,4 +1,4 @@
-"""`--ports`: the fields of `x` and the codes of `y` in a design that exists."""
+"""`--ports`: the fields of `x`, the codes of `y` and the width of `score` in an existing design."""
 
 import json
 import os
@@ -21,8 +21,8 @@ from learnsynth.data.fields import Field, Kind, check_layout
 from learnsynth.data.guessing import guess_notation
 from learnsynth.data.readers.files import as_utf8, read_bytes
 
-_WIDEST_ANSWER = 63
-_SECTIONS = {"x": dict, "fields": dict, "y": dict}
+_WIDEST_ANSWER, _DEFAULT_SCORE_WIDTH = 63, 16
+_SECTIONS = {"x": dict, "fields": dict, "y": dict, "score": dict}
 _FIELD_KEYS = {
     "column": (str, int),
     "type": str,
@@ -30,6 +30,7 @@ _FIELD_KEYS = {
     "position": int,
     "signed": bool,
     "fraction_bits": int,
+    "saturate": bool,
     "codes": dict,
     "fallback": int,
     "notation": str,
@@ -55,6 +56,7 @@ class Ports:
     x_width: int = 0
     y_width: int = 0
     class_codes: dict[str, int] = field(default_factory=dict)
+    score_width: int = 0
 
     @classmethod
     def of(cls, given: object, source: str = "--ports") -> "Ports":
@@ -104,6 +106,12 @@ class Ports:
         if classes and self.y_width and len(classes) > 1 << self.y_width and not self.class_codes:
             raise InputError(f"--ports: y is too narrow for {len(classes)} classes")
         if not self.class_codes:
+            if classes and self != Ports():
+                log.warning(
+                    "--ports has no [y] codes, so the outputs stay in place only while the "
+                    "classes are %s",
+                    listing(classes),
+                )
             return classes
         names = list(self.class_codes)
         texts, rows = distinct(data.labels)
@@ -141,25 +149,29 @@ def check_codes(codes: Collection[int], width: int) -> None:
 def _parsed(given: Mapping[str, Any]) -> Ports:
     x = _table(given.get("x", {}), "x", {"width": int})
     y = _table(given.get("y", {}), "y", {"width": int, "codes": dict})
+    score = _table(given.get("score", {}), "score", {"width": int})
     fields: list[Field] = []
     for name, keys in given.get("fields", {}).items():
         after = fields[-1].position + fields[-1].width if fields else 0
         fields.append(_field(name, _table(keys, f"field {name!r}", _FIELD_KEYS), after))
-    if not fields and (x or not y):
-        raise ValueError("there is no table [fields.NAME]" + ("" if x else ", nor [y]"))
+    if not fields and (x or not (y or score)):
+        raise ValueError("there is no table [fields.NAME]" + ("" if x else ", nor [y] or [score]"))
     check_layout(fields)
     needed = max((each.position + each.width for each in fields), default=0)
     if not needed <= x.get("width", needed) <= LIMITS["input bits"]:
         raise ValueError(f"the width of x must be from {needed} to {LIMITS['input bits']:,}")
     if not 1 <= y.get("width", 1) <= _WIDEST_ANSWER:
         raise ValueError(f"the width of y must be from 1 to {_WIDEST_ANSWER}")
+    # One signed bit could not tell a positive score from 0.
+    if not 2 <= (score_width := score.get("width", _DEFAULT_SCORE_WIDTH)) <= _WIDEST_ANSWER:
+        raise ValueError(f"the width of score must be from 2 to {_WIDEST_ANSWER}")
     codes = _codes(y)
     check_codes(codes.values(), y.get("width", _WIDEST_ANSWER))
     try:
         json.dumps(given)
     except TypeError:
         raise ValueError("names and codes must be plain text and whole numbers") from None
-    return Ports(tuple(fields), x.get("width", 0), y.get("width", 0), codes)
+    return Ports(tuple(fields), x.get("width", 0), y.get("width", 0), codes, score_width)
 
 
 def _field(name: str, keys: Mapping[str, Any], position: int) -> Field:
@@ -172,6 +184,8 @@ def _field(name: str, keys: Mapping[str, Any], position: int) -> Field:
         raise ValueError(f"field {name!r} needs a width")
     if bool(keys.get("codes")) != (kind == "category"):
         raise ValueError(f"field {name!r} has codes if, and only if, it is a category")
+    if keys.get("saturate") and kind != "number":
+        raise ValueError(f"field {name!r} is not a number, so it cannot saturate")
     width, signed, fallback = keys.get("width", 1), keys.get("signed", False), keys.get("fallback")
     if signed and fallback is not None and 1 <= width <= 64:
         if not -(1 << width - 1) <= fallback < 1 << width - 1:
@@ -187,7 +201,7 @@ def _field(name: str, keys: Mapping[str, Any], position: int) -> Field:
         fallback=fallback,
         categories=_codes(keys),
         port=name,
-        strict=True,
+        strict=not keys.get("saturate", False),
         notation=keys.get("notation", ""),
     )
 
