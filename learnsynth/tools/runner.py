@@ -14,6 +14,7 @@ from importlib import resources
 from pathlib import Path
 
 from learnsynth.base.errors import ToolError
+from learnsynth.base.threads import ONE_BLAS_THREAD, allowed_threads
 
 TIMEOUT_SECONDS = 2 * 60 * 60
 
@@ -77,7 +78,7 @@ def started(title: str, command: Sequence[str], folder: Path) -> Iterator[subpro
     guard kills them if this process dies, even by SIGKILL.
     """
     # Yosys caches Liberty files by name in the temporary folder, so each run has its own.
-    environment = {**os.environ, "PATH": search_path(), "TMPDIR": str(folder)}
+    environment = {**os.environ, **ONE_BLAS_THREAD, "PATH": search_path(), "TMPDIR": str(folder)}
     if find_program(command[0]) is None:
         raise ToolError(f"{title} is missing ({command[0]}); run `learnsynth doctor`")
     with ExitStack() as ending:
@@ -109,6 +110,7 @@ def started(title: str, command: Sequence[str], folder: Path) -> Iterator[subpro
 def tool_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
     """Threads that run tools. An abort does not reach them, so a failure ends their tools."""
     members: list[int] = []
+    threads = min(threads, allowed_threads())
     pool = ThreadPoolExecutor(threads, initializer=lambda: members.append(threading.get_ident()))
     try:
         yield pool

@@ -15,8 +15,14 @@ def check_answers(
     ports: Mapping[str, np.ndarray],
     what: str,
 ) -> None:
-    """`ports` has the values of those after `y`."""
-    differs = (design.answers(values) != answers).reshape(len(values), -1).any(axis=1)
+    """`ports` has the values of those after `y`.
+
+    `y` is compared as it leaves the circuit, since `Design.answers` gives a class for any code.
+    """
+    if design.schema.classes:
+        differs = design.port_values("y", values) != np.array(design.class_codes)[answers]
+    else:
+        differs = (design.answers(values) != answers).any(axis=1)
     for name, expected in ports.items():
         differs |= design.port_values(name, values) != expected
     if differs.any():
