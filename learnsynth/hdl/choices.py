@@ -19,22 +19,24 @@ MOST_STAGES, _MOST_AXI_BITS, _LONGEST_SIDE = 256, 4096, 16_384
 
 @dataclass(frozen=True)
 class Wrapper:
-    """`kind` is one of `WRAPPERS`, or None for the bare circuit. A size is (width, height)."""
+    """`kind` is one of `WRAPPERS`, or None for the bare circuit. A size is (width, height).
+
+    With `sign_extended`, the sign of a signed score fills the rest of an answer's last AXI beat.
+    """
 
     kind: str | None = None
     stages: int = 0
     axi_width: int = AXI_WIDTH
     image_size: tuple[int, int] = (0, 0)
+    sign_extended: bool = False
 
     @classmethod
     def recorded(cls, kind: str, figures: Mapping[str, Any]) -> "Wrapper":
         """From its entry in `report.json`."""
-        return cls(
-            kind,
-            **{
-                key: figures[key] for key in ("stages", "axi_width", "image_size") if key in figures
-            },
-        )
+        given = {
+            key: figures[key] for key in ("stages", "axi_width", "image_size") if key in figures
+        }
+        return cls(kind, **given, sign_extended=figures.get("sign_extended", False))
 
 
 @dataclass(frozen=True)
