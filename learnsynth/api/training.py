@@ -43,7 +43,7 @@ def train(
     those of the command line, with `_` for `-`.
     """
     started = time.monotonic()
-    settings = Options(**options)
+    settings = Options.of(options)
     check_name(settings.name)
     rows, valid, test = read_inputs(data, labels, valid, test)
 

@@ -111,11 +111,19 @@ _TRAINING: list[Decorator] = [
     click.option("--test", type=PATH, help="Rows to report accuracy on. They steer nothing."),
     run_option,
     *_READING,
-    _setting(
+    click.option(
+        "--specification/--sample",
+        default=None,
+        help="The rows are a truth table to meet exactly, or examples to generalise from.  "
+        "[default: by the rows]",
+    ),
+    _setting("--shape", str, "The inputs are an image's pixels, row by row.", metavar="HxW[xC]"),
+    click.option(
         "--label",
-        str,
-        "The label column: a name, or a number from 1.  [default: the last]",
+        multiple=True,
         metavar="COLUMN",
+        help="The label column: a name, or a number from 1. Repeat it for several outputs of 0 "
+        "and 1.  [default: the column named label, or the last]",
     ),
     click.option(
         "--ignore", multiple=True, metavar="COLUMN", help="A column to leave out. Repeatable."

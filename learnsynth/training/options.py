@@ -2,10 +2,13 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
+from functools import partial
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from learnsynth.base.errors import InputError
 from learnsynth.base.threads import available_cores
@@ -30,33 +33,11 @@ CODES = ("hadamard", "one-hot", "binary")
 OUTPUT_WEIGHTS = ("closed-form", "perceptron")
 SPLITS = ("auto", "random", "blocks", "time")
 
-_CHOICES = {
-    "learner": FILTER_LEARNER_NAMES,
-    "code": CODES,
-    "output_weights": OUTPUT_WEIGHTS,
-    "split": SPLITS,
-}
 _GOALS = ("max_luts", "max_gates", "max_ands", "min_accuracy")
-# The type of each number, and the least and the most that it may be.
-_RANGES: dict[str, tuple[type, float, float]] = {
-    "max_act": (int, 1, 64),
-    "max_sup": (int, 2, 6),
-    "effort": (float, 0.1, 10),
-    "time_limit": (float, 0, math.inf),
-    "seed": (int, 0, math.inf),
-    "jobs": (int, 1, math.inf),
-    "max_luts": (int, 1, math.inf),
-    "max_gates": (int, 1, math.inf),
-    "max_ands": (int, 1, math.inf),
-    "max_depth": (int, 1, math.inf),
-    "min_accuracy": (float, 0, 1),
-    "max_fpr": (float, 0, 1),
-    "reject_rate": (float, 0, 1),
-}
 
 
 def flag_of(option: str) -> str:
-    return f"--{option.replace('_', '-')}"
+    return "--type" if option == "types" else f"--{option.replace('_', '-')}"
 
 
 class FilterOptions:
@@ -70,7 +51,11 @@ class FilterOptions:
 
 @dataclass(frozen=True)
 class Options:
-    """Each is the command-line option of the same name; docs/commands.md describes them."""
+    """Each is the command-line option of the same name; docs/commands.md describes them.
+
+    Values are made plain, as they go into model.json, and None stands for the default. If `label`
+    is given as several columns, they are kept in `outputs` and `label` is None.
+    """
 
     FOR_CLASSES: ClassVar = ("class_weight", "score", "max_fpr", "positive", "reject_rate")
     FOR_MARGINS: ClassVar = ("score", "max_fpr")
@@ -78,7 +63,10 @@ class Options:
     header: bool | None = None
     delimiter: str | None = None
     encoding: str | None = None
+    specification: bool | None = None
+    shape: tuple[int, ...] | None = None
     label: str | None = None
+    outputs: tuple[str, ...] = ()
     ignore: Sequence[str] = ()
     types: Mapping[str, str] = field(default_factory=dict)
     weight: str | None = None
@@ -109,23 +97,31 @@ class Options:
     max_fpr: float | None = None
     reject_rate: float | None = None
 
-    def __post_init__(self) -> None:
-        for option, choices in _CHOICES.items():
-            if getattr(self, option) not in choices:
-                raise InputError(f"{flag_of(option)} must be one of {', '.join(choices)}")
-        # Plain values, as they go into model.json.
-        for option in _RANGES:
-            if getattr(self, option) is not None:
-                object.__setattr__(self, option, _number(option, getattr(self, option)))
-        object.__setattr__(self, "class_weight", _class_weight(self.class_weight))
-        if self.positive is not None:
-            object.__setattr__(self, "positive", str(self.positive))
-        if isinstance(self.ports, str | os.PathLike):
-            from learnsynth.data.ports import read_ports
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """From a user's keyword arguments, of which an unknown one is refused."""
+        known = [option for option in _CONVERTERS if option != "outputs"]
+        for option in given:
+            if option not in known:
+                hint = "".join(
+                    f"; did you mean {x!r}?" for x in get_close_matches(option, known, 1)
+                )
+                raise InputError(f"there is no option {option!r}{hint}")
+        return cls(**given)
 
-            object.__setattr__(self, "ports", read_ports(self.ports))
-        if isinstance(self.ignore, str):
-            object.__setattr__(self, "ignore", (self.ignore,))
+    def __post_init__(self) -> None:
+        assign = partial(object.__setattr__, self)
+        for each in fields(self):
+            value = getattr(self, each.name)
+            if value is None:
+                value = each.default_factory() if callable(each.default_factory) else each.default
+            if value is not None:
+                assign(each.name, _CONVERTERS[each.name](flag_of(each.name), plain(value)))
+        if isinstance(self.label, tuple):
+            assign("outputs", self.label)
+            assign("label", None)
+        if self.shape and self.types.keys() - {self.label}:
+            raise InputError("--shape makes every input a pixel, so --type is for the label alone")
         self._check_goal()
         self._check_board()
         self._check_margins()
@@ -184,24 +180,143 @@ class Options:
             )
 
 
-def _number(option: str, value: object) -> float:
-    kind, least, most = _RANGES[option]
-    if not isinstance(value, Integral if kind is int else Real):
+def plain(value: Any) -> Any:
+    """Python's own value for a NumPy scalar, without loading NumPy."""
+    return value.item() if getattr(value, "shape", None) == () else value
+
+
+def as_number(kind: type, least: float, most: float, flag: str, value: Any) -> Any:
+    """`value` as an int or a float from `least` to `most`. True is no number."""
+    value = plain(value)
+    if isinstance(value, bool) or not isinstance(value, Integral if kind is int else Real):
         wanted = "a whole number" if kind is int else "a number"
-        raise InputError(f"{flag_of(option)} must be {wanted}, not {value!r}")
-    number = kind(value)
-    if not least <= number <= most:
+        raise InputError(f"{flag} must be {wanted}, not {value!r}")
+    if not least <= value <= most:
         allowed = f"at least {least}" if most == math.inf else f"from {least} to {most}"
-        raise InputError(f"{flag_of(option)} must be {allowed}, not {value}")
-    return number
+        raise InputError(f"{flag} must be {allowed}, not {value}")
+    return kind(value)
 
 
-def _class_weight(given: object) -> str | dict[str, float] | None:
-    if given is None or (isinstance(given, str) and given == "balanced"):
+def _switch(flag: str, value: object) -> bool:
+    if not (isinstance(value, int) and value in (0, 1)):
+        raise InputError(f"{flag} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def _text(flag: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"{flag} must be text, not {value!r}")
+    return value
+
+
+def _choice(choices: Sequence[str], flag: str, value: object) -> str:
+    if not (isinstance(value, str) and value in choices):
+        raise InputError(f"{flag} must be one of {', '.join(choices)}")
+    return value
+
+
+def _is_collection(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+
+
+def _column(flag: str, value: object) -> str:
+    value = plain(value)
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        raise InputError(f"{flag} takes a column's name, or its number from 1, not {value!r}")
+    return str(value)
+
+
+def _columns(flag: str, value: Any) -> tuple[str, ...]:
+    names = [_column(flag, each) for each in (value if _is_collection(value) else [value])]
+    # A set's order differs from run to run, and model.json must not.
+    return tuple(sorted(names) if isinstance(value, set | frozenset) else names)
+
+
+def _label(flag: str, value: object) -> str | tuple[str, ...] | None:
+    names = _columns(flag, value)
+    if len(names) > 1 and isinstance(value, set | frozenset):
+        raise InputError(f"{flag}: a set does not tell the order of the outputs; give a list")
+    return names if len(names) > 1 else next(iter(names), None)
+
+
+def _types(flag: str, value: Any) -> dict[str, str]:
+    if not hasattr(value, "items"):
+        raise InputError(f"{flag} takes a dict from columns to their types, not {value!r}")
+    return {_column(flag, name): _text(flag, plain(kind)) for name, kind in value.items()}
+
+
+def _shape(flag: str, value: Any) -> tuple[int, ...]:
+    if isinstance(value, str) and re.fullmatch(r"\d{1,9}([xX]\d{1,9})*", value):
+        value = map(int, value.lower().split("x"))
+    sides = tuple(value) if _is_collection(value) else ()
+    if len(sides) not in (2, 3):
+        raise InputError(f"{flag} is HxW or HxWxC, such as 28x28; in Python also (28, 28)")
+    return tuple(_COUNT(f"a side of {flag}", side) for side in sides)
+
+
+def _class(flag: str, value: object) -> str:
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        raise InputError(f"{flag} takes one label, not {value!r}")
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def _class_weight(flag: str, given: Any) -> str | dict[str, float]:
+    if isinstance(given, str) and given == "balanced":
         return given
-    if not isinstance(given, Mapping):
-        raise InputError(f"--class-weight is balanced, or a weight for each label, not {given!r}")
+    if not hasattr(given, "items"):
+        raise InputError(f"{flag} is balanced, or a weight for each label, not {given!r}")
     for label, weight in given.items():
-        if not (isinstance(weight, Real) and 0 < float(weight) < math.inf):
-            raise InputError(f"--class-weight: {label} needs a number above 0, not {weight!r}")
-    return {str(label): float(weight) for label, weight in given.items()}
+        if isinstance(weight, bool) or not (
+            isinstance(weight, Real) and 0 < float(weight) < math.inf
+        ):
+            raise InputError(f"{flag}: {label} needs a number above 0, not {weight!r}")
+    return {_class(flag, label): float(weight) for label, weight in given.items()}
+
+
+def _ports(flag: str, value: object) -> Any:
+    if isinstance(value, str | os.PathLike):
+        from learnsynth.data.ports import read_ports
+
+        return read_ports(value)
+    if not isinstance(value, Mapping):
+        raise InputError(f"{flag} takes a TOML file's path, or its content as a dict: {value!r}")
+    return _plain_throughout(flag, value)
+
+
+def _plain_throughout(flag: str, value: Any) -> Any:
+    value = plain(value)
+    if isinstance(value, Mapping):
+        return {plain(key): _plain_throughout(flag, each) for key, each in value.items()}
+    if _is_collection(value) and not isinstance(value, set | frozenset):
+        return [_plain_throughout(flag, each) for each in value]
+    if not isinstance(value, str | int | float | None):
+        raise InputError(f"{flag} holds text, numbers, lists and dicts, not {value!r}")
+    return value
+
+
+_COUNT = partial(as_number, int, 1, math.inf)
+_SHARE = partial(as_number, float, 0, 1)
+# Each takes the flag and the value, and gives the plain value or refuses it.
+_CONVERTERS: dict[str, Callable[[str, Any], Any]] = {
+    **dict.fromkeys(("header", "specification", "augment", "score"), _switch),
+    **dict.fromkeys(("delimiter", "encoding", "name", "target", "board"), _text),
+    **dict.fromkeys(("weight", "group"), _column),
+    **dict.fromkeys(("ignore", "outputs"), _columns),
+    **dict.fromkeys(("jobs", "max_luts", "max_gates", "max_ands", "max_depth"), _COUNT),
+    **dict.fromkeys(("min_accuracy", "max_fpr", "reject_rate"), _SHARE),
+    "shape": _shape,
+    "label": _label,
+    "types": _types,
+    "class_weight": _class_weight,
+    "positive": _class,
+    "ports": _ports,
+    "learner": partial(_choice, FILTER_LEARNER_NAMES),
+    "code": partial(_choice, CODES),
+    "output_weights": partial(_choice, OUTPUT_WEIGHTS),
+    "split": partial(_choice, SPLITS),
+    "max_act": partial(as_number, int, 1, 64),
+    "max_sup": partial(as_number, int, 2, 6),
+    "effort": partial(as_number, float, 0.1, 10),
+    "time_limit": partial(as_number, float, 0, math.inf),
+    "seed": partial(as_number, int, 0, math.inf),
+}
