@@ -15,6 +15,7 @@ from learnsynth.data.dataset import Dataset
 from learnsynth.data.readers import read
 from learnsynth.data.readers.arrays import as_labels, from_arrays
 from learnsynth.data.readers.columnar import from_table
+from learnsynth.data.reading import GUESSED, Reading
 
 # A path, an array (rows, ...), a data frame or dict of columns, or a pair (inputs, labels).
 Source = Any
@@ -24,11 +25,13 @@ def is_path(source: Source) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def open_source(source: Source, known_columns: Collection[str] = ()) -> Dataset | Cover:
+def open_source(
+    source: Source, known_columns: Collection[str] = (), reading: Reading = GUESSED
+) -> Dataset | Cover:
     if isinstance(source, Dataset | Cover):
         return source
     if is_path(source):
-        return read(Path(source), known_columns)
+        return read(Path(source), known_columns, reading)
     is_pair = isinstance(source, tuple) and len(source) == 2
     inputs, labels = (source[0], np.asarray(source[1])) if is_pair else (source, None)
     if not (isinstance(inputs, dict) or hasattr(inputs, "columns")):
@@ -48,13 +51,17 @@ def open_source(source: Source, known_columns: Collection[str] = ()) -> Dataset 
     return data if labels is None else replace(data, labels=as_labels(labels))
 
 
-def open_rows(source: Source, known_columns: Collection[str]) -> Dataset:
+def open_rows(
+    source: Source, known_columns: Collection[str], reading: Reading = GUESSED
+) -> Dataset:
     """Rows to answer, one for each that is listed."""
-    data = open_source(source, known_columns)
+    data = open_source(source, known_columns, replace(reading, keeps_empty_rows=True))
     return data.listed_rows() if isinstance(data, Cover) else data
 
 
-def open_examples(source: Source, known_columns: Collection[str]) -> Dataset:
+def open_examples(
+    source: Source, known_columns: Collection[str], reading: Reading = GUESSED
+) -> Dataset:
     """Labelled rows to score on."""
-    data = open_source(source, known_columns)
+    data = open_source(source, known_columns, reading)
     return data.examples() if isinstance(data, Cover) else data

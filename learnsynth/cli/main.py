@@ -1,11 +1,13 @@
 """The `learnsynth` command. Heavy modules are imported by the commands that need them."""
 
+import os
 import signal
 import sys
 
 import click
 
 from learnsynth.base.errors import LearnsynthError
+from learnsynth.base.threads import ONE_BLAS_THREAD
 from learnsynth.cli import filtering, hardware, helping, sweeping, training, using
 from learnsynth.cli.console import show_messages
 
@@ -34,6 +36,7 @@ class _NoPandas:
 
 
 def main() -> None:
+    os.environ.update(ONE_BLAS_THREAD)
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)

@@ -1,14 +1,20 @@
 """Examples as the user gave them, before any encoding."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from learnsynth.base.errors import InputError
+from learnsynth.data.reading import Dialect
+
+_PART_OF_A_SET = r"\..*|train(ing)?|test(ing)?|val(id(ation)?)?|dev|[^a-z\x80-\U0010ffff]"
+_LABEL_NAME = r"(?i)label|class|target|^y$"
 
 # Names the file and the place of a row, for a message.
 Locator = Callable[[int], str]
@@ -42,6 +48,12 @@ class Dataset:
     remarks: tuple[str, ...] = ()
     # Image files are made grey or coloured to suit a model; other arrays stay as they are.
     from_images: bool = False
+    # Of delimited text and sheets: what parts the cells, and whether any row has a quote.
+    separator: str | None = None
+    quoted: bool = False
+    # "hex", "binary" or "decimal", for the columns whose radix the file states.
+    notations: Mapping[str, str] = field(default_factory=dict)
+    dialect: Dialect = field(default_factory=Dialect)
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())) if self.array is None else self.array)
@@ -125,3 +137,25 @@ def _layout(data: Dataset) -> object:
         None if data.array is None else data.array.shape[1:],
         data.labels.shape[1:] if isinstance(data.labels, np.ndarray) else data.labels is None,
     )
+
+
+def refuse_files_of_classes(parts: Sequence[Dataset]) -> None:
+    """For files to be joined with no label named: they may hold a class each, and no label.
+
+    That is suspected where their names differ in more than a number or a word such as `train`,
+    and their last column has numbers of more than two values, under a name unlike a label's.
+    """
+    paths = [Path(part.source) for part in parts]
+    kinds = {re.sub(_PART_OF_A_SET, "", path.name.lower()) for path in paths} - {""}
+    if len(kinds) < 2 or len({path.parent for path in paths}) > 1:
+        return
+    if parts[0].labels is not None or not parts[0].columns:
+        return
+    last, cells = list(parts[0].columns.items())[-1]
+    values = cells[:1000].drop_null().cast(pa.string()).unique().to_pylist()
+    is_measured = len(values) > 2 and all(re.match(r"[+-]?[.\d]|$", each) for each in values)
+    if is_measured and not any(re.search(_LABEL_NAME, name) for name in parts[0].columns):
+        raise InputError(
+            f"{parts[0].source}: if each of these files holds one class, name their folder "
+            f"instead; if {last!r} is the label, pass --label {last}"
+        )

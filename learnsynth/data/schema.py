@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
 
@@ -15,6 +15,7 @@ from learnsynth.data import cells
 from learnsynth.data.dataset import Dataset, listing
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.labels import class_indices
+from learnsynth.data.reading import Dialect
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Schema:
     encoding: Encoding
     classes: tuple[str, ...]
     output_names: tuple[str, ...] = ()
+    dialect: Dialect = field(default_factory=Dialect)
 
     @property
     def answer_width(self) -> int:

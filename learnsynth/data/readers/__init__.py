@@ -13,6 +13,7 @@ from learnsynth.data.dataset import Dataset
 from learnsynth.data.readers import arrays, columnar, delimited, pla, sheets, weka
 from learnsynth.data.readers.files import as_utf8, read_bytes, zip_members
 from learnsynth.data.readers.separators import SPACES, find_separator, squeezed
+from learnsynth.data.reading import GUESSED, Reading
 
 _XLS = b"\xd0\xcf\x11\xe0"
 _WORKBOOK_MEMBERS = {"[Content_Types].xml", "content.xml"}
@@ -27,7 +28,9 @@ _OTHER_FORMATS = {
 }
 
 
-def read(path: Path, known_columns: Collection[str] = ()) -> Dataset | Cover:
+def read(
+    path: Path, known_columns: Collection[str] = (), reading: Reading = GUESSED
+) -> Dataset | Cover:
     """`known_columns` are the names that a table's header would have, where a model knows them."""
     source = str(path)
     if path.is_dir():

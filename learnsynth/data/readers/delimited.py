@@ -70,7 +70,7 @@ def read_cells(
         _refuse_open_quotes(columns, layout, locate)
     named = _named(columns, layout, source)
     data = Dataset(source, locate, named, has_header=bool(layout.header), remarks=layout.remarks)
-    return Cells(data, separator, quoted)
+    return Cells(replace(data, separator=separator, quoted=quoted), separator, quoted)
 
 
 def _count_lines(content: bytes, start: int) -> int:

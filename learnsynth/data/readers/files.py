@@ -47,6 +47,17 @@ def zip_members(content: bytes, path: Path) -> list[str]:
         raise InputError(f"{path}: the file is damaged or cut short") from None
 
 
+def arrow_reader(content: bytes | memoryview) -> pa.BufferReader:
+    """A reader of a copy that Arrow owns.
+
+    Arrow's threads may let go of a buffer after the read has returned. To free one of Python's
+    they take the GIL, which aborts the process if the interpreter is shutting down.
+    """
+    copy = pa.allocate_buffer(len(content))
+    pa.FixedSizeBufferWriter(copy).write(content)
+    return pa.BufferReader(copy)
+
+
 def as_utf8(content: bytes, path: Path) -> bytes:
     """Text as UTF-8 without a byte-order mark."""
     if b"\0" in content and not content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
