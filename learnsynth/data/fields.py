@@ -43,6 +43,7 @@ class Field:
     port: str = ""  # Its name in a design that exists.
     strict: bool = False
     notation: str = ""
+    unread: bool = False  # The circuit reads none of its bits, so the host gives 0.
 
     @property
     def largest(self) -> int:

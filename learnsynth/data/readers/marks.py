@@ -1,12 +1,13 @@
 """Decimal commas and grouped digits in a table of text, rewritten as plain numbers."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from learnsynth.data.cells import NUMBER_LIKE, blank_out, matches, may_hold, share_matching
-from learnsynth.data.dataset import Locator
+from learnsynth.data.dataset import Dataset, Locator
 from learnsynth.data.numerals import bad_cell
 
 Columns = dict[str, pa.ChunkedArray]
@@ -88,3 +89,7 @@ def _refuse_doubtful_points(numeric: Columns, locate: Locator) -> None:
         if row >= 0:
             cause = "may have a decimal point or grouped digits; save it without grouping"
             raise bad_cell(cells, row, name, locate, f"{cause}, or with commas between the cells")
+
+
+def with_marks(data: Dataset, separator: str, quoted: bool) -> Dataset:
+    return replace(data, columns=with_plain_numbers(data.columns, separator, quoted, data.locate))
