@@ -54,9 +54,6 @@ class Reading:
         return replace(self, delimiter=None, encoding=None, trained=trained)
 
 
-GUESSED = Reading()
-
-
 def _check(delimiter: object, encoding: str | None) -> None:
     is_character = isinstance(delimiter, str) and len(delimiter.encode(errors="ignore")) == 1
     if delimiter is not None and (not is_character or delimiter in ('"', "\r", "\n", "\0")):
@@ -67,3 +64,6 @@ def _check(delimiter: object, encoding: str | None) -> None:
         raise InputError(
             f"--encoding: {encoding!r} is not a known encoding, such as utf-8, cp1251 or shift_jis"
         ) from None
+
+
+GUESSED = Reading()
