@@ -16,7 +16,7 @@ from pyarrow import parquet
 from test_readers import CLEAN, understood
 
 from learnsynth import InputError
-from learnsynth.api.training import read_inputs
+from learnsynth.api.sources import read_inputs
 from learnsynth.data.fitting import fit_schema
 from learnsynth.data.readers import read
 

@@ -1,21 +1,24 @@
 """What the Python interface takes as rows: a path, an array, or a table of named columns."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
 from learnsynth.base.errors import InputError
-from learnsynth.data.cover import Cover
-from learnsynth.data.dataset import Dataset
+from learnsynth.data.cover import Cover, join_covers
+from learnsynth.data.dataset import Dataset, join, refuse_files_of_classes
 from learnsynth.data.readers import read
 from learnsynth.data.readers.arrays import as_labels, from_arrays
 from learnsynth.data.readers.columnar import from_table
 from learnsynth.data.reading import GUESSED, Reading
+
+if TYPE_CHECKING:
+    from learnsynth.training.options import Options
 
 # A path, an array (rows, ...), a data frame or dict of columns, or a pair (inputs, labels).
 Source = Any
@@ -65,3 +68,42 @@ def open_examples(
     """Labelled rows to score on."""
     data = open_source(source, known_columns, reading)
     return data.examples() if isinstance(data, Cover) else data
+
+
+def read_inputs(
+    data: Source,
+    labels: Any = None,
+    valid: Source = None,
+    test: Source = None,
+    options: "Options | None" = None,
+) -> tuple[Dataset | Cover, Dataset | None, Dataset | None]:
+    """All the reading that `train` does. It takes these three in place of the files."""
+    reading = Reading(options.header, options.delimiter, options.encoding) if options else GUESSED
+    several = isinstance(data, list) and all(map(is_path, data))
+    sources = data if several else [data if labels is None else (data, labels)]
+    rows = _joined(sources, reading, has_label=bool(options and options.label))
+    names = (*rows.input_names, *(rows.columns if isinstance(rows, Dataset) else ()))
+    later = reading.for_later_files()
+    valid, test = (
+        None if each is None else open_examples(each, names, later) for each in (valid, test)
+    )
+    return rows, valid, test
+
+
+def _joined(sources: Sequence[Source], reading: Reading, has_label: bool) -> Dataset | Cover:
+    """A `Cover` only if it is a specification."""
+    if not sources:
+        raise InputError("no training file was given")
+    first = open_source(sources[0], (), reading)
+    known = first.columns if isinstance(first, Dataset) and first.has_header else ()
+    parts = [first, *(open_source(source, known, reading) for source in sources[1:])]
+    covers = [part for part in parts if isinstance(part, Cover)]
+    if len(covers) == len(parts):
+        cover = join_covers(covers)
+        return cover.examples() if cover.is_sample else cover
+    if covers:
+        raise InputError(f"{covers[0].source}: a PLA can be joined only with other PLA files")
+    tables = [part for part in parts if isinstance(part, Dataset)]
+    if not has_label:
+        refuse_files_of_classes(tables)
+    return join(tables)

@@ -1,7 +1,6 @@
 """`learnsynth.train`."""
 
 import time
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -9,13 +8,13 @@ import numpy as np
 
 from learnsynth.api.assembling import model_of
 from learnsynth.api.model import Model
-from learnsynth.api.sources import Source, is_path, open_examples, open_source
+from learnsynth.api.sources import Source, read_inputs
 from learnsynth.base.cancel import Stop
 from learnsynth.base.errors import InputError
 from learnsynth.base.limits import check_limit
 from learnsynth.base.progress import log
-from learnsynth.data.cover import Cover, join_covers
-from learnsynth.data.dataset import Dataset, join
+from learnsynth.data.cover import Cover
+from learnsynth.data.dataset import Dataset
 from learnsynth.data.describing import understanding
 from learnsynth.data.schema import Schema
 from learnsynth.design.design import check_name
@@ -45,7 +44,7 @@ def train(
     started = time.monotonic()
     settings = Options.of(options)
     check_name(settings.name)
-    rows, valid, test = read_inputs(data, labels, valid, test)
+    rows, valid, test = read_inputs(data, labels, valid, test, settings)
 
     if isinstance(rows, Cover):
         _check_specification(rows, settings, valid, sample_weight)
@@ -69,17 +68,6 @@ def train(
     model.attach({"left_out": left_out, "seconds": round(time.monotonic() - started, 2)}, {})
     _warn_if_over_board(outcome.frozen.emitted.size, settings)
     return model
-
-
-def read_inputs(
-    data: Source, labels: Any = None, valid: Source = None, test: Source = None
-) -> tuple[Dataset | Cover, Dataset | None, Dataset | None]:
-    """All the reading that `train` does. It takes these three in place of the files."""
-    several = isinstance(data, list) and all(map(is_path, data))
-    rows = _joined(data if several else [data if labels is None else (data, labels)])
-    names = {*rows.input_names, *(rows.columns if isinstance(rows, Dataset) else ())}
-    valid, test = (None if each is None else open_examples(each, names) for each in (valid, test))
-    return rows, valid, test
 
 
 def _test_rows(schema: Schema, test: Dataset | None) -> tuple[np.ndarray, np.ndarray] | None:
@@ -111,19 +99,3 @@ def _warn_if_over_board(luts: int, settings: Options) -> None:
         if luts > board.max_luts:
             message = "that accuracy takes %d LUTs, and the budget of %s is %d; it may not route"
             log.warning(message, luts, board.name, board.max_luts)
-
-
-def _joined(sources: Sequence[Source]) -> Dataset | Cover:
-    """A `Cover` only if it is a specification."""
-    if not sources:
-        raise InputError("no training file was given")
-    first = open_source(sources[0])
-    known = first.columns if isinstance(first, Dataset) and first.has_header else ()
-    parts = [first, *(open_source(source, known) for source in sources[1:])]
-    covers = [part for part in parts if isinstance(part, Cover)]
-    if len(covers) == len(parts):
-        cover = join_covers(covers)
-        return cover.examples() if cover.is_sample else cover
-    if covers:
-        raise InputError(f"{covers[0].source}: a PLA can be joined only with other PLA files")
-    return join([part for part in parts if isinstance(part, Dataset)])
