@@ -48,9 +48,9 @@ class Dataset:
     remarks: tuple[str, ...] = ()
     # Image files are made grey or coloured to suit a model; other arrays stay as they are.
     from_images: bool = False
-    # Of delimited text and sheets: what parts the cells, and whether any row has a quote.
-    separator: str | None = None
-    quoted: bool = False
+    # The characters that a file of text shows to be decimal marks, and to group digits.
+    decimal_marks: str = "."
+    group_marks: str = ""
     # "hex", "binary" or "decimal", for the columns whose radix the file states.
     notations: Mapping[str, str] = field(default_factory=dict)
     dialect: Dialect = field(default_factory=Dialect)

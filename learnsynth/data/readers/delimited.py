@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
@@ -16,7 +16,7 @@ from learnsynth.base.limits import check_table_size
 from learnsynth.data.cells import columns_of, may_hold, trimmed, without
 from learnsynth.data.dataset import Dataset, Locator, refuse_repeated_names
 from learnsynth.data.readers.layout import Layout, find_layout
-from learnsynth.data.readers.marks import with_plain_numbers
+from learnsynth.data.readers.marks import with_marks
 from learnsynth.data.readers.separators import SPACES, Record, records
 
 # With more, Arrow's threads parse blocks far ahead of converting them, and hold them all.
@@ -35,9 +35,7 @@ class Cells:
     quoted: bool
 
     def with_plain_numbers(self) -> Dataset:
-        data = self.data
-        plain = with_plain_numbers(data.columns, self.separator, self.quoted, data.locate)
-        return replace(data, columns=plain)
+        return with_marks(self.data, self.separator, self.quoted)
 
 
 def read_cells(
@@ -70,7 +68,7 @@ def read_cells(
         _refuse_open_quotes(columns, layout, locate)
     named = _named(columns, layout, source)
     data = Dataset(source, locate, named, has_header=bool(layout.header), remarks=layout.remarks)
-    return Cells(replace(data, separator=separator, quoted=quoted), separator, quoted)
+    return Cells(data, separator, quoted)
 
 
 def _count_lines(content: bytes, start: int) -> int:
