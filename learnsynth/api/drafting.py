@@ -11,6 +11,7 @@ from learnsynth.api.model import Model
 from learnsynth.base.cancel import Stop
 from learnsynth.base.progress import log
 from learnsynth.base.seeds import stream
+from learnsynth.base.threads import thread_limit
 from learnsynth.data.dataset import Dataset
 from learnsynth.data.describing import understanding
 from learnsynth.design.design import Design, check_name
@@ -44,10 +45,11 @@ class Drafted:
     def model(self) -> Model:
         if self._model is None:
             outcome = self.outcome
-            if isinstance(outcome.frozen.emitted, Draft):
-                figures: dict[str, Any] = outcome.figures | {"measurements": []}
-                outcome = Outcome(finished(outcome.frozen, self.options), figures)
-            self._model = model_of(outcome, self.options)
+            with thread_limit(self.options.jobs):
+                if isinstance(outcome.frozen.emitted, Draft):
+                    figures: dict[str, Any] = outcome.figures | {"measurements": []}
+                    outcome = Outcome(finished(outcome.frozen, self.options), figures)
+                self._model = model_of(outcome, self.options)
             self._model.attach(self.figures, {})
         return self._model
 
@@ -69,9 +71,10 @@ def draft(rows: Dataset, weights: np.ndarray | None, **given: Any) -> Drafted:
     check_name(options.name)
     if not options.goal.is_bounded and options.min_accuracy is None:
         options = DraftOptions(**vars(options))
-    prepared = prepare(rows, None, options, weights, exact=options.min_accuracy == 1)
-    log.info("%s", understanding(rows, prepared.schema, prepared.left_out))
-    outcome = learn_sample(prepared, options, Stop(options.time_limit))
+    with thread_limit(options.jobs):
+        prepared = prepare(rows, None, options, weights, exact=options.min_accuracy == 1)
+        log.info("%s", understanding(rows, prepared.schema, prepared.left_out))
+        outcome = learn_sample(prepared, options, Stop(options.time_limit))
     values = outcome.frozen.values
     assert values is not None
     kept = stream(options.seed, "kept rows").permutation(len(values))[:_MOST_ROWS_KEPT]

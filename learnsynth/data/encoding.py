@@ -22,7 +22,8 @@ class Encoding:
     """`layout` has the fields of `x`. Bits that none of them covers are 0.
 
     `shape` is that of one row of an array, or None if the rows came from a table. `columns` lists
-    all of the training table's columns in order, for files without a header.
+    all of the training table's columns in order, for files without a header. `scale` is that of all
+    values, where the fields share one. In a `truth_table`, the cells X and - are don't-cares.
     """
 
     layout: tuple[Field, ...]
@@ -30,6 +31,8 @@ class Encoding:
     label: str | None = None
     columns: tuple[str, ...] = ()
     least_width: int = 0
+    scale: tuple[float, ...] = ()
+    truth_table: bool = False
 
     @cached_property
     def fields(self) -> tuple[Field, ...]:

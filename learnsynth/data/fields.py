@@ -43,6 +43,11 @@ class Field:
     port: str = ""  # Its name in a design that exists.
     strict: bool = False
     notation: str = ""
+    # As in the training file. The unit is that of the field's value.
+    decimal_mark: str = ""
+    group_mark: str = ""
+    unit: str = ""
+    scale: tuple[float, ...] = ()  # As `magnitudes.scale_of` gives it.
     unread: bool = False  # The circuit reads none of its bits, so the host gives 0.
 
     @property
@@ -116,8 +121,10 @@ def _fault_of(each: Field) -> str | None:
     integers = [each.width, each.position, each.fraction_bits, each.offset, *codes]
     if not all(type(value) is int for value in integers):
         return "needs whole numbers for its width, position, fraction_bits and codes"
-    if not all(isinstance(name, str) for name in (each.name, *each.categories)):
+    if not all(isinstance(name, str) for name in (each.name, each.unit, *each.categories)):
         return "has a name that is not text"
+    if not {each.decimal_mark, each.group_mark} <= {"", ".", ","}:
+        return "needs a point or a comma for its decimal mark and its group mark"
     if each.port != "" and not re.fullmatch(IDENTIFIER, each.port):
         return "needs a name of letters, digits and _; its key `column` can have any other"
     if each.kind not in get_args(Kind):
@@ -155,7 +162,7 @@ def encode_column(
                 f"{data.locate(row)}: {each.name!r} is missing, and the ports have no fallback for "
                 f"the field {each.port}, nor a field of type missing"
             )
-        if not flagged and not each.strict:
+        if not flagged and not each.port:
             message = "%s: %r is missing, as it never was in training; code %d stands in"
             log.warning(message, data.locate(row), each.name, each.fallback)
     return codes, missing

@@ -48,10 +48,10 @@ def fit_schema(
         classes = find_classes(data, label, sure=chosen.get(label or "") == "category")
     classes = ports.ordered_classes(classes, data)
     if data.array is None:
-        inputs = data.without(label or "", *ignored)
+        inputs = data.without(label or "", *data.output_names, *ignored)
         fields, left_out = _listed(fixed, inputs, chosen) if fixed else fit_table(inputs, chosen)
         encoding = Encoding(fields, None, label, tuple(data.columns), ports.x_width)
-    return Schema(encoding, classes, data.output_names), left_out
+    return Schema(encoding, classes, data.output_names, data.dialect), left_out
 
 
 def _last_column(data: Dataset, taken: set[str]) -> str:

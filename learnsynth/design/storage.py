@@ -3,7 +3,7 @@
 import json
 import re
 from dataclasses import asdict
-from math import prod
+from math import inf, prod
 from typing import Any
 
 from learnsynth.base.errors import InputError
@@ -11,31 +11,49 @@ from learnsynth.base.limits import LIMITS
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field, check_layout
 from learnsynth.data.ports import check_codes
+from learnsynth.data.reading import Dialect
 from learnsynth.data.schema import Schema
 from learnsynth.design.design import Design, Port, check_name
 from learnsynth.logic.netlist import Netlist, Node, Stage
 
-FORMAT = 2
+FORMAT = 3
+_FORMAT_3_KEYS = ("decimal_mark", "group_mark", "unit", "scale", "unread")
 
 
 def describe_field(each: Field) -> dict[str, Any]:
     """A field as JSON, without the keys that are at their default."""
     always = ("name", "kind", "width", "position")
     return {
-        key: value for key, value in vars(each).items() if value or value is None or key in always
+        key: list(value) if isinstance(value, tuple) else value
+        for key, value in vars(each).items()
+        if value or value is None or key in always
     }
 
 
-def _format_of(encoding: Encoding) -> int:
+def _format_of(schema: Schema) -> int:
     """The earliest that can hold it, so that as many releases as possible open the model."""
-    new = (each.kind == "bits" or each.port or each.notation for each in encoding.layout)
-    return 2 if any(new) else 1
+    layout = schema.encoding.layout
+    if _reading_keys(schema) or any(
+        getattr(each, key) for each in layout for key in _FORMAT_3_KEYS
+    ):
+        return 3
+    return 2 if any(each.kind == "bits" or each.port or each.notation for each in layout) else 1
+
+
+def _reading_keys(schema: Schema) -> dict[str, Any]:
+    """The top-level keys that format 3 added, less those at their default."""
+    keys = {
+        "dialect": schema.dialect != Dialect() and asdict(schema.dialect),
+        "truth_table": schema.encoding.truth_table,
+        "scale": schema.encoding.scale,
+    }
+    return {key: value for key, value in keys.items() if value}
 
 
 def to_json(design: Design) -> str:
     schema, netlist = design.schema, design.netlist
     document = {
-        "format": _format_of(schema.encoding),
+        "format": _format_of(schema),
         "name": design.name,
         "made_by": design.made_by,
         "classes": schema.classes,
@@ -45,6 +63,7 @@ def to_json(design: Design) -> str:
         "label": schema.encoding.label,
         "columns": schema.encoding.columns,
         "shape": schema.encoding.shape,
+        **_reading_keys(schema),
         "fields": [describe_field(each) for each in schema.encoding.layout],
         "ports": [asdict(port) for port in design.ports],
         "inputs": netlist.inputs,
@@ -76,6 +95,7 @@ def from_json(content: bytes, source: str) -> Design:
         if document["format"] <= FORMAT:
             return _checked(_design(document))
     except (
+        InputError,
         ValueError,
         KeyError,
         TypeError,
@@ -93,25 +113,35 @@ def from_json(content: bytes, source: str) -> Design:
 def _design(document: dict[str, Any]) -> Design:
     shape = document["shape"]
     encoding = Encoding(
-        tuple(Field(**each) for each in document["fields"]),
+        tuple(Field(**each | {"scale": _scale(each)}) for each in document["fields"]),
         None if shape is None else tuple(shape),
         document["label"],
         tuple(document["columns"]),
         document["inputs"] if document["format"] >= 2 else 0,
+        _scale(document),
+        bool(document.get("truth_table")),
     )
+    dialect = Dialect(**document.get("dialect", {}))
     nodes = [
         Node(int(table, 16), tuple(fanins), Stage[stage.upper()])
         for stage, table, *fanins in document["nodes"]
     ]
     return Design(
         check_name(document["name"]),
-        Schema(encoding, tuple(document["classes"]), tuple(document["output_names"])),
+        Schema(encoding, tuple(document["classes"]), tuple(document["output_names"]), dialect),
         tuple(Port(**port) for port in document["ports"]),
         tuple(document["class_codes"]),
         Netlist.from_nodes(document["inputs"], nodes, document["outputs"]),
         document["made_by"],
         document.get("positive"),
     )
+
+
+def _scale(keys: dict[str, Any]) -> tuple[float, ...]:
+    scale = tuple(map(float, keys.get("scale", ())))
+    if scale and not (len(scale) == 3 and 0 < scale[0] <= scale[1] <= scale[2] < inf):
+        raise ValueError("a scale is not three positive numbers in order")
+    return scale
 
 
 def _checked(design: Design) -> Design:
