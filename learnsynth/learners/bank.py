@@ -7,6 +7,7 @@ import numpy as np
 from learnsynth.bits.packing import pack_ranges
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.rows import Rows, row_hashes
+from learnsynth.learners.ranges import Range, ranges_of
 from learnsynth.learners.thresholds import choose_thresholds
 from learnsynth.logic.arithmetic import at_least, equals
 from learnsynth.logic.builder import Builder
@@ -21,9 +22,13 @@ NO_UPPER_END = 2**64 - 1
 
 @dataclass(frozen=True)
 class FeatureBank:
-    """Test t is `low[t] <= field <= high[t]`: a threshold, or one category. Costs are in gates."""
+    """Test t is `low[t] <= field <= high[t]`: a threshold, or one category. Costs are in gates.
+
+    Every threshold lies within its field's entry of `ranges`.
+    """
 
     encoding: Encoding
+    ranges: list[Range]
     fields: np.ndarray
     low: np.ndarray
     high: np.ndarray
@@ -52,23 +57,24 @@ class FeatureBank:
             labels = labels % 64  # Bounds the histograms; mixed classes still show where to cut.
 
         tests: list[tuple[int, int, int, int]] = []
-        for index, field in enumerate(encoding.fields):
+        ranges = ranges_of(encoding, rows.values)
+        for index, (field, seen) in enumerate(zip(encoding.fields, ranges, strict=True)):
             if field.width == 1:
-                tests.append((index, 1, NO_UPPER_END, 0))
+                tests += [(index, 1, NO_UPPER_END, 0)] * seen.has_cut(1)
             elif field.kind == "category":
                 codes, inverse = np.unique(rows.values[:, index], return_inverse=True)
                 mass = np.bincount(inverse, rows.weights)
                 common = np.argsort(-mass, kind="stable")[: max(_MOST_CATEGORIES, thresholds)]
                 tests += [(index, code, code, field.width - 1) for code in codes[common].tolist()]
             else:
-                column = np.ascontiguousarray(rows.values[::step, index])
+                column = rows.values[::step, index].clip(seen.least, seen.most)
                 for cut in choose_thresholds(column, labels, weights, thresholds):
                     cost = field.width - (cut & -cut).bit_length()
                     tests.append((index, cut, NO_UPPER_END, cost))
         # With constant columns alone, one idle test spares the learners an empty bank.
         columns = zip(*(tests or [(0, 0, NO_UPPER_END, 0)]), strict=True)
         fields, low, high, costs = (np.array(column, np.uint64) for column in columns)
-        return cls(encoding, fields.astype(np.int64), low, high, costs.astype(np.int64))
+        return cls(encoding, ranges, fields.astype(np.int64), low, high, costs.astype(np.int64))
 
     def _confuses(self, rows: Rows) -> bool:
         """Whether rows that differ in their fields and their labels pass the same tests."""

@@ -109,6 +109,12 @@ def _find_cones(nodes: dict[int, Node], outputs: tuple[int, ...]) -> list[Cone]:
     gates = {
         net for net, node in nodes.items() if node.stage == Stage.LOGIC and len(node.fanins) == 2
     }
+    # Merging may put learned logic inside a comparator, which must stay exact on every number.
+    comparing: set[int] = set()
+    for net, node in reversed(nodes.items()):
+        if node.stage == Stage.ENCODER or net in comparing:
+            comparing.update(node.fanins)
+    gates -= comparing
     readers = Counter(fanin for node in nodes.values() for fanin in node.fanins)
     readers.update(literal >> 1 for literal in outputs)
     cones = []

@@ -10,6 +10,7 @@ from learnsynth.bits.packing import pack_masked
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.rows import Rows
 from learnsynth.learners.bank import NO_UPPER_END, FeatureBank
+from learnsynth.learners.ranges import Range
 from learnsynth.logic.arithmetic import at_least, equals
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import Stage
@@ -38,17 +39,20 @@ class Inputs:
 
     @classmethod
     def choose(cls, bank: FeatureBank, rows: Rows, arity: int, *, coarse: bool) -> "Inputs":
-        """With `coarse`, a number is read only by its top bit, which is free."""
+        """With `coarse`, a number is read only by its top bit, or by a threshold in its place."""
         encoding = bank.encoding
         appeal: dict[Test, float] = {}
-        largest = rows.values.max(axis=0)
-        varies = rows.values.min(axis=0) != largest
+        least, most = rows.values.min(axis=0).tolist(), rows.values.max(axis=0).tolist()
         top_bits = 1 if coarse else _top_bits(len(encoding.fields))
         for index, field in enumerate(encoding.fields):
-            bits = field.width if field.kind == "category" else top_bits
-            top = int(largest[index]).bit_length() if varies[index] else 0
-            for down, place in enumerate(reversed(range(max(0, top - bits), top))):
-                appeal[_bit(index, place)] = 1.0 if field.kind == "category" else 0.25**down
+            seen, top = bank.ranges[index], (least[index] ^ most[index]).bit_length()
+            for down, place in enumerate(reversed(range(top))):
+                if field.kind == "category":
+                    appeal[_bit(index, place)] = 1.0
+                elif down < top_bits and seen.has_bit(place):
+                    appeal[_bit(index, place)] = 0.25**down
+                elif not down and seen.has_cut(cut := most[index] >> place << place):
+                    appeal[_threshold(index, cut, field.width)] = 1.0
         sample = rows[:: max(1, len(rows) // _ROWS_TO_ROUND_BY)]
         mass = sample.weights / np.bincount(sample.labels, sample.weights)[sample.labels]
         slacks = _SLACKS[:1] if len(bank) > _MANY_CUTS else _SLACKS
@@ -58,7 +62,8 @@ class Inputs:
             if field.kind == "category" and field.width > 1:
                 appeal |= {(index, NO_UPPER_END, code, code): _COSTLY_APPEAL for code in cuts}
             elif field.width > 1 and not coarse:
-                for choices in _roundings(cuts, sample.values[:, index], mass, field.width, slacks):
+                column, seen = sample.values[:, index], bank.ranges[index]
+                for choices in _roundings(cuts, column, mass, seen, slacks):
                     tests = [_threshold(index, cut, field.width) for cut in choices]
                     cheapest = min(tests, key=lambda test: _whole_price(test, field.width, arity))
                     appeal.setdefault(cheapest, _COSTLY_APPEAL)
@@ -80,7 +85,7 @@ class Inputs:
             levels.append(max(cost, levels[numbers[parent]] + (parent is not None)))
         return cls(
             encoding,
-            np.array(tests, np.uint64),
+            np.array([_within(test, bank) for test in tests], np.uint64),
             np.array([priced[test][0] for test in tests], np.float64),
             np.array(levels[1:]),
             np.array([numbers[priced[test][1]] for test in tests]),
@@ -104,6 +109,14 @@ class Inputs:
         return equals(builder, fields[index], low, self.encoding.fields[index].largest)
 
 
+def _within(test: Test, bank: FeatureBank) -> Test:
+    """A threshold beyond the training range keeps its price as a parent, and reads as 1."""
+    index, mask, low, high = test
+    is_top_bit = mask == 1 << bank.encoding.fields[index].width - 1
+    is_beyond = (is_top_bit or high == NO_UPPER_END) and not bank.ranges[index].has_cut(low)
+    return (index, NO_UPPER_END, 0, NO_UPPER_END) if is_beyond else test
+
+
 def _top_bits(fields: int) -> int:
     """Lower bits are mostly noise, which among many fields would crowd out the rest."""
     return 1 if fields > 2000 else min(6, max(3, 64 // fields))
@@ -119,7 +132,7 @@ def _threshold(field: int, cut: int, width: int) -> Test:
 
 
 def _roundings(
-    cuts: list[int], column: np.ndarray, mass: np.ndarray, width: int, slacks: tuple[float, ...]
+    cuts: list[int], column: np.ndarray, mass: np.ndarray, seen: Range, slacks: tuple[float, ...]
 ) -> Iterator[list[int]]:
     """For each cut and slack, rounder cuts that differ from it on few rows, nearest first.
 
@@ -129,8 +142,8 @@ def _roundings(
     ordered = column[order].astype(np.uint64)
     below = np.concatenate([[0], np.cumsum(mass[order])]) / mass.sum()
     for cut in cuts:
-        nearest = [max(1, cut + (1 << zeros >> 1) >> zeros) << zeros for zeros in range(width)]
-        nearest = [each for each in nearest if each >> width == 0]
+        rounded = (max(1, cut + (1 << zeros >> 1) >> zeros) << zeros for zeros in range(seen.width))
+        nearest = list(filter(seen.has_cut, rounded))
         shares = below[np.searchsorted(ordered, np.array(nearest, np.uint64))]
         moved = np.abs(shares - shares[0]) * (len(cuts) + 1)
         yield from (list(compress(nearest, moved <= slack)) for slack in slacks)

@@ -1,0 +1,126 @@
+"""Beyond its training range, a number gets the answer of that range's end."""
+
+import numpy as np
+import pytest
+from support import as_integers, evaluate
+
+import learnsynth
+from learnsynth.api.sources import open_rows
+from learnsynth.data.encoding import Encoding, Field
+from learnsynth.data.rows import Rows
+from learnsynth.learners.bank import FeatureBank
+from learnsynth.learners.problem import Problem, netlist_of
+from learnsynth.learners.ranges import Range
+from learnsynth.learners.registry import LEARNERS
+from learnsynth.learners.vote.inputs import Inputs
+from learnsynth.logic.builder import Builder
+from learnsynth.logic.netlist import Stage
+from learnsynth.minimize.cones import simplify_cones
+from learnsynth.targets.goal import Goal
+
+WIDTHS = [7, 16, 8, 10, 1]
+LEAST, MOST = np.array([0, 32_500, 37, 0, 0]), np.array([100, 33_100, 250, 5, 0])
+
+
+def numbers(widths, shape=None):
+    starts = np.cumsum([0, *widths]).tolist()
+    fields = (Field(f"x{at}", "number", width, starts[at]) for at, width in enumerate(widths))
+    return Encoding(tuple(fields), shape)
+
+
+def rows_of(values, labels):
+    return Rows(values, labels.astype(np.int64), np.ones(len(values)))
+
+
+def inputs_for(encoding, values, arity=6, coarse=False):
+    rows = rows_of(values.astype(encoding.dtype), np.arange(len(values)) % 2)
+    return Inputs.choose(FeatureBank.choose(encoding, rows), rows, arity, coarse=coarse)
+
+
+def test_a_range_has_exactly_the_cuts_and_bits_that_clipping_does_not_change():
+    codes = np.arange(16)
+    for least, most in zip(*np.triu_indices(16, 1), strict=True):
+        seen, clipped = Range(int(least), int(most), 4), codes.clip(least, most)
+        for cut in range(1, 16):
+            assert seen.has_cut(cut) == ((codes >= cut) == (clipped >= cut)).all()
+        for place in range(4):
+            assert seen.has_bit(place) == (not ((codes ^ clipped) >> place & 1).any())
+
+
+@pytest.mark.parametrize("learner", sorted(LEARNERS.keys() - {"rank"}))
+def test_every_learner_answers_as_at_the_end_of_the_range(learner):
+    random, encoding = np.random.default_rng(0), numbers(WIDTHS)
+    values = random.integers(LEAST, MOST + 1, (500, 5)).astype(encoding.dtype)
+    # A bit of the first number counts too, which tempts a learner to read it raw.
+    shares = ((values - LEAST) / (MOST - LEAST + 1)).sum(axis=1) + (values[:, 0] >> 4 & 1)
+    rows, goal = rows_of(values, shares > 2.4), Goal(limit=150)
+    problem = Problem(encoding, 2, rows[:400], rows[400:], goal=goal, augment=False, effort=0.05)
+    *_, candidate = LEARNERS[learner](problem)
+    netlist = netlist_of(candidate.refit(rows).build, encoding)
+    anywhere = random.integers(0, 1 << np.array(WIDTHS), (3000, 5))
+    probes = np.where(random.random(anywhere.shape) < 0.4, anywhere, np.tile(values, (6, 1)))
+    beyond, at_end = (
+        evaluate(netlist, encoding.input_bits(each.astype(encoding.dtype)))
+        for each in (probes, probes.clip(values.min(axis=0), values.max(axis=0)))
+    )
+    assert (beyond == at_end).all() and 0.1 < at_end.mean() < 0.9
+
+
+@pytest.mark.parametrize("arity", [2, 4, 6])
+def test_no_input_of_a_vote_tells_an_end_from_what_lies_beyond(arity):
+    random, encoding = np.random.default_rng(arity), numbers([10])
+    codes = np.arange(1024, dtype=np.uint16)[:, None]
+    for trial in range(40):
+        least, most = np.sort(random.integers(0, 1024, 2)) >> random.integers(0, 8)
+        values = random.integers(least, most + 1, (50, 1))
+        inputs = inputs_for(encoding, values, arity, coarse=trial % 2)
+        clipped = codes.clip(int(values.min()), int(values.max()))
+        assert (inputs.pack(codes) == inputs.pack(clipped)).all()
+
+
+def test_full_fields_and_the_pixels_of_full_images_are_read_by_their_free_bits():
+    covered = inputs_for(numbers([4]), np.arange(16)[:, None])
+    assert {1, 2, 4, 8} <= set(covered.tests[:, 1].tolist())
+    pixels = np.random.default_rng(0).integers(0, 100, (50, 64))
+    pixels[:, 0], pixels[0, 1] = 0, 255
+    inputs = inputs_for(numbers([8] * 64, (8, 8)), pixels, coarse=True)
+    assert set(inputs.tests[:, 0].tolist()) >= set(range(1, 64)) and not inputs.costs.any()
+
+
+def test_the_code_of_a_missing_value_does_not_widen_the_range():
+    encoding = Encoding((Field("a", "number", 8), Field("a", "missing", 1, 8)))
+    values = np.array([[0, 1], [50, 0], [60, 0]], np.uint8)
+    bank = FeatureBank.choose(encoding, rows_of(values, np.arange(3)))
+    (cut,) = bank.low[bank.fields == 0]
+    assert 50 < cut <= 60
+
+
+def test_dont_cares_leave_alone_the_logic_that_a_comparator_shares():
+    builder, encoding = Builder(4), numbers([4])
+    low, *high = map(builder.input, range(4))
+    above = builder.any(high)
+    builder.stage = Stage.ENCODER
+    netlist = builder.finish([builder.or_(above, low)])
+    seen, codes = np.arange(4, dtype=np.uint8)[:, None], np.arange(16, dtype=np.uint8)[:, None]
+    simplified = simplify_cones(netlist, encoding, seen, seen)
+    assert as_integers(evaluate(simplified, encoding.input_bits(codes))).tolist() == [0] + [1] * 15
+
+
+@pytest.mark.parametrize("options", [{"score": True, "reject_rate": 0.2}, {}], ids=str)
+def test_the_minimised_circuit_keeps_the_ends_in_wide_signed_ports(options):
+    random = np.random.default_rng(1)
+    values = random.integers([-40, 0, 300], [61, 101, 900], (600, 3))
+    labels = values @ [1, 1, 0.2] + random.normal(0, 10, 600) > 180
+    ports = {"fields": {name: {"width": 16, "signed": True} for name in "abc"}}
+
+    def table(rows):
+        return dict(zip("abc", rows.T, strict=True))
+
+    settings = {"learner": "vote", "max_ands": 400, "effort": 0.1, "augment": False}
+    model = learnsynth.train(table(values), labels, ports=ports, **settings, **options)
+    anywhere = random.integers(-(2**15), 2**15, (3000, 3)) >> random.integers(0, 9, (3000, 3))
+    beyond, at_end = (
+        model.design.output_bits(model.design.schema.encode(open_rows(table(each), "abc")))
+        for each in (anywhere, anywhere.clip(values.min(axis=0), values.max(axis=0)))
+    )
+    assert (beyond == at_end).all() and 0.05 < at_end[0].mean() < 0.95
