@@ -1,6 +1,7 @@
 """The parts of `vote`, each against plain NumPy."""
 
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -13,9 +14,10 @@ from learnsynth.data.augmenting import Canvas, jitter
 from learnsynth.data.encoding import Encoding, Field
 from learnsynth.data.rows import Rows
 from learnsynth.learners.problem import Problem, netlist_of
-from learnsynth.learners.vote import cells, loss, sampling
+from learnsynth.learners.vote import annealing, cells, loss, sampling
 from learnsynth.learners.vote.annealing import State, anneal
 from learnsynth.learners.vote.batches import gather
+from learnsynth.learners.vote.circuit import VotingCircuit
 from learnsynth.learners.vote.counting import Tally
 from learnsynth.learners.vote.course import Course
 from learnsynth.learners.vote.recipe import Recipe
@@ -142,6 +144,20 @@ def test_annealing_keeps_its_books_and_its_bounds(arity):
         assert network.levels[taps].max(initial=0) <= schedule.levels + 1
         assert not network.pins[order, arity:].any()
     assert len(taps) > 10
+
+
+@pytest.mark.parametrize(("seconds", "most_rounds"), [(None, 41), (0, 4)])
+def test_shrinking_ends_within_the_size_even_if_no_price_helps(seconds, most_rounds, monkeypatch):
+    course = course_of(*sums(3000), 4, 6)
+    shape, supply = course.shape(coarse=False), course.supply(0, coarse=False)
+    schedule = Recipe(100, None, 1.5, 0, False).schedule(shape, supply, 3e4, 0)
+    random = np.random.default_rng(0)
+    *_, large = anneal(shape, State.empty(shape), supply, schedule, random, 1, Stop())
+    half = replace(schedule, size=VotingCircuit(shape, large.network).size // 2, rounds=1)
+    monkeypatch.setattr(annealing, "_descend", lambda *_: None)
+    states = list(islice(anneal(shape, large, supply, half, random, 1, Stop(seconds)), 100))
+    assert len(states) <= 1 + most_rounds
+    assert 0 < VotingCircuit(shape, states[-1].network).size <= half.size
 
 
 def test_threads_that_share_the_steps_change_nothing():

@@ -20,6 +20,8 @@ _TAP_COSTS = {2: 5.0, 4: 2.0, 6: 1.05}
 VOTE = 4
 _TABLE_SHARE_OF_OFFERS, _TAP_SHARE_OF_VISITS = 0.35, 0.3
 _LEAST_PRICE, _MOST_SOFTENING = 1e-7, 9.0
+# Rounds of a rising price for a network that is too large, before votes are simply dropped.
+_MOST_SHRINKING_ROUNDS, _MOST_SHRINKING_ROUNDS_IF_STOPPED = 40, 3
 
 
 @dataclass(frozen=True)
@@ -100,10 +102,25 @@ def anneal(
             yield state
             if stop:
                 break
-        while VotingCircuit(shape, state.network).size > schedule.size and state.network.cost:
-            state.squeeze *= 2
+        for rounds in range(_MOST_SHRINKING_ROUNDS):
+            if VotingCircuit(shape, state.network).size <= schedule.size or not state.network.cost:
+                return
+            if stop and rounds >= _MOST_SHRINKING_ROUNDS_IF_STOPPED:
+                break
+            state.squeeze *= 16 if stop else 2
             run_round(lessons, replace(schedule, births=0), 1.0)
             yield state
+    _drop_taps(shape, state.network, schedule.size, generator)
+    yield state
+
+
+def _drop_taps(shape: Shape, network: Network, size: int, generator: np.random.Generator) -> None:
+    """Remove votes at random, until the network is within the size or has none."""
+    taps = generator.permutation(network.taps())
+    while len(taps) and (now := VotingCircuit(shape, network).size) > size:
+        dropped, taps = np.split(taps, [max(1, len(taps) * (now - size) // (2 * now))])
+        for tap in dropped:
+            hold(network, tap, -1)
 
 
 def _between(ends: tuple[float, float], done: float) -> float:
