@@ -2,6 +2,7 @@ import errno
 import itertools
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import learnsynth
 from learnsynth import InputError, LearnsynthError
 from learnsynth.design.files import TRAINING_FILES
 from learnsynth.runs.folder import RunFolder
+from learnsynth.runs.naming import files_digest
 
 SAVED_RUNS = Path(__file__).with_name("saved_runs")
 OLD, NEW = {"a": b"old", "gone": b"old"}, {"a": b"new", "b": b"new"}
@@ -125,6 +127,73 @@ def test_training_again_removes_what_was_made_from_the_old_model(cli, write, run
     with pytest.raises(LearnsynthError, match="was trained again meanwhile"):
         old.update(run_copy)
     assert learnsynth.load(run_copy).classes == ["x", "y"]
+
+
+def two_classes(first, second):
+    return f"a,label\n1,{first}\n2,{second}\n"
+
+
+def test_without_a_name_a_run_of_other_data_is_never_replaced(cli, write, tmp_path):
+    def train(name, text):
+        error = cli("train", write(name, text), "--learner", "id3").err
+        return error, {run.name: learnsynth.load(run).classes for run in tmp_path.glob("*-run*")}
+
+    (tmp_path / "other").mkdir()
+    kept = {"sensor-run": ["a", "b"]}
+    assert train("sensor.2024.csv", two_classes("a", "b"))[1] == kept
+    error, runs = train("other/sensor.2024.csv", two_classes("c", "d"))
+    assert runs == kept | {"sensor-run-2": ["c", "d"]} and "writing to sensor-run-2" in error
+    # The content counts, and not the name.
+    assert train("sensor.2025.csv", two_classes("c", "d"))[1] == runs
+    assert train("sensor.2024.csv", two_classes("e", "f"))[1] == runs | {"sensor-run-3": ["e", "f"]}
+
+
+def test_a_run_that_appears_during_training_is_kept(cli, write, orchard, monkeypatch):
+    def train(*arguments, real=learnsynth.train, **options):
+        shutil.copytree(orchard.run, "t-run")
+        return real(*arguments, **options)
+
+    monkeypatch.setattr(learnsynth, "train", train)
+    cli("train", write("t.csv", two_classes("a", "b")), "--learner", "id3")
+    assert files_in(Path("t-run")) == files_in(orchard.run)
+    assert learnsynth.load("t-run-2").classes == ["a", "b"]
+
+
+def test_the_digest_of_data_tells_folders_and_sheets_apart_and_reads_no_pipe(write, tmp_path):
+    (tmp_path / "data" / "tap").mkdir(parents=True)
+    book, folder = write("data/tap/book.xlsx", "rows"), tmp_path / "data"
+    assert len({files_digest([Path(f"{book}{sheet}")]) for sheet in ("", "#a", "#b")} - {None}) == 3
+    before = files_digest([folder])
+    RunFolder(folder / "data-run").write(NEW)
+    assert files_digest([folder]) == before
+    (folder / "tap").rename(folder / "shake")
+    assert files_digest([folder]) != before
+    os.mkfifo(tmp_path / "pipe")
+    assert files_digest([tmp_path / "pipe"]) is None
+
+
+def test_a_sweep_is_replaced_by_no_run_and_by_no_sweep_of_other_data(cli, write, orchard):
+    sweep = ["--learner", "id3", "--max-ands", "10"]
+    cli("sweep", write("t.1.csv", two_classes("a", "b")), *sweep)
+    before = {path: path.read_bytes() for path in Path("t-sweep").rglob("*.*")}
+    assert "t-sweep is a sweep" in cli("train", "t.1.csv", "-o", "t-sweep", status=2).err
+    with pytest.raises(InputError, match="t-sweep is a sweep"):
+        learnsynth.load(orchard.run).save("t-sweep")
+    cli("sweep", write("t.2.csv", two_classes("c", "d")), *sweep)
+    assert {path: path.read_bytes() for path in before} == before
+    assert learnsynth.load("t-sweep-2/ands10-id3-seed0").classes == ["c", "d"]
+
+
+def test_an_edit_to_a_run_of_format_1_is_never_lost(orchard, tmp_path):
+    run = shutil.copytree(SAVED_RUNS / "format-1", tmp_path / "old")
+    edited = (run / "circuit.v").read_bytes() + b"// mine\n"
+    (run / "circuit.v").write_bytes(edited)
+    model = learnsynth.load(run)
+    model.attach({"made": 1}, {})
+    model.update(run)
+    assert not list(run.glob("*.edited-*"))
+    learnsynth.load(orchard.run).save(run)
+    assert (run / "circuit.v.edited-1").read_bytes() == edited
 
 
 def test_commands_that_overlap_keep_each_others_work(run_copy):

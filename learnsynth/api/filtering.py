@@ -13,6 +13,7 @@ from learnsynth.base.errors import InputError
 from learnsynth.base.limits import check_limit
 from learnsynth.base.progress import task
 from learnsynth.base.seeds import stream
+from learnsynth.base.threads import thread_limit
 from learnsynth.data.dataset import Dataset
 from learnsynth.data.images import image_bytes
 from learnsynth.data.sampling import corrupted_windows, paired_windows
@@ -78,7 +79,7 @@ def train_filter(
         greys, faded = [pair.grey for pair in seen], _FADED_FOR_RANK * (learner == "rank")
         rows = corrupted_windows(shape, greys, windows, chance, faded, stream(seed, "windows"))
     model = train(rows, test=as_paired(unseen) if unseen else None, learner=learner, **options)
-    with task("Comparing with the median filter"):
+    with thread_limit(settings.jobs), task("Comparing with the median filter"):
         figures, picture = _compared(model, shape, unseen or seen)
     made_with = {
         "window": int(window),

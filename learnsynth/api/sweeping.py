@@ -12,17 +12,19 @@ import cloudpickle
 
 from learnsynth.api.grid import grid, jobs_of
 from learnsynth.api.model import load, report_bytes
-from learnsynth.api.sources import Source
+from learnsynth.api.sources import Source, is_path
 from learnsynth.api.training import read_inputs
 from learnsynth.api.workers import Job, Result, on_cluster, on_cores
 from learnsynth.base.errors import InputError
 from learnsynth.base.progress import log, task, warning_once
+from learnsynth.base.threads import thread_limit
 from learnsynth.data.dataset import Dataset, listing
 from learnsynth.data.describing import understanding
 from learnsynth.data.weights import checked_weights
 from learnsynth.design.files import MODEL, REPORT, SWEEP, SWEEP_FILES, TRAINING_FILES
 from learnsynth.report.sweep import entry_of, entry_text, sweep_pictures, sweep_summary
 from learnsynth.runs.folder import RunFolder
+from learnsynth.runs.naming import DATA_DIGEST, files_digest
 from learnsynth.training.options import Options
 from learnsynth.training.preparing import prepare
 
@@ -48,10 +50,10 @@ def sweep(
     folder, points = Path(output), grid(options)
     _check_folders(folder, list(points))
     first = Options(**next(iter(points.values())))
-    with warning_once(), task("Sweeping") as update:
+    with thread_limit(first.jobs), warning_once(), task("Sweeping") as update:
         inputs = _checked_inputs(*read_inputs(data, labels, valid, test), sample_weight, first)
         jobs = jobs_of(points, inputs)
-        entries = _finished(folder, jobs)
+        entries, digest = _finished(folder, jobs), _digest_of(data)
         if entries:
             log.info("%d of %d runs are done already", len(entries), len(jobs))
         waiting = [job for job in jobs if job.name not in entries]
@@ -64,17 +66,20 @@ def sweep(
         with closing(results):
             for job, result in results:
                 entries[job.name] = _saved(folder, job, result)
-                _write_summary(folder, jobs, entries, first)
+                _write_summary(folder, jobs, entries, first, digest)
                 progress = f"{len(entries)} of {len(jobs)}"
                 log.info("%s, %s: %s", progress, job.name, entry_text(entries[job.name]))
                 update(f"{progress} runs done")
-    return _write_summary(folder, jobs, entries, first)
+    return _write_summary(folder, jobs, entries, first, digest)
+
+
+def _digest_of(data: Source) -> str | None:
+    sources = data if isinstance(data, list) else [data]
+    return files_digest(list(map(Path, sources))) if all(map(is_path, sources)) else None
 
 
 def _check_folders(folder: Path, names: Sequence[str]) -> None:
     RunFolder(folder).check_writable(SWEEP_FILES)
-    if (folder / MODEL).exists():
-        raise InputError(f"{folder} is a run; choose another folder for the sweep")
     for name in names:
         RunFolder(folder / name).check_writable(TRAINING_FILES)
 
@@ -142,9 +147,13 @@ def _entry(job: Job) -> Entry:
 
 
 def _write_summary(
-    folder: Path, jobs: Sequence[Job], entries: dict[str, Entry], options: Options
+    folder: Path,
+    jobs: Sequence[Job],
+    entries: dict[str, Entry],
+    options: Options,
+    digest: str | None,
 ) -> dict[str, Any]:
     runs = [entries[job.name] for job in jobs if job.name in entries]
-    summary = sweep_summary(runs, len(jobs), options.goal.unit)
+    summary = sweep_summary(runs, len(jobs), options.goal.unit) | {DATA_DIGEST: digest}
     RunFolder(folder).write({SWEEP: report_bytes(summary), **sweep_pictures(summary)})
     return summary

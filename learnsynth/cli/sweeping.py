@@ -1,5 +1,6 @@
 """The `sweep` command."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ from learnsynth.api.swept import SWEPT_OPTIONS
 from learnsynth.base.errors import InputError, LearnsynthError
 from learnsynth.cli.console import print_lines, show_progress
 from learnsynth.cli.options import given, training_options
-from learnsynth.cli.training import named_after
+from learnsynth.cli.training import default_folder
+from learnsynth.runs.naming import files_digest, usual_folder
 
 _HELP = {
     "run": "The folder of runs.  [default: the first file's name + -sweep]",
@@ -29,7 +31,8 @@ def sweep(files: tuple[Path, ...], run: Path | None, **options: Any) -> None:
     """
     from learnsynth.report.sweep import sweep_lines
 
-    folder = run or named_after(files[0], "sweep")
+    digest = cache(lambda: files_digest(files))
+    folder = run or default_folder(usual_folder(files[0], "sweep"), digest)
     with show_progress():
         summary = learnsynth.sweep(list(files), output=folder, **given(options))
     failed = [each for each in summary["runs"] if each["failure"]]

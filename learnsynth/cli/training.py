@@ -1,18 +1,22 @@
 """Commands that make a run."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import learnsynth
+from learnsynth.base.progress import log
+from learnsynth.base.threads import thread_limit
 from learnsynth.cli.console import print_lines, show_progress
 from learnsynth.cli.options import given, liberty_option, training_options
 from learnsynth.cli.using import verify_and_save
 from learnsynth.design.files import TRAINING_FILES, cells_name, mapped_name
 from learnsynth.report.terminal import training_lines
-from learnsynth.runs.folder import RunFolder
+from learnsynth.runs.folder import RunFolder, locked
+from learnsynth.runs.naming import DATA_DIGEST, files_digest, folder_for, usual_folder
 from learnsynth.targets.target import TARGETS
 
 if TYPE_CHECKING:
@@ -41,7 +45,8 @@ def train_and_synth(liberty: Path | None, **options: Any) -> None:
             if each not in model.report["synthesis"]:
                 model.synthesize(each, liberty if each == "asic" else None)
     print_report(model, run)
-    verify_and_save(model, run)
+    with thread_limit(options["jobs"]):
+        verify_and_save(model, run)
 
 
 def _train(files: tuple[Path, ...], run: Path | None, **options: Any) -> tuple["Model", Path]:
@@ -56,18 +61,30 @@ def train_into(
     more_files: Sequence[str] = (),
 ) -> tuple["Model", Path]:
     """A folder that the run cannot be written to is refused before training."""
-    run = run or named_after(files[0], "run")
+    usual = usual_folder(files[0], "run")
+    digest = cache(lambda: files_digest([*files, *options.get("noisy", ())]))
     mapped = [name(target) for target in TARGETS for name in (mapped_name, cells_name)]
-    RunFolder(run).check_writable([*TRAINING_FILES, *mapped, *more_files])
+    names = [*TRAINING_FILES, *mapped, *more_files]
+    RunFolder(run or folder_for(usual, digest)).check_writable(names)
     with show_progress():
         model = train(list(files), **given(options))
-    model.save(run)
+    model.attach({DATA_DIGEST: digest()}, {})
+    if run is None:
+        with locked(Path()):  # Another training may have taken the folder meanwhile.
+            run = default_folder(usual, digest)
+            model.save(run)
+    else:
+        model.save(run)
     return model, run
 
 
-def named_after(file: Path, kind: str) -> Path:
-    """A folder's name where the user gives none. `file` may be a folder such as `.`."""
-    return Path(f"{file.absolute().name.lstrip('.').partition('.')[0] or 'data'}-{kind}")
+def default_folder(usual: Path, digest: Callable[[], str | None]) -> Path:
+    """As `folder_for`, and the user is told if it is not the usual one."""
+    folder = folder_for(usual, digest)
+    if folder != usual:
+        message = "%s is kept, as it is not known to be of this data; writing to %s (-o chooses)"
+        log.warning(message, usual, folder)
+    return folder
 
 
 def print_report(model: "Model", run: Path) -> None:

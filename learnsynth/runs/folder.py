@@ -16,7 +16,7 @@ from pathlib import Path
 
 from learnsynth.base.errors import InputError, LearnsynthError
 from learnsynth.base.progress import log
-from learnsynth.design.files import TRAINING_FILES
+from learnsynth.design.files import MODEL, REPORT, SWEEP, TRAINING_FILES
 
 MANIFEST = "manifest.json"
 _STAGING, _COMMITTED = ".learnsynth-staging", ".learnsynth-committed"
@@ -61,11 +61,14 @@ class RunFolder:
                 present = self._read(digests)
                 files = changed(present)
                 self._refuse_foreign(files)
+                # Format 1 has no digests, so any of its files may have been edited.
                 edited = {
                     name: content
                     for name, content in present.items()
-                    if digests[name] not in (None, _digest(content))
+                    if digests[name] != _digest(content)
                 }
+                if digests.get(REPORT) is None and files.get(MODEL) == present.get(MODEL):
+                    edited.pop(REPORT, None)  # Every command adds to it.
                 self._commit(files, edited, digests)
         except OSError as error:
             raise LearnsynthError(f"{self.path}: cannot write the run: {error.strerror}") from None
@@ -104,7 +107,8 @@ class RunFolder:
         finally:
             shutil.rmtree(staging, ignore_errors=True)
         for name, copy in aside.items():
-            log.warning("%s had been edited, and is kept as %s", self.path / name, copy)
+            state = "had been edited" if digests[name] else "may have been edited"
+            log.warning("%s %s, and is kept as %s", self.path / name, state, copy)
 
     def _finish_commit(self) -> None:
         """Safe to repeat: the manifest moves last, so the old one still lists what must go."""
@@ -123,6 +127,10 @@ class RunFolder:
     def _refuse_foreign(self, names: Iterable[str]) -> None:
         ours = _listed(self.path / MANIFEST)
         for name in names:
+            if name == MODEL and (self.path / SWEEP).exists():
+                raise InputError(f"{self.path} is a sweep; choose another folder for the run")
+            if name == SWEEP and (self.path / MODEL).exists():
+                raise InputError(f"{self.path} is a run; choose another folder for the sweep")
             if os.path.lexists(self.path / name) and name not in ours:
                 raise InputError(
                     f"{self.path / name}: learnsynth did not write this file and will not "
@@ -136,14 +144,21 @@ class RunFolder:
     @contextmanager
     def _opened(self) -> Iterator[None]:
         """Locked, and with no commit left unfinished."""
-        descriptor = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            with suppress(OSError):  # Some network file systems cannot lock a folder.
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
+        with locked(self.path):
             self._finish_commit()
             yield
-        finally:
-            os.close(descriptor)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Other processes that ask for the same folder wait."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        with suppress(OSError):  # Some network file systems cannot lock a folder.
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _digest(content: bytes) -> str:
