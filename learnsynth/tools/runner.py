@@ -134,7 +134,9 @@ def _kill(group: int) -> None:
 
 def failure(title: str, output: str, status: int = 0) -> ToolError:
     """An error with the tool's own last complaint. Its whole log is kept."""
-    lines = [line.strip() for line in output.splitlines() if line.strip()] or ["no output"]
+    # iceprog's last word is "ABORT.", after the cause.
+    stripped = map(str.strip, output.splitlines())
+    lines = [line for line in stripped if line not in ("", "ABORT.")] or ["no output"]
     cause = next((line for line in reversed(lines) if "error" in line.lower()), lines[-1])
     if status < 0:
         hint = ", as when memory runs out" * (status == -signal.SIGKILL)

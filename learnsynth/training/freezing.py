@@ -11,6 +11,7 @@ import numpy as np
 from learnsynth.base.errors import MismatchError
 from learnsynth.data.schema import Schema
 from learnsynth.design.design import REJECT, SCORE, Design, Port
+from learnsynth.design.recoding import port_scores
 from learnsynth.learners.bitwise import Bitwise
 from learnsynth.learners.problem import Candidate, as_doubting, as_scoring, netlist_of
 from learnsynth.logic.netlist import Netlist
@@ -77,9 +78,9 @@ class Freezer:
             doubting = as_doubting(candidate)
             limit = self._rejection.limit(doubting)
             candidate, ports[REJECT] = doubting.rejecting(limit), doubting.doubts(values) > limit
-        if options.score:
-            ports[SCORE] = as_scoring(candidate).margins(values)
         design = self._prepared.at_ports(self._design(candidate))
+        if options.score:
+            ports[SCORE] = port_scores(design, as_scoring(candidate).margins(values))
         check_answers(design, values, answers, ports, "netlist")
 
         design = replace(design, netlist=merge_equal_nodes(design.netlist))

@@ -34,6 +34,9 @@ def traffic_for(design: Design, wrapper: Wrapper, rows: np.ndarray | None, count
         inputs = [_side_by_side(design, x) for x in inputs]
     if wrapper.kind != "axi":
         return Traffic(inputs, answers)
+    if wrapper.sign_extended and design.ports[-1].signed:
+        bits = len(design.netlist.outputs)
+        answers = [word - (word >> bits - 1 << bits) for word in answers]
     lasts = [*(generator.random(len(inputs) - 1) < 0.4).tolist(), True]
     sides = zip((inputs, answers), beats_of(design, wrapper.axi_width), strict=True)
     return Traffic(*(_beats(side, lasts, count, wrapper.axi_width) for side, count in sides))
