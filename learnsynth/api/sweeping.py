@@ -12,8 +12,7 @@ import cloudpickle
 
 from learnsynth.api.grid import grid, jobs_of
 from learnsynth.api.model import load, report_bytes
-from learnsynth.api.sources import Source, is_path
-from learnsynth.api.training import read_inputs
+from learnsynth.api.sources import Source, is_path, read_inputs
 from learnsynth.api.workers import Job, Result, on_cluster, on_cores
 from learnsynth.base.errors import InputError
 from learnsynth.base.progress import log, task, warning_once
@@ -51,7 +50,9 @@ def sweep(
     _check_folders(folder, list(points))
     first = Options(**next(iter(points.values())))
     with thread_limit(first.jobs), warning_once(), task("Sweeping") as update:
-        inputs = _checked_inputs(*read_inputs(data, labels, valid, test), sample_weight, first)
+        inputs = _checked_inputs(
+            *read_inputs(data, labels, valid, test, first), sample_weight, first
+        )
         jobs = jobs_of(points, inputs)
         entries, digest = _finished(folder, jobs), _digest_of(data)
         if entries:
