@@ -15,7 +15,7 @@ from learnsynth.api.swept import GOAL_OPTIONS, SWEPT_OPTIONS
 from learnsynth.api.workers import Job, versions
 from learnsynth.base.errors import InputError
 from learnsynth.design.design import check_name
-from learnsynth.training.options import Options, flag_of
+from learnsynth.training.options import Options, checked, flag_of, plain
 
 _MOST_RUNS = 10_000
 _USUAL_BUDGETS = {"gates": (30, 100, 300, 1000, 3000), "luts": (10, 30, 100, 300, 1000)}
@@ -29,24 +29,28 @@ def grid(options: dict[str, Any]) -> dict[str, dict[str, Any]]:
     runs = math.prod(map(len, lists.values()))
     if runs > _MOST_RUNS:
         raise InputError(f"a sweep of {runs:,} runs is over the limit of {_MOST_RUNS:,}")
-    first = Options(**options | {key: values[0] for key, values in lists.items()})
+    # A worker cannot open the ports file, so it gets the content.
+    shared = checked({key: value for key, value in options.items() if key not in lists})
+    first = Options(**shared | {key: values[0] for key, values in lists.items()})
     check_name(first.name)
     if runs == 1 and not any(key in lists for key in GOAL_OPTIONS):
         lists = {f"max_{first.goal.unit}": _USUAL_BUDGETS[first.goal.unit], **lists}
-    # A worker cannot open the ports file, so it gets the content.
-    shared: dict[str, Any] = {**options, "ports": first.ports}
     points = {}
     for values in product(*lists.values()):
         point = shared | dict(zip(lists, values, strict=True))
-        checked = Options(**point)
-        goal = [f"{key[4:]}{getattr(checked, key)}" for key in GOAL_OPTIONS if key in lists]
-        points["-".join([*goal, checked.learner, f"seed{checked.seed}"])] = point
+        settings = Options(**point)
+        goal = [f"{key[4:]}{getattr(settings, key)}" for key in GOAL_OPTIONS if key in lists]
+        points["-".join([*goal, settings.learner, f"seed{settings.seed}"])] = point
     return points
 
 
 def _listed(option: str, given: Any) -> tuple[Any, ...]:
-    is_list = isinstance(given, Iterable) and not isinstance(given, str)
-    values = tuple(given) if is_list else (given,)
+    is_list = isinstance(plain(given), Iterable) and not isinstance(plain(given), str)
+    values: tuple[Any, ...] = tuple(checked({option: each}).get(option) for each in (given if is_list else [given]))
+    if None in values:
+        raise InputError(f"{flag_of(option)}: the list holds None")
+    if isinstance(given, set | frozenset):
+        values = tuple(sorted(values))
     if not values:
         raise InputError(f"{flag_of(option)}: the list is empty")
     return values

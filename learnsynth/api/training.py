@@ -19,7 +19,7 @@ from learnsynth.data.describing import understanding
 from learnsynth.data.schema import Schema
 from learnsynth.design.design import check_name
 from learnsynth.targets.boards import find_board
-from learnsynth.training.options import Options
+from learnsynth.training.options import Options, checked
 from learnsynth.training.preparing import encode_rows
 from learnsynth.training.sample import learn_sample
 from learnsynth.training.specification import implement, schema_of
@@ -42,7 +42,7 @@ def train(
     those of the command line, with `_` for `-`.
     """
     started = time.monotonic()
-    settings = Options.of(options)
+    settings = Options(**checked(options))
     check_name(settings.name)
     rows, valid, test = read_inputs(data, labels, valid, test, settings)
 

@@ -1,4 +1,4 @@
-"""The cubes of a PLA, and what they say about the function.
+"""The cubes of a PLA or of a truth table, and what they say about the function.
 
 The kernels are imported where they are used, so that `predict` can start without Numba.
 """
@@ -12,6 +12,7 @@ import pyarrow as pa
 from learnsynth.base.errors import InputError
 from learnsynth.base.limits import check_limit
 from learnsynth.data.dataset import Dataset, Locator, by_row
+from learnsynth.data.encoding import Encoding
 
 # An input is 0, 1 or DASH; an output may also be SILENT.
 DASH, SILENT = 2, 3
@@ -20,6 +21,8 @@ MOST_ENUMERATED_INPUTS = 20
 
 @dataclass(frozen=True)
 class Cover:
+    """`encoding` says how a truth table's columns make the inputs. A PLA has none."""
+
     source: str
     locate: Locator
     type: str
@@ -27,11 +30,23 @@ class Cover:
     outputs: np.ndarray  # uint8 (cubes, outputs)
     input_names: tuple[str, ...]
     output_names: tuple[str, ...]
+    encoding: Encoding | None = None
+    remarks: tuple[str, ...] = ()
+    states_type: bool = True
 
     @property
     def is_sample(self) -> bool:
         """An `fr` PLA of full rows that leaves other rows out."""
-        if self.type != "fr" or not len(self.inputs) or not self.has_full_rows:
+        return self.type == "fr" and self._leaves_rows_out()
+
+    @property
+    def may_be_sample(self) -> bool:
+        """The same with no `.type`, where the rows of zeros that it lists would say nothing."""
+        zero_rows = np.count_nonzero(~self.outputs.any(axis=1))
+        return not self.states_type and zero_rows > 1 and self._leaves_rows_out()
+
+    def _leaves_rows_out(self) -> bool:
+        if not len(self.inputs) or not self.has_full_rows:
             return False
         everything = 1 << self.inputs.shape[1]
         return len(self.inputs) < everything or len(np.unique(self.inputs, axis=0)) < everything
@@ -64,7 +79,8 @@ class Cover:
                     other = self.locate(int(off[apart.argmin()]))
                     raise InputError(
                         f"{self.locate(int(cube))}: output {name!r} is 1 for a row where it is 0 "
-                        f"at {other}, and a specification must agree with itself"
+                        f"at {other}, and a specification must agree with itself; correct one, or "
+                        "pass --sample if the rows are examples"
                     )
 
     def truth_table(self) -> Dataset:

@@ -1,35 +1,66 @@
-"""Image files, as 8-bit pixels."""
+"""Image files, as pixels of 8 or 16 bits."""
 
 import io
 import warnings
+from dataclasses import replace
+from math import prod
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from learnsynth.base.errors import InputError
+from learnsynth.base.limits import LIMITS
 from learnsynth.base.progress import log
+from learnsynth.data.dataset import Dataset
+from learnsynth.data.encoding import Encoding
 from learnsynth.data.readers.files import read_bytes
 
 _LOSSY_FORMATS = ("JPEG", "AVIF")
+# For each of Pillow's raw modes of 16-bit colour: one that gives the low bytes, and their channels.
+_LOW_BYTES: dict[object, tuple[str, list[int]]] = {
+    "RGB;16B": ("RGB;16L", [0, 1, 2]),
+    "RGBA;16B": ("RGBA;16L", [0, 1, 2, 3]),
+    "LA;16B": ("RGBA", [1, 1, 1, 3]),
+}
+_LUMA = np.array([0.299, 0.587, 0.114])
 
 
-def read_image(path: Path, *, as_seen: bool = False) -> np.ndarray:
-    """uint8 (height, width), upright. Colour becomes its luma, and transparency is ignored.
+def read_image(path: Path) -> np.ndarray:
+    """uint8 (height, width), upright. Colour becomes its luma, and transparency is ignored."""
+    grey = _in_grey(_to_bytes(_read(path, LIMITS["rows"], as_seen=False), str(path))[None])
+    return grey[0]
 
-    `as_seen` keeps any colour, as (height, width, 3), and lays the image on white.
-    """
+
+def read_as_seen(path: Path) -> np.ndarray:
+    """uint8 or uint16 (height, width), upright and laid on white. Any colour adds 3 channels."""
+    pixels = _read(path, LIMITS["columns"], as_seen=True)
+    is_grey = pixels.ndim == 3 and (pixels == pixels[..., :1]).all()
+    return pixels[..., 0] if is_grey else pixels
+
+
+def _read(path: Path, most_pixels: int, *, as_seen: bool) -> np.ndarray:
     content = read_bytes(path)
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(content)) as opened:
+            if prod(opened.size) > most_pixels:
+                raise InputError(
+                    f"{path}: {opened.width:,} x {opened.height:,} pixels is over the limit of "
+                    f"{most_pixels:,}; make the image smaller"
+                )
             # A camera's JPEG may hold previews as further frames.
             if getattr(opened, "n_frames", 1) > 1 and opened.format != "MPO":
                 log.warning("%s: only the first of its frames is read", path)
+            is_deep = opened.format == "PNG" and opened.tile[0].args in _LOW_BYTES
             image = ImageOps.exif_transpose(opened)
             if image.mode[0] in "IF":
                 pixels = np.asarray(image)
+            elif is_deep:
+                pixels = _with_low_bytes(np.asarray(image), content, on_white=as_seen)
             else:
                 pixels = _as_seen(image) if as_seen else np.asarray(image.convert("L"))
+    except InputError:
+        raise
     except UnidentifiedImageError:
         raise InputError(f"{path}: not an image file; PNG, TIFF, PGM, BMP and JPEG are") from None
     except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
@@ -38,28 +69,64 @@ def read_image(path: Path, *, as_seen: bool = False) -> np.ndarray:
         return pixels
     if pixels.dtype.kind == "f" or pixels.min() < 0 or pixels.max() >= 1 << 16:
         raise InputError(f"{path}: its pixels have no fixed range; save it with 8 or 16 bits")
-    if 0 < pixels.max() < 1 << 12:
-        log.warning("%s: no pixel is above %d of 65,535, so it is nearly black", path, pixels.max())
-    return (pixels >> 8).astype(np.uint8)
+    return pixels.astype(np.uint16)
+
+
+def _with_low_bytes(high: np.ndarray, content: bytes, *, on_white: bool) -> np.ndarray:
+    """Of 16-bit colour Pillow gives the high bytes alone, so the PNG is decoded for the others."""
+    with Image.open(io.BytesIO(content)) as opened:
+        mode, channels = _LOW_BYTES[opened.tile[0].args]
+        opened.tile = [opened.tile[0]._replace(args=mode)]
+        low = np.asarray(ImageOps.exif_transpose(opened))[..., channels]
+    pixels = high.astype(np.uint16) << 8 | low
+    if pixels.shape[2] == 3 or not on_white:
+        return pixels[..., :3]
+    opacity = pixels[..., 3:] / 0xFFFF
+    return np.rint(pixels[..., :3] * opacity + 0xFFFF * (1 - opacity)).astype(np.uint16)
 
 
 def _as_seen(image: Image.Image) -> np.ndarray:
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    if image.mode in ("1", "L"):
-        return np.asarray(image.convert("L"))
-    pixels = np.asarray(image.convert("RGB"))
-    return pixels if (pixels != pixels[..., :1]).any() else pixels[..., 0]
+    return np.asarray(image.convert("L" if image.mode in ("1", "L") else "RGB"))
+
+
+def _to_bytes(pixels: np.ndarray, source: str) -> np.ndarray:
+    """Levels that fit 8 bits stay as they are. Of others, the high 8 of 16 bits are taken."""
+    if pixels.max() <= 0xFF:
+        return pixels.astype(np.uint8, copy=False)
+    if pixels.max() < 1 << 12:
+        message = "%s: no pixel is above %d of 65,535, so in 8 bits it is nearly black"
+        log.warning(message, source, pixels.max())
+    return (pixels >> 8).astype(np.uint8)
+
+
+def _in_grey(images: np.ndarray) -> np.ndarray:
+    if images.ndim == 3:
+        return images
+    if images.dtype == np.uint16:
+        return np.rint(images @ _LUMA).astype(np.uint16)
+    strip = Image.fromarray(images.reshape(-1, *images.shape[2:]))
+    return np.asarray(strip.convert("L")).reshape(images.shape[:3])
+
+
+def as_trained(data: Dataset, encoding: Encoding) -> Dataset:
+    """Image files in colour or in grey, and of 8 or 16 bits, as the model's were."""
+    images = data.array
+    assert images is not None
+    if encoding.layout[0].width <= 8:
+        images = _to_bytes(images, data.source)
+    if len(encoding.input_names) != 3 * prod(images.shape[1:3]):
+        images = _in_grey(images)
+    elif images.ndim == 3:
+        images = np.repeat(images[..., None], 3, axis=3)
+    return replace(data, array=images)
 
 
 def with_channels(images: np.ndarray, coloured: bool) -> np.ndarray:
-    """A stack of images in colour or in grey, whichever it was."""
-    if coloured == (images.ndim == 4):
-        return images
-    if coloured:
-        return np.repeat(images[..., None], 3, axis=3)
-    strip = Image.fromarray(images.reshape(-1, *images.shape[2:]))
-    return np.asarray(strip.convert("L")).reshape(images.shape[:3])
+    if not coloured:
+        return _in_grey(images)
+    return images if images.ndim == 4 else np.repeat(images[..., None], 3, axis=3)
 
 
 def image_bytes(grey: np.ndarray, name: str | Path) -> bytes:

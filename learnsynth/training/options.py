@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from learnsynth.base.errors import InputError
 from learnsynth.base.threads import available_cores
@@ -97,18 +97,6 @@ class Options:
     max_fpr: float | None = None
     reject_rate: float | None = None
 
-    @classmethod
-    def of(cls, given: Mapping[str, Any]) -> Self:
-        """From a user's keyword arguments, of which an unknown one is refused."""
-        known = [option for option in _CONVERTERS if option != "outputs"]
-        for option in given:
-            if option not in known:
-                hint = "".join(
-                    f"; did you mean {x!r}?" for x in get_close_matches(option, known, 1)
-                )
-                raise InputError(f"there is no option {option!r}{hint}")
-        return cls(**given)
-
     def __post_init__(self) -> None:
         assign = partial(object.__setattr__, self)
         for each in fields(self):
@@ -117,6 +105,7 @@ class Options:
                 value = each.default_factory() if callable(each.default_factory) else each.default
             if value is not None:
                 assign(each.name, _CONVERTERS[each.name](flag_of(each.name), plain(value)))
+        assign("jobs", min(self.jobs, available_cores()))
         if isinstance(self.label, tuple):
             assign("outputs", self.label)
             assign("label", None)
@@ -178,6 +167,20 @@ class Options:
             raise InputError(
                 "--reject-rate needs held-out rows, and --min-accuracy 1 fits them all"
             )
+
+
+def checked(given: Mapping[str, Any]) -> dict[str, Any]:
+    """A user's keyword arguments as plain values, which unlike a generator can be used again."""
+    known = [option for option in _CONVERTERS if option != "outputs"]
+    for option in given:
+        if option not in known:
+            hint = "".join(f"; did you mean {name!r}?" for name in get_close_matches(option, known, 1))
+            raise InputError(f"there is no option {option!r}{hint}")
+    return {
+        option: _CONVERTERS[option](flag_of(option), plain(value))
+        for option, value in given.items()
+        if value is not None
+    }
 
 
 def plain(value: Any) -> Any:

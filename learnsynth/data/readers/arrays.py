@@ -1,10 +1,15 @@
-"""Arrays: from memory, from `.npz`, and from the IDX files that MNIST comes in."""
+"""Arrays: from memory, from `.npy` and `.npz`, and from the IDX files that MNIST comes in."""
 
 import io
 import math
+import os
 import re
 import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +21,14 @@ from learnsynth.data.dataset import Dataset, by_row, listing
 from learnsynth.data.readers.files import ZIP_FAULTS, read_bytes
 
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+# The words in an array's name that tell what it holds, and which rows.
+_INPUTS = ("x", "xs", "image", "images", "imgs", "input", "inputs", "features", "data", "samples")
+_LABELS = ("y", "ys", "label", "labels", "target", "targets", "output", "outputs")
+_PARTS = {
+    "train": ("train", "training"),
+    "valid": ("valid", "val", "validation", "dev"),
+    "test": ("test", "testing"),
+}
 
 
 def from_arrays(inputs: np.ndarray, labels: np.ndarray | None, source: str) -> Dataset:
@@ -27,18 +40,22 @@ def from_arrays(inputs: np.ndarray, labels: np.ndarray | None, source: str) -> D
     # Arrow takes neither half floats nor the other byte order.
     native = np.float32 if inputs.dtype.char == "e" else inputs.dtype.newbyteorder("=")
     inputs = inputs.astype(native, copy=False)
-    if labels is None:
-        return Dataset(source, by_row(source), array=inputs)
-    if labels.ndim not in (1, 2) or len(labels) != len(inputs) or not labels.size:
-        raise InputError(f"{source}: X has {len(inputs):,} rows, and y has shape {labels.shape}")
+    data = Dataset(source, by_row(source), array=inputs)
+    return data if labels is None else with_labels(data, labels)
+
+
+def with_labels(data: Dataset, labels: np.ndarray) -> Dataset:
+    """`labels` is (rows,), or 0 and 1 as (rows, outputs)."""
+    source = data.source
+    if labels.ndim not in (1, 2) or len(labels) != len(data) or not labels.size:
+        raise InputError(f"{source}: X has {len(data):,} rows, and y has shape {labels.shape}")
     if labels.size == len(labels):
-        return Dataset(source, by_row(source), array=inputs, labels=as_labels(labels))
+        return replace(data, labels=as_labels(labels))
     if labels.dtype.kind not in "buif" or not np.isin(labels, (0, 1)).all():
         raise InputError(f"{source}: y has several columns, so each must be an output of 0 and 1")
     check_limit(source, "outputs", labels.shape[1])
     names = tuple(f"y{index}" for index in range(labels.shape[1]))
-    outputs = labels.astype(np.int8)
-    return Dataset(source, by_row(source), array=inputs, labels=outputs, output_names=names)
+    return replace(data, labels=labels.astype(np.int8), output_names=names)
 
 
 def as_labels(labels: np.ndarray) -> pa.ChunkedArray:
@@ -55,31 +72,137 @@ def _is_absent(label: object) -> bool:
     return not isinstance(label, str) and str(label) in ("None", "nan", "<NA>", "NaT")
 
 
-def read_npz(content: bytes, source: str) -> Dataset:
+def read_npz(content: bytes, source: str, part: str = "train") -> Dataset:
+    """Where the arrays are named for parts, as x_train and x_test are, those of `part`."""
+    with _reading(source, ".npz"), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        shapes = {}
+        for member in archive.namelist():
+            if member.endswith(".npy"):
+                with archive.open(member) as stream:
+                    shapes[member.removesuffix(".npy")] = _shape(stream)
+        names = _chosen_arrays(shapes, source, part)
+        arrays = []
+        for name in names:
+            with archive.open(f"{name}.npy") as stream:
+                arrays.append(_array(stream, source))
+    data = from_arrays(arrays[0], arrays[1] if len(arrays) > 1 else None, source)
+    if set(shapes) <= {"X", "y"}:
+        return data
+    others = [name for name in shapes if name not in names]
+    remark = f"arrays {listing(names)}" + (f", and not {listing(others, 6)}" if others else "")
+    if part == "train" and any(_part_of(name) == "test" for name in others):
+        remark += "; --test with this file scores its test rows"
+    return replace(data, remarks=(remark,))
+
+
+def _chosen_arrays(shapes: dict[str, tuple[int, ...]], source: str, part: str) -> list[str]:
+    """The inputs, and the labels if there are any: by their names, or else by their shapes."""
+    if {"X", "y"} <= set(shapes):
+        return ["X", "y"]
+    parts = {_part_of(name) for name, shape in shapes.items() if len(shape) > 1}
+    wanted = part if part in parts else next(iter(parts)) if len(parts) == 1 else None
+    names = [name for name, shape in shapes.items() if shape and _part_of(name) == wanted]
+    labels = [name for name in names if _has_word(name, _LABELS)]
+    inputs = [name for name in names if name not in labels and len(shapes[name]) > 1]
+    inputs = [name for name in inputs if _has_word(name, _INPUTS)] or inputs
+    if names == ["arr_0", "arr_1"] and len(inputs) == 2:
+        inputs = names[:1]
+    if len(inputs) == 1:
+        rows = shapes[inputs[0]][0]
+        as_long = [name for name in names if name != inputs[0] and shapes[name][0] == rows]
+        labels = [name for name in labels if name in as_long] or labels or as_long
+        if len(labels) <= 1:
+            return inputs + labels
+    raise InputError(
+        f"{source}: its arrays {listing(list(shapes))} do not tell which are the inputs and the "
+        f"labels; name them 'X' and 'y', or 'x_{part}' and 'y_{part}'"
+    )
+
+
+def _words(name: str) -> list[str]:
+    """x_train, trainX and Xtrain all have x and train."""
+    parts = "|".join(sorted((w for words in _PARTS.values() for w in words), key=len, reverse=True))
+    return re.findall(r"[a-z]+|\d+", re.sub(f"({parts})", r" \1 ", name.lower()))
+
+
+def _has_word(name: str, words: Sequence[str]) -> bool:
+    return not set(_words(name)).isdisjoint(words)
+
+
+def _part_of(name: str) -> str | None:
+    return next((part for part, words in _PARTS.items() if _has_word(name, words)), None)
+
+
+def read_npy(content: bytes, path: Path) -> Dataset:
+    """The inputs, with the labels beside them if there are any: y_test.npy for X_test.npy."""
+    inputs = _npy_array(content, path)
+    if inputs.ndim < 2:
+        raise InputError(f"{path}: it has one value a row, as labels do; name the inputs' file")
+
+    def rest(file: Path, words: Sequence[str]) -> list[str]:
+        return [word for word in _words(file.name) if word not in words]
+
+    beside = [
+        file
+        for file in sorted(path.parent.glob("*.npy*"))
+        if file != path
+        and _has_word(file.name, _LABELS)
+        and rest(file, _INPUTS + _LABELS) == rest(path, _INPUTS)
+    ]
+    data = from_arrays(inputs, None, str(path))
+    if len(beside) != 1:
+        return data
+    # Rows that are only to be answered must not be refused for a file that was not named.
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            names = [name.removesuffix(".npy") for name in archive.namelist()]
-            arrays = {name: _member(archive, name, source) for name in ("X", "y") if name in names}
+        data = with_labels(data, _npy_array(read_bytes(beside[0]), beside[0]))
+    except InputError as error:
+        return replace(data, remarks=(f"no labels from {beside[0].name}: {error}",))
+    return replace(data, remarks=(f"labels from {beside[0].name}",))
+
+
+def read_pair(sources: Sequence[object]) -> Dataset | None:
+    """The rows of two `.npy` files that hold inputs and labels. None for any other sources."""
+    paths = [Path(each) for each in sources if isinstance(each, str | os.PathLike)]
+    if not len(sources) == len(paths) == 2 or not all(".npy" in each.suffixes for each in paths):
+        return None
+    inputs, labels = (_npy_array(read_bytes(path), path) for path in paths)
+    named = [_has_word(path.name, _LABELS) for path in paths]
+    if inputs.ndim == 1 or (named == [True, False] and labels.ndim > 1):
+        inputs, labels, paths = labels, inputs, paths[::-1]
+    if inputs.shape[1:] == labels.shape[1:] and not any(named):
+        return None
+    return from_arrays(inputs, labels, f"{paths[0]} + {paths[1]}")
+
+
+def _npy_array(content: bytes, path: Path) -> np.ndarray:
+    with _reading(str(path), ".npy"):
+        return _array(io.BytesIO(content), str(path))
+
+
+@contextmanager
+def _reading(source: str, kind: str) -> Iterator[None]:
+    try:
+        yield
     except InputError:
         raise
     except ZIP_FAULTS as error:
         cause = (
             "it holds Python objects; save numbers or strings" if "pickle" in str(error) else error
         )
-        raise InputError(f"{source}: cannot be read as .npz: {cause}") from None
-    if "X" not in arrays:
-        raise InputError(f"{source}: an .npz needs arrays 'X' and 'y'; this has {listing(names)}")
-    return from_arrays(arrays["X"], arrays.get("y"), source)
+        raise InputError(f"{source}: cannot be read as {kind}: {cause}") from None
 
 
-def _member(archive: zipfile.ZipFile, name: str, source: str) -> np.ndarray:
+def _shape(stream: IO[bytes]) -> tuple[int, ...]:
+    is_first = npy.read_magic(stream) == (1, 0)
+    return (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(stream)[0]
+
+
+def _array(stream: IO[bytes], source: str) -> np.ndarray:
     """Its header is held against the limits before the array is unpacked."""
-    with archive.open(f"{name}.npy") as stream:
-        is_first = npy.read_magic(stream) == (1, 0)
-        shape, *_ = (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(stream)
-        check_table_size(source, math.prod(shape[:1]), math.prod(shape[1:]))
-        stream.seek(0)
-        return npy.read_array(stream, allow_pickle=False)
+    shape = _shape(stream)
+    check_table_size(source, math.prod(shape[:1]), math.prod(shape[1:]))
+    stream.seek(0)
+    return npy.read_array(stream, allow_pickle=False)
 
 
 def is_idx(content: bytes) -> bool:

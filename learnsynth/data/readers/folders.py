@@ -11,7 +11,7 @@ from PIL import Image
 from learnsynth.base.errors import InputError
 from learnsynth.base.limits import check_limit, check_table_size
 from learnsynth.data.dataset import Dataset, listing
-from learnsynth.data.images import read_image
+from learnsynth.data.images import read_as_seen
 from learnsynth.data.readers.arrays import as_labels
 
 # What file managers leave behind.
@@ -37,7 +37,9 @@ def read_images(path: Path) -> Dataset:
         others += more
     if not files:
         raise InputError(f"{path}: this is a folder without images; name a file of rows")
-    data = Dataset(str(path), lambda row: str(files[row]), array=_stacked(files, str(path)))
+    stack = _stacked(files, str(path))
+    width = 16 if stack.dtype == np.uint16 else None
+    data = Dataset(str(path), lambda row: str(files[row]), array=stack, fixed_width=width)
     labels = as_labels(np.array([file.parent.name for file in files])) if folders else None
     remarks = [f"not images: {listing([file.name for file in others], 3)}"] if others else []
     return replace(data, labels=labels, remarks=tuple(remarks), from_images=True)
@@ -59,9 +61,9 @@ def _contents(folder: Path) -> tuple[list[Path], list[Path], list[Path]]:
 
 
 def _stacked(files: list[Path], source: str) -> np.ndarray:
-    stack = np.zeros((0, 0, 0), np.uint8)
+    stack, is_shallow = np.zeros((0, 0, 0), np.uint8), np.zeros(len(files), bool)
     for row, file in enumerate(files):
-        pixels = read_image(file, as_seen=True)
+        pixels = read_as_seen(file)
         if row and pixels.shape[:2] != stack.shape[1:3]:
             sizes = [
                 f"{width} x {height}" for height, width in (pixels.shape[:2], stack.shape[1:3])
@@ -72,8 +74,12 @@ def _stacked(files: list[Path], source: str) -> np.ndarray:
             )
         if not row or pixels.ndim == stack.ndim:  # The first image, or the first in colour.
             check_table_size(source, len(files), prod(pixels.shape))
-            earlier, stack = stack[:row], np.empty((len(files), *pixels.shape), np.uint8)
+            earlier, stack = stack[:row], np.empty((len(files), *pixels.shape), stack.dtype)
             if row:
                 stack[:row] = earlier[..., None]
+        is_shallow[row] = pixels.dtype == np.uint8
+        stack = stack.astype(np.result_type(stack, pixels), copy=False)
         stack[row] = pixels if stack.ndim == 3 else np.atleast_3d(pixels)
+    if stack.dtype == np.uint16 and stack.max() > 0xFF:
+        stack[is_shallow] *= 0x101  # White stays white among images of 16 bits.
     return stack

@@ -79,6 +79,7 @@ def read_pla(text: str, source: str) -> Cover:
         np.ascontiguousarray(rows[:, inputs:]),
         _names(header.get(".ilb", []), "x", inputs),
         _names(header.get(".ob", []), "y", outputs),
+        states_type=".type" in header,
     )
 
 

@@ -1,0 +1,94 @@
+"""A truth table as text, with one bar before its outputs. Logisim-evolution saves tables so."""
+
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from learnsynth.base.errors import InputError
+from learnsynth.base.limits import check_table_size
+from learnsynth.data.cells import columns_of
+from learnsynth.data.dataset import Dataset, refuse_repeated_names
+from learnsynth.data.outputs import declared_width
+
+_RULE = r"[~=\-+|\s]*([~=+]|-{3})[~=\-+|\s]*"
+_BYTES_TO_JUDGE_BY = 1 << 16
+
+
+def is_truth_table(content: bytes) -> bool:
+    """Whether rows of bits have a rule of ~ above them, or a bar beside other separators."""
+    lines = list(islice(_lines(content[:_BYTES_TO_JUDGE_BY].decode(errors="ignore")), 4))
+    if len(lines) < 2:
+        return False
+    header, second = lines[0][1], lines[1][1]
+    if re.fullmatch("~{3,}", second) and "," not in header:
+        return header.count("|") <= 2
+    names = _cells(header)
+    if names.count("|") != 1 or len(names) < 4 or re.search(r'"|[,;\t]\s*\|+\s*[,;\t]', header):
+        return False
+    rows = [_cells(line) for _, line in lines[1:] if not re.fullmatch(_RULE, line)]
+    return bool(rows) and len(rows[0]) > 3 and all(re.fullmatch(r"[01xX|-]+", c) for c in rows[0])
+
+
+def read_truth_table(text: str, source: str) -> Dataset:
+    """A table of text cells, in which the bar is a column. Hex words become binary."""
+    check_table_size(source, text.count("\n"), 1)
+    lines = list(_lines(text))
+    names = _cells(lines[0][1])
+    # A row of don't-cares looks like a rule, but has a cell for each column.
+    rows = [
+        (number, _cells(line))
+        for number, line in lines
+        if not re.fullmatch(_RULE, line) or _is_all_free(_cells(line), names)
+    ]
+    has_header = not all(re.fullmatch(r"[01|-]+|[01xX-]{2,}|[xX]", name) for name in names)
+    if has_header:
+        del rows[0]
+    else:
+        names = [name if name == "|" else f"column{n}" for n, name in enumerate(names, 1)]
+    if not rows:
+        raise InputError(f"{source}: the file has a header and no rows")
+    refuse_repeated_names(names, source)
+    check_table_size(source, len(rows), len(names))
+    widths = list(map(declared_width, names))
+    for number, cells in rows:
+        if "|" in names and "|" not in cells:
+            cells.insert(names.index("|"), "|")
+        if [cell == "|" for cell in cells] != [name == "|" for name in names]:
+            raise InputError(
+                f"{source}, line {number}: its cells do not match the columns {' '.join(names)[:80]}"
+            )
+        cells[:] = map(_in_binary, cells, widths)
+    columns = columns_of((cells for _, cells in rows), len(names))
+    numbers = [number for number, _ in rows]
+    return Dataset(
+        source,
+        lambda row: f"{source}, line {numbers[row]}",
+        dict(zip(names, columns, strict=True)),
+        has_header=has_header,
+    )
+
+
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    """Those that hold more than a comment, with their numbers."""
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        if content := line.partition("#")[0].strip():
+            yield number, content
+
+
+def _cells(line: str) -> list[str]:
+    return re.findall(r"\||[^\s,;|]+", re.sub(r"\|+", "|", line))
+
+
+def _is_all_free(cells: list[str], names: list[str]) -> bool:
+    """Such a row says nothing, so it matters only to the count of answers."""
+    widths = [declared_width(name) or 1 for name in names]
+    return list(map(len, cells)) == widths and set("".join(cells)) <= set("-|")
+
+
+def _in_binary(cell: str, width: int | None) -> str:
+    """As Logisim has it, a word is hex if it has a digit for every four bits."""
+    if width is None or width == 1 or not re.fullmatch(f"[0-9a-fA-FxX-]{{{-(-width // 4)}}}", cell):
+        return cell
+    bits = "".join("----" if digit in "xX-" else f"{int(digit, 16):04b}" for digit in cell)
+    return cell if "1" in bits[:-width] else bits[-width:]

@@ -1,0 +1,348 @@
+"""Truth tables as people write them: telling one from a sample, and reading its rows as cubes.
+
+A cell is a bit, a don't-care (X or -) or a word of them, whose last digit is its lowest bit. An
+empty column or a bar may stand before the outputs. Inputs that no row lists are don't-cares.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from learnsynth.base.errors import InputError
+from learnsynth.base.limits import check_limit
+from learnsynth.base.progress import log
+from learnsynth.base.seeds import stream
+from learnsynth.data import cells
+from learnsynth.data.cover import DASH, Cover, cube_texts, labelled
+from learnsynth.data.dataset import Dataset, listing
+from learnsynth.data.encoding import Encoding
+from learnsynth.data.fields import Field
+from learnsynth.data.outputs import (
+    BIT_SPELLINGS,
+    bit_names,
+    declared_width,
+    label_columns,
+    named_columns,
+    stem,
+)
+from learnsynth.data.shapes import without_row_numbers
+
+EITHER_READING = (
+    "--specification meets every row exactly, and --sample learns from the rows and generalises"
+)
+
+_UNNAMED = r"column\d+|Unnamed: \d+|\|*"
+_DASHES = str.maketrans(dict.fromkeys("x\N{EN DASH}\N{EM DASH}\N{MINUS SIGN}", "-"))
+# A longer table was hardly written by hand.
+_MOST_ROWS_BY_HAND = 64
+# Without a mark of a truth table, a longer one is learned, which is far quicker than a proof.
+_MOST_PLAIN_ROWS = 1 << 12
+# A writer slips in a few rows. More that repeat or contradict others were drawn at random.
+_MOST_SLIPS = 3
+# Missing values are rarer than this share of the cells, and don't-cares mostly commoner.
+_MOST_MISSING = 0.2
+_ROWS_COMPARED = 1024
+_MOST_ROWS_SCORED = 1 << 20
+
+
+def find_truth_table(
+    data: Dataset, labels: Sequence[str], ignore: Sequence[str], *, sure: bool, plain: bool
+) -> Cover | None:
+    """The table as a specification, or None if it is a sample. Refused if it may be either.
+
+    With `sure` it is one. Without `plain`, only an X or a divider can make it one.
+    """
+    table = _with_words_joined(data.without(*(data.column_named(k, "--ignore") for k in ignore)))
+    table = without_row_numbers(table) if len(table.columns) > 2 else table
+    inputs, outputs, divider = _roles(table, named_columns(data, labels))
+    if not (inputs and outputs):
+        if sure:
+            raise InputError(f"{data.source}: a truth table needs inputs and outputs")
+        return None
+    is_short = len(data) <= _MOST_ROWS_BY_HAND
+    sure = sure or "|" in divider
+    words = {}
+    for name in (*inputs, *outputs):
+        words[name] = _symbols(table.columns[name], declared_width(name))
+        if words[name] is None and not (sure or is_short):
+            return None
+    bits = {name: word for name, word in words.items() if word is not None}
+    has_x = any(_has_x(table.columns[name]) for name in bits)
+    if len(bits) < len(words):
+        is_mostly_bits = 2 * len(bits) > len(words) and (
+            divider or any(_has_x(table.columns[name]) for name in inputs if name in bits)
+        )
+        if not (sure or is_mostly_bits):
+            return None
+        name = next(name for name in words if name not in bits)
+        remedy = f"--ignore '{name}' leaves the column out, and --sample learns from the rows"
+        raise _bad_cell(table, name, declared_width(name), remedy)
+    if not (sure or plain or divider or has_x):
+        return None
+
+    cover = _cover(data, bits, inputs, outputs)
+    has_words = any(word.shape[1] > 1 and not word[:, -1].all() for word in bits.values())
+    if sure or _is_written(cover, bool(divider), has_x, has_words or len(outputs) > 1):
+        return cover
+    if not labels:
+        _refuse_hidden_outputs(cover, inputs, bits)
+    return None
+
+
+def _is_written(cover: Cover, has_divider: bool, has_x: bool, has_several_bits: bool) -> bool:
+    """Whether the rows were written to define a function, and not drawn from one."""
+    rows, width = cover.inputs.shape
+    is_short, is_free = rows <= _MOST_ROWS_BY_HAND, cover.inputs == DASH
+    has_free = is_free.any() or (cover.outputs == DASH).any()
+    if not (has_divider or has_free or rows <= _MOST_PLAIN_ROWS):
+        return False
+    if has_divider and is_short:
+        return True
+    whole_rows = np.ascontiguousarray(cover.inputs).view(f"V{width}").ravel()
+    distinct = np.unique(whole_rows, return_index=True)[1]
+    repeats = rows - len(distinct)
+    # The share of all inputs that the rows stand for, if no two overlap.
+    listed = np.ldexp(1.0, is_free[distinct].sum(axis=1) - width).sum()
+    if not (has_divider or has_free):
+        is_enough = listed == 1 or (is_short and has_several_bits and listed >= 0.5)
+        return bool(is_enough and repeats <= (listed == 1 and width > 2))
+
+    are_rare = is_free.mean() < _MOST_MISSING
+    contradicted = _contradicted_rows(cover)
+    if repeats > _MOST_SLIPS or (contradicted > _MOST_SLIPS and (are_rare or not is_short)):
+        if not (has_divider and has_x):
+            return False
+    elif listed >= 0.5 and (contradicted or not repeats):
+        return True
+    elif listed < 0.5 and are_rare and not (has_x or has_divider):
+        return False
+    sign = "an empty column" if has_divider else "X" if has_x else "-"
+    raise InputError(
+        f"{cover.source}: its cells are bits, and it has {sign} as a truth table does, but its rows "
+        f"may as well be examples; {EITHER_READING}"
+    )
+
+
+def _contradicted_rows(cover: Cover) -> int:
+    """How many of the first rows share an input with an earlier one, and give it another output."""
+
+    def differ(symbols: np.ndarray) -> np.ndarray:
+        zeros, ones = ((symbols[:_ROWS_COMPARED] == bit).astype(np.float32) for bit in (0, 1))
+        opposed = zeros @ ones.T > 0
+        return opposed | opposed.T
+
+    return int(np.tril(differ(cover.outputs) & ~differ(cover.inputs)).any(axis=1).sum())
+
+
+def _refuse_hidden_outputs(cover: Cover, inputs: list[str], bits: dict[str, np.ndarray]) -> None:
+    """Where the first columns list each input once, all the later ones are outputs."""
+    rows = len(cover.inputs)
+    ends = np.cumsum([bits[name].shape[1] for name in inputs[:-1]]).tolist()
+    width = rows.bit_length() - 1
+    if not (4 <= rows == 1 << width <= _MOST_PLAIN_ROWS and width in ends):
+        return
+    if len(np.unique(cover.inputs[:, :width], axis=0)) == rows:
+        count = ends.index(width) + 1
+        raise InputError(
+            f"{cover.source}: {listing(inputs[:count])} list every input once, so "
+            f"{listing(inputs[count:])} may be outputs too; give --label once for each output, or "
+            "--sample to learn the last column from all the others"
+        )
+
+
+def _roles(data: Dataset, labels: list[str]) -> tuple[list[str], list[str], str]:
+    """The inputs, the outputs, and the name of the column that divides them, if one does."""
+    names, breaks = [], {}
+    for name, column in data.columns.items():
+        may_be_empty = column[0].as_py() in (None, "", "|", "||") and name not in labels
+        if not (may_be_empty and set(cells.distinct(column)[0]) <= {"", "|", "||"}):
+            names.append(name)
+        elif names and re.fullmatch(_UNNAMED, name):
+            breaks[len(names)] = column[0].as_py() or name
+    breaks.pop(len(names), None)
+    if not breaks:
+        outputs = labels or [name for name in names if name.lower() == "label"][:1] or names[-1:]
+        return [name for name in names if name not in outputs], outputs, ""
+    # Among several, empty columns only set groups of signals apart.
+    at = next((place for place, mark in breaks.items() if "|" in mark), max(breaks))
+    return [name for name in names[:at] if name not in labels], labels or names[at:], breaks[at]
+
+
+def _with_words_joined(data: Dataset) -> Dataset:
+    """In Logisim's CSV a word has a column for each bit, of which only the first is named."""
+    names, columns = list(data.columns), dict(data.columns)
+    for place, name in enumerate(names):
+        parts = names[place : place + (declared_width(name) or 1)]
+        if len(parts) > 1 and all(re.fullmatch(r"column\d+", part) for part in parts[1:]):
+            digits = [data.columns[part].cast(pa.string()) for part in parts]
+            if all(len(each[0].as_py() or "") == 1 for each in digits):
+                columns = {key: column for key, column in columns.items() if key not in parts[1:]}
+                columns[name] = pc.binary_join_element_wise(*digits, "")
+    return replace(data, columns=columns)
+
+
+def _word(text: str) -> str:
+    """In 0, 1 and -, if it is a word of bits. 0b1010, 4'b1010 and 10_10 are 1010."""
+    text = text.lower()
+    return BIT_SPELLINGS.get(text) or re.sub(r"^(0b|\d*'b)|[_ ]", "", text).translate(_DASHES)
+
+
+def _fitted(word: str, width: int) -> str | None:
+    """One don't-care stands for a whole word, and a spreadsheet drops leading zeros."""
+    if word == "-":
+        return word * width
+    may_be_padded = len(word) < width and re.fullmatch("0|1[01]*", word)
+    fits = may_be_padded or (len(word) == width and re.fullmatch("[01-]+", word))
+    return word.zfill(width) if fits else None
+
+
+def _symbols(column: pa.ChunkedArray, width: int | None) -> np.ndarray | None:
+    """0, 1 or DASH as uint8 (rows, bits), lowest bit first. None if a cell is no such word."""
+    if not all(re.fullmatch("[01-]+", _word(text)) for text in cells.distinct(column[:8])[0]):
+        return None
+    texts, rows = cells.distinct(column)
+    words = list(map(_word, texts))
+    # Beside a lone 0 or 1, -1 is a number.
+    if width is None and "-1" in words and {"0", "1"} & set(words):
+        return None
+    width = width or max(map(len, words))
+    fitted = [_fitted(word, width) or "" for word in words]
+    if not all(fitted):
+        return None
+    digits = np.frombuffer("".join(fitted).encode(), np.uint8).reshape(-1, width)[:, ::-1]
+    return np.where(digits == ord("-"), DASH, digits - ord("0")).astype(np.uint8)[rows]
+
+
+def _has_x(column: pa.ChunkedArray) -> bool:
+    """Whether it has a don't-care that cannot be a missing value: X, or - within a word."""
+    if not (cells.is_text(column) and cells.may_hold(column, b"xX-")):
+        return False
+    return pc.any(pc.match_substring_regex(column, r"[xX]|[01]-|-0|--[01]")).as_py()
+
+
+def _bad_cell(data: Dataset, name: str, width: int | None, remedy: str) -> InputError:
+    texts, rows = cells.distinct(data.columns[name])
+    width = width or len(_word(texts[np.bincount(rows).argmax()])) or 1
+    index = next((n for n, text in enumerate(texts) if not _fitted(_word(text), width)), 0)
+    is_word = width > 1 and any(_fitted(_word(text), width) for text in texts)
+    wanted = f"a word of {width} bits" if is_word else "0, 1, X or -"
+    return InputError(
+        f"{data.locate(int(np.argmax(rows == index)))}: {texts[index][:40]!r} in column {name!r} "
+        f"of this truth table is not {wanted}; {remedy}"
+    )
+
+
+def _cover(
+    data: Dataset, bits: dict[str, np.ndarray], inputs: list[str], outputs: list[str]
+) -> Cover:
+    fields, position = [], 0
+    for name in inputs:
+        width = bits[name].shape[1]
+        word = Field(name, "bits", width, position, notation="binary")
+        fields.append(word if width > 1 else Field(name, "number", 1, position))
+        position += width
+    input_names, output_names = (
+        tuple(bit for name in names for bit in bit_names(name, bits[name].shape[1]))
+        for names in (inputs, outputs)
+    )
+    check_limit(data.source, "columns", len(input_names))
+    check_limit(data.source, "outputs", len(output_names))
+    label = outputs[0] if len(output_names) == 1 else None
+    return Cover(
+        data.source,
+        data.locate,
+        "fr",
+        np.hstack([bits[name] for name in inputs]),
+        np.hstack([bits[name] for name in outputs]),
+        input_names,
+        output_names,
+        Encoding(tuple(fields), None, label, tuple(data.columns), truth_table=True),
+        data.remarks,
+    )
+
+
+def one_row_each(data: Dataset, encoding: Encoding) -> Dataset:
+    """A later table for a truth table's model to answer. A don't-care input is taken as 0."""
+    if data.array is not None:
+        return data
+    cubes = _input_cubes(_with_words_joined(data), encoding)
+    if (is_free := cubes == DASH).any():
+        log.info("%s: inputs that are don't-cares are taken as 0", data.source)
+    return _with_inputs(data, encoding, np.where(is_free, 0, cubes))
+
+
+def labelled_rows(data: Dataset, encoding: Encoding, output_names: Sequence[str]) -> Dataset:
+    """A later table to score on, with a row for each input that a row of it stands for."""
+    if data.array is not None:
+        return data
+    data = _with_words_joined(data)
+    cubes, columns = _input_cubes(data, encoding), label_columns(output_names, data.columns)
+    if sum(map(len, columns.values())) == len(output_names):
+        outputs = np.empty((len(data), len(output_names)), np.int8)
+        for name, indices in columns.items():
+            outputs[:, indices[::-1]] = _read(data, name, len(indices))
+    elif data.labels is not None:
+        return one_row_each(data, encoding)
+    else:
+        wanted = label_columns(output_names, encoding.columns)
+        absent = [name for name in wanted if stem(name) not in map(stem, columns)]
+        raise InputError(f"{data.source}: the label column {listing(absent)} is missing")
+    origins, rows = _expanded(cubes, data.source)
+    labels = np.where(outputs == DASH, -1, outputs)[origins]
+    listed = labelled(replace(data.taking(origins), columns={}, array=rows, labels=labels))
+    assert listed.array is not None
+    return _with_inputs(listed, encoding, listed.array)
+
+
+def _expanded(cubes: np.ndarray, source: str) -> tuple[np.ndarray, np.ndarray]:
+    """The cube of each row, and the rows that cubes stand for. Too many are drawn at random."""
+    is_free = cubes == DASH
+    free = is_free.sum(axis=1)
+    most = max(0, (_MOST_ROWS_SCORED // len(cubes)).bit_length() - 1)
+    if np.ldexp(1.0, np.minimum(free, 64)).sum() <= _MOST_ROWS_SCORED:
+        most = int(free.max())
+    counts = 1 << np.minimum(free, most)
+    origins = np.repeat(np.arange(len(cubes)), counts)
+    numbers = np.arange(len(origins)) - np.repeat(np.cumsum(counts) - counts, counts)
+    rows, generator = cubes[origins], stream(0, "don't-cares")
+    for column, place in zip(rows.T, (np.cumsum(is_free, axis=1) - 1).T, strict=True):
+        shifts = place[origins]
+        drawn = generator.integers(0, 2, len(rows))
+        filling = np.where(shifts < most, numbers >> shifts.clip(0, most) & 1, drawn)
+        column[column == DASH] = filling[column == DASH]
+    if free.max() > most:
+        message = "%s: a row with over %d don't-cares is scored on %d of the inputs that it covers"
+        log.info(message, source, most, 1 << most)
+    return origins, rows
+
+
+def _input_cubes(data: Dataset, encoding: Encoding) -> np.ndarray:
+    by_stem = {stem(name): name for name in data.columns}
+    parts = []
+    for each in encoding.layout:
+        name = each.name if each.name in data.columns else by_stem.get(stem(each.name))
+        if name is None:
+            raise InputError(f"{data.source}: the model needs the column {each.name!r}")
+        parts.append(_read(data, name, each.width))
+    return np.hstack(parts)
+
+
+def _read(data: Dataset, name: str, width: int) -> np.ndarray:
+    symbols = _symbols(data.columns[name], width)
+    if symbols is None:
+        raise _bad_cell(data, name, width, "correct it")
+    return symbols
+
+
+def _with_inputs(data: Dataset, encoding: Encoding, rows: np.ndarray) -> Dataset:
+    """`rows` are the bits of x, which become the columns that the fields read."""
+    columns = {}
+    for each in encoding.layout:
+        bits = rows[:, each.position : each.position + each.width]
+        values = np.ascontiguousarray(bits[:, 0]) if each.width == 1 else cube_texts(bits[:, ::-1])
+        columns[each.name] = pa.chunked_array([values], pa.string() if each.width > 1 else None)
+    return replace(data, columns=columns, array=None)
