@@ -1,9 +1,9 @@
 """`learnsynth.CircuitClassifier`."""
 
+import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -28,11 +28,12 @@ from learnsynth.api.model import Model
 from learnsynth.api.sources import Source, open_rows
 from learnsynth.base.errors import InputError
 from learnsynth.base.limits import check_limit
+from learnsynth.base.threads import thread_limit
 from learnsynth.data.cells import look_up
 from learnsynth.data.dataset import Dataset
 from learnsynth.data.readers.arrays import as_labels
 from learnsynth.data.weights import checked_weights
-from learnsynth.training.options import Options
+from learnsynth.training.options import Options, as_number, checked
 
 if TYPE_CHECKING:
     from amaranth.lib import wiring
@@ -72,6 +73,7 @@ class CircuitClassifier(ClassifierMixin, BaseEstimator):
         augment: bool | None = None,
         ignore: Sequence[str] = (),
         types: Mapping[str, str] | None = None,
+        shape: str | Sequence[int] | None = None,
         split: str = Options.split,
         code: str = Options.code,
         output_weights: str = Options.output_weights,
@@ -100,6 +102,7 @@ class CircuitClassifier(ClassifierMixin, BaseEstimator):
         self.augment = augment
         self.ignore = ignore
         self.types = types
+        self.shape = shape
         self.split = split
         self.code = code
         self.output_weights = output_weights
@@ -116,6 +119,7 @@ class CircuitClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Source, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """`X` is a data frame, or an array (rows, ...). NaN and None are missing values."""
+        options = self._options()
         rows = self._rows(X, is_fit=True)
         labels = column_or_1d(y, warn=True)
         assert_all_finite(labels, input_name="y")
@@ -134,7 +138,8 @@ class CircuitClassifier(ClassifierMixin, BaseEstimator):
         # Named classes keep scikit-learn's order, and labels such as "1" and "01" stay apart.
         names = tuple(as_labels(classes).to_pylist())
         rows = replace(rows, labels=as_labels(labels), fixed_classes=names)
-        self._drafted = draft(rows, weights, **self._options())
+        with thread_limit(options["jobs"]):
+            self._drafted = draft(rows, weights, **options)
         self._places = look_up(self._drafted.design.schema.classes, names)
         self.classes_ = classes
         return self
@@ -153,6 +158,8 @@ class CircuitClassifier(ClassifierMixin, BaseEstimator):
         """
         values, design = self._values(X), self._drafted.design
         scores = design.scores(values).astype(np.float64)
+        if len(self.classes_) == 2 and design.positive is None:
+            return np.where(self._places[design.answers(values)] == 1, 1, -1) * (scores + 0.5)
         if len(self.classes_) == 2:
             # A score of 0 speaks against the positive class.
             return scores if self._places[design.positive] == 1 else 1 - scores
@@ -189,11 +196,17 @@ class CircuitClassifier(ClassifierMixin, BaseEstimator):
 
     def _options(self) -> dict[str, Any]:
         options = self.get_params(deep=False)
-        seed = options.pop("random_state")
-        if not isinstance(seed, Integral):
+        for name, value in options.items():
+            if isinstance(value, Iterator):
+                raise InputError(f"{name} is an iterator, which one fit would use up; give a list")
+        seed, jobs = options.pop("random_state"), options.pop("n_jobs")
+        if seed is None or isinstance(seed, np.random.RandomState):
             seed = check_random_state(seed).randint(2**31 - 1)
-        jobs, score = effective_n_jobs(options.pop("n_jobs")), options.pop("score_port")
-        return options | {"seed": seed, "jobs": jobs, "score": score, "types": self.types or {}}
+        if jobs is not None:
+            jobs = as_number(int, -math.inf, math.inf, "n_jobs", jobs)
+        seed = as_number(int, 0, math.inf, "random_state", seed)
+        renamed = {"seed": seed, "jobs": effective_n_jobs(jobs), "score": options.pop("score_port")}
+        return checked(options | renamed)
 
     def _values(self, X: Source) -> np.ndarray:
         check_is_fitted(self)

@@ -46,7 +46,9 @@ def grid(options: dict[str, Any]) -> dict[str, dict[str, Any]]:
 
 def _listed(option: str, given: Any) -> tuple[Any, ...]:
     is_list = isinstance(plain(given), Iterable) and not isinstance(plain(given), str)
-    values: tuple[Any, ...] = tuple(checked({option: each}).get(option) for each in (given if is_list else [given]))
+    values: tuple[Any, ...] = tuple(
+        checked({option: each}).get(option) for each in (given if is_list else [given])
+    )
     if None in values:
         raise InputError(f"{flag_of(option)}: the list holds None")
     if isinstance(given, set | frozenset):

@@ -11,7 +11,7 @@ from learnsynth.base.seeds import stream
 from learnsynth.data.images import read_image
 from learnsynth.data.windows import Window, window_of
 from learnsynth.design.design import Design
-from learnsynth.training.options import FilterOptions
+from learnsynth.training.options import FilterOptions, Options, as_number
 
 
 def apply_filter(model: Model, image: Source) -> np.ndarray:
@@ -31,7 +31,8 @@ def corrupt(
     seed: int = 0,
 ) -> np.ndarray:
     """8-bit grey of so many levels, with each bit of a level flipped at the chance `noise`."""
-    window = Window(levels=levels)
+    window, seed = Window(levels=levels), Options(seed=seed).seed
+    noise = as_number(float, 0, 0.5, "--noise", noise)
     clean = window.levels_of(open_image(image))
     return window.grey_of(window.corrupted(clean, noise, stream(seed, "corrupt")))
 

@@ -10,19 +10,19 @@ from learnsynth.api.assembling import model_of
 from learnsynth.api.model import Model
 from learnsynth.api.sources import Source, read_inputs
 from learnsynth.base.cancel import Stop
-from learnsynth.base.errors import InputError
-from learnsynth.base.limits import check_limit
 from learnsynth.base.progress import log
+from learnsynth.base.threads import thread_limit
 from learnsynth.data.cover import Cover
 from learnsynth.data.dataset import Dataset
 from learnsynth.data.describing import understanding
 from learnsynth.data.schema import Schema
 from learnsynth.design.design import check_name
 from learnsynth.targets.boards import find_board
+from learnsynth.training.interpreting import interpreted
 from learnsynth.training.options import Options, checked
 from learnsynth.training.preparing import encode_rows
 from learnsynth.training.sample import learn_sample
-from learnsynth.training.specification import implement, schema_of
+from learnsynth.training.specification import implement, schema_of, understanding_of
 
 
 def train(
@@ -41,15 +41,21 @@ def train(
     (inputs, labels). `sample_weight` has a weight for each row of `data`. The other options are
     those of the command line, with `_` for `-`.
     """
-    started = time.monotonic()
     settings = Options(**checked(options))
     check_name(settings.name)
+    with thread_limit(settings.jobs):
+        return _train(data, labels, valid, test, sample_weight, settings)
+
+
+def _train(
+    data: Source, labels: Any, valid: Source, test: Source, sample_weight: Any, settings: Options
+) -> Model:
+    started = time.monotonic()
     rows, valid, test = read_inputs(data, labels, valid, test, settings)
+    rows = interpreted(rows, settings, valid, sample_weight)
 
     if isinstance(rows, Cover):
-        _check_specification(rows, settings, valid, sample_weight)
-        message = "%s: a specification of type %s, with %d cubes, %d inputs and %d outputs"
-        log.info(message, rows.source, rows.type, *rows.inputs.shape, rows.outputs.shape[1])
+        log.info("%s", understanding_of(rows))
         test_rows = _test_rows(schema_of(rows), test)
         left_out, learn = {}, partial(implement, rows)
     else:
@@ -73,23 +79,6 @@ def train(
 def _test_rows(schema: Schema, test: Dataset | None) -> tuple[np.ndarray, np.ndarray] | None:
     """Encoded before training, so that a fault in them does not come after minutes of it."""
     return None if test is None else schema.encode_labelled(test)
-
-
-def _check_specification(
-    cover: Cover, settings: Options, valid: Dataset | None, sample_weight: Any
-) -> None:
-    check_limit(cover.source, "cubes", len(cover.inputs))
-    if valid is not None or settings.label or settings.ignore or settings.types or settings.group:
-        raise InputError(
-            f"{cover.source}: this PLA is a specification, so it takes no validation rows and "
-            "no column options; a sample has `.type fr` and leaves some rows out"
-        )
-    flag = settings.first_given("weight", "ports", *Options.FOR_CLASSES)
-    if flag or sample_weight is not None:
-        raise InputError(
-            f"{cover.source}: this PLA is a specification, which is met exactly, so it takes "
-            f"no {flag or 'sample_weight'}"
-        )
 
 
 def _warn_if_over_board(luts: int, settings: Options) -> None:

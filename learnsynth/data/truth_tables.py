@@ -122,7 +122,7 @@ def _is_written(cover: Cover, has_divider: bool, has_x: bool, has_several_bits: 
         return False
     sign = "an empty column" if has_divider else "X" if has_x else "-"
     raise InputError(
-        f"{cover.source}: its cells are bits, and it has {sign} as a truth table does, but its rows "
+        f"{cover.source}: its cells are bits, and it has {sign} as truth tables do, but its rows "
         f"may as well be examples; {EITHER_READING}"
     )
 

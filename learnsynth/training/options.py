@@ -174,7 +174,9 @@ def checked(given: Mapping[str, Any]) -> dict[str, Any]:
     known = [option for option in _CONVERTERS if option != "outputs"]
     for option in given:
         if option not in known:
-            hint = "".join(f"; did you mean {name!r}?" for name in get_close_matches(option, known, 1))
+            hint = "".join(
+                f"; did you mean {name!r}?" for name in get_close_matches(option, known, 1)
+            )
             raise InputError(f"there is no option {option!r}{hint}")
     return {
         option: _CONVERTERS[option](flag_of(option), plain(value))

@@ -56,7 +56,7 @@ def read_truth_table(text: str, source: str) -> Dataset:
             cells.insert(names.index("|"), "|")
         if [cell == "|" for cell in cells] != [name == "|" for name in names]:
             raise InputError(
-                f"{source}, line {number}: its cells do not match the columns {' '.join(names)[:80]}"
+                f"{source}, line {number}: its cells do not match the header {' '.join(names)[:80]}"
             )
         cells[:] = map(_in_binary, cells, widths)
     columns = columns_of((cells for _, cells in rows), len(names))
