@@ -196,3 +196,17 @@ def test_without_a_simulator_the_proofs_still_run(cli, run_copy, monkeypatch):
     printed = cli("verify", run_copy).out
     assert re.search(r"proved equal +circuit\.v", printed)
     assert re.search(r"cocotb +did not run.*install Icarus Verilog", printed)
+
+
+def test_cells_that_sky130_forbids_are_not_used(tmp_path):
+    """The library's own inverter and NAND become forbidden cells, beside larger legal copies."""
+    head, *cells = re.split(r"(?=  cell\()", flow("cells.lib").rstrip().removesuffix("}"))
+    legal = [re.sub(r"area : \d+", "area : 99", each) for each in cells]
+    forbidden = [
+        cells[0].replace("INV", "sky130_fd_sc_hd__probe_p_8"),
+        cells[2].replace("NAND2", "sky130_fd_sc_hd__lpflow_isobufsrc_1"),
+    ]
+    (tmp_path / "sky.lib").write_text("".join([head, *legal, *forbidden, "}"]))
+    verilog = b"module top(input [2:0] x, output [1:0] y); assign y = ~{&x[1:0], x[2]}; endmodule"
+    mapped = synthesize(verilog, "top", TARGETS["asic"], tmp_path / "sky.lib")
+    assert mapped.figures["cells"] == {"INV": 1, "NAND2": 1}
