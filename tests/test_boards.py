@@ -1,8 +1,12 @@
 import os
+import re
+import sys
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import serial
 from hardware_support import model_of, random_design
 from support import design_around, random_bits
 
@@ -17,8 +21,10 @@ from learnsynth.hdl.server import Server
 from learnsynth.hdl.verilog import wrapper_verilog
 from learnsynth.logic.builder import Builder
 from learnsynth.targets.boards import BOARDS
-from learnsynth.tools.runner import workspace
+from learnsynth.tools.runner import run_tool, workspace
 from learnsynth.tools.simulator import run_bench
+from learnsynth.tools.watching import Deadline
+from learnsynth.verify import virtual_board
 from learnsynth.verify.serial_host import check_board
 from learnsynth.verify.virtual_board import bench_files, unpacked, virtual_port
 
@@ -50,7 +56,7 @@ def test_the_bitstream_meets_its_clock_on_the_boards_pins(built):
 def test_hil_passes_on_the_bitstream_and_knows_another_model(built, cli, tmp_path):
     learnsynth.train(built.rows, built.labels % 2, learner="id3").save(tmp_path / "other")
     with virtual_port(built.chip, DIVISOR) as port:
-        line = [built.data, "--port", port, "--timeout", 120]
+        line = [built.data, "--port", port, "--baud", 115200, "--timeout", 120]
         assert "holds another model" in cli("hil", "other", *line, status=1).err
         assert "the model's answers on all 40 rows" in cli("hil", built.run, *line).out
 
@@ -78,7 +84,7 @@ def test_the_same_checks_pass_under_cocotb():
 def test_a_silent_port_is_noticed(built, cli):
     near, far = os.openpty()
     try:
-        line = ["--port", os.ttyname(far), "--timeout", 0.05]
+        line = ["--port", os.ttyname(far), "--baud", 115200, "--timeout", 0.05]
         assert "the board is silent" in cli("hil", built.run, built.data, *line, status=1).err
     finally:
         os.close(near)
@@ -133,11 +139,86 @@ def test_program_hands_the_built_bitstream_to_the_programmer(built, cli, write, 
     assert (built.run.parent / "loaded").read_bytes() == built.model.file("icebreaker.bin")
 
 
-def test_an_ecp5_gets_its_bitstream():
+@pytest.mark.parametrize(
+    ("board", "printed", "status", "message"),
+    [
+        ("ice40-hx8k", "cdone: high/reset../cdone: low/cdone: high/Bye.", 0, None),
+        ("ice40-hx8k", "cdone: high/reset../cdone: low/cdone: low/Bye.", 0, "J6.*J7"),
+        ("icebreaker", "cdone: low/VERIFY OK/cdone: low/Bye.", 0, "did not start"),
+        ("icebreaker", "init../Cannot find the USB device./ABORT.", 2, "failed: Cannot find"),
+    ],
+)
+def test_iceprog_is_judged_by_what_it_prints(board, printed, status, message, write, monkeypatch):
+    lines = printed.replace("/", "\n")
+    programmer = write("iceprog", f"#!/bin/sh\necho '{lines}' >&2\nexit {status}\n")
+    programmer.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{programmer.parent}:{os.environ['PATH']}")
+    model = model_of(random_design())
+    model.attach({"bitstreams": {board: {"baud": 115200}}}, {f"{board}.bin": b""})
+    with pytest.raises(learnsynth.ToolError, match=message) if message else nullcontext():
+        model.program(board)
+
+
+def test_a_rate_that_the_usb_chip_cannot_make_is_neither_loaded_nor_used():
+    model = model_of(random_design())
+    model.attach({"bitstreams": {"ulx3s": {"baud": 5_000_000}}}, {})
+    with pytest.raises(learnsynth.InputError, match="stops at 3000000"):
+        model.program("ulx3s")
+    with pytest.raises(learnsynth.InputError, match="stops at 3000000"):
+        model.hil(random_bits(2, 21), "no-such-port")
+
+
+def test_the_simulated_board_opens_where_only_standard_rates_do(built, monkeypatch):
+    def refuse(*_):
+        raise ValueError("not a standard rate")
+
+    model = learnsynth.load(built.run)
+    monkeypatch.setattr(virtual_board, "unpacked", lambda *_: built.chip)
+    monkeypatch.setattr(serial.Serial, "_set_special_baudrate", refuse)
+    monkeypatch.setattr(serial.Serial, "BAUDRATE_CONSTANTS", {})
+    monkeypatch.delattr("termios.B3000000", raising=False)
+    assert model.hil(built.rows[:1], simulate="icebreaker")["rows"] == 1
+
+
+ROUTER = """
+import itertools, sys
+seed = sys.argv[2] if sys.argv[1:] else "1"
+open("seeds", "a").write(seed)
+for iteration in itertools.count(1):
+    overused = {overused}
+    print(f"Info: iter={{iteration}} wires=5097 overused={{overused}} overuse=2")
+    if not overused:
+        break
+"""
+
+
+@pytest.mark.parametrize(
+    ("overused", "seeds"),
+    [
+        ("2 + iteration % 3 if seed < '3' else 0", "123"),
+        ("50 - iteration // 150", "1"),
+        ("max(1, 900 - iteration) * (iteration < 1800)", "1"),
+        ("int(iteration < 700)", "123"),
+    ],
+    ids=["stuck twice", "slow", "long last wire", "always a long wait"],
+)
+def test_only_a_stalled_route_is_placed_again(overused, seeds, tmp_path):
+    command = [sys.executable, "-c", ROUTER.format(overused=overused)]
+    fpga.place_and_route(command, tmp_path, Deadline(60, ""), lambda _: None)
+    assert (tmp_path / "seeds").read_text() == seeds
+
+
+def test_an_ecp5_gets_its_bitstream_with_the_esp32s_pins_pulled_up():
     model = model_of(random_design(nodes=3))
     figures = model.bitstream("ulx3s-12f", time_limit=300)
     assert figures["fmax_mhz"] >= 25 and 200 < figures["cells"] < 600
     assert b"LFE5U-12F" in model.file("ulx3s-12f.bit")[:100]
+    with workspace({"top.bit": model.file("ulx3s-12f.bit")}) as folder:
+        run_tool("ecpunpack", ["yowasp-ecpunpack", "top.bit", "top.config"], folder)
+        config = (folder / "top.config").read_text()
+    # By Trellis's table of pins, F1 is B of row 26, and L2 is D of row 41. A tile lies a row lower.
+    pulled = re.findall(r"MIB_R(\d+)C0:.*\n(?:enum.*\n)*enum: PIO(.)\.PULLMODE UP", config)
+    assert pulled == [("27", "B"), ("42", "D")]
 
 
 def test_a_core_is_timed_alone_on_an_ecp5():
@@ -178,6 +259,7 @@ def test_a_design_that_cannot_fit_is_refused_before_synthesis(monkeypatch):
         ("hil RUN DATA --port no-such-port", "no-such-port"),
         ("hil RUN DATA --simulate ulx3s", "no bitstream for ulx3s"),
         ("hil RUN DATA --simulate icebreaker --rows 0", "--rows must be a number above 0"),
+        ("bitstream RUN --board ulx3s-45f --baud 5000000", "stops at 3000000 baud"),
         ("bitstream RUN --board icebreaker --baud 1300000", "cannot make 1300000"),
     ],
 )

@@ -1,6 +1,7 @@
 """`Model.bitstream`, `Model.program` and `Model.hil`."""
 
 import os
+import re
 import time
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 _FEWEST_CLOCKS_A_BIT, _BAUD_TOLERANCE = 4, 0.02
 _SILENCE_SECONDS, _SIMULATED_SILENCE_SECONDS, _PROGRAMMING_SECONDS = 2, 600, 600
+# A pseudo-terminal ignores its rate, but on macOS it opens only at a standard one.
+_PSEUDO_TERMINAL_BAUD = 115_200
 
 
 def bitstream(
@@ -71,12 +74,15 @@ def bitstream(
 
 def program(model: "Model", name: str) -> None:
     board = find_board(name)
-    _built(model, board)
+    _check_usb_baud(board, _built(model, board)["baud"])
     tool, *options = board.programmer
     command = [require_program(tool), *options, board.bitstream_name]
     files = {board.bitstream_name: model.file(board.bitstream_name)}
     with task(f"Programming {name}"), workspace(files) as folder:
-        run_tool(tool, command, folder, _PROGRAMMING_SECONDS)
+        output = run_tool(tool, command, folder, _PROGRAMMING_SECONDS)
+    # iceprog exits with 0 whether or not the FPGA starts. CDONE is also low during the reset.
+    if re.findall(r"cdone: (\w+)", output)[-1:] == ["low"]:
+        raise ToolError(f"the FPGA of {name} did not start (cdone: low); {board.startup_hint}")
 
 
 def hil(
@@ -106,9 +112,11 @@ def hil(
             built = _built(model, board)
             chip = unpacked(model.file(board.bitstream_name), board, built["pins"])
             port = opened.enter_context(virtual_port(chip, _divisor(board, built["baud"])))
-            baud, timeout = built["baud"], timeout or _SIMULATED_SILENCE_SECONDS
+            baud, timeout = _PSEUDO_TERMINAL_BAUD, timeout or _SIMULATED_SILENCE_SECONDS
         assert port is not None
         baud = baud or _usual_baud(model)
+        if boards := [find_board(name) for name in model.report.get("bitstreams", {})]:
+            _check_usb_baud(max(boards, key=lambda each: each.max_baud), baud)
         # The time that a batch takes on the line is no silence.
         timeout = (timeout or _SILENCE_SECONDS) + 10 * longest_write(len(rows[0])) / baud
         link = opened.enter_context(_opened(port, baud, timeout))
@@ -166,6 +174,7 @@ def _built(model: "Model", board: Board) -> dict[str, Any]:
 def _divisor(board: Board, baud: int) -> int:
     """The clocks of one bit on the line."""
     check_positive("--baud", baud)
+    _check_usb_baud(board, baud)
     clocks = board.clock_mhz * 1e6 / baud
     if clocks < _FEWEST_CLOCKS_A_BIT or abs(round(clocks) / clocks - 1) > _BAUD_TOLERANCE:
         raise InputError(
@@ -173,3 +182,11 @@ def _divisor(board: Board, baud: int) -> int:
             f"try {BAUD} or 115200"
         )
     return round(clocks)
+
+
+def _check_usb_baud(board: Board, baud: int) -> None:
+    if baud > board.max_baud:
+        raise InputError(
+            f"--baud: the USB chip of {board.name} stops at {board.max_baud} baud, so it cannot "
+            f"make {baud}; use a bitstream for {BAUD} or 115200"
+        )

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
 from importlib import import_module
+from itertools import count
+from pathlib import Path
 from typing import Any
 
 from amaranth.build import Clock, Platform
@@ -34,6 +36,14 @@ _OPTIONS = {
     "ecp5": {"synth_opts": "-nowidelut -noccu2 -nolutram", "nextpnr_opts": _NEXTPNR},
 }
 _CELL_TYPES = {"ice40": "ICESTORM_LC", "ecp5": "TRELLIS_COMB"}
+
+_ROUTER_PROGRESS = r"iter=(\d+).* overused=(\d+)"
+# Router iterations with no fewer overused wires than before, after which a route has stalled.
+_PATIENCE = 200
+
+
+class _StalledError(Exception):
+    """The router no longer makes progress on this placement."""
 
 
 @dataclass(frozen=True)
@@ -93,14 +103,14 @@ def route(
     platform = _platform(board, mhz)
     with task(f"Building for {board.name} with {stages} stage(s)") as update:
         options = _OPTIONS[board.target]
-        plan = platform.prepare(OnBoard(inner), verbose=True, **options)
+        plan = platform.prepare(OnBoard(inner, board.pulled_up), verbose=True, **options)
         _, nextpnr, pack = json.loads(plan.files["build_top.json"])["commands"]
 
         def show(line: str) -> None:
-            if found := re.search(r"iter=(\d+).* overused=(\d+)", line):
-                update(f"routing, round {found[1]}, {int(found[2]):,} wires are overused")
+            if found := re.search(_ROUTER_PROGRESS, line):
+                update(f"routing, iteration {found[1]}, {int(found[2]):,} wires are overused")
             elif found := re.search(r"[Aa]t iteration #(\d+)", line):
-                update(f"placing, round {found[1]}")
+                update(f"placing, iteration {found[1]}")
             used = re.search(r"(ICESTORM_LC|TRELLIS_COMB|TRELLIS_FF): +(\d+)/", line)
             cells = used and int(used[2]) - spares * (used[1] != "TRELLIS_FF")
             if cells and cells > board.cells:
@@ -110,13 +120,50 @@ def route(
             update("synthesising")
             run_yosys(plan.files["top.ys"], folder)
             spares = add_spares(folder / "top.json", platform.device, board.cells)
-            deadline.run("nextpnr", [f"yowasp-{nextpnr[0]}", *nextpnr[1:]], folder, show)
+            place_and_route([f"yowasp-{nextpnr[0]}", *nextpnr[1:]], folder, deadline, show)
             run_tool(pack[0], [f"yowasp-{pack[0]}", *pack[1:]], folder)
             report = json.loads((folder / "report.json").read_text())
             bitstream = (folder / f"top.{board.bitstream_suffix}").read_bytes()
     fmax = min(clock["achieved"] for clock in report["fmax"].values())
     cells = report["utilization"][_CELL_TYPES[board.target]]["used"] - spares
     return Routed(stages, math.floor(100 * fmax) / 100, cells, _pins(platform), bitstream)
+
+
+def place_and_route(
+    command: list[str], folder: Path, deadline: Deadline, show: Callable[[str], None]
+) -> None:
+    """Run nextpnr, with the next seed whenever its router stalls, until the deadline.
+
+    Stalls are counted in iterations, so that every machine gives the same bitstream. Each placement
+    gets twice the patience of the last, so that a design that is merely slow to route gets through.
+    """
+    for attempt in count():
+        seed = ["--seed", str(attempt + 1)] if attempt else []
+        try:
+            deadline.run(
+                "nextpnr", command + seed, folder, _until_stalled(show, _PATIENCE << attempt)
+            )
+            return
+        except _StalledError as stall:
+            log.info("Routing stalled with %s overused wire(s); placing again", stall)
+
+
+def _until_stalled(show: Callable[[str], None], patience: int) -> Callable[[str], None]:
+    """A reader of nextpnr's lines that passes them to `show`, and raises `_StalledError`."""
+    fewest, reached_at = math.inf, 0
+
+    def read(line: str) -> None:
+        nonlocal fewest, reached_at
+        show(line)
+        if found := re.search(_ROUTER_PROGRESS, line):
+            iteration, overused = int(found[1]), int(found[2])
+            if overused < fewest:
+                fewest, reached_at = overused, iteration
+            # A route that took long to get this far may take as long again for its next wire.
+            elif overused and iteration - reached_at > patience + reached_at:
+                raise _StalledError(overused)
+
+    return read
 
 
 def _platform(board: Board, mhz: float) -> Platform:

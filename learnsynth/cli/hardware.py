@@ -7,7 +7,13 @@ import click
 
 import learnsynth
 from learnsynth.cli.console import print_rows, show_progress
-from learnsynth.cli.options import file_argument, run_argument, wrapper_options
+from learnsynth.cli.options import (
+    file_argument,
+    given,
+    reading_options,
+    run_argument,
+    wrapper_options,
+)
 from learnsynth.hdl import choices
 from learnsynth.report.hardware import bitstream_rows, layout_rows, wrapper_rows
 from learnsynth.runs.folder import RunFolder
@@ -87,10 +93,11 @@ def bitstream(run: Path, board: str, baud: int | None, time_limit: float, progra
 @click.option("--baud", type=int, help="[default: the bitstream's]")
 @click.option("--timeout", type=float, metavar="SECONDS", help="Of silence.  [default: 2]")
 @click.option("--rows", "most_rows", type=int, metavar="N", help="Send only the first N rows.")
+@reading_options
 def hil(run: Path, file: Path, **options: Any) -> None:
     """Send rows to a board, and compare every answer with the model's."""
     with show_progress():
-        figures = learnsynth.load(run).hil(file, **options)
+        figures = learnsynth.load(run).hil(file, **given(options))
     answered = f"the model's answers on all {figures['rows']:,} rows, in {figures['seconds']:.1f} s"
     print_rows([("simulated board" if options["simulate"] else "board", f"gave {answered}")])
 

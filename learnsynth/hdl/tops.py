@@ -1,17 +1,22 @@
 """What meets the pins of a board."""
 
+from collections.abc import Sequence
+
 from amaranth import Cat, Elaboratable, Module, Signal
-from amaranth.build import Platform
+from amaranth.build import Attrs, Pins, Platform, Resource
 from amaranth.lib import io, wiring
 
 from learnsynth.hdl.pipeline import Core
 
 
 class OnBoard(Elaboratable):
-    """A component with the ports `rx` and `tx`, on the board's serial port."""
+    """A component with the ports `rx` and `tx`, on the board's serial port.
 
-    def __init__(self, inner: wiring.Component) -> None:
-        self._inner = inner
+    `pulled_up` names pins that become unread inputs with a pull-up.
+    """
+
+    def __init__(self, inner: wiring.Component, pulled_up: Sequence[str] = ()) -> None:
+        self._inner, self._pulled_up = inner, pulled_up
 
     def elaborate(self, platform: Platform) -> Module:
         module, pins = Module(), platform.request("uart", dir="-")
@@ -19,6 +24,10 @@ class OnBoard(Elaboratable):
         module.submodules.rx = rx = io.Buffer("i", pins.rx)
         module.submodules.tx = tx = io.Buffer("o", pins.tx)
         module.d.comb += [inner.rx.eq(rx.i), tx.o.eq(inner.tx)]
+        for number, pin in enumerate(self._pulled_up):
+            attributes = Attrs(IO_TYPE="LVCMOS33", PULLMODE="UP")
+            platform.add_resources([Resource("pull_up", number, Pins(pin, dir="i"), attributes)])
+            module.submodules += io.Buffer("i", platform.request("pull_up", number, dir="-"))
         return module
 
 

@@ -21,6 +21,9 @@ class Board:
     level_ns: float  # One LUT with its wires.
     platform: str  # The module and the class in `amaranth_boards`.
     programmer: tuple[str, ...]
+    max_baud: int = 12_000_000  # Of the USB chip. Above it, Linux silently sets 9600.
+    pulled_up: tuple[str, ...] = ()  # Pins that other chips on the board need high.
+    startup_hint: str = "check its power and its jumpers"
 
     @property
     def bitstream_suffix(self) -> str:
@@ -41,6 +44,10 @@ def _ulx3s(name: str, size: int, cells: int) -> Board:
         level_ns=2.2,
         platform=f"ulx3s.ULX3S_{size}F_Platform",
         programmer=("openFPGALoader", "-b", "ulx3s", "-m"),
+        max_baud=3_000_000,
+        # The ESP32's GPIO0, on boards up to v3.0 and on v3.1. Once that has been low for 2 s, as
+        # an unused pin is, the usual firmware loads a bitstream of its own.
+        pulled_up=("L2", "F1"),
     )
 
 
@@ -66,6 +73,7 @@ BOARDS = {
             level_ns=1.8,
             platform="ice40_hx8k_b_evn.ICE40HX8KBEVNPlatform",
             programmer=("iceprog", "-S"),
+            startup_hint="to load its SRAM, set the jumpers J6 to 1-2 and 3-4, and take J7 off",
         ),
         _ulx3s("ulx3s", 85, 83_640),
         _ulx3s("ulx3s-45f", 45, 43_848),
