@@ -209,6 +209,19 @@ def test_c_takes_an_array_and_gives_the_labels_and_the_scores(shape, kind, tmp_p
     assert scores.min() < 0 < len(set(model.predict(rows))) - 1
 
 
+@pytest.mark.parametrize(("unread", "words"), [("ab", ["04", "03"]), ("abcd", ["00", "00"])])
+def test_c_leaves_fields_that_are_not_read_at_zero(unread, words, tmp_path):
+    layout = {
+        "a": Field("size", "number", 3, 3),
+        "b": Field("colour", "category", 2, 6),
+        "c": Field("colour", "missing", 1, 2),
+        "d": Field("count", "number", 2, 0),
+    }
+    design = classifier_of([replace(each, unread=key in unread) for key, each in layout.items()])
+    printed = c_says(tmp_path, design, [[5.0, None, 0.0], [math.nan, "red", 9.0]])
+    assert [line.split()[0] for line in printed] == words
+
+
 def test_c_of_a_constant_with_many_outputs_compiles(tmp_path):
     for name, text in c_files(CONSTANT).items():
         (tmp_path / name).write_text(text)

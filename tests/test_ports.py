@@ -2,18 +2,24 @@ import itertools
 import json
 import math
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from hardware_support import classifier_of
 from support import evaluate
 
 import learnsynth
 from learnsynth import InputError
 from learnsynth.api.sources import open_source
+from learnsynth.data.fields import Field
 from learnsynth.data.fitting import fit_schema
 from learnsynth.data.ports import Ports
 from learnsynth.data.readers import read
+from learnsynth.design.design import Port
+from learnsynth.design.recoding import fit_outputs, port_scores
+from learnsynth.logic.builder import Builder
 from learnsynth.training.options import Options
 
 PORTS = """
@@ -116,6 +122,61 @@ def test_a_value_that_does_not_fit_is_refused(keys, value, message):
         words_of(schema, a=["1", value])
 
 
+def test_a_field_may_saturate():
+    fields = {
+        "a": {"width": 4, "signed": True, "fraction_bits": 1, "saturate": True},
+        "b": {"width": 4, "saturate": True},
+    }
+    schema = schema_with({"fields": fields}, a=[0, 99], b=[0, 99])
+    a, b = [-math.inf, -4.5, -0.5, 3.5, 4], [-1, 0, 7.9, 16, 1e30]
+    assert words_of(schema, a=a, b=b) == [0x08, 0x08, 0x7F, 0xF7, 0xF7]
+    with pytest.raises(InputError, match="no fallback"):
+        words_of(schema, a=[None, 1], b=[0, 0])
+
+
+@pytest.mark.parametrize("width", [2, 4, 5, 6, 63])
+@pytest.mark.parametrize(
+    ("classes", "codes", "positive", "margin_signed", "signed"),
+    [
+        ("pq", "pq", None, True, True),
+        ("pq", "pqr", 0, True, True),
+        ("pq", "pqr", None, True, False),
+        ("pqr", "pqr", None, False, False),
+    ],
+)
+def test_a_score_is_extended_or_saturated(width, classes, codes, positive, margin_signed, signed):
+    """The margin is `x` itself, so that every value of it occurs."""
+    builder, y = Builder(5), Port("y", len(classes) - 1)
+    design = replace(
+        classifier_of([Field("a", "number", 5)], tuple(classes), nodes=0),
+        ports=(y, Port("score", 5, margin_signed)),
+        netlist=builder.finish([0] * y.width + [builder.input(bit) for bit in range(5)]),
+    )
+    given = {"y": {"codes": {name: ord(name) for name in codes}}, "score": {"width": width}}
+    fitted = fit_outputs(design, Ports.of(given), positive)
+    assert fitted.ports == (Port("y", 7), Port("score", width, signed))
+
+    margins = [x - 32 * (margin_signed and x >= 16) for x in range(32)]
+    high = 2 ** (width - signed) - 1
+    expected = [max(-high - 1, min(high, each if signed else abs(each))) for each in margins]
+    assert fitted.scores(np.arange(32, dtype=np.uint8)[:, None]).tolist() == expected
+    assert port_scores(fitted, np.array(margins)).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("classes", "score", "width"), [(2, {"score": {"width": 2}}, 2), (3, {}, 16)]
+)
+def test_the_ports_do_not_depend_on_the_data(classes, score, width):
+    fields = {name: {"width": 6} for name in "abc"}
+    ports = {"fields": fields, "y": {"codes": {"0": 0, "1": 1, "2": 2}}, **score}
+    rows = np.random.default_rng(classes).integers(0, 10 * classes, (200, 3))
+    options = {"score": True, "reject_rate": 0.1, "effort": 0.1, "jobs": 1}
+    model = learnsynth.train(rows, rows[:, 0] // 10, ports=ports, **options)
+    assert model.design.netlist.inputs == 18
+    assert model.design.ports == (Port("y", 2), Port("reject", 1), Port("score", width))
+    assert model.scores(rows).max() > 0
+
+
 def test_a_fallback_stands_for_what_is_missing_or_unseen():
     fields = {
         "a": {"width": 4, "signed": True, "fallback": -8},
@@ -142,6 +203,8 @@ def test_a_fallback_stands_for_what_is_missing_or_unseen():
         ("x.width = 3\nfields.a.width = 4", "the width of x must be from 4"),
         ("y = {width = 2, codes = {p = 4}}", "fit 2 bits"),
         ("y.codes = {p = 1, q = 1}", "the same code"),
+        ("score.width = 1", "the width of score must be from 2 to 63"),
+        ("fields.a = {width = 2, type = 'bits', saturate = true}", "cannot saturate"),
     ],
 )
 def test_a_fault_in_the_ports_is_named_with_their_file(text, message, write):

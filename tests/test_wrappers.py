@@ -11,6 +11,7 @@ import learnsynth
 from learnsynth.api.exporting import plan_for
 from learnsynth.data.fields import Field
 from learnsynth.hdl.choices import Wrapper, WrapperOptions
+from learnsynth.hdl.instance import instance_template
 from learnsynth.hdl.interface import interface_of
 from learnsynth.hdl.names import reserved_words
 from learnsynth.hdl.templates import render
@@ -42,7 +43,7 @@ def own_bench_says(folder, design, wrapper, verilog):
     """It lints the wrapper with its instantiation too."""
     interface, traffic = interface_of(design, wrapper), traffic_for(design, wrapper, None, 64)
     (folder / "wrapper.v").write_text(verilog)
-    (folder / "instance.v").write_text(render("instance.v", design=design, interface=interface))
+    (folder / "instance.v").write_text(instance_template(design, wrapper, interface))
     (folder / "bench.v").write_text(render("bench.v", interface=interface, traffic=traffic))
     tool("verilator", "--lint-only", "wrapper.v", "instance.v", folder=folder)
     return icarus(folder, "bench.v", "wrapper.v")
@@ -129,7 +130,8 @@ def test_names_from_the_data_stay_names_and_comments(tmp_path):
     assert len(set(ports)) == len(ports) and all(map(str.isidentifier, ports))
     assert ports[7:15] == ["x_9_lives", "groe", "field_2", "y_1", "clk_1", "wire_1", "a_b", "a_b_1"]
     assert own_bench_says(tmp_path, design, wrapper, verilog_of(design, wrapper)).startswith("PASS")
-    assert not re.search(r"\*/|`|\\|\$|\?", (tmp_path / "instance.v").read_text())
+    text = (tmp_path / "instance.v").read_text()
+    assert not re.search(r"\*/|`|\\|\$|//.*\?", text)
 
 
 def test_two_runs_share_a_design_through_their_named_ports(tmp_path):

@@ -16,6 +16,7 @@ from learnsynth.design.files import VERILOG
 from learnsynth.hdl.c_source import c_files
 from learnsynth.hdl.choices import FORMATS, ROUTING_SECONDS, Wrapper, WrapperOptions, check_positive
 from learnsynth.hdl.circuit import MOST_PORT_BITS, Circuit
+from learnsynth.hdl.instance import instance_template
 from learnsynth.hdl.interface import Interface, interface_of
 from learnsynth.hdl.pipeline import Core
 from learnsynth.hdl.templates import render
@@ -134,7 +135,7 @@ def export(
             "rtlil": lambda: {f"{module}.il": verilog_to_rtlil(verilog, module)},
             "c": lambda: c_files(design),
             "instance": lambda: {
-                f"{module}_instance.v": render("instance.v", design=design, interface=interface)
+                f"{module}_instance.v": instance_template(design, plan.wrapper, interface)
             },
             "constraints": lambda: {
                 f"{module}.sdc": render(
@@ -182,6 +183,7 @@ def _figures(plan: Plan, settings: WrapperOptions) -> dict[str, Any]:
         size = count_wrapper(plan.verilog, interface.module, plan.target)
     optional = {
         "axi_width": wrapper.kind == "axi" and wrapper.axi_width,
+        "sign_extended": wrapper.kind == "axi" and plan.design.ports[-1].signed,
         "image_size": wrapper.kind == "pixels" and list(wrapper.image_size),
         "clock_mhz": settings.clock and float(settings.clock),
         "estimated_mhz": plan.estimated_mhz,

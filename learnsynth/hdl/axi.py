@@ -13,11 +13,11 @@ class AxiStream(Wrapped):
     """A row comes in beats, lowest bits first, and so goes its answer.
 
     TLAST passes from the end of a row to the end of its answer. Inside a row, it ends the row, and
-    TUSER marks the answer as void.
+    TUSER marks the answer as void. With `signed`, the answer's top bit fills its last beat.
     """
 
-    def __init__(self, interface: Interface, core: Core, beats: int) -> None:
-        self._beats = beats
+    def __init__(self, interface: Interface, core: Core, beats: int, signed: bool) -> None:
+        self._beats, self._signed = beats, signed
         super().__init__(interface, core)
 
     def elaborate(self, platform: object) -> Module:
@@ -45,7 +45,7 @@ class AxiStream(Wrapped):
             ]
 
     def _send(self, module: Module, flow: Flow) -> None:
-        beats = words(flow.y, len(self.m_axis_tdata))
+        beats = words(flow.y, len(self.m_axis_tdata), self._signed)
         beat = Signal(counter_bits(len(beats)))
         ends = equals(beat, len(beats) - 1)
         module.d.comb += [

@@ -98,6 +98,8 @@ def _entries(encoding: Encoding, members: list[Member]) -> list[Entry]:
     entries: list[Entry] = []
     for number, field in enumerate(encoding.layout, 1):
         member = of_column[field.name] if field.kind == "missing" else next(own)
+        if field.unread:
+            continue
         entry = Entry(number, field, member, field.name in flagged)
         if entries and _continues(entries[-1], entry):
             entries[-1] = replace(entries[-1], count=entries[-1].count + 1)

@@ -22,13 +22,14 @@ class Wrapper:
     """`kind` is one of `WRAPPERS`, or None for the bare circuit. A size is (width, height).
 
     With `sign_extended`, the sign of a signed score fills the rest of an answer's last AXI beat.
+    That holds for every new wrapper; one that an earlier release exported fills it with zeros.
     """
 
     kind: str | None = None
     stages: int = 0
     axi_width: int = AXI_WIDTH
     image_size: tuple[int, int] = (0, 0)
-    sign_extended: bool = False
+    sign_extended: bool = True
 
     @classmethod
     def recorded(cls, kind: str, figures: Mapping[str, Any]) -> "Wrapper":

@@ -22,9 +22,9 @@ def pick(index: Value, options: Sequence[Value]) -> Value:
     return options[0]
 
 
-def words(value: Value, width: int) -> list[Value]:
-    """Lowest first. The last is filled with zeros."""
-    padded = Cat(value, Const(0, -len(value) % width))
+def words(value: Value, width: int, signed: bool = False) -> list[Value]:
+    """Lowest first. The last is filled with zeros, or if `signed` with the top bit."""
+    padded = Cat(value, (value[-1] if signed else Const(0, 1)).replicate(-len(value) % width))
     return [padded[start : start + width] for start in range(0, len(value), width)]
 
 

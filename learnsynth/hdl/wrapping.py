@@ -54,7 +54,8 @@ def wrapped(design: Design, netlist: Netlist, wrapper: Wrapper, interface: Inter
         case "stream":
             return Stream(interface, core)
         case "axi":
-            return AxiStream(interface, core, beats_of(design, wrapper.axi_width)[0])
+            signed = wrapper.sign_extended and design.ports[-1].signed
+            return AxiStream(interface, core, beats_of(design, wrapper.axi_width)[0], signed)
         case "pixels":
             return PixelStream(interface, core, filter_window(design), wrapper.image_size)
         case "fields":

@@ -1,0 +1,117 @@
+"""The instantiation template, with the layout of TDATA and the wiring from values to `x`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from learnsynth.data.encoding import Encoding
+from learnsynth.data.fields import Field
+from learnsynth.design.design import Design, Port
+from learnsynth.hdl.choices import Wrapper
+from learnsynth.hdl.interface import Interface, beats_of
+from learnsynth.hdl.names import field_names, quoted
+from learnsynth.hdl.templates import is_uniform_array, render
+
+_INTEGER_BITS = 32
+
+
+class Slice(NamedTuple):
+    """The `width` bits of TDATA from `position`, in beat number `beat`, and what they carry."""
+
+    beat: int
+    position: int
+    width: int
+    content: str
+
+
+@dataclass(frozen=True)
+class Wire:
+    """The input from which a field is made. `flag` is the input that says its value is missing."""
+
+    field: Field
+    port: Port
+    flag: str | None
+
+    @property
+    def is_clamped(self) -> bool:
+        return self.port.width > self.field.width
+
+
+def instance_template(design: Design, wrapper: Wrapper, interface: Interface) -> str:
+    encoding = design.schema.encoding
+    takes_a_row = wrapper.kind not in ("axi", "pixels") and not is_uniform_array(encoding)
+    wires = _wires(encoding, interface) if takes_a_row else []
+    return render(
+        "instance.v",
+        design=design,
+        wrapper=wrapper,
+        interface=interface,
+        wires=wires if any(each.is_clamped or each.flag for each in wires) else [],
+        gaps=list(_gaps(encoding.layout, encoding.width)),
+        tdata=_tdata(design, wrapper.axi_width) if wrapper.kind == "axi" else None,
+    )
+
+
+def _wires(encoding: Encoding, interface: Interface) -> list[Wire]:
+    others = (port.name for port, _ in interface.ports() if port not in interface.inputs)
+    taken = {"x", "learned__circuit", f"{interface.module}_clamped", *others}
+    named = list(zip(encoding.layout, field_names(encoding.layout, taken), strict=True))
+    flags = {field.name: name for field, name in named if field.kind == "missing"}
+    return [
+        Wire(field, _input(field, name), None if field.kind == "missing" else flags.get(field.name))
+        for field, name in named
+    ]
+
+
+def _input(field: Field, name: str) -> Port:
+    """A number that saturates comes in as a signed integer that reaches beyond both of its ends."""
+    is_bit = (field.width, field.lowest, field.fraction_bits, field.port) == (1, 0, 0, "")
+    if field.kind != "number" or field.strict or field.unread or is_bit:
+        return Port(name, field.width, field.signed)
+    needed = 2 + max(field.highest, -field.lowest).bit_length()
+    return Port(name, needed + -needed % _INTEGER_BITS, signed=True)
+
+
+def _gaps(layout: Sequence[Field], width: int) -> Iterator[tuple[int, int]]:
+    """The position and the width of each run of bits, below `width`, that is in no field."""
+    ends = sorted((each.position, each.position + each.width) for each in layout)
+    covered = 0
+    for start, end in [*ends, (width, width)]:
+        if start > covered:
+            yield covered, start - covered
+        covered = end
+
+
+def _tdata(design: Design, width: int) -> dict[str, list[Slice]]:
+    """Every bit of every beat of a row and of its answer, by port."""
+    encoding, (row_beats, answer_beats) = design.schema.encoding, beats_of(design, width)
+    row = []
+    if not is_uniform_array(encoding):
+        for field in encoding.layout:
+            name = "the flag of " * (field.kind == "missing") + quoted(field.name)
+            for part, low in _cut(field.position, field.width, width):
+                bits = f"x[{field.position + low} +: {part.width}]"
+                row.append(part._replace(content=f"{bits}, of {name}"))
+        for gap in _gaps(encoding.layout, row_beats * width):
+            row += [part._replace(content="ignored") for part, _ in _cut(*gap, width)]
+    answer = [
+        part._replace(content=f"{port.name}[{low} +: {part.width}]")
+        for port in design.ports
+        for part, low in _cut(design.port_bits(port.name).start, port.width, width)
+    ]
+    used, last = len(design.netlist.outputs), design.ports[-1]
+    filling = f"copies of the sign of {last.name}" if last.signed else "0"
+    answer += [
+        part._replace(content=filling) for part, _ in _cut(used, answer_beats * width - used, width)
+    ]
+    return {"s_axis_tdata": sorted(row), "m_axis_tdata": answer}
+
+
+def _cut(start: int, bits: int, width: int) -> Iterator[tuple[Slice, int]]:
+    """A run of bits in beats of `width`: each part, and how many bits of the run lie below it."""
+    low = 0
+    while low < bits:
+        beat, position = divmod(start + low, width)
+        part = Slice(beat, position, min(width - position, bits - low), "")
+        yield part, low
+        low += part.width
