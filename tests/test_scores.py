@@ -8,7 +8,7 @@ from support import evaluate, rare_class, sums
 
 import learnsynth
 from learnsynth.api.sources import open_source
-from learnsynth.training.calibrating import allowed_errors
+from learnsynth.base.confidence import allowed_errors
 from learnsynth.training.options import Options
 from learnsynth.training.preparing import prepare
 
@@ -106,8 +106,9 @@ def test_too_few_negatives_promise_nothing(caplog):
 def test_calibration_rows_are_in_no_fit_and_count_one_each():
     number = np.arange(1000)
     data = open_source({"number": number, "label": (number % 10 == 0).astype(int)})
-    split = prepare(data, None, Options(positive="1", max_fpr=0.1)).split
+    prepared = prepare(data, None, Options(positive="1", max_fpr=0.1))
+    split, calibration = prepared.split, prepared.calibration.rows
     used = np.concatenate([rows.values for rows in (split.train, split.valid, split.last_fit)])
-    assert len(split.calibration) == pytest.approx(200, abs=5)
-    assert not np.isin(split.calibration.values, used).any()
-    assert set(split.calibration.weights) == {1}
+    assert len(calibration) == pytest.approx(200, abs=5)
+    assert not np.isin(calibration.values, used).any()
+    assert set(calibration.weights) == {1}

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from learnsynth.bits.jit import kernel
-
 _ROWS_AT_A_TIME = 1 << 15
 
 
@@ -38,21 +36,17 @@ def in_batches(answer: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -
 
 def row_hashes(values: np.ndarray) -> np.ndarray:
     """A uint64 for each row of (rows, fields); equal rows have equal hashes."""
+    return in_batches(_hashes, values)
+
+
+def _hashes(values: np.ndarray) -> np.ndarray:
+    """MurmurHash3's finaliser, after each eight bytes of a row."""
     octets = np.ascontiguousarray(values).view(np.uint8)
-    octets.flags.writeable = False
-    hashes = np.empty(len(values), np.uint64)
-    _hash_rows(octets, hashes)
-    return hashes
-
-
-@kernel
-def _hash_rows(octets: np.ndarray, hashes: np.ndarray) -> None:
-    for row in range(len(octets)):
-        state = np.uint64(0x9E3779B97F4A7C15)
-        for start in range(0, octets.shape[1], 8):
-            for place in range(start, min(start + 8, octets.shape[1])):
-                state ^= np.uint64(octets[row, place]) << np.uint64(8 * (place - start))
-            for multiplier in (0xFF51AFD7ED558CCD, 0xC4CEB9FE1A85EC53):
-                state = (state ^ state >> np.uint64(33)) * np.uint64(multiplier)
-            state ^= state >> np.uint64(33)
-        hashes[row] = state
+    words = np.pad(octets, ((0, 0), (0, -octets.shape[1] % 8))).view("<u8")
+    state = np.full(len(values), 0x9E3779B97F4A7C15, np.uint64)
+    for word in words.T:
+        state ^= word
+        for multiplier in (0xFF51AFD7ED558CCD, 0xC4CEB9FE1A85EC53):
+            state = (state ^ state >> 33) * multiplier
+        state ^= state >> 33
+    return state

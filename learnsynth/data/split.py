@@ -1,43 +1,64 @@
-"""The one place where rows are held out."""
+"""The one place where rows are held out. Those that are held out are independent of the others."""
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 
 from learnsynth.base.errors import InputError
 from learnsynth.base.seeds import stream
+from learnsynth.data.dependence import Dependence
 from learnsynth.data.encoding import Encoding
-from learnsynth.data.rows import Rows, row_hashes
+from learnsynth.data.rows import Rows
 
-TRAIN, VALID, ESTIMATE = range(3)
+# GAP is the rows between a held-out block and its neighbours. Only the refit takes them.
+TRAIN, VALID, ESTIMATE, GAP = range(4)
 
-_FEWEST_ROWS_TO_SPLIT = 50
+_FEWEST_ROWS_TO_SPLIT, _FEWEST_ROWS_TO_FOLD, _FOLDS = 50, 10, 5
 _MANY_ROWS = 20_000
-_CALIBRATION_SHARE = 0.2
-# An input seen this often will be seen again, so its copies are shared out like different rows.
-_COMMON_INPUT = 8
+# The share of a part that sets a threshold, and of one that has few blocks.
+_LARGE_SHARE = 0.2
+# A block is this many correlation lengths long, within these numbers of blocks.
+_BLOCK_LENGTHS, _FEWEST_BLOCKS, _MANY_BLOCKS = 4, 10, 100
+# Of this many random orders of groups or blocks, the one that spreads the classes best is used.
+_SHUFFLES = 32
+_GOLDEN_RATIO = 0.6180339887498949
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """Rows that steer no fit, one for each row of the file, and each one's independent unit.
+
+    `unit_name` is what a unit is: a row, a distinct row, a group or a block.
+    """
+
+    rows: Rows
+    units: np.ndarray
+    unit_name: str
+
+    def unweighted(self) -> "Holdout":
+        return replace(self, rows=replace(self.rows, weights=np.ones(len(self.rows))))
 
 
 @dataclass(frozen=True)
 class Split:
-    """Learners fit `train` and choose on `valid`. `estimate` steers nothing.
+    """Learners fit `train` and choose on `valid`. Where nothing is held out, `valid` is `train`.
 
-    `last_fit` is all the rows of the training files, or None if `train` has them all already.
-    Where nothing can be held out, `valid` is `train`.
+    `last_fit` is the rows of the refit, or None if `train` has them all. It includes those of
+    `estimate`, unless they are to set a threshold. Where rows are too few to hold any out, `folds`
+    has the fitted and the held-out rows of each fold of a cross-validation.
 
-    For a working point or a reject limit, `estimate` stays out of `last_fit` too, and
-    `calibration` has its rows weighed by their copies alone. If there are none, it has them all.
-
-    `values` has the rows of `train` and then all the others. The parts are views of it.
+    `values` has the rows of `train` and then all the others, with equal rows merged. `method` is
+    `random`, `blocks`, `time`, `groups` or `none`, and `remarks` are sentences for the user.
     """
 
     values: np.ndarray
     train: Rows
     valid: Rows
-    estimate: Rows | None
-    last_fit: Rows | None
-    calibration: Rows | None = None
+    estimate: Holdout | None = None
+    last_fit: Rows | None = None
+    folds: tuple[tuple[Rows, Holdout], ...] = ()
+    method: str = "none"
+    remarks: tuple[str, ...] = ()
 
     @property
     def all_fitted(self) -> Rows:
@@ -53,50 +74,125 @@ def split_rows(
     encoding: Encoding,
     seed: int,
     *,
-    by_time: bool = False,
+    method: str = "auto",
+    has_classes: bool = True,
     groups: np.ndarray | None = None,
     valid: Rows | None = None,
     calibrating: bool = False,
 ) -> Split:
-    """`groups` numbers each row's group in order of appearance. `valid` is the user's own."""
-    hashes = row_hashes(rows.values)
-    shares = (0.15, 0.10) if len(rows) < _MANY_ROWS else (0.10, 0.05)
-    if valid is not None:
-        shares = (0.0, shares[1])
-    if calibrating:
-        shares = (shares[0], _CALIBRATION_SHARE)
-    if groups is not None:
-        parts = _split_groups(groups, shares, by_time, seed)
-    elif len(rows) < _FEWEST_ROWS_TO_SPLIT or _is_truth_table(rows, hashes, encoding):
-        parts = np.full(len(rows), TRAIN)
-    elif by_time:
-        parts = _split_groups(np.arange(len(rows)), shares, by_time, seed)
-    else:
-        parts = _split_at_random(hashes, rows.labels, shares, seed)
+    """`rows` are in the order of the file, and `method` is the option `split`.
 
-    merged = [_merged(rows, hashes, parts == part) for part in (TRAIN, VALID, ESTIMATE)]
+    `groups` numbers each row's group in order of appearance. `valid` is the user's own validation
+    rows. With `calibrating`, the estimate's rows will set a threshold, so they are never fitted.
+    """
+    classes = rows.labels if has_classes else np.zeros(len(rows), np.int64)
+    dependence = Dependence.of(rows.values, classes)
+    draws = int(dependence.draws.max()) + 1
+    is_complete = _is_truth_table(rows, dependence.inputs, encoding)
+    used = _method(method, dependence, groups, is_complete or draws < _FEWEST_ROWS_TO_SPLIT)
+    if used == "random":
+        units = replace(dependence, correlation_length=0)
+    elif used == "blocks" and not dependence.correlation_length:
+        units = replace(dependence, correlation_length=1)
+    else:
+        units = dependence
+
+    shares = np.array([0.15, 0.10] if len(rows) < _MANY_ROWS else [0.10, 0.05])
+    if used == "blocks" and _block_count(units) < _MANY_BLOCKS:
+        shares[:] = _LARGE_SHARE
+    shares = np.array([shares[0] * (valid is None), _LARGE_SHARE if calibrating else shares[1]])
+    shares = np.array([1 - shares.sum(), *shares])
+
+    by_class = False
+    if used == "none":
+        parts = np.full(len(rows), TRAIN)
+    elif used == "random":
+        parts = _split_at_random(dependence, rows.labels, shares, seed)
+    elif groups is not None:
+        parts, by_class = _split_groups(groups, classes, shares, method == "time", seed)
+    else:
+        parts, by_class = _split_in_order(units, classes, shares, used == "time", seed)
+    parts = _with_copies_together(parts, dependence)
+
+    # Learners take a weight of 1 for the evidence of one row, and a copy is none.
+    rows = replace(rows, weights=rows.weights * (draws / len(rows)))
+    unit_ids, unit_name = (units.units, units.unit_name) if groups is None else (groups, "group")
+
+    def holdout(chosen: np.ndarray) -> Holdout:
+        return Holdout(rows[chosen], unit_ids[chosen], unit_name)
+
+    merged = [_merged(rows, dependence.inputs, parts == part) for part in range(GAP + 1)]
     order, weights = map(np.concatenate, zip(*merged, strict=True))
     known = Rows(rows.values[order], rows.labels[order], weights)
+    ends = np.cumsum([len(chosen) for chosen, _ in merged]).tolist()
     if valid is not None:
         known += valid
-    ends = np.cumsum([len(chosen) for chosen, _ in merged]).tolist()
-    train, held_out, estimate = (known[start:end] for start, end in pairwise([0, *ends]))
+    train, fitted = known[: ends[TRAIN]], ends[VALID if calibrating else GAP]
 
-    fitted, calibration = ends[VALID if calibrating else ESTIMATE], None
-    if calibrating:
-        copies = replace(rows, weights=np.ones(len(rows)))
-        chosen, counts = _merged(copies, hashes, (parts == ESTIMATE) | (not estimate))
-        calibration = replace(rows[chosen], weights=counts)
-    last_fit = known[:fitted] if fitted > len(train) else None
-    judges = known[ends[ESTIMATE] :] or held_out or train
-    return Split(known.values, train, judges, estimate or None, last_fit, calibration)
+    folds = []
+    if used == "none" and not is_complete and draws >= _FEWEST_ROWS_TO_FOLD:
+        fold_of = _ranks(dependence, rows.labels, seed) % _FOLDS
+        for is_held_out in fold_of == np.arange(_FOLDS)[:, None]:
+            chosen, merged_weights = _merged(rows, dependence.inputs, ~is_held_out)
+            folds.append((replace(rows[chosen], weights=merged_weights), holdout(is_held_out)))
+    return Split(
+        known.values,
+        train,
+        known[ends[GAP] :] or known[ends[TRAIN] : ends[VALID]] or train,
+        holdout(parts == ESTIMATE) if ends[ESTIMATE] > ends[VALID] else None,
+        known[:fitted] if fitted > len(train) else None,
+        tuple(folds),
+        used,
+        () if is_complete else _remarks(used, dependence, by_class),
+    )
 
 
-def _merged(rows: Rows, hashes: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _method(asked: str, dependence: Dependence, groups: np.ndarray | None, is_few: bool) -> str:
+    if groups is not None:
+        return "groups"
+    if is_few:
+        return "none"
+    if asked == "auto":
+        return "blocks" if dependence.correlation_length else "random"
+    return asked
+
+
+def _remarks(method: str, dependence: Dependence, by_class: bool) -> tuple[str, ...]:
+    rows, distinct = len(dependence.inputs), int(dependence.inputs.max()) + 1
+    counts = f"The {rows:,} rows have {distinct:,} distinct inputs"
+    remarks = []
+    if dependence.inputs_recur and method != "none":
+        remarks.append(
+            f"{counts}: so few that fresh rows would recur too. Equal rows are therefore both "
+            "fitted and held out."
+        )
+    elif distinct <= 0.9 * rows and not dependence.inputs_recur:
+        remarks.append(
+            f"{counts}. Copies of a row are held out together, so the estimate is for inputs that "
+            "the file does not have."
+        )
+    if dependence.correlation_length and method == "blocks":
+        remarks.append(
+            "Neighbouring rows resemble each other, so rows are held out in blocks. If the order "
+            "of the file means nothing, pass --split random."
+        )
+    if dependence.correlation_length and method == "random":
+        remarks.append(
+            "Neighbouring rows resemble each other, so --split random overestimates the accuracy."
+        )
+    if by_class and method != "blocks":
+        remarks.append(
+            "One cut through the file would leave a class out of the fitted or the held-out rows, "
+            "so such classes are split on their own."
+        )
+    return tuple(remarks)
+
+
+def _merged(rows: Rows, inputs: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One of each set of equal rows, in order of label, and the weight of its set."""
     chosen = np.flatnonzero(among)
-    order = chosen[np.lexsort((hashes[chosen], rows.labels[chosen]))]
-    starts = np.flatnonzero(_is_new(hashes[order]) | _is_new(rows.labels[order]))
+    order = chosen[np.lexsort((inputs[chosen], rows.labels[chosen]))]
+    starts = np.flatnonzero(_is_new(inputs[order]) | _is_new(rows.labels[order]))
     return order[starts], np.add.reduceat(rows.weights[order], starts)
 
 
@@ -104,49 +200,141 @@ def _is_new(ordered: np.ndarray) -> np.ndarray:
     return np.concatenate([[True], ordered[1:] != ordered[:-1]])[: len(ordered)]
 
 
-def _is_truth_table(rows: Rows, hashes: np.ndarray, encoding: Encoding) -> bool:
+def _is_truth_table(rows: Rows, inputs: np.ndarray, encoding: Encoding) -> bool:
     """Every value of `x` is there, with one label: nothing is left to generalise to."""
-    inputs = 1 << encoding.width
+    count = 1 << encoding.width
     return (
-        len(rows) >= inputs
-        and len(np.unique(hashes)) == inputs
-        and len(_merged(rows, hashes, np.ones(len(rows), bool))[0]) == inputs
+        int(inputs.max()) + 1 == count
+        and len(_merged(rows, inputs, np.ones(len(rows), bool))[0]) == count
     )
 
 
+def _with_copies_together(parts: np.ndarray, dependence: Dependence) -> np.ndarray:
+    """All copies of a row go to the earliest part that has one."""
+    earliest = np.full(len(parts), GAP)
+    np.minimum.at(earliest, dependence.draws, parts)
+    return earliest[dependence.draws]
+
+
+def _ranks(dependence: Dependence, labels: np.ndarray, seed: int) -> np.ndarray:
+    """Each row's place among the draws, shuffled within each class. File order does not matter."""
+    order = np.lexsort((labels, dependence.inputs))
+    starts = _is_new(dependence.draws[order])
+    dealt = np.lexsort((stream(seed, "split").random(starts.sum()), labels[order[starts]]))
+    ranks = np.empty(len(labels), np.int64)
+    ranks[order] = np.argsort(dealt)[np.cumsum(starts) - 1]
+    return ranks
+
+
 def _split_at_random(
-    hashes: np.ndarray, labels: np.ndarray, shares: tuple[float, float], seed: int
+    dependence: Dependence, labels: np.ndarray, shares: np.ndarray, seed: int
 ) -> np.ndarray:
-    """Equal inputs stay together, each class is spread evenly, and file order does not matter."""
-    order = np.lexsort((labels, hashes))
-    same_input = np.cumsum(_is_new(hashes[order])) - 1
-    starts = _is_new(same_input) | (np.bincount(same_input)[same_input] >= _COMMON_INPUT)
-    units = order[starts]
-    dealt = np.lexsort((stream(seed, "split").random(len(units)), labels[units]))
-    # Steps of the golden ratio fill [0, 1) evenly over any run of units, and so in every class.
-    place = np.empty(len(units))
-    place[dealt] = np.arange(len(units)) * 0.6180339887498949 % 1
-    parts = np.empty(len(hashes), np.int64)
-    parts[order] = _part_at(place, shares)[np.cumsum(starts) - 1]
+    # Steps of the golden ratio fill [0, 1) evenly over any run of draws, and so in every class.
+    parts = _part_at(_ranks(dependence, labels, seed) * _GOLDEN_RATIO % 1, shares)
+    # A row with so many copies would outweigh all else that is held out.
+    parts[np.bincount(dependence.draws)[dependence.draws] > shares[ESTIMATE] * len(labels)] = TRAIN
     return parts
 
 
-def _part_at(place: np.ndarray, shares: tuple[float, float]) -> np.ndarray:
-    return np.digitize(place, (1 - sum(shares), 1 - shares[1]))
+def _part_at(place: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    return np.digitize(place, np.cumsum(shares)[:ESTIMATE])
+
+
+def _block_count(dependence: Dependence) -> int:
+    count = len(dependence.inputs) // (_BLOCK_LENGTHS * dependence.correlation_length)
+    return max(_FEWEST_BLOCKS, min(2 * _MANY_BLOCKS, count))
+
+
+def _split_in_order(
+    dependence: Dependence, classes: np.ndarray, shares: np.ndarray, by_time: bool, seed: int
+) -> tuple[np.ndarray, bool]:
+    """The part of each row: blocks, or the last rows. Also whether a class was split on its own."""
+    count, length = len(classes), dependence.correlation_length
+    blocks = 0 if by_time else _block_count(dependence)
+    dealt = _deal(np.arange(count) * blocks // count, classes, shares, seed) if blocks else None
+
+    def cut(rows: int) -> np.ndarray:
+        if dealt is None or rows < blocks:
+            return _part_at((np.arange(rows) + 0.5) / rows, shares)
+        return dealt[np.arange(rows) * blocks // rows]
+
+    parts = cut(count)
+    uneven = _uneven_classes(parts, classes, shares)
+    parts = _with_gaps(parts, length)
+    for label in uneven:
+        own = np.flatnonzero(classes == label)
+        parts[own] = _with_gaps(cut(len(own)), length)
+    return parts, bool(len(uneven))
+
+
+def _with_gaps(parts: np.ndarray, gap: int) -> np.ndarray:
+    """A held-out block gives up `gap` rows at each inner end, but no more than half of itself."""
+    starts = np.flatnonzero(_is_new(parts))
+    lengths = np.diff([*starts, len(parts)])
+    runs = np.repeat(np.arange(len(starts)), lengths)
+    before = np.arange(len(parts)) - starts[runs]
+    after = lengths[runs] - 1 - before
+    reach = np.minimum(gap, lengths // 4)[runs]
+    is_near = ((before < reach) & (runs > 0)) | ((after < reach) & (runs < len(starts) - 1))
+    return np.where(is_near & (parts != TRAIN), GAP, parts)
 
 
 def _split_groups(
-    groups: np.ndarray, shares: tuple[float, float], by_time: bool, seed: int
-) -> np.ndarray:
-    """Whole groups are held out: the last ones, or random ones."""
+    groups: np.ndarray, classes: np.ndarray, shares: np.ndarray, by_time: bool, seed: int
+) -> tuple[np.ndarray, bool]:
+    """As `_split_in_order`, for whole groups: the last ones, or random ones."""
     sizes = np.bincount(groups)
-    count = len(sizes)
-    if count < 2 and shares[0]:
+    if len(sizes) < 2 and shares[VALID]:
         raise InputError("--group: all rows are in one group, so none can be held out")
-    order = np.arange(count) if by_time else stream(seed, "groups").permutation(count)
-    parts = _part_at((np.cumsum(sizes[order]) - sizes[order] / 2) / len(groups), shares)
-    wanted = [TRAIN, VALID, ESTIMATE] if shares[0] else [TRAIN, ESTIMATE]
+    parts = _in_sequence(sizes, shares) if by_time else _deal(groups, classes, shares, seed)
+    before = parts.copy()
+    # Only a class that has its groups to itself can be split without regard to the others.
+    is_pure = np.bincount(groups, classes != classes[np.unique(groups, True)[1]][groups]) == 0
+    for label in _uneven_classes(parts[groups], classes, shares):
+        own = np.unique(groups[classes == label])
+        if is_pure[own].all():
+            parts[own] = _in_sequence(sizes[own], shares)
+    for label in np.setdiff1d(classes, classes[parts[groups] == TRAIN]):
+        parts[groups[np.argmax(classes == label)]] = TRAIN
+    return parts[groups], bool((parts != before).any())
+
+
+def _in_sequence(sizes: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The part of each of a sequence of groups of these sizes; the last ones are held out."""
+    parts = _part_at((np.cumsum(sizes) - sizes / 2) / sizes.sum(), shares)
+    wanted = np.flatnonzero(shares).tolist()
     if len(np.unique(parts)) < len(wanted):
         # Few, uneven groups: each held-out part gets one, as far as they go.
-        parts = np.array([TRAIN] * max(0, count - len(wanted)) + wanted[:count])
-    return parts[np.argsort(order)][groups]
+        return np.array([TRAIN] * max(0, len(sizes) - len(wanted)) + wanted[: len(sizes)])
+    return parts
+
+
+def _deal(units: np.ndarray, classes: np.ndarray, shares: np.ndarray, seed: int) -> np.ndarray:
+    """The part of each group or block, at random, with the classes spread about evenly."""
+    sizes, generator = np.bincount(units), stream(seed, "groups")
+    cells, counts = np.unique(units * (classes.max() + 1) + classes, return_counts=True)
+    unit_of_cell, class_of_cell = np.divmod(cells, classes.max() + 1)
+
+    def imbalance(parts: np.ndarray) -> float:
+        spread = _spread(parts[unit_of_cell], class_of_cell, shares, counts)
+        return float(np.square(spread - 1).sum())
+
+    orders = (generator.permutation(len(sizes)) for _ in range(_SHUFFLES))
+    dealt = (_in_sequence(sizes[order], shares)[np.argsort(order)] for order in orders)
+    return min(dealt, key=imbalance)
+
+
+def _spread(
+    parts: np.ndarray, classes: np.ndarray, shares: np.ndarray, counts: np.ndarray | None = None
+) -> np.ndarray:
+    """(classes, parts in use): how much of each class a part has, where its share is 1."""
+    table = np.bincount(classes * GAP + parts, counts, (classes.max() + 1) * GAP).reshape(-1, GAP)
+    totals = np.maximum(1, table.sum(axis=1, keepdims=True))
+    return (table / totals)[:, shares > 0] / shares[shares > 0]
+
+
+def _uneven_classes(parts: np.ndarray, classes: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """None, unless a part all but lacks a class. Then every class that is spread unevenly."""
+    spread = _spread(parts, classes, shares)
+    is_uneven = ((spread < 0.5) | (spread > 2)).any(axis=1) & spread.any(axis=1)
+    return np.flatnonzero(is_uneven & (spread[is_uneven] < 0.25).any())

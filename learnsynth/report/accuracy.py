@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from learnsynth.report.text import Rows, percent
+from learnsynth.report.text import Rows, counted, percent
 
 TITLES = {
     "test": "test accuracy",
@@ -34,10 +34,13 @@ def accuracy_rows(report: dict[str, Any]) -> Rows:
     if judged.get("of") == "test":
         rows.append(("test accuracy", f"{percent(judged['accuracy'])} on {judged['rows']:,} rows"))
     elif judged.get("of") == "estimate":
-        held_out = f"{report['distinct_rows']['estimate']:,} distinct rows held out of all choices"
-        rows.append(
-            ("estimated accuracy", f"{percent(judged['accuracy'])} on {held_out}{weighted}")
+        count = judged.get("rows", report["distinct_rows"]["estimate"])
+        how = (
+            f"by {judged['folds']}-fold cross-validation on {count:,} rows"
+            if judged.get("folds")
+            else f"on {count:,} rows held out of all choices"
         )
+        rows.append(("estimated accuracy", f"{percent(judged['accuracy'])} {how}{weighted}"))
     rows += context_rows(judged)
     asked = report.get("budget", {}).get("min_accuracy")
     if asked is not None and report["validation_accuracy"] is not None:
@@ -54,7 +57,15 @@ def context_rows(figures: dict[str, Any]) -> Rows:
 
 
 def interval_text(figures: dict[str, Any]) -> str:
-    return " to ".join(percent(end, 1) for end in figures["interval"])
+    ends = " to ".join(percent(end, 1) for end in figures["interval"])
+    if figures.get("units", figures["rows"]) == figures["rows"]:
+        return ends
+    return f"{ends}, from {counted(figures['units'], figures['unit'])}"
+
+
+def selection_title(report: dict[str, Any]) -> str:
+    """The name of the accuracy that learners and sizes were compared by."""
+    return f"{'training' if report['validation_accuracy'] is None else 'validation'} accuracy"
 
 
 def specification_rows(report: dict[str, Any]) -> Rows:
@@ -74,7 +85,7 @@ def working_point_rows(report: dict[str, Any]) -> Rows:
     promise = (
         f"at most {point['max_fpr']:g}, with {point['confidence']:.0%} confidence"
         if point["promised"]
-        else f"too few negatives to promise {point['max_fpr']:g}"
+        else f"too few independent negatives to promise {point['max_fpr']:g}"
     )
     return [("working point", counts), ("false-positive rate", promise)]
 

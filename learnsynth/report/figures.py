@@ -9,7 +9,6 @@ from learnsynth.design.storage import describe_field
 from learnsynth.logic.lowering import to_gates
 from learnsynth.logic.netlist import Netlist, Stage
 from learnsynth.report.influence import influence
-from learnsynth.report.scores import wilson_interval
 from learnsynth.training.options import Options
 from learnsynth.training.sample import Outcome
 
@@ -17,7 +16,7 @@ from learnsynth.training.sample import Outcome
 def learning_figures(outcome: Outcome) -> dict[str, Any]:
     """Those that need no outside tool."""
     design = outcome.frozen.emitted.design
-    figures = {
+    return {
         "name": design.name,
         "learner": design.made_by["learner"],
         "classes": list(design.schema.classes),
@@ -27,9 +26,6 @@ def learning_figures(outcome: Outcome) -> dict[str, Any]:
         "positive": None if design.positive is None else design.schema.classes[design.positive],
         **outcome.figures,
     }
-    if (own := figures.get("own_rows")) and own["of"] == "estimate":
-        figures["own_rows"] = own | {"interval": wilson_interval(own["accuracy"], own["rows"])}
-    return figures
 
 
 def training_report(

@@ -42,7 +42,7 @@ def report_page(design: Design, report: dict[str, Any], files: Mapping[str, byte
         confusion=_confusion(judged.get("confusion")),
         roc=_roc_chart(judged.get("roc")),
         rejection=_rejection_chart(report.get("rejection")),
-        curve=_curve_chart(report.get("curve", []), unit),
+        curve=_curve_chart(report, unit),
         comparison=files.get(COMPARISON),
         stages=report.get("stage_gates", report["nodes"]),
         effects=effects,
@@ -101,7 +101,8 @@ def _image(design: Design, shares: dict[str, float]) -> dict[str, Any] | None:
     return {"picture": heat_map(pixels / (most or 1)), "most": most, "shape": pixels.shape}
 
 
-def _curve_chart(curve: list[dict[str, Any]], unit: str) -> Chart | None:
+def _curve_chart(report: dict[str, Any], unit: str) -> Chart | None:
+    curve = report.get("curve", [])
     if len(curve) < 2:
         return None
     points = [
@@ -114,7 +115,7 @@ def _curve_chart(curve: list[dict[str, Any]], unit: str) -> Chart | None:
         )
         for each in curve
     ]
-    titles = f"estimated {unit}", "validation accuracy"
+    titles = f"estimated {unit}", accuracy.selection_title(report)
     return size_chart(points, points, titles, [Point(0, 0, title="chosen", marked=True)])
 
 

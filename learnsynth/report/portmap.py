@@ -35,6 +35,8 @@ def input_rows(encoding: Encoding) -> list[tuple[str, str | None, str]]:
 
 
 def _value(field: Field) -> str:
+    if field.unread:
+        return "not read; the host gives 0"
     if field.kind == "missing":
         return "1 if the value is missing"
     if field.kind == "category":
@@ -53,6 +55,8 @@ def _value(field: Field) -> str:
 
 
 def _fallback(field: Field, is_flagged: bool) -> str:
+    if field.unread:
+        return ""
     if field.kind == "category" and field.fallback is not None:
         return f"; {field.fallback} for any other"
     return f"; {field.fallback or 0} if missing" if is_flagged and field.kind != "missing" else ""

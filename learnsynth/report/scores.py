@@ -1,12 +1,13 @@
 """How well a design does on labelled rows."""
 
-import math
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
+from learnsynth.base.confidence import interval
+from learnsynth.data.dependence import Dependence
 from learnsynth.data.labels import are_right
+from learnsynth.data.rows import row_hashes
 from learnsynth.design.design import Design
 from learnsynth.report.roc import roc_curve
 
@@ -14,11 +15,14 @@ from learnsynth.report.roc import roc_curve
 def score(design: Design, values: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
     """`labels` is as `Schema.encode_labelled` gives it."""
     answers, classes = design.answers(values), design.schema.classes
-    accuracy = float(are_right(answers, labels).mean())
+    is_right = are_right(answers, labels)
+    dependence = Dependence.of(values, labels + 1 if classes else np.zeros(len(labels), np.int64))
     figures: dict[str, Any] = {
         "rows": len(labels),
-        "accuracy": accuracy,
-        "interval": wilson_interval(accuracy, len(labels)),
+        "accuracy": float(is_right.mean()),
+        "interval": interval(is_right, np.ones(len(labels)), dependence.units),
+        "units": len(np.unique(dependence.units)),
+        "unit": dependence.unit_name,
         "majority_accuracy": _majority_accuracy(labels),
     }
     if not classes:
@@ -53,21 +57,10 @@ def score(design: Design, values: np.ndarray, labels: np.ndarray) -> dict[str, A
     }
 
 
-def wilson_interval(share: float, rows: float) -> list[float]:
-    """At 95% confidence."""
-    prior = NormalDist().inv_cdf(0.975) ** 2 / rows
-    reach = math.sqrt(prior * share * (1 - share) + prior**2 / 4)
-    return [
-        min(1.0, max(0.0, (share + prior / 2 + side * reach) / (1 + prior))) for side in (-1, 1)
-    ]
-
-
 def _majority_accuracy(labels: np.ndarray) -> float:
     """Of always giving the commonest answer of these rows."""
     if labels.ndim == 1:
         return float(np.bincount(labels[labels >= 0]).max() / len(labels))
-    from learnsynth.data.rows import row_hashes  # A kernel, which classes need not wait for.
-
     _, firsts, counts = np.unique(row_hashes(labels), return_index=True, return_counts=True)
     return float(are_right(labels[firsts[counts.argmax()]] > 0, labels).mean())
 

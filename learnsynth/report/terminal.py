@@ -5,7 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from learnsynth.design.files import COMPARISON, PAGE
-from learnsynth.report.accuracy import context_rows, image_rows, positive_rows, rejection_text
+from learnsynth.report.accuracy import (
+    context_rows,
+    image_rows,
+    positive_rows,
+    rejection_text,
+    selection_title,
+)
 from learnsynth.report.summary import summary_rows
 from learnsynth.report.text import labelled, percent, table
 from learnsynth.targets.goal import UNIT_NAMES
@@ -16,21 +22,22 @@ _MOST_CLASSES_SHOWN, _MOST_POINTS_SHOWN = 40, 12
 def training_lines(report: dict[str, Any], run: str) -> list[str]:
     rows = [("run", run), ("report", str(Path(run, PAGE))), *summary_rows(report)]
     tables = [
-        *_curve_lines(report.get("curve", []), UNIT_NAMES[report["budget"]["unit"]]),
+        *_curve_lines(report),
         *_rejection_lines(report.get("rejection")),
     ]
     return [*labelled(rows), *tables, *_filter_lines(report.get("filter"), run)]
 
 
-def _curve_lines(curve: list[dict[str, Any]], unit: str) -> list[str]:
+def _curve_lines(report: dict[str, Any]) -> list[str]:
     """What more or less logic would give."""
+    curve, unit = report.get("curve", []), UNIT_NAMES[report["budget"]["unit"]]
     if len(curve) < 2:
         return []
 
     def cells(each: dict[str, Any]) -> Sequence[str]:
         return each["learner"], f"{each['estimated_size']:,}", percent(each["validation_accuracy"])
 
-    return _choices(("learner", f"estimated {unit}", "validation accuracy"), curve, cells)
+    return _choices(("learner", f"estimated {unit}", selection_title(report)), curve, cells)
 
 
 def _rejection_lines(rejection: dict[str, Any] | None) -> list[str]:

@@ -1,63 +1,62 @@
-"""A working point: the most positives at a false-positive rate that is promised."""
+"""An operating point: the highest recall at a false-positive rate that is promised."""
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from learnsynth.base.confidence import CONFIDENCE, allowed_errors, effective_count
 from learnsynth.base.progress import log
-from learnsynth.data.rows import Rows
+from learnsynth.data.split import Holdout
 from learnsynth.learners.problem import Candidate, Scoring, as_scoring
-
-CONFIDENCE = 0.95
-
-
-def allowed_errors(rows: int, rate: float) -> int | None:
-    """The most errors among `rows` whose one-sided Clopper-Pearson bound is within `rate`.
-
-    None if even no error at all would not show it.
-    """
-    if rate == 1:
-        return rows
-    if rate == 0:
-        return None
-    errors = np.arange(math.floor(rows * rate))
-    ratios = np.log((rows - errors) / (errors + 1) * rate / (1 - rate))
-    chances = np.exp(rows * math.log1p(-rate) + np.concatenate([[0], np.cumsum(ratios)]))
-    unlikely = int((np.cumsum(chances) <= 1 - CONFIDENCE).sum())
-    return unlikely - 1 if unlikely else None
 
 
 @dataclass(frozen=True)
 class WorkingPoint:
-    """The weights of `rows` count copies. Only rows that are `held_out` can promise a rate."""
+    """Every row of `holdout` counts once. Only rows that are `held_out` can promise a rate."""
 
-    rows: Rows
+    holdout: Holdout
     held_out: bool
     positive: int
     max_fpr: float
 
-    @property
-    def negatives(self) -> int:
-        return int(self.rows.weights[self.rows.labels != self.positive].sum())
+    @cached_property
+    def is_negative(self) -> np.ndarray:
+        return self.holdout.rows.labels != self.positive
 
     @property
-    def allowed(self) -> int | None:
-        return allowed_errors(self.negatives, self.max_fpr) if self.held_out else None
+    def negatives(self) -> int:
+        return int(self.is_negative.sum())
+
+    @cached_property
+    def negative_units(self) -> int:
+        """How many independent units of equal size the held-out negatives amount to."""
+        sizes = np.unique(self.holdout.units[self.is_negative], return_counts=True)[1]
+        return math.floor(effective_count(sizes) + 1e-6) * self.held_out
+
+    @property
+    def is_promised(self) -> bool:
+        return self.held_out and allowed_errors(self.negative_units, self.max_fpr) is not None
+
+    @property
+    def allowed(self) -> int:
+        """The false positives to accept. Without a promise, as if the rows were independent."""
+        count = self.negative_units if self.is_promised else self.negatives * self.held_out
+        return (allowed_errors(count, self.max_fpr) or 0) * self.negatives // max(1, count)
 
     def calibrated(self, candidate: Scoring) -> Scoring:
         """Shifted as far towards the positive class as the allowed false positives let it."""
-        margins = np.repeat(candidate.margins(self.rows.values), self.rows.weights.astype(int))
-        is_negative = np.repeat(self.rows.labels != self.positive, self.rows.weights.astype(int))
-        if not is_negative.any():
+        if not self.negatives:
             return candidate
+        margins = candidate.margins(self.holdout.rows.values)
         # The last entry is reached only if every negative may pass.
-        ranked = np.append(np.sort(margins[is_negative])[::-1], margins.min() - 1)
-        return candidate.shifted(-int(ranked[self.allowed or 0]))
+        ranked = np.append(np.sort(margins[self.is_negative])[::-1], margins.min() - 1)
+        return candidate.shifted(-int(ranked[self.allowed]))
 
     def warn_unless_promised(self) -> None:
-        if self.allowed is not None:
+        if self.is_promised:
             return
         if self.max_fpr:
             needed = math.log(1 - CONFIDENCE) / math.log1p(-min(self.max_fpr, CONFIDENCE))
@@ -65,26 +64,28 @@ class WorkingPoint:
         else:
             cause = "no number of them can show a rate of 0"
         log.warning(
-            "too few negatives to promise --max-fpr %g: %s are held out, and %s. "
-            "The working point passes none of those at hand.",
+            "too few negatives to promise --max-fpr %g: %s independent %ss are held out, and %s. "
+            "The rate on new rows may be higher.",
             self.max_fpr,
-            f"{self.negatives if self.held_out else 0:,}",
+            f"{self.negative_units:,}",
+            self.holdout.unit_name.removeprefix("distinct "),
             cause,
         )
 
     def figures(self, answers: np.ndarray) -> dict[str, Any]:
-        """`answers` are the circuit's for `rows`."""
-        is_positive, passed = self.rows.labels == self.positive, answers == self.positive
-        counts = self.rows.weights
+        """`answers` are the circuit's for the rows of `holdout`."""
+        passed = answers == self.positive
         return {
             "max_fpr": self.max_fpr,
-            "promised": self.allowed is not None,
+            "promised": self.is_promised,
             "confidence": CONFIDENCE,
             "held_out": self.held_out,
             "negatives": self.negatives,
-            "false_positives": int(counts[passed & ~is_positive].sum()),
-            "positives": int(counts[is_positive].sum()),
-            "true_positives": int(counts[passed & is_positive].sum()),
+            "units": self.negative_units,
+            "unit": self.holdout.unit_name,
+            "false_positives": int((passed & self.is_negative).sum()),
+            "positives": len(answers) - self.negatives,
+            "true_positives": int((passed & ~self.is_negative).sum()),
         }
 
 

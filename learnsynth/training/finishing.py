@@ -16,8 +16,8 @@ from learnsynth.training.options import Options
 from learnsynth.training.preparing import Prepared
 from learnsynth.training.rejecting import Rejection
 
-# A circuit that was cut below this share needs its accuracy estimated again.
-_CUT_HARD = 0.8
+# A circuit that was resized beyond this ratio needs its accuracy estimated again.
+_RESIZED = 0.8
 # What "more logic" is tried with, where a learner was held to the budget from the start.
 _MUCH_MORE, _FEWEST_MORE = 8, 200
 
@@ -34,7 +34,8 @@ class Finished:
         entry, final = self.entry, self.final
         if self.search.start is entry.candidate:
             return entry.with_candidate(final.candidate)
-        if final.candidate.size >= _CUT_HARD * entry.size:
+        smaller, larger = sorted([self.search.start.size, final.candidate.size])
+        if smaller >= _RESIZED * larger and final.depth_asked == entry.problem.goal.max_depth:
             return entry
         return entry.with_candidate(entry.candidate.resize(final.candidate.size, final.depth_asked))
 

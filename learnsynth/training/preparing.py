@@ -13,7 +13,7 @@ from learnsynth.data.labels import class_named
 from learnsynth.data.ports import Ports
 from learnsynth.data.rows import Rows
 from learnsynth.data.schema import Schema
-from learnsynth.data.split import Split, split_rows
+from learnsynth.data.split import Holdout, Split, split_rows
 from learnsynth.data.weights import (
     balancing_weights,
     checked_weights,
@@ -21,7 +21,7 @@ from learnsynth.data.weights import (
     named_class_weights,
 )
 from learnsynth.design.design import Design
-from learnsynth.design.recoding import recoded
+from learnsynth.design.recoding import fit_outputs
 from learnsynth.learners.problem import Problem
 from learnsynth.training.options import Options
 
@@ -43,9 +43,13 @@ class Prepared:
 
     def at_ports(self, design: Design) -> Design:
         """From a design whose `y` is the class index, to one that gives what the ports fix."""
-        if not self.schema.classes:
-            return design
-        return recoded(design, *self.ports.answer_port(self.schema.classes))
+        return fit_outputs(design, self.ports, self.positive)
+
+    @property
+    def calibration(self) -> Holdout:
+        """The rows that set a threshold, each counted once: the estimate's, or else all."""
+        rows = self.split.all_fitted
+        return (self.split.estimate or Holdout(rows, np.arange(len(rows)), "row")).unweighted()
 
     def problem(self, options: Options, stop: Stop) -> Problem:
         return Problem(
@@ -90,13 +94,14 @@ class Encoded:
         pa.default_memory_pool().release_unused()
         if exact:
             rows = self.rows + self.valid
-            split = Split(rows.values, rows, rows, None, None)
+            split = Split(rows.values, rows, rows)
         else:
             split = split_rows(
                 self.rows,
                 self.schema.encoding,
                 options.seed,
-                by_time=options.split == "time",
+                method=options.split,
+                has_classes=self.patterns is None,
                 groups=self.groups,
                 valid=self.valid or None,
                 calibrating=options.first_given("max_fpr", "reject_rate") is not None,

@@ -16,7 +16,7 @@ from learnsynth.training.preparing import Prepared
 
 @dataclass(frozen=True)
 class Rejection:
-    """The weights of `rows` count copies."""
+    """Each of `rows` has the weight 1."""
 
     rows: Rows
     held_out: bool
@@ -67,8 +67,7 @@ class Rejection:
 def rejection_of(prepared: Prepared, options: Options) -> Rejection | None:
     if options.reject_rate is None:
         return None
-    rows, held_out = prepared.split.calibration, prepared.split.estimate is not None
-    assert rows is not None
+    rows, held_out = prepared.calibration.rows, prepared.split.estimate is not None
     if not held_out:
         log.warning("no rows could be held out, so --reject-rate is set on the training rows")
     return Rejection(rows, held_out, options.reject_rate)

@@ -6,9 +6,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from learnsynth.base.cancel import Stop
 from learnsynth.base.errors import InputError
 from learnsynth.base.progress import task
+from learnsynth.data.rows import row_hashes
 from learnsynth.learners.problem import Scoring, as_doubting
 from learnsynth.training.calibrating import WorkingPoint, at_working_point
 from learnsynth.training.choosing import (
@@ -28,14 +31,15 @@ from learnsynth.training.preparing import Prepared
 from learnsynth.training.race import Race, run_race
 from learnsynth.training.rejecting import only_vote_can_reject, rejection_of
 from learnsynth.training.settling import settled
-from learnsynth.training.tallying import tally
+from learnsynth.training.tallying import estimate, tally
 
 # Estimates of two learners that are this close do not tell which circuit is smaller.
 _TOO_CLOSE_TO_CALL = 1.3
 
 _NOTHING_LEARNED = (
     "No learner beat the most common class by more than chance, so the circuit is a constant "
-    "that always gives that class. More rows or other inputs may help."
+    "that always gives that class. More rows or other inputs may help. If the rows are a table "
+    "that is to be met, --min-accuracy 1 fits every one."
 )
 
 Finisher = Callable[[Entry], Finished]
@@ -66,7 +70,6 @@ def learn_sample(prepared: Prepared, options: Options, stop: Stop) -> Outcome:
         finish, uncut=uncut, prepared=prepared, options=options, point=point, rejection=rejection
     )
 
-    unsettled = None
     # A tree learner that is named has chosen its own size, on the same rows.
     has_choice = options.min_accuracy is not None or options.learner in ("auto", "vote")
     if problem.goal.limit is not None or not has_choice:
@@ -80,13 +83,10 @@ def learn_sample(prepared: Prepared, options: Options, stop: Stop) -> Outcome:
         elif problem.goal.is_bounded:
             winner = _best_built(rungs, knee, finisher)
         else:
-            unsettled = knee(rungs)
-            winner = finisher(settled(unsettled, entries, prepared.split.last_fit))
-    # Settling sees the rows of the estimate, so that is of the choice that did not.
-    estimated = unsettled or winner.as_built
-    figures = _figures(winner, estimated, race, rungs, prepared, point) | {
+            winner = finisher(settled(knee(rungs), entries))
+    figures = _figures(winner, race, rungs, prepared, point) | {
         "stopped_by": stop.reason,
-        "notes": notes,
+        "notes": [*prepared.split.remarks, *notes],
     }
     if rejection is not None:
         final = as_doubting(at_working_point(winner.final.candidate, point))
@@ -98,9 +98,8 @@ def learn_sample(prepared: Prepared, options: Options, stop: Stop) -> Outcome:
 def _working_point(prepared: Prepared, options: Options) -> WorkingPoint | None:
     if options.max_fpr is None or prepared.positive is None:
         return None
-    rows, held_out = prepared.split.calibration, prepared.split.estimate is not None
-    assert rows is not None
-    point = WorkingPoint(rows, held_out, prepared.positive, options.max_fpr)
+    held_out = prepared.split.estimate is not None
+    point = WorkingPoint(prepared.calibration, held_out, prepared.positive, options.max_fpr)
     point.warn_unless_promised()
     return point
 
@@ -144,7 +143,6 @@ def _smallest_built(
 
 def _figures(
     winner: Finished,
-    estimated: Entry,
     race: Race,
     rungs: Sequence[Entry],
     prepared: Prepared,
@@ -161,30 +159,34 @@ def _figures(
             "estimated_size": entry.size,
         }
 
-    estimate = None
-    if split.estimate is not None and point is None:
-        estimate = problem.accuracy_of(estimated.candidate, split.estimate)
+    fitted = split.all_fitted
+    training = tally(problem, fitted, design.answers(fitted.values), prepared.weighted)
+    is_refitted = built.candidate is not final.candidate or bool(split.folds)
+    estimated = None if point else estimate(built, split, prepared.weighted, is_refitted)
+    if point is not None:
+        built = built.with_candidate(at_working_point(built.candidate, point))
     curve = curve_of(rungs)
     if curve and not any(each is winner.entry for each in curve):
         curve = sorted([*curve, winner.entry], key=lambda each: each.size)
     entries = sorted(race.entries.values(), key=lambda each: each.learner != built.learner)
     return {
-        "train_accuracy": problem.accuracy(
-            design.answers(split.all_fitted.values), split.all_fitted
-        ),
+        "train_accuracy": training["accuracy"],
         "validation_accuracy": built.validation_accuracy if has_valid else None,
-        "estimated_accuracy": estimate,
+        "estimated_accuracy": estimated and estimated["accuracy"],
         "weighted": prepared.weighted,
-        "own_rows": tally(prepared, problem, design, None if point else estimated.candidate),
+        "own_rows": estimated or {"of": "training", "rows": len(fitted), **training},
+        "split": split.method,
         "distinct_rows": {
             "fit": len(split.train),
             "validation": len(split.valid) if has_valid else 0,
-            "estimate": len(split.estimate or ()),
+            "estimate": len(np.unique(row_hashes(split.estimate.rows.values)))
+            if split.estimate
+            else 0,
         },
         "settings": final.candidate.settings if isinstance(final.candidate, Scoring) else {},
         "race": list(map(described, entries)),
         "passed_over": race.passed_over,
         "curve": [described(each) | {"chosen": each is winner.entry} for each in curve],
         "measurements": winner.search.figures,
-        "working_point": point and point.figures(design.answers(point.rows.values)),
+        "working_point": point and point.figures(design.answers(point.holdout.rows.values)),
     }

@@ -6,7 +6,6 @@ misses shows only among all the rows.
 
 from collections.abc import Sequence
 
-from learnsynth.data.rows import Rows
 from learnsynth.learners.bitwise import Bitwise
 from learnsynth.learners.estimates import size_of_gates
 from learnsynth.training.entries import Entry
@@ -18,8 +17,11 @@ _CLEAN, _MORE_ERRORS = 0.02, 4
 _GATES_PER_ERROR = 4
 
 
-def settled(knee: Entry, entries: Sequence[Entry], rows: Rows | None) -> Entry:
-    """The contender whose last fit gives the shortest description of `rows`: gates and errors."""
+def settled(knee: Entry, entries: Sequence[Entry]) -> Entry:
+    """The contender whose refit gives the shortest description of the rows: gates and errors.
+
+    The rows of the estimate stay out, so that it holds for the contender that is kept.
+    """
     problem = knee.problem
 
     def contends(entry: Entry) -> bool:
@@ -27,14 +29,10 @@ def settled(knee: Entry, entries: Sequence[Entry], rows: Rows | None) -> Entry:
         return is_close and isinstance(entry.candidate, Bitwise)
 
     others = [each for each in entries if each is not knee and contends(each)]
-    if (
-        rows is None
-        or problem.stop
-        or not others
-        or not contends(knee)
-        or knee.errors > _MORE_ERRORS
-    ):
+    is_clean = contends(knee) and knee.errors <= _MORE_ERRORS
+    if problem.exact or problem.stop or not others or not is_clean:
         return knee
+    rows = problem.train + problem.valid
 
     def description(entry: Entry) -> int:
         fitted = last_fit(entry, rows)

@@ -1,0 +1,64 @@
+"""Confidence intervals and bounds for a share of rows, where only units of rows are independent."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+
+CONFIDENCE = 0.95
+_NORMAL = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
+
+
+def effective_count(masses: np.ndarray) -> float:
+    """Kish's number of equal units that tell as much as units of these weights."""
+    return float(masses.sum() ** 2 / np.square(masses).sum()) if masses.any() else 0.0
+
+
+def interval(
+    hits: np.ndarray, weights: np.ndarray, units: np.ndarray, inflation: float = 1
+) -> list[float]:
+    """The two-sided interval of the weighted share of `hits`. All three have shape (rows,).
+
+    It is Wilson's, for the number of independent rows that would vary as the units do (Korn and
+    Graubard). That is never more than the rows, nor fewer than the units. `inflation` multiplies
+    the variance.
+    """
+    places = np.unique(units, return_inverse=True)[1]
+    masses, share = np.bincount(places, weights), float(np.average(hits, weights=weights))
+    count, rows = effective_count(masses), effective_count(weights)
+    if 1 < count < rows and 0 < share < 1:
+        residuals = (np.bincount(places, weights * hits) - share * masses) / masses.sum()
+        variance = np.square(residuals).sum() * count / (count - 1)
+        design_effect = max(1, variance * rows / (share * (1 - share)))
+        count = max(count, rows / design_effect * (_NORMAL / _student(count - 1)) ** 2)
+    return wilson_interval(share, count / inflation)
+
+
+def _student(degrees: float) -> float:
+    """Student's quantile for `_NORMAL`, by its series, as SciPy is slow to load."""
+    z = _NORMAL
+    return z + (z**3 + z) / (4 * degrees) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * degrees**2)
+
+
+def wilson_interval(share: float, count: float) -> list[float]:
+    prior = _NORMAL**2 / count
+    reach = math.sqrt(prior * share * (1 - share) + prior**2 / 4)
+    return [
+        min(1.0, max(0.0, (share + prior / 2 + side * reach) / (1 + prior))) for side in (-1, 1)
+    ]
+
+
+def allowed_errors(count: int, rate: float) -> int | None:
+    """The most errors in `count` trials whose one-sided Clopper-Pearson bound is within `rate`.
+
+    None if even no error at all would not show it.
+    """
+    if rate == 1:
+        return count
+    if rate == 0:
+        return None
+    errors = np.arange(math.floor(count * rate))
+    ratios = np.log((count - errors) / (errors + 1) * rate / (1 - rate))
+    probabilities = np.exp(count * math.log1p(-rate) + np.concatenate([[0], np.cumsum(ratios)]))
+    unlikely = int((np.cumsum(probabilities) <= 1 - CONFIDENCE).sum())
+    return unlikely - 1 if unlikely else None
