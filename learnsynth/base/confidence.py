@@ -29,7 +29,8 @@ def interval(
     if 1 < count < rows and 0 < share < 1:
         residuals = (np.bincount(places, weights * hits) - share * masses) / masses.sum()
         variance = np.square(residuals).sum() * count / (count - 1)
-        design_effect = max(1, variance * rows / (share * (1 - share)))
+        # A few units may agree by luck, so they are taken to differ at least a little.
+        design_effect = max(1, variance * rows / (share * (1 - share)), rows / (2 * count**2))
         count = max(count, rows / design_effect * (_NORMAL / _student(count - 1)) ** 2)
     return wilson_interval(share, count / inflation)
 
