@@ -142,6 +142,7 @@ def test_a_field_may_saturate():
         ("pq", "pqr", 0, True, True),
         ("pq", "pqr", None, True, False),
         ("pqr", "pqr", None, False, False),
+        ("pqr", "", None, False, True),
     ],
 )
 def test_a_score_is_extended_or_saturated(width, classes, codes, positive, margin_signed, signed):
@@ -152,8 +153,8 @@ def test_a_score_is_extended_or_saturated(width, classes, codes, positive, margi
         ports=(y, Port("score", 5, margin_signed)),
         netlist=builder.finish([0] * y.width + [builder.input(bit) for bit in range(5)]),
     )
-    given = {"y": {"codes": {name: ord(name) for name in codes}}, "score": {"width": width}}
-    fitted = fit_outputs(design, Ports.of(given), positive)
+    given = {"width": 7, "codes": {name: ord(name) for name in codes}}
+    fitted = fit_outputs(design, Ports.of({"y": given, "score": {"width": width}}), positive)
     assert fitted.ports == (Port("y", 7), Port("score", width, signed))
 
     margins = [x - 32 * (margin_signed and x >= 16) for x in range(32)]

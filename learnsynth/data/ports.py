@@ -108,7 +108,7 @@ class Ports:
         if not self.class_codes:
             if classes and self != Ports():
                 log.warning(
-                    "--ports has no [y] codes, so the outputs stay in place only while the "
+                    "--ports has no [y] codes, so retraining keeps y as it is only while the "
                     "classes are %s",
                     listing(classes),
                 )

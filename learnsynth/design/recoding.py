@@ -21,8 +21,11 @@ def fit_outputs(design: Design, ports: Ports, positive: int | None) -> Design:
     design = recoded(design, *ports.answer_port(classes))
     if not (design.has_score and ports.score_width):
         return design
-    # The listed classes decide the sign, as some of them may have no training row.
-    signed = positive is not None or len(ports.class_codes or classes) == 2
+    # Not by the classes that occur: a y that has only a width may get two of them or more.
+    may_be_binary = len(ports.class_codes or classes) == 2 or (
+        ports.y_width > 0 and not ports.class_codes
+    )
+    signed = positive is not None or may_be_binary
     return _with_score(design, Port(SCORE, ports.score_width, signed))
 
 
@@ -57,7 +60,7 @@ def _with_score(design: Design, port: Port) -> Design:
     if old.signed and not port.signed:
         # Between two classes, the winner's lead is the absolute margin.
         bits = add_up(builder, [[builder.xor(bit, bits[-1]) for bit in bits[:-1]], bits[-1:]])
-    sign = bits[-1] if port.signed else FALSE
+    sign = bits[-1] if old.signed and port.signed else FALSE
     kept = port.width - port.signed
     bits += [sign] * (kept - len(bits))
     overflow = builder.any(builder.xor(bit, sign) for bit in bits[kept:])

@@ -40,21 +40,23 @@ class Wire:
 def instance_template(design: Design, wrapper: Wrapper, interface: Interface) -> str:
     encoding = design.schema.encoding
     takes_a_row = wrapper.kind not in ("axi", "pixels") and not is_uniform_array(encoding)
-    wires = _wires(encoding, interface) if takes_a_row else []
+    data_inputs = set(interface.inputs)
+    others = [(port, is_input) for port, is_input in interface.ports() if port not in data_inputs]
+    taken = {"x", "learned__circuit", f"{interface.module}_clamped", *(p.name for p, _ in others)}
+    wires = _wires(encoding, taken) if takes_a_row else []
     return render(
         "instance.v",
         design=design,
         wrapper=wrapper,
         interface=interface,
         wires=wires if any(each.is_clamped or each.flag for each in wires) else [],
+        others=others,
         gaps=list(_gaps(encoding.layout, encoding.width)),
         tdata=_tdata(design, wrapper.axi_width) if wrapper.kind == "axi" else None,
     )
 
 
-def _wires(encoding: Encoding, interface: Interface) -> list[Wire]:
-    others = (port.name for port, _ in interface.ports() if port not in interface.inputs)
-    taken = {"x", "learned__circuit", f"{interface.module}_clamped", *others}
+def _wires(encoding: Encoding, taken: set[str]) -> list[Wire]:
     named = list(zip(encoding.layout, field_names(encoding.layout, taken), strict=True))
     flags = {field.name: name for field, name in named if field.kind == "missing"}
     return [
