@@ -68,8 +68,8 @@ class Bench:
 class StreamBench(Bench):
     def __init__(self, dut: Any, job: dict[str, Any]) -> None:
         super().__init__(dut, job)
-        self.in_valid, self.in_ready = (dut[name] for name in job["intake"])
-        self.out_valid, self.out_ready = (dut[name] for name in job["outlet"])
+        self.in_valid, self.in_ready = (dut[name] for name in job["in_handshake"])
+        self.out_valid, self.out_ready = (dut[name] for name in job["out_handshake"])
         self.reset_port = dut[job["reset"]]
 
     async def reset(self) -> None:
@@ -148,8 +148,8 @@ class AxiBench(StreamBench):
 @cocotb.test()
 async def drive_words(dut: Any) -> None:
     job = json.loads(Path("job.json").read_text())
-    is_axi = job["intake"] and job["intake"][0].startswith("s_axis")
-    bench = (AxiBench if is_axi else StreamBench if job["intake"] else Bench)(dut, job)
+    is_axi = job["in_handshake"] and job["in_handshake"][0].startswith("s_axis")
+    bench = (AxiBench if is_axi else StreamBench if job["in_handshake"] else Bench)(dut, job)
     if job["clock"]:
         Clock(bench.clock, 10, "ns").start(start_high=False)
     seen: dict[str, Any] = {}

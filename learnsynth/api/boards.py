@@ -12,7 +12,7 @@ import serial
 from learnsynth.base.errors import InputError, ToolError
 from learnsynth.base.progress import task
 from learnsynth.design.design import Design
-from learnsynth.hdl.choices import BAUD, MOST_STAGES, ROUTING_SECONDS, check_positive
+from learnsynth.hdl.choices import BAUD, MAX_STAGES, ROUTING_SECONDS, check_positive
 from learnsynth.hdl.frames import identity
 from learnsynth.targets.boards import Board, find_board
 from learnsynth.targets.target import TARGETS
@@ -24,7 +24,7 @@ from learnsynth.verify.serial_host import check_board, longest_write
 if TYPE_CHECKING:
     from learnsynth.api.model import Model
 
-_FEWEST_CLOCKS_A_BIT, _BAUD_TOLERANCE = 4, 0.02
+_MIN_CYCLES_PER_BIT, _BAUD_TOLERANCE = 4, 0.02
 _SILENCE_SECONDS, _SIMULATED_SILENCE_SECONDS, _PROGRAMMING_SECONDS = 2, 600, 600
 # A pseudo-terminal ignores its rate, but on macOS it opens only at a standard one.
 _PSEUDO_TERMINAL_BAUD = 115_200
@@ -40,12 +40,12 @@ def bitstream(
     # `hil` needs none of these, and starts sooner without them.
     from learnsynth.backend.fpga import meet_clock, refuse_too_large, remedy
     from learnsynth.hdl.pipeline import Core
-    from learnsynth.hdl.server import Server, most_stages
+    from learnsynth.hdl.server import Server, max_stages
     from learnsynth.hdl.wrapping import in_levels, stages_for
 
     refuse_too_large(design, board)
     netlist = in_levels(design.netlist, TARGETS[board.target])
-    most = min(MOST_STAGES, most_stages(divisor))
+    most = min(MAX_STAGES, max_stages(divisor))
     routed = meet_clock(
         lambda stages: Server(design, Core(netlist, stages), divisor),
         netlist.depth,
@@ -114,7 +114,7 @@ def hil(
             port = opened.enter_context(virtual_port(chip, _divisor(board, built["baud"])))
             baud, timeout = _PSEUDO_TERMINAL_BAUD, timeout or _SIMULATED_SILENCE_SECONDS
         assert port is not None
-        baud = baud or _usual_baud(model)
+        baud = baud or _recorded_baud(model)
         if boards := [find_board(name) for name in model.report.get("bitstreams", {})]:
             _check_usb_baud(max(boards, key=lambda each: each.max_baud), baud)
         # The time that a batch takes on the line is no silence.
@@ -152,7 +152,7 @@ def _opened(port: str | os.PathLike[str], baud: int, timeout: float) -> serial.S
         ) from None
 
 
-def _usual_baud(model: "Model") -> int:
+def _recorded_baud(model: "Model") -> int:
     rates = {each["baud"] for each in model.report.get("bitstreams", {}).values()} or {BAUD}
     if len(rates) > 1:
         raise InputError(
@@ -172,11 +172,11 @@ def _built(model: "Model", board: Board) -> dict[str, Any]:
 
 
 def _divisor(board: Board, baud: int) -> int:
-    """The clocks of one bit on the line."""
+    """The UART's clock divisor: the clock cycles in one bit period."""
     check_positive("--baud", baud)
     _check_usb_baud(board, baud)
     clocks = board.clock_mhz * 1e6 / baud
-    if clocks < _FEWEST_CLOCKS_A_BIT or abs(round(clocks) / clocks - 1) > _BAUD_TOLERANCE:
+    if clocks < _MIN_CYCLES_PER_BIT or abs(round(clocks) / clocks - 1) > _BAUD_TOLERANCE:
         raise InputError(
             f"--baud: the {board.clock_mhz} MHz clock of {board.name} cannot make {baud}; "
             f"try {BAUD} or 115200"

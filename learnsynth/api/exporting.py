@@ -15,7 +15,7 @@ from learnsynth.design.design import Design
 from learnsynth.design.files import VERILOG
 from learnsynth.hdl.c_source import c_files
 from learnsynth.hdl.choices import FORMATS, ROUTING_SECONDS, Wrapper, WrapperOptions, check_positive
-from learnsynth.hdl.circuit import MOST_PORT_BITS, Circuit
+from learnsynth.hdl.circuit import MAX_PORT_BITS, Circuit
 from learnsynth.hdl.instance import instance_template
 from learnsynth.hdl.interface import Interface, interface_of
 from learnsynth.hdl.pipeline import Core
@@ -71,8 +71,8 @@ def plan_for(
     interface_of(design, options.with_stages(stages))  # Refuses a wrapper that does not suit.
     board = find_board(options.board) if options.board else None
     trained_for = find_target(model.report.get("budget", {}).get("target", "generic"))
-    usual = trained_for.name if trained_for.lut_inputs else "xilinx"
-    target = find_target(board.target if board else options.target or usual)
+    default = trained_for.name if trained_for.lut_inputs else "xilinx"
+    target = find_target(board.target if board else options.target or default)
     level_ns, mhz, routed = board.level_ns if board else target.level_ns, None, None
     if board:
         require_fpga_tools()
@@ -104,7 +104,7 @@ def to_amaranth(model: "Model", **options: Any) -> wiring.Component:
     settings, inputs = WrapperOptions(**options), model.design.netlist.inputs
     if settings.kind:
         return plan_for(model, settings).component()
-    if inputs > MOST_PORT_BITS:
+    if inputs > MAX_PORT_BITS:
         raise InputError(
             f"x has {inputs:,} bits, more than an Amaranth port can hold; "
             "use circuit.v through an Instance"
@@ -194,7 +194,7 @@ def _figures(plan: Plan, settings: WrapperOptions) -> dict[str, Any]:
         "module": interface.module,
         "stages": wrapper.stages,
         "latency": interface.latency,
-        "clocks_per_row": round(interface.clocks / interface.rows, 4),
+        "clocks_per_row": round(interface.initiation_interval, 4),
         "target": plan.target.name,
         **size,
         **{key: value for key, value in optional.items() if value},

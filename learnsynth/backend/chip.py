@@ -23,7 +23,7 @@ from learnsynth.tools.runner import failure, flow, workspace
 from learnsynth.tools.watching import Deadline
 from learnsynth.tools.yosys import run_yosys
 
-_DENSEST, _SPARSEST, _STEP = 0.85, 0.1, 0.8
+_MAX_DENSITY, _MIN_DENSITY, _STEP = 0.85, 0.1, 0.8
 _SUPPLIES = {"gnd": "1'b0", "vdd": "1'b1"}
 
 
@@ -120,8 +120,8 @@ def _mapped(design: Design, library: Path) -> tuple[bytes, bytes, dict[str, Any]
 
 def _densities(cells: int, tech: str) -> list[float]:
     """Learned logic has little locality, so its wires grow with the side of the die."""
-    densities = [min(_DENSEST, 5.5 * (METALS[tech] - 1) / math.sqrt(max(1, cells)))]
-    while densities[-1] * _STEP >= _SPARSEST:
+    densities = [min(_MAX_DENSITY, 5.5 * (METALS[tech] - 1) / math.sqrt(max(1, cells)))]
+    while densities[-1] * _STEP >= _MIN_DENSITY:
         densities.append(densities[-1] * _STEP)
     return [round(each, 2) for each in densities]
 
@@ -142,7 +142,7 @@ def _place_and_route(
                 update(f"routing, {found[1]} nets to go")
             elif found := re.match(r"Failed net routes: (\d+)", line):
                 failures.append(int(found[1]))
-                if may_give_up and _is_hopeless(failures):
+                if may_give_up and _has_stalled(failures):
                     raise _Congested
 
         update("placing")
@@ -159,6 +159,6 @@ def _place_and_route(
         return (folder / "chip_route.def").read_text(), int(final[1] or 0)
 
 
-def _is_hopeless(failures: list[int]) -> bool:
-    """A route that will end halves its failed nets in a round or two, and a lost one runs long."""
+def _has_stalled(failures: list[int]) -> bool:
+    """Whether the last pass left most of the failed nets. A route that converges halves them."""
     return len(failures) > 1 and failures[-1] > max(10, 0.7 * failures[-2])

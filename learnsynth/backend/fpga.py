@@ -18,7 +18,7 @@ from learnsynth.backend.spares import add_spares
 from learnsynth.base.errors import InputError, ToolError
 from learnsynth.base.progress import log, task
 from learnsynth.design.design import Design
-from learnsynth.hdl.choices import MOST_STAGES
+from learnsynth.hdl.choices import MAX_STAGES
 from learnsynth.hdl.tops import OnBoard
 from learnsynth.targets.boards import Board
 from learnsynth.tools.abc import count_luts
@@ -56,7 +56,7 @@ class Routed:
 
 
 def refuse_too_large(design: Design, board: Board) -> None:
-    """By a quick count that is on the low side, before any long work."""
+    """Raise `InputError` if a quick, low estimate of the cells already exceeds the board's."""
     luts, stored = count_luts(design.aiger(), 4), len(design.netlist.used_inputs)
     if luts + stored + _WRAPPER_CELLS > board.cells:
         share = (board.cells - _WRAPPER_CELLS) / (luts + stored)
@@ -79,9 +79,9 @@ def meet_clock(
     board: Board,
     mhz: float,
     deadline: Deadline,
-    most_stages: int = MOST_STAGES,
+    max_stages: int = MAX_STAGES,
 ) -> Routed:
-    """`make` gives the design with so many stages, from `stages` up, of `depth` levels in all."""
+    """Route `make(stages)`, a pipeline of `depth` LUT levels, adding stages to meet `mhz`."""
     while True:
         routed = route(make(stages), stages, board, mhz, deadline)
         if routed.fmax_mhz >= mhz:
@@ -89,7 +89,7 @@ def meet_clock(
         levels = -(-depth // stages)
         levels = min(levels - 1, max(1, math.floor((levels + 1) * routed.fmax_mhz / mhz) - 1))
         log.info("With %d stage(s) it reaches %.1f of %g MHz", stages, routed.fmax_mhz, mhz)
-        if levels < 1 or (stages := -(-depth // levels)) > most_stages:
+        if levels < 1 or (stages := -(-depth // levels)) > max_stages:
             raise ToolError(
                 f"no pipeline reaches {mhz:g} MHz on {board.name}: {routed.stages} stage(s) give "
                 f"{routed.fmax_mhz:.1f} MHz; try a smaller circuit"
@@ -99,7 +99,7 @@ def meet_clock(
 def route(
     inner: wiring.Component, stages: int, board: Board, mhz: float, deadline: Deadline
 ) -> Routed:
-    """`inner` has the ports `rx` and `tx`."""
+    """Synthesise, place, route and pack `inner`, which has the ports `rx` and `tx`."""
     platform = _platform(board, mhz)
     with task(f"Building for {board.name} with {stages} stage(s)") as update:
         options = _OPTIONS[board.target]

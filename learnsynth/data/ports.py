@@ -21,7 +21,7 @@ from learnsynth.data.fields import Field, Kind, check_layout
 from learnsynth.data.guessing import guess_notation
 from learnsynth.data.readers.files import as_utf8, read_bytes
 
-_WIDEST_ANSWER, _DEFAULT_SCORE_WIDTH = 63, 16
+_MAX_OUTPUT_WIDTH, _DEFAULT_SCORE_WIDTH = 63, 16
 _SECTIONS = {"x": dict, "fields": dict, "y": dict, "score": dict}
 _FIELD_KEYS = {
     "column": (str, int),
@@ -139,7 +139,7 @@ class Ports:
 
 def check_codes(codes: Collection[int], width: int) -> None:
     """The class codes of `y`. Raises `ValueError` with the first fault."""
-    width = min(width, _WIDEST_ANSWER)
+    width = min(width, _MAX_OUTPUT_WIDTH)
     if not all(type(code) is int and 0 <= code < 1 << width for code in codes):
         raise ValueError(f"the codes of y must be whole numbers that fit {width} bits")
     if len(set(codes)) < len(codes):
@@ -160,13 +160,13 @@ def _parsed(given: Mapping[str, Any]) -> Ports:
     needed = max((each.position + each.width for each in fields), default=0)
     if not needed <= x.get("width", needed) <= LIMITS["input bits"]:
         raise ValueError(f"the width of x must be from {needed} to {LIMITS['input bits']:,}")
-    if not 1 <= y.get("width", 1) <= _WIDEST_ANSWER:
-        raise ValueError(f"the width of y must be from 1 to {_WIDEST_ANSWER}")
+    if not 1 <= y.get("width", 1) <= _MAX_OUTPUT_WIDTH:
+        raise ValueError(f"the width of y must be from 1 to {_MAX_OUTPUT_WIDTH}")
     # One signed bit could not tell a positive score from 0.
-    if not 2 <= (score_width := score.get("width", _DEFAULT_SCORE_WIDTH)) <= _WIDEST_ANSWER:
-        raise ValueError(f"the width of score must be from 2 to {_WIDEST_ANSWER}")
+    if not 2 <= (score_width := score.get("width", _DEFAULT_SCORE_WIDTH)) <= _MAX_OUTPUT_WIDTH:
+        raise ValueError(f"the width of score must be from 2 to {_MAX_OUTPUT_WIDTH}")
     codes = _codes(y)
-    check_codes(codes.values(), y.get("width", _WIDEST_ANSWER))
+    check_codes(codes.values(), y.get("width", _MAX_OUTPUT_WIDTH))
     try:
         json.dumps(given)
     except TypeError:

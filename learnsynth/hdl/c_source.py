@@ -68,7 +68,7 @@ def c_files(design: Design) -> dict[str, str]:
 
 
 def _members(encoding: Encoding) -> list[Member]:
-    """One for each field that has a value."""
+    """The members of the row's struct: one for each field but the missing-value flags."""
     valued = [each for each in encoding.layout if each.kind != "missing"]
     types = [_type_of(each) for each in valued]
     are_bytes = all(

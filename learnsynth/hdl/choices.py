@@ -14,7 +14,7 @@ WRAPPERS = ("pipeline", "fields", "stream", "axi", "pixels")
 FORMATS = ("verilog", "blif", "rtlil", "c", "instance", "constraints", "bench")
 TARGET_NAMES = ("ice40", "ecp5", "xilinx", "generic")
 AXI_WIDTH, BAUD, ROUTING_SECONDS = 32, 1_000_000, 900
-MOST_STAGES, _MOST_AXI_BITS, _LONGEST_SIDE = 256, 4096, 16_384
+MAX_STAGES, _MAX_AXI_BITS, _MAX_IMAGE_SIDE = 256, 4096, 16_384
 
 
 @dataclass(frozen=True)
@@ -84,8 +84,8 @@ class WrapperOptions:
     def _check_timing(self) -> None:
         if self.pipeline is not None and self.clock is not None:
             raise InputError("--pipeline and --clock both set the stages; give one of them")
-        if self.pipeline is not None and not _is_whole(self.pipeline, 1, MOST_STAGES):
-            raise InputError(f"--pipeline must be from 1 to {MOST_STAGES}, not {self.pipeline}")
+        if self.pipeline is not None and not _is_whole(self.pipeline, 1, MAX_STAGES):
+            raise InputError(f"--pipeline must be from 1 to {MAX_STAGES}, not {self.pipeline}")
         if self.clock is not None:
             check_positive("--clock", self.clock)
             if self.target and not find_target(self.target).level_ns:
@@ -95,18 +95,20 @@ class WrapperOptions:
         width, size = self.axi_width, self.image_size
         if width is not None and self.wrapper != "axi":
             raise InputError("--axi-width goes with --wrapper axi")
-        if width is not None and (not _is_whole(width, 8, _MOST_AXI_BITS) or width % 8):
+        if width is not None and (not _is_whole(width, 8, _MAX_AXI_BITS) or width % 8):
             raise InputError(
-                f"--axi-width must be a multiple of 8 up to {_MOST_AXI_BITS}, not {width}"
+                f"--axi-width must be a multiple of 8 up to {_MAX_AXI_BITS}, not {width}"
             )
         if (size is None) == (self.wrapper == "pixels"):
             raise InputError("--wrapper pixels and --image-size WIDTHxHEIGHT go together")
         if size is not None and not (
             isinstance(size, Sequence)
             and len(size) == 2
-            and all(_is_whole(side, 1, _LONGEST_SIDE) for side in size)
+            and all(_is_whole(side, 1, _MAX_IMAGE_SIDE) for side in size)
         ):
-            raise InputError(f"--image-size is a width and a height, each up to {_LONGEST_SIDE:,}")
+            raise InputError(
+                f"--image-size is a width and a height, each up to {_MAX_IMAGE_SIDE:,}"
+            )
 
 
 def check_positive(flag: str, value: object) -> None:

@@ -12,9 +12,9 @@ from learnsynth.design.design import Design, Port
 from learnsynth.logic.netlist import Netlist
 from learnsynth.logic.tables import best_split, ones, support
 
-MOST_PORT_BITS = (1 << 16) - 2
+MAX_PORT_BITS = (1 << 16) - 2
 # Amaranth walks expressions recursively, and a shared one once for each reader.
-_MOST_NESTING = 8
+_MAX_NESTING = 8
 # Its search for loops recurses along a path, through each node's multiplexers, inverter and wire.
 _CALLS_PER_LEVEL, _CALLS_TO_SPARE = 8, 200
 
@@ -52,7 +52,7 @@ class Circuit(wiring.Component):
         for net, (table, fanins, _) in netlist.nodes():
             values[net] = _expression(table, [values[fanin] for fanin in fanins])
             nesting[net] = 1 + max(nesting[fanin] for fanin in fanins)
-            if readers[net] > 1 or nesting[net] >= _MOST_NESTING or len(fanins) > 2:
+            if readers[net] > 1 or nesting[net] >= _MAX_NESTING or len(fanins) > 2:
                 wire = Signal(name=f"n{net}")
                 module.d.comb += wire.eq(values[net])
                 values[net], nesting[net] = wire, 0

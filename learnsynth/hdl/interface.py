@@ -19,7 +19,8 @@ class Handshake(NamedTuple):
 @dataclass(frozen=True)
 class Interface:
     """`inputs` and `outputs` carry data. With nothing stalled, the first word comes out `latency`
-    clocks after the first went in, and `rows` rows take `clocks` clocks.
+    cycles after the first went in, and a new row starts every `initiation_interval` cycles on
+    average.
     """
 
     module: str
@@ -30,18 +31,17 @@ class Interface:
     enable: str | None = None
     reset: str | None = None
     resets_low: bool = False
-    intake: Handshake | None = None
-    outlet: Handshake | None = None
-    rows: int = 1
-    clocks: int = 1
+    in_handshake: Handshake | None = None
+    out_handshake: Handshake | None = None
+    initiation_interval: float = 1.0
 
     def ports(self, with_clock: bool = True) -> Iterator[tuple[Port, bool]]:
         """Each port in order, and whether it is an input."""
         controls = (self.clock, self.reset, self.enable) if with_clock else (self.enable,)
         yield from ((Port(name, 1), True) for name in controls if name)
         for handshake, data, inward in (
-            (self.intake, self.inputs, True),
-            (self.outlet, self.outputs, False),
+            (self.in_handshake, self.inputs, True),
+            (self.out_handshake, self.outputs, False),
         ):
             if handshake:
                 yield Port(handshake.valid, 1), inward
@@ -61,8 +61,13 @@ def interface_of(design: Design, wrapper: Wrapper, module: str | None = None) ->
         return replace(plain, clock="clk", enable="ce") if wrapper.stages else plain
     if wrapper.kind == "axi":
         return _axi(design, plain, wrapper.axi_width)
-    intake, outlet = Handshake("in_valid", "in_ready"), Handshake("out_valid", "out_ready")
-    stream = replace(plain, clock="clk", reset="rst", intake=intake, outlet=outlet)
+    in_handshake, out_handshake = (
+        Handshake("in_valid", "in_ready"),
+        Handshake("out_valid", "out_ready"),
+    )
+    stream = replace(
+        plain, clock="clk", reset="rst", in_handshake=in_handshake, out_handshake=out_handshake
+    )
     return stream if wrapper.kind == "stream" else _pixels(design, stream, *wrapper.image_size)
 
 
@@ -92,9 +97,9 @@ def _axi(design: Design, plain: Interface, width: int) -> Interface:
         clock="aclk",
         reset="aresetn",
         resets_low=True,
-        intake=Handshake("s_axis_tvalid", "s_axis_tready"),
-        outlet=Handshake("m_axis_tvalid", "m_axis_tready"),
-        clocks=sum(beats) - 1,
+        in_handshake=Handshake("s_axis_tvalid", "s_axis_tready"),
+        out_handshake=Handshake("m_axis_tvalid", "m_axis_tready"),
+        initiation_interval=float(sum(beats) - 1),
     )
 
 
@@ -109,6 +114,5 @@ def _pixels(design: Design, stream: Interface, width: int, height: int) -> Inter
         inputs=(Port("pixel", window.bits),),
         outputs=(*design.ports, Port("out_last", 1)),
         latency=lag + 2 + stream.latency,
-        rows=width * height,
-        clocks=width * height + lag,
+        initiation_interval=(width * height + lag) / (width * height),
     )

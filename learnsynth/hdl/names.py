@@ -8,7 +8,7 @@ from importlib import resources
 
 from learnsynth.data.fields import Field
 
-_LONGEST = 64
+_MAX_NAME_LENGTH = 64
 
 
 @cache
@@ -51,7 +51,7 @@ def c_string(text: str) -> str:
 
 def _plain(text: str) -> str:
     letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
-    return re.sub("[^A-Za-z0-9]+", "_", letters)[:_LONGEST].strip("_") or "field"
+    return re.sub("[^A-Za-z0-9]+", "_", letters)[:_MAX_NAME_LENGTH].strip("_") or "field"
 
 
 def _distinct(wishes: Iterable[str], taken: Collection[str]) -> list[str]:

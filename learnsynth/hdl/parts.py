@@ -23,11 +23,11 @@ def pick(index: Value, options: Sequence[Value]) -> Value:
 
 
 def words(value: Value, width: int, signed: bool = False) -> list[Value]:
-    """Lowest first. The last is filled with zeros, or if `signed` with the top bit."""
+    """`value` in words of `width` bits, lowest first, zero-extended or sign-extended to fit."""
     padded = Cat(value, (value[-1] if signed else Const(0, 1)).replicate(-len(value) % width))
     return [padded[start : start + width] for start in range(0, len(value), width)]
 
 
 def counter_bits(count: int) -> int:
-    """For the numbers below `count`. Verilog has no vector of no bits."""
+    """The width of a counter from 0 to `count - 1`; at least 1, as Verilog has no empty vector."""
     return max(1, (count - 1).bit_length())

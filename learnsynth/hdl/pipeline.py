@@ -7,7 +7,7 @@ from amaranth.lib import wiring
 
 from learnsynth.base.errors import InputError
 from learnsynth.design.design import Port
-from learnsynth.hdl.circuit import MOST_PORT_BITS, Circuit
+from learnsynth.hdl.circuit import MAX_PORT_BITS, Circuit
 from learnsynth.hdl.interface import Interface
 from learnsynth.logic.netlist import Netlist
 from learnsynth.logic.pipelining import cut
@@ -22,9 +22,9 @@ class Core(wiring.Component):
     def __init__(self, netlist: Netlist, stages: int) -> None:
         self.stages, self.bits = stages, netlist.used_inputs.tolist() or [0]
         self._parts = cut(netlist, max(1, stages))
-        if (widest := max(part.inputs for part in self._parts)) > MOST_PORT_BITS:
+        if (widest := max(part.inputs for part in self._parts)) > MAX_PORT_BITS:
             raise InputError(
-                f"a stage would hold {widest:,} bits, and a wrapper can hold {MOST_PORT_BITS:,}; "
+                f"a stage would hold {widest:,} bits, and a wrapper can hold {MAX_PORT_BITS:,}; "
                 "train with a smaller budget"
             )
         x, y = wiring.In(len(self.bits)), wiring.Out(len(netlist.outputs))

@@ -13,7 +13,7 @@ from learnsynth.hdl.store import BitStore
 from learnsynth.hdl.uart import Receiver, Transmitter
 
 
-def most_stages(divisor: int) -> int:
+def max_stages(divisor: int) -> int:
     """The core never stops, and must have its answer by the time that the CRC has come."""
     return 10 * frames.CRC_BYTES * divisor
 

@@ -7,7 +7,7 @@ from learnsynth.hdl.pipeline import Core, Wrapped
 
 
 class Flow(wiring.Component):
-    """A row a clock through a core, with a tag that comes out beside its answer.
+    """A core with a skid buffer and an initiation interval of 1. A tag travels with each row.
 
     `in_ready` comes from a register, so no path leads from `out_ready` to every stage's enable.
     """

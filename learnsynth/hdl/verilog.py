@@ -8,7 +8,7 @@ from amaranth.back import rtlil
 from amaranth.lib import wiring
 
 from learnsynth.design.design import Design
-from learnsynth.hdl.circuit import MOST_PORT_BITS, Circuit
+from learnsynth.hdl.circuit import MAX_PORT_BITS, Circuit
 from learnsynth.hdl.interface import Interface
 from learnsynth.hdl.templates import render
 from learnsynth.tools.rtlil import rtlil_to_verilog
@@ -19,7 +19,7 @@ _CORE_PORT_BITS = 1024
 
 def to_verilog(design: Design) -> str:
     """With the top module `design.name`."""
-    if design.netlist.inputs <= MOST_PORT_BITS:
+    if design.netlist.inputs <= MAX_PORT_BITS:
         return _BANNER + convert(Circuit.of(design), design.name)
 
     # Amaranth cannot hold so wide a port, so a shell hands the bits that are read to a core.

@@ -5,8 +5,8 @@ import math
 from learnsynth.base.errors import InputError
 from learnsynth.design.design import Design
 from learnsynth.hdl.axi import AxiStream
-from learnsynth.hdl.choices import MOST_STAGES, Wrapper
-from learnsynth.hdl.circuit import MOST_PORT_BITS
+from learnsynth.hdl.choices import MAX_STAGES, Wrapper
+from learnsynth.hdl.circuit import MAX_PORT_BITS
 from learnsynth.hdl.interface import Interface, beats_of, filter_window
 from learnsynth.hdl.pipeline import Core, Ported, Wrapped
 from learnsynth.hdl.pixels import PixelStream
@@ -27,11 +27,11 @@ def in_levels(netlist: Netlist, target: Target) -> Netlist:
 
 
 def stages_for(depth: int, mhz: float, level_ns: float) -> int:
-    """An estimate. A register costs about as much time as a LUT."""
+    """Estimate the stages for `depth` LUT levels at `mhz`. A register costs about one level."""
     levels = math.floor(1000 / mhz / level_ns) - 1
     stages = max(1, -(-depth // levels)) if levels > 0 else math.inf
-    if stages > MOST_STAGES:
-        fastest = estimated_mhz(depth, MOST_STAGES, level_ns)
+    if stages > MAX_STAGES:
+        fastest = estimated_mhz(depth, MAX_STAGES, level_ns)
         raise InputError(
             f"--clock: no pipeline reaches {mhz:g} MHz here; ask for {fastest:g} or less"
         )
@@ -44,7 +44,7 @@ def estimated_mhz(depth: int, stages: int, level_ns: float) -> float:
 
 def wrapped(design: Design, netlist: Netlist, wrapper: Wrapper, interface: Interface) -> Wrapped:
     """`netlist` is the design's function, in the form that is to be cut."""
-    if (widest := max(port.width for port in interface.inputs)) > MOST_PORT_BITS:
+    if (widest := max(port.width for port in interface.inputs)) > MAX_PORT_BITS:
         raise InputError(
             f"an input has {widest:,} bits, more than an Amaranth port can hold; "
             "--wrapper axi takes a row in parts"
