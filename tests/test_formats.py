@@ -89,6 +89,10 @@ def as_parquet(**columns):
 SAVED_AS = {
     "arff": lambda: ARFF,
     "arff from Windows": lambda: ARFF.replace("\n", "\r\n").encode("cp1252"),
+    "arff with tabs and comments": lambda: ARFF.replace("5,", "5\t").replace("no\n", "no%ok, 'y\n"),
+    "arff with both kinds of row": lambda: ARFF.replace(
+        "47000,-20.25,Oslo,no", "{0 47000, 1 -20.25} % sparse"
+    ),
     "sparse arff": lambda: SPARSE,
     "xlsx": lambda: xlsx(data=[HEADER, *ROWS]),
     "xlsx with notes, a title and a margin": lambda: xlsx(
@@ -129,6 +133,13 @@ def test_arff_keeps_long_integers_and_its_declared_types(write):
     schema, left_out = fit_schema(data)
     assert schema.encode(data).tolist() == [[2**63 + 1, 0], [0, 1]]
     assert (schema.encoding.layout[1].kind, left_out) == ("category", {"c": "a time"})
+
+
+def test_arff_rows_have_weights(write):
+    rows = "1,2,'50% {sure}',no,{5}\n{0 2, 3 yes} {0.5} % note\n3,2,Oslo,no\n"
+    data = read(write("a.arff", ARFF_HEAD + rows))
+    assert data.weights.tolist() == [5, 0.5, 1]
+    assert data.columns["city"].to_pylist() == ["50% {sure}", "Oslo", "Oslo"]
 
 
 def test_a_sheet_is_named_after_its_file(write):

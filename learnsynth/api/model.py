@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from learnsynth.api.sources import Source, is_path, open_examples, open_rows
+from learnsynth.api.sources import Source, is_path, log_remarks, open_examples, open_rows
 from learnsynth.base.errors import InputError, LearnsynthError
 from learnsynth.base.progress import log, task
+from learnsynth.data.outputs import written_order
 from learnsynth.design.design import Design
 from learnsynth.design.files import MODEL, PAGE, REPORT, VERILOG, cells_name, mapped_name
 from learnsynth.design.storage import from_json
@@ -51,38 +52,42 @@ class Model:
         """The content of one of the run's files."""
         return _file(self._files, name)
 
-    def predict(self, rows: Source, *, reject: bool = True) -> np.ndarray:
+    def predict(self, rows: Source, *, reject: bool = True, **reading: Any) -> np.ndarray:
         """A label for each row, as text; for many outputs, 0/1 (rows, outputs).
 
         A row that the circuit rejects gets `?`, which no class can be, unless `reject` is false.
+        Here and in the other methods, `reading` is `header`, `delimiter` and `encoding`.
         """
-        values = self._values(rows)
+        values = self._values(rows, **reading)
         answers = self.design.answers(values)
         if not self.classes:
-            return answers
+            schema = self.design.schema
+            return answers[:, written_order(schema.output_names, schema.encoding.columns)]
         labels = np.array(self.classes).take(answers)
         if reject and self.design.has_reject:
             return np.where(self.design.rejected(values), "?", labels)
         return labels
 
-    def rejected(self, rows: Source) -> np.ndarray:
+    def rejected(self, rows: Source, **reading: Any) -> np.ndarray:
         """Whether port `reject` is 1 for each row. A circuit without it rejects none."""
-        return self.design.rejected(self._values(rows))
+        return self.design.rejected(self._values(rows, **reading))
 
-    def scores(self, rows: Source) -> np.ndarray:
+    def scores(self, rows: Source, **reading: Any) -> np.ndarray:
         """The value of port `score` for each row. The circuit must be trained with `score`."""
-        return self.design.scores(self._values(rows))
+        return self.design.scores(self._values(rows, **reading))
 
-    def encode(self, rows: Source) -> list[int]:
+    def encode(self, rows: Source, **reading: Any) -> list[int]:
         """The value of port `x` for each row."""
-        return self.design.schema.encoding.port_values(self._values(rows))
+        return self.design.schema.encoding.port_values(self._values(rows, **reading))
 
-    def evaluate(self, rows: Source, labels: Any = None) -> dict[str, Any]:
+    def evaluate(self, rows: Source, labels: Any = None, **reading: Any) -> dict[str, Any]:
         """Accuracy, figures for each class or output, the confusion matrix, and any ROC curve."""
         from learnsynth.report.scores import score
 
         schema = self.design.schema
-        data = open_examples(rows if labels is None else (rows, labels), schema.names)
+        source = rows if labels is None else (rows, labels)
+        data = schema.aligned(open_examples(source, schema.names, schema.reading(**reading)))
+        log_remarks(data)
         return score(self.design, *schema.encode_labelled(data))
 
     def synthesize(
@@ -113,7 +118,9 @@ class Model:
         self._set_report(self.report | figures)
         self._files |= files
 
-    def verify(self, rows: Source = None, most_rows: int | None = None) -> dict[str, Any]:
+    def verify(
+        self, rows: Source = None, most_rows: int | None = None, **reading: Any
+    ) -> dict[str, Any]:
         """Prove the Verilog and each mapped netlist equal to the model, and run cocotb.
 
         The results join the report. Raises `MismatchError` if a check fails.
@@ -122,7 +129,7 @@ class Model:
 
         values = self.sample_rows
         if rows is not None:
-            values = self._values(rows)
+            values = self._values(rows, **reading)
         report = self.report
         results = run_checks(self.design, self.file, list(report["synthesis"]), values, most_rows)
         report["verification"] |= results
@@ -158,7 +165,8 @@ class Model:
         """Compare a board's answers with the model's."""
         from learnsynth.api.boards import hil
 
-        return hil(self, self._values(rows), port, **options)
+        reading = {key: options.pop(key, None) for key in ("header", "delimiter", "encoding")}
+        return hil(self, self._values(rows, **reading), port, **options)
 
     def layout(self, tech: str = "osu035", **options: Any) -> dict[str, Any]:
         """Place and route the circuit in standard cells."""
@@ -209,9 +217,12 @@ class Model:
         ports = ", ".join(f"{port.name}[{port.width}]" for port in self.design.ports)
         return f"<Model {self.design.name}: x[{self.design.netlist.inputs}] -> {ports}>"
 
-    def _values(self, rows: Source) -> np.ndarray:
+    def _values(self, rows: Source, **reading: Any) -> np.ndarray:
         schema = self.design.schema
-        values = schema.encode(open_rows(rows, schema.names))
+        data = schema.aligned(open_rows(rows, schema.names, schema.reading(**reading)))
+        log_remarks(data)
+        values = schema.encode(data)
+        del data
         if is_path(rows):  # Arrow would keep the room that the file's text took.
             pa.default_memory_pool().release_unused()
         return values

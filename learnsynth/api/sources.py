@@ -10,10 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from learnsynth.base.errors import InputError
+from learnsynth.base.progress import log
 from learnsynth.data.cover import Cover, join_covers
 from learnsynth.data.dataset import Dataset, join, refuse_files_of_classes
 from learnsynth.data.readers import read
-from learnsynth.data.readers.arrays import as_labels, from_arrays
+from learnsynth.data.readers.arrays import from_arrays, read_pair, with_labels
 from learnsynth.data.readers.columnar import from_table
 from learnsynth.data.reading import GUESSED, Reading
 
@@ -36,6 +37,8 @@ def open_source(
     if is_path(source):
         return read(Path(source), known_columns, reading)
     is_pair = isinstance(source, tuple) and len(source) == 2
+    if is_pair and (pair := read_pair(source)) is not None:
+        return pair
     inputs, labels = (source[0], np.asarray(source[1])) if is_pair else (source, None)
     if not (isinstance(inputs, dict) or hasattr(inputs, "columns")):
         return from_arrays(np.asarray(inputs), labels, "the array")
@@ -47,11 +50,7 @@ def open_source(
     except (pa.ArrowException, ValueError) as error:
         raise InputError(f"the table: {error}") from None
     data = from_table(table, "the table")
-    if labels is not None and labels.shape != (len(data),):
-        raise InputError(
-            f"the table has {len(data):,} rows, and its labels have shape {labels.shape}"
-        )
-    return data if labels is None else replace(data, labels=as_labels(labels))
+    return data if labels is None else with_labels(data, labels)
 
 
 def open_rows(
@@ -70,6 +69,11 @@ def open_examples(
     return data.examples() if isinstance(data, Cover) else data
 
 
+def log_remarks(data: Dataset) -> None:
+    for remark in data.remarks:
+        log.info("%s: %s", data.source, remark)
+
+
 def read_inputs(
     data: Source,
     labels: Any = None,
@@ -81,26 +85,30 @@ def read_inputs(
     reading = Reading(options.header, options.delimiter, options.encoding) if options else GUESSED
     several = isinstance(data, list) and all(map(is_path, data))
     sources = data if several else [data if labels is None else (data, labels)]
-    rows = _joined(sources, reading, has_label=bool(options and options.label))
-    names = (*rows.input_names, *(rows.columns if isinstance(rows, Dataset) else ()))
-    later = reading.for_later_files()
+    rows = _joined(sources, reading, has_label=bool(options and (options.label or options.outputs)))
+    columns = rows.columns if isinstance(rows, Dataset) else ()
+    names = tuple(dict.fromkeys([*columns, *rows.input_names]))
     valid, test = (
-        None if each is None else open_examples(each, names, later) for each in (valid, test)
+        None if each is None else open_examples(each, names, reading.for_later_files(part))
+        for part, each in (("valid", valid), ("test", test))
     )
+    for each in (valid, test):
+        if each is not None:
+            log_remarks(each)
     return rows, valid, test
 
 
 def _joined(sources: Sequence[Source], reading: Reading, has_label: bool) -> Dataset | Cover:
-    """A `Cover` only if it is a specification."""
     if not sources:
         raise InputError("no training file was given")
+    if (pair := read_pair(sources)) is not None:
+        return pair
     first = open_source(sources[0], (), reading)
     known = first.columns if isinstance(first, Dataset) and first.has_header else ()
     parts = [first, *(open_source(source, known, reading) for source in sources[1:])]
     covers = [part for part in parts if isinstance(part, Cover)]
     if len(covers) == len(parts):
-        cover = join_covers(covers)
-        return cover.examples() if cover.is_sample else cover
+        return join_covers(covers)
     if covers:
         raise InputError(f"{covers[0].source}: a PLA can be joined only with other PLA files")
     tables = [part for part in parts if isinstance(part, Dataset)]

@@ -10,7 +10,13 @@ import click
 import learnsynth
 from learnsynth.base.errors import MismatchError
 from learnsynth.cli.console import LINES_AT_A_TIME, print_lines, print_rows, show_progress
-from learnsynth.cli.options import PATH, file_argument, liberty_option, run_argument
+from learnsynth.cli.options import (
+    PATH,
+    file_argument,
+    liberty_option,
+    reading_options,
+    run_argument,
+)
 from learnsynth.report.summary import synthesis_text
 from learnsynth.report.terminal import evaluation_lines
 from learnsynth.report.verification import check_rows
@@ -44,18 +50,19 @@ def synth(run: Path, target: str | None, liberty: Path | None) -> None:
 @click.option(
     "--rows", type=click.IntRange(1), help="How many of them.  [default: by the circuit's size]"
 )
-def verify(run: Path, data: Path | None, rows: int | None) -> None:
+@reading_options
+def verify(run: Path, data: Path | None, rows: int | None, **reading: Any) -> None:
     """Prove and simulate the hardware against the Python model."""
-    verify_and_save(learnsynth.load(run), run, data, rows)
+    verify_and_save(learnsynth.load(run), run, data, rows, **reading)
 
 
 def verify_and_save(
-    model: "Model", run: Path, data: Path | None = None, rows: int | None = None
+    model: "Model", run: Path, data: Path | None = None, rows: int | None = None, **reading: Any
 ) -> None:
     mismatch = None
     try:
         with show_progress():
-            model.verify(data, rows)
+            model.verify(data, rows, **reading)
     except MismatchError as error:
         mismatch = error
     print_rows(check_rows(model.report["verification"]))
@@ -67,14 +74,15 @@ def verify_and_save(
 @click.command()
 @run_argument
 @file_argument
+@reading_options
 @click.option("--scores", is_flag=True, help="Print the value of port score instead.")
 @click.option("--no-reject", is_flag=True, help="Print the label of a rejected row too.")
-def predict(run: Path, file: Path, scores: bool, no_reject: bool) -> None:
+def predict(run: Path, file: Path, scores: bool, no_reject: bool, **reading: Any) -> None:
     """Print the circuit's answer for each row, or ? for one that it rejects."""
     if scores:
-        print_lines(map(str, _items(learnsynth.load(run).scores(file))))
+        print_lines(map(str, _items(learnsynth.load(run).scores(file, **reading))))
         return
-    answers = learnsynth.load(run).predict(file, reject=not no_reject)
+    answers = learnsynth.load(run).predict(file, reject=not no_reject, **reading)
     if answers.ndim == 1:
         print_lines(_items(answers))
     else:
@@ -90,20 +98,22 @@ def _items(array: "np.ndarray") -> Iterator[Any]:
 @click.command()
 @run_argument
 @file_argument
-def encode(run: Path, file: Path) -> None:
+@reading_options
+def encode(run: Path, file: Path, **reading: Any) -> None:
     """Print the value of port x for each row, in hex."""
     model = learnsynth.load(run)
     digits = -(-model.design.netlist.inputs // 4)
-    print_lines(f"{value:0{digits}x}" for value in model.encode(file))
+    print_lines(f"{value:0{digits}x}" for value in model.encode(file, **reading))
 
 
 @click.command()
 @run_argument
 @file_argument
+@reading_options
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
-def evaluate(run: Path, file: Path, as_json: bool) -> None:
+def evaluate(run: Path, file: Path, as_json: bool, **reading: Any) -> None:
     """Score the circuit on labelled rows."""
-    figures = learnsynth.load(run).evaluate(file)
+    figures = learnsynth.load(run).evaluate(file, **reading)
     print_lines([json.dumps(figures)] if as_json else evaluation_lines(figures))
 
 

@@ -13,6 +13,8 @@ import pyarrow as pa
 from learnsynth.base.errors import InputError
 from learnsynth.data.reading import Dialect
 
+# The name of a first column that has none, such as pandas' index.
+INDEX = "(row)"
 _PART_OF_A_SET = r"\..*|train(ing)?|test(ing)?|val(id(ation)?)?|dev|[^a-z\x80-\U0010ffff]"
 _LABEL_NAME = r"(?i)label|class|target|^y$"
 
@@ -53,6 +55,8 @@ class Dataset:
     group_marks: str = ""
     # "hex", "binary" or "decimal", for the columns whose radix the file states.
     notations: Mapping[str, str] = field(default_factory=dict)
+    # Each row's weight, where the format has a place for it.
+    weights: np.ndarray | None = None
     dialect: Dialect = field(default_factory=Dialect)
 
     def __len__(self) -> int:
@@ -69,6 +73,9 @@ class Dataset:
             return names[int(key) - 1]
         raise InputError(f"{self.source}: no column {key!r} for {option}; it has {listing(names)}")
 
+    def noting(self, *remarks: str) -> "Dataset":
+        return replace(self, remarks=(*self.remarks, *remarks))
+
     def without(self, *names: str) -> "Dataset":
         kept = {name: cells for name, cells in self.columns.items() if name not in names}
         return replace(self, columns=kept)
@@ -84,6 +91,7 @@ class Dataset:
             columns={name: cells.take(rows) for name, cells in self.columns.items()},
             array=None if self.array is None else self.array[rows],
             labels=labels,
+            weights=None if self.weights is None else self.weights[rows],
         )
 
 
@@ -98,6 +106,14 @@ def refuse_repeated_names(names: Sequence[str], source: str) -> None:
             raise InputError(f"{source}: {times} columns of the header are named {name!r}")
 
 
+def refuse_other_units(data: Dataset, dialect: Dialect, owner: str) -> None:
+    for name, unit in data.dialect.units.items():
+        if (wanted := dialect.units.get(name, unit)) != unit:
+            raise InputError(
+                f"{data.source}: {name!r} is in {unit!r}, and {owner} has it in {wanted!r}"
+            )
+
+
 def join(parts: Sequence[Dataset]) -> Dataset:
     """The rows of several files, one after another. Columns match by name."""
     return reduce(_append, parts)
@@ -110,6 +126,7 @@ def _append(first: Dataset, second: Dataset) -> Dataset:
         )
     if _layout(first) != _layout(second):
         raise InputError(f"{second.source}: its columns differ from those of {first.source}")
+    refuse_other_units(second, first.dialect, first.source)
     count, locate_first, locate_second = len(first), first.locate, second.locate
 
     def both(head: pa.ChunkedArray | np.ndarray, tail: pa.ChunkedArray | np.ndarray) -> np.ndarray:
@@ -120,8 +137,15 @@ def _append(first: Dataset, second: Dataset) -> Dataset:
             head, tail = head.cast(pa.string()), tail.cast(pa.string())
         return pa.chunked_array(head.chunks + tail.chunks)
 
+    weights = None
+    if first.weights is not None or second.weights is not None:
+        parts = (first, second)
+        weights = np.concatenate(
+            [np.ones(len(part)) if part.weights is None else part.weights for part in parts]
+        )
     return replace(
         first,
+        weights=weights,
         source=f"{first.source} + {second.source}",
         remarks=tuple(dict.fromkeys(first.remarks + second.remarks)),
         locate=lambda row: locate_first(row) if row < count else locate_second(row - count),

@@ -37,4 +37,9 @@ def understanding(data: Dataset, schema: Schema, left_out: dict[str, str]) -> st
 def _title(each: Field) -> str:
     if each.notation == "time":
         return "times, in seconds since 1970"
-    return _TITLES[each.kind] + (f", written in {each.notation}" if each.notation else "")
+    details = (
+        each.notation and f"written in {each.notation}",
+        each.unit and f"in {each.unit}",
+        "with decimal commas" if each.decimal_mark == "," else "",
+    )
+    return ", ".join(filter(None, (_TITLES[each.kind], *details)))

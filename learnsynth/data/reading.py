@@ -32,6 +32,7 @@ class Reading:
 
     `trained` and `categories` are from a model: its dialect, and the values of its categorical
     columns and its label. With `keeps_empty_rows`, a row of only empty cells counts as a row.
+    `part` is which rows to take of a file that has training, validation and test rows.
     """
 
     header: bool | None = None
@@ -40,6 +41,7 @@ class Reading:
     trained: Dialect = field(default_factory=Dialect)
     categories: frozenset[str] = frozenset()
     keeps_empty_rows: bool = False
+    part: str = "train"
 
     def __post_init__(self) -> None:
         if self.header not in (None, True, False):
@@ -48,10 +50,10 @@ class Reading:
         object.__setattr__(self, "delimiter", named)
         _check(self.delimiter, self.encoding)
 
-    def for_later_files(self) -> "Reading":
+    def for_later_files(self, part: str) -> "Reading":
         """The delimiter and the encoding then serve only a file that needs them."""
         trained = Dialect(self.delimiter, self.encoding)
-        return replace(self, delimiter=None, encoding=None, trained=trained)
+        return replace(self, delimiter=None, encoding=None, trained=trained, part=part)
 
 
 def _check(delimiter: object, encoding: str | None) -> None:

@@ -1,21 +1,25 @@
 """From a user's rows to encoded, labelled ones."""
 
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import prod
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from learnsynth.base.errors import InputError
 from learnsynth.base.progress import log
-from learnsynth.data import cells
-from learnsynth.data.dataset import Dataset, listing
+from learnsynth.data import cells, outputs
+from learnsynth.data.dataset import INDEX, Dataset, listing, refuse_other_units
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.labels import class_indices
-from learnsynth.data.reading import Dialect
+from learnsynth.data.reading import Dialect, Reading
+
+_FEWEST_ROWS_OF_AN_INDEX = 3
+
+Columns = dict[str, pa.ChunkedArray]
 
 
 @dataclass(frozen=True)
@@ -32,24 +36,40 @@ class Schema:
         return (len(self.classes) - 1).bit_length() if self.classes else len(self.output_names)
 
     @cached_property
-    def names(self) -> set[str]:
-        """The names by which a header is known."""
-        return {*self.encoding.columns, *self.encoding.input_names}
+    def names(self) -> tuple[str, ...]:
+        """The names by which a header is known, in order."""
+        return tuple(dict.fromkeys([*self.encoding.columns, *self.encoding.input_names]))
+
+    def reading(self, **options: Any) -> Reading:
+        """How to read a later file. `options` are the user's `header`, `delimiter`, `encoding`."""
+        categories = frozenset(self.classes).union(*(f.categories for f in self.encoding.layout))
+        return Reading(**options, trained=self.dialect, categories=categories, part="test")
 
     def encode(self, data: Dataset) -> np.ndarray:
-        return self.encoding.encode(self.aligned(data))
+        data = self.aligned(data)
+        if self.encoding.truth_table:
+            from learnsynth.data.truth_tables import one_row_each
+
+            data = one_row_each(data, self.encoding)
+        return self.encoding.encode(data)
 
     def encode_labelled(self, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
         """Fields, and class indices or output bits. -1 is an unknown class, or no given output."""
         data = self.aligned(data)
+        if self.encoding.truth_table:
+            from learnsynth.data.truth_tables import labelled_rows
+
+            data = labelled_rows(data, self.encoding, self.output_names)
+        else:
+            data = outputs.labelled(data, self.classes, self.output_names)
         if data.labels is None:
             raise InputError(f"{data.source}: {no_labels(self.encoding.label)}")
         if not len(data):
             raise InputError(f"{data.source}: no row has a label")
-        outputs = data.labels.shape[1] if isinstance(data.labels, np.ndarray) else 1
+        given = data.labels.shape[1] if isinstance(data.labels, np.ndarray) else 1
         expected = 1 if self.classes else len(self.output_names)
-        if outputs != expected:
-            raise InputError(f"{data.source}: {outputs} outputs, where the model has {expected}")
+        if given != expected:
+            raise InputError(f"{data.source}: {given} outputs, where the model has {expected}")
         if isinstance(data.labels, np.ndarray):
             return self.encoding.encode(data), data.labels
         labels = class_indices(data, self.classes)
@@ -65,41 +85,81 @@ class Schema:
     def aligned(self, data: Dataset) -> Dataset:
         """A table under the model's column names, with its label taken out."""
         if data.array is not None:
-            return self._as_trained(data) if data.from_images else data
-        inputs, label = self.encoding.input_names, self.encoding.label or "label"
-        columns = _respelt(data.columns, self.names)
-        # A model of an array, or of a file without a header, has made its names up.
-        nameless = self.encoding.shape is not None or self.encoding.columns[:1] == ("column1",)
-        if not data.has_header or (nameless and _is_foreign(columns, inputs)):
-            full = list(self.encoding.columns or (*inputs, label))
-            layouts = (full, [name for name in full if name != label], inputs)
-            names = next((names for names in layouts if len(names) == len(columns)), None)
-            if names is None:
-                raise InputError(
-                    f"{data.source}: {len(columns)} columns and no header that names the model's; "
-                    f"it needs {listing(inputs)}"
-                )
-            if data.has_header and label in columns:
-                columns = {**data.without(label).columns, label: columns[label]}
-            columns = dict(zip(names, columns.values(), strict=True))
-        labels = columns.get(label) if data.labels is None else data.labels
-        return replace(data, columns=columns, labels=labels, has_header=True)
+            if not data.from_images:
+                return data
+            from learnsynth.data.images import as_trained
 
-    def _as_trained(self, data: Dataset) -> Dataset:
-        from learnsynth.data.images import with_channels
+            return as_trained(data, self.encoding)
+        label = self.encoding.label or "label"
+        data = replace(data, columns=_respelt(data.columns, set(self.names)))
+        if not data.has_header or self._is_foreign(data.columns):
+            data = self._by_position(data, label)
+        refuse_other_units(data, self.dialect, "the model")
+        labels = data.columns.get(label) if data.labels is None else data.labels
+        return replace(data, labels=labels, has_header=True)
 
-        assert data.array is not None
-        coloured = len(self.encoding.input_names) == 3 * prod(data.array.shape[1:3])
-        return replace(data, array=with_channels(data.array, coloured))
+    def _is_foreign(self, header: Columns) -> bool:
+        """Whether a header has none of the model's inputs, and either side has no real names."""
+        names = self.names
+        is_nameless = "column1" in names or "0" in names or not self.encoding.columns
+        return header.keys().isdisjoint(self.encoding.input_names) and (
+            is_nameless or self.encoding.shape is not None or "0" in header
+        )
+
+    def _by_position(self, data: Dataset, label: str) -> Dataset:
+        """The columns are the training table's, or those but its labels, or only the inputs."""
+        inputs = self.encoding.input_names
+        full = list(self.encoding.columns or (*inputs, label))
+        labels = {label, *outputs.label_columns(self.output_names, full)}
+        unlabelled = [name for name in full if name not in labels]
+        layouts = {len(names): names for names in (inputs, unlabelled, full)}
+        given = dict(data.columns)
+        if data.has_header:
+            data = data.noting("the header has other names, so the columns are taken in order")
+        first = next(iter(given))
+        is_index = first in (INDEX, "Unnamed: 0") and first not in full
+        if len(given) - 1 in layouts and (
+            is_index or self._begins_with_an_index(given, layouts.get(len(given)))
+        ):
+            del given[first]
+            data = data.noting("the first column only numbers the rows")
+        if set(given) == set(numbered := [str(place) for place in range(len(given))]):
+            given = {name: given[name] for name in numbered}
+        columns = list(given.values())
+        if data.has_header and label in given and len(given) == len(full) and label in full:
+            columns.insert(full.index(label), columns.pop(list(given).index(label)))
+        # A separator at the end of each line, and not a last column of missing values.
+        while len(columns) > 1 and _is_empty(columns[-1]):
+            names = layouts.get(len(columns))
+            if names and (names is not full or full[-1] in labels or len(full) == len(inputs)):
+                break
+            columns.pop()
+        if len(columns) not in layouts:
+            raise InputError(
+                f"{data.source}: {len(given)} columns and no header that names the model's; "
+                f"it needs {listing(inputs)}"
+            )
+        return replace(data, columns=dict(zip(layouts[len(columns)], columns, strict=True)))
+
+    def _begins_with_an_index(self, given: Columns, names: Sequence[str] | None) -> bool:
+        """Whether the first column counts the rows. `names` are the columns if it is no index."""
+        columns, label = list(given.values()), self.encoding.label or "label"
+        if names:
+            if names[0] not in self.encoding.input_names or label not in names or not self.classes:
+                return False
+            labels, _ = cells.distinct(columns[names.index(label)])
+            if (cells.look_up(labels, self.classes) >= 0).all():
+                return False
+        head = columns[0][:1000].cast(pa.string()).to_pylist()
+        counts = ([str(start + row) for row in range(len(head))] for start in (0, 1))
+        return len(head) >= _FEWEST_ROWS_OF_AN_INDEX and head in counts
 
 
-def _is_foreign(header: Collection[str], inputs: Sequence[str]) -> bool:
-    """Whether it has names, none of them the model's. With numbers, it may be a faulty row."""
-    has_numbers = any(re.fullmatch(cells.NUMBER, name) for name in header)
-    return not has_numbers and set(inputs).isdisjoint(header)
+def _is_empty(column: pa.ChunkedArray) -> bool:
+    return cells.is_text(column) and not pc.any(pc.not_equal(column, "")).as_py()
 
 
-def _respelt(columns: dict[str, pa.ChunkedArray], names: set[str]) -> dict[str, pa.ChunkedArray]:
+def _respelt(columns: Columns, names: set[str]) -> Columns:
     """A column takes the one name that it differs from in letter case, spaces or _ alone."""
     absent, spare = names - set(columns), set(columns) - names
     if not absent or not spare:
@@ -116,6 +176,6 @@ def no_labels(column: str | None) -> str:
     if column:
         return f"the label column {column!r} is missing"
     return (
-        "no labels; an .npz needs an array 'y', image files a folder for each class, and IDX "
-        "images their labels file beside them"
+        "no labels; an .npz needs an array 'y', image files a folder for each class, and an .npy "
+        "or IDX images their labels file beside them, as y_test.npy is beside X_test.npy"
     )

@@ -3,15 +3,29 @@
 The readers that need a library of their own are imported when a file calls for them.
 """
 
+import codecs
 import re
 from collections.abc import Collection
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from learnsynth.base.errors import InputError
+from learnsynth.base.threads import thread_limit_for
 from learnsynth.data.cover import Cover
 from learnsynth.data.dataset import Dataset
-from learnsynth.data.readers import arrays, columnar, delimited, pla, sheets, weka
-from learnsynth.data.readers.files import as_utf8, read_bytes, zip_members
+from learnsynth.data.readers import (
+    arrays,
+    class_tables,
+    columnar,
+    delimited,
+    logisim,
+    logs,
+    pla,
+    sheets,
+    weka,
+)
+from learnsynth.data.readers.files import read_bytes, transcoded, zip_members
 from learnsynth.data.readers.separators import SPACES, find_separator, squeezed
 from learnsynth.data.reading import GUESSED, Reading
 
@@ -20,7 +34,6 @@ _WORKBOOK_MEMBERS = {"[Content_Types].xml", "content.xml"}
 _IMAGE = rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|BM.{4}\0{4}|II\*\0|MM\0\*|RIFF.{4}WEBP|P[25-6]\n[#\d]"
 # How each begins, and what to do with it.
 _OTHER_FORMATS = {
-    rb"\x93NUMPY": "a single array; save X and y together with numpy.savez",
     rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf": "an archive; unpack it first",
     rb'\s*+(\[\s*+[\[{]|\{\s*+")': "JSON; save the table as CSV",
     rb"\s*+<(\?xml|(?i:!doctype|html|table))": "XML or a web page; save the table as CSV",
@@ -31,43 +44,72 @@ _OTHER_FORMATS = {
 def read(
     path: Path, known_columns: Collection[str] = (), reading: Reading = GUESSED
 ) -> Dataset | Cover:
-    """`known_columns` are the names that a table's header would have, where a model knows them."""
+    """`known_columns` are the names that a table's header would have, in order, from a model."""
     source = str(path)
     if path.is_dir():
+        if files := class_tables.class_files(path):
+            each = partial(read, known_columns=known_columns, reading=reading)
+            return class_tables.read_class_tables(path, files, each, is_later=bool(known_columns))
         return _read_images(path)
     book, _, sheet = source.rpartition("#")
     if not path.exists() and Path(book).is_file():
-        return sheets.read_workbook(read_bytes(Path(book)), book, sheet, known_columns)
+        return sheets.read_workbook(read_bytes(Path(book)), book, sheet, known_columns, reading)
     content = read_bytes(path)
     for beginning, advice in _OTHER_FORMATS.items():
         if re.match(beginning, content):
             raise InputError(f"{path}: this is {advice}")
     members = zip_members(content, path)
     if content.startswith(_XLS) or _WORKBOOK_MEMBERS.intersection(members):
-        return sheets.read_workbook(content, source, None, known_columns)
+        return sheets.read_workbook(content, source, None, known_columns, reading)
     if any(name.endswith(".npy") for name in members):
-        return arrays.read_npz(content, source)
+        return arrays.read_npz(content, source, reading.part)
     if members:
         raise InputError(f"{path}: this is an archive; unpack it first")
     if content.startswith(b"PAR1\x15"):
-        return columnar.read_parquet(content, source)
+        with thread_limit_for(len(content)):
+            return columnar.read_parquet(content, source)
+    if content.startswith(b"\x93NUMPY"):
+        return arrays.read_npy(content, path)
     if arrays.is_idx(content):
         return arrays.read_idx(content, path)
     if re.match(_IMAGE, content, re.DOTALL):
         return _read_images(path)
-    content = as_utf8(content, path)
+    content, encoding = transcoded(content, path, reading)
+    with thread_limit_for(len(content)):
+        data = _read_text(content, path, known_columns, reading)
+    if isinstance(data, Cover):
+        return data
+    dialect = replace(data.dialect, delimiter=reading.delimiter, encoding=reading.encoding)
+    if codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
+        other = "" if reading.encoding else "; --encoding names another"
+        data = data.noting(f"the text is not UTF-8, and is read as {encoding}{other}")
+    return replace(data, dialect=dialect)
+
+
+def _read_text(
+    content: bytes, path: Path, known_columns: Collection[str], reading: Reading
+) -> Dataset | Cover:
+    source = str(path)
     if not content or content.isspace():
         raise InputError(f"{path}: the file is empty")
     if weka.is_arff(content):
         return weka.read_arff(content, source)
     if path.name.lower().removesuffix(".gz").endswith(".pla") or pla.looks_like_pla(content):
         return pla.read_pla(content.decode(), source)
-    # Each form of the text is let go before the next is made, so that at most two are held.
-    separator = find_separator(content, source, known_columns)
+    if not reading.delimiter and logisim.is_truth_table(content):
+        return logisim.read_truth_table(content.decode(), source)
+    remarks = []
+    if is_log := logs.has_time_stamps(content):
+        content = logs.without_time_stamps(content)
+        remarks.append("the time stamp before each line is passed over")
+    if not (reading.delimiter or reading.header) and logs.has_pairs(content, known_columns):
+        return logs.read_pairs(content, source).noting(*remarks)
+    separator = find_separator(content, source, known_columns, reading)
     content = squeezed(content) if separator == SPACES else content
-    cells = delimited.read_cells(content, separator, source, known_columns)
-    del content
-    return cells.with_plain_numbers()
+    if is_log:
+        content, count = logs.without_messages(content, separator)
+        remarks += [f"lines passed over, as messages or cut short: {count:,}"] if count else []
+    return delimited.read_table(content, separator, source, known_columns, reading).noting(*remarks)
 
 
 def _read_images(path: Path) -> Dataset:

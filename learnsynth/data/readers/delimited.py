@@ -1,9 +1,11 @@
 """CSV and its kin. Cells stay text here; what they mean is decided with the model in view."""
 
+import math
 import re
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
-from functools import partial
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial, reduce
 from itertools import islice
 
 import numpy as np
@@ -13,70 +15,76 @@ from pyarrow import csv
 
 from learnsynth.base.errors import InputError
 from learnsynth.base.limits import check_table_size
-from learnsynth.data.cells import columns_of, may_hold, trimmed, without
-from learnsynth.data.dataset import Dataset, Locator, refuse_repeated_names
-from learnsynth.data.readers.layout import Layout, find_layout
+from learnsynth.data.cells import blank_out, columns_of, matches, may_hold, trimmed, without
+from learnsynth.data.dataset import INDEX, Dataset, Locator, refuse_repeated_names
+from learnsynth.data.readers.files import arrow_reader, count_lines
+from learnsynth.data.readers.layout import COMMENT, Layout, find_layout, is_word
 from learnsynth.data.readers.marks import with_marks
 from learnsynth.data.readers.separators import SPACES, Record, records
+from learnsynth.data.reading import Dialect, Reading
 
 # With more, Arrow's threads parse blocks far ahead of converting them, and hold them all.
 _MOST_COLUMNS_FOR_THREADS = 2000
+_BYTES_AT_A_TIME = 1 << 25
+_FEWEST_ROWS_TO_SUM = 5
+_RADIXES = {"HEX": "hex", "BINARY": "binary", "UNSIGNED": "decimal"}
 
 # Names the file and the place of a line, for a message.
 Place = Callable[[int], str]
 
 
-@dataclass(frozen=True)
-class Cells:
-    """A table with its numbers as the file spells them. `quoted` is whether any row has a quote."""
-
-    data: Dataset
-    separator: str
-    quoted: bool
-
-    def with_plain_numbers(self) -> Dataset:
-        return with_marks(self.data, self.separator, self.quoted)
-
-
-def read_cells(
+def read_table(
     content: bytes,
     separator: str,
     source: str,
     known_columns: Collection[str],
+    reading: Reading,
     line_name: str = "line",
-) -> Cells:
+) -> Dataset:
     """`content` is UTF-8, and squeezed if spaces separate. A spreadsheet's lines are its rows."""
     place = partial("{}, {} {}".format, source, line_name)
-    layout = find_layout(content, separator, source, known_columns)
-    lines = _count_lines(content, layout.body.start)
+    layout = find_layout(content, separator, source, known_columns, reading)
+    start, end = layout.body.start, layout.end
+    while content[end - 1] in b"\r\n":  # Empty lines at the end are no rows.
+        end -= 1
+    layout, lines = replace(layout, end=end), count_lines(memoryview(content)[start:end]) + 1
     check_table_size(source, lines, layout.width)
 
-    quoted = content.find(b'"', layout.body.start) >= 0
+    quoted, keeps_empty = content.find(b'"', start, end) >= 0, reading.keeps_empty_rows
+    body = partial(_body, content, layout, keeps_empty)
     try:
-        columns = _parse(content, layout, quoted)
+        columns = _parse(content, layout, quoted, keeps_empty)
     except pa.ArrowInvalid:
-        columns = _parse_slowly(content, layout, place)
-    columns = _without_rows_of(columns, [""] * layout.width)
-    if layout.repeated_header:
-        columns = _without_rows_of(columns, layout.repeated_header)
+        columns = columns_of((_cells(row, layout, place) for row in body()), layout.width)
+    for cells in layout.repeated + [[""] * layout.width] * (not keeps_empty):
+        columns = _without_rows_of(columns, cells)
     if not len(columns[0]):
         raise InputError(f"{source}: the file has a header and no rows")
     locate = _by_line(place, layout.body.line)
     if len(columns[0]) != lines:
-        locate = partial(_search_line, place, content, layout)
+        locate = partial(_search_line, place, body, layout.body.line + lines - 1)
     if quoted:
         _refuse_open_quotes(columns, layout, locate)
-    named = _named(columns, layout, source)
-    data = Dataset(source, locate, named, has_header=bool(layout.header), remarks=layout.remarks)
-    return Cells(data, separator, quoted)
 
-
-def _count_lines(content: bytes, start: int) -> int:
-    """In pieces that stay in the cache, NumPy is several times as quick as `bytes.count`."""
-    octets = np.frombuffer(content, np.uint8, offset=start)
-    pieces = np.array_split(octets, 1 + (len(octets) >> 18))
-    ends = sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
-    return ends + (not content.endswith(b"\n"))
+    # Without a header, only the model can tell an empty last column from a last separator.
+    named = _named(columns, layout, source, keeps_last=keeps_empty and not layout.header)
+    units = {name: unit for name, unit in zip(named, layout.units, strict=False) if unit}
+    radixes = {name: _RADIXES.get(unit.removeprefix("Radix - ")) for name, unit in units.items()}
+    data = Dataset(
+        source,
+        locate,
+        named,
+        has_header=bool(layout.header),
+        remarks=layout.remarks,
+        notations={name: radix for name, radix in radixes.items() if radix},
+        dialect=Dialect(units=units),
+    )
+    if next(iter(named)).startswith("time unit:"):
+        data = _without_unknown_samples(data, keeps_empty)
+    if _ends_with_sums([columns[at] for at in layout.numeric]):
+        above = {name: cells[:-1] for name, cells in data.columns.items()}
+        data = replace(data, columns=above).noting("passed over below the table: a row of sums")
+    return with_marks(data, separator, quoted)
 
 
 def _by_line(place: Place, first: int) -> Locator:
@@ -84,45 +92,66 @@ def _by_line(place: Place, first: int) -> Locator:
     return lambda row: place(first + row)
 
 
-def _search_line(place: Place, content: bytes, layout: Layout, row: int) -> str:
-    found = next(islice(_body(content, layout), row, None), None)
-    return place(found.line if found else len(content.splitlines()))
+def _search_line(place: Place, body: Callable[[], Iterator[Record]], last: int, row: int) -> str:
+    found = next(islice(body(), row, None), None)
+    return place(found.line if found else last)
 
 
-def _body(content: bytes, layout: Layout) -> Iterator[Record]:
-    for record in records(content, layout.separator):
-        if record.start >= layout.body.start and record.cells != layout.repeated_header:
+def _body(content: bytes, layout: Layout, keeps_empty: bool) -> Iterator[Record]:
+    repeated = [list(filter(None, cells)) for cells in layout.repeated]
+    for record in records(content, layout.separator, layout.body.start, layout.body.line):
+        if record.start >= layout.end:
+            return
+        filled = list(filter(None, record.cells))
+        if not filled:
+            if keeps_empty and (len(record.cells) > 1 or layout.width == 1):
+                yield replace(record, cells=[""] * layout.width)
+        elif filled not in repeated and (
+            len(record.cells) == layout.width or not COMMENT.match(record.cells[0])
+        ):
             yield record
 
 
-def _parse(content: bytes, layout: Layout, quoted: bool) -> list[pa.ChunkedArray]:
+def _parse(
+    content: bytes, layout: Layout, quoted: bool, keeps_empty: bool
+) -> list[pa.ChunkedArray]:
     names, separator = [str(index) for index in range(layout.width)], layout.separator
     padded = quoted and separator != SPACES and b' "' in content
-    if padded and re.search(rb'[\r\n%b] +"' % separator.encode(), content):
+    if padded and re.search(rb'[\r\n%b] +"' % re.escape(separator.encode()), content):
         raise pa.ArrowInvalid("Arrow does not take a quote after a space for a quote")
     block, is_narrow = max(1 << 22, layout.width << 12), layout.width <= _MOST_COLUMNS_FOR_THREADS
-    table = csv.read_csv(
-        pa.BufferReader(pa.py_buffer(content)[layout.body.start :]),
+    options = (
         csv.ReadOptions(column_names=names, block_size=block, use_threads=is_narrow),
-        csv.ParseOptions(delimiter=separator, newlines_in_values=quoted),
+        csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=quoted,
+            ignore_empty_lines=layout.width > 1 or not keeps_empty,
+        ),
         csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
     )
-    return list(map(trimmed, table.columns))
+    # Arrow reads a copy, so it gets a piece at a time where a line break surely ends a row.
+    tables, start, step = [], layout.body.start, max(_BYTES_AT_A_TIME, block)
+    while start < layout.end:
+        end = (0 if quoted else content.find(b"\n", start + step, layout.end) + 1) or layout.end
+        tables.append(csv.read_csv(arrow_reader(memoryview(content)[start:end]), *options))
+        start = end
+    if not tables:
+        raise pa.ArrowInvalid("there are only empty lines")
+    return list(map(trimmed, pa.concat_tables(tables).columns))
 
 
-def _parse_slowly(content: bytes, layout: Layout, place: Place) -> list[pa.ChunkedArray]:
+def _cells(record: Record, layout: Layout, place: Place) -> list[str]:
     """For untidy files, and to find the line of a fault."""
-
-    def checked(record: Record) -> list[str]:
-        cells = record.cells
-        if len(cells) < layout.width or any(cells[layout.width :]):
-            raise InputError(
-                f"{place(record.line)}: {len(cells)} cells, where other rows have {layout.width}; "
-                f"look for a stray or missing {layout.separator!r} or quote"
-            )
-        return cells[: layout.width]
-
-    return columns_of(map(checked, _body(content, layout)), layout.width)
+    cells, width = record.cells, layout.width
+    needed = len(layout.header or ()) or width
+    while layout.header and needed > 1 and not layout.header[needed - 1]:
+        needed -= 1
+    if len(cells) < needed or any(cells[width:]):
+        raise InputError(
+            f"{place(record.line)}: {len(cells)} cells, where other rows have {width}; "
+            f"look for a stray or missing {layout.separator!r} or quote"
+        )
+    return cells[:width] + [""] * (width - len(cells))
 
 
 def _without_rows_of(columns: list[pa.ChunkedArray], cells: list[str]) -> list[pa.ChunkedArray]:
@@ -138,30 +167,68 @@ def _without_rows_of(columns: list[pa.ChunkedArray], cells: list[str]) -> list[p
 
 
 def _named(
-    columns: list[pa.ChunkedArray], layout: Layout, source: str
+    columns: list[pa.ChunkedArray], layout: Layout, source: str, keeps_last: bool
 ) -> dict[str, pa.ChunkedArray]:
     """A separator at the end of each line makes a column with no name and no cells."""
-    header = layout.header or [""] * layout.width
+    header = layout.header or []
+    header = header + [""] * (layout.width - len(header))
     kept = layout.width
     while (
         kept > 1
-        and not header[kept - 1]
+        and not (header[kept - 1] or keeps_last)
         and not pc.any(pc.not_equal(columns[kept - 1], "")).as_py()
     ):
         kept -= 1
     names = [name or f"column{number}" for number, name in enumerate(header[:kept], 1)]
     if layout.header and not header[0]:
-        names[0] = "(row)"
+        names[0] = INDEX
     refuse_repeated_names(names, source)
     return dict(zip(names, columns, strict=False))
 
 
 def _refuse_open_quotes(columns: list[pa.ChunkedArray], layout: Layout, locate: Locator) -> None:
-    """A quote that is not closed on its row swallows the rows after it."""
-    separator = re.escape(layout.separator)
-    whole_row = rf"[\r\n]([^\r\n]*{separator}){{{min(layout.width - 1, 50)}}}"
-    for column in columns:
+    """A quote that is not closed on its row swallows the rest of that row, and the rows below."""
+    separator, width = layout.separator, layout.width
+
+    def is_row(line: str) -> bool:
+        cells = line.split(separator)
+        return len(cells) == width and not any(is_word(cells[at].strip()) for at in layout.numeric)
+
+    for at, column in enumerate(columns):
         if may_hold(column, b"\r\n"):
-            row = pc.index(pc.match_substring_regex(column, whole_row), True).as_py()
-            if row >= 0:
-                raise InputError(f"{locate(row)}: a quote is opened and not closed")
+            for row in np.flatnonzero(pc.match_substring_regex(column, r"[\r\n]").to_numpy()):
+                first, *others = column[row].as_py().splitlines()
+                if first.count(separator) >= width - 1 - at and any(map(is_row, others)):
+                    raise InputError(f"{locate(int(row))}: a quote is opened and not closed")
+
+
+def _without_unknown_samples(data: Dataset, keeps_empty: bool) -> Dataset:
+    """SignalTap writes X for each signal where it has no sample."""
+    unknown = {name: matches(cells, "X+[hb]?") for name, cells in list(data.columns.items())[1:]}
+    blanked = {name: pc.if_else(mask, "", data.columns[name]) for name, mask in unknown.items()}
+    data = replace(data, columns=data.columns | blanked)
+    if keeps_empty or not unknown:
+        return data
+    kept = np.flatnonzero(~reduce(pc.and_, unknown.values()).to_numpy())
+    if len(kept) in (0, len(data)):
+        return data
+    return data.taking(kept).noting(f"rows passed over, as all is X: {len(data) - len(kept):,}")
+
+
+def _ends_with_sums(numeric: list[pa.ChunkedArray]) -> bool:
+    """Whether the last row has, in two columns or more, the sum of those above it."""
+
+    def values(cells: pa.ChunkedArray) -> np.ndarray:
+        plain = pc.replace_substring(blank_out(cells), ",", ".")
+        return plain.cast(pa.float64()).fill_null(0).to_numpy()
+
+    def is_summed(cells: pa.ChunkedArray) -> bool:
+        with suppress(pa.ArrowInvalid), np.errstate(all="ignore"):
+            last, some = values(cells[-1:])[0], values(cells[:-1][:1000])
+            if np.count_nonzero(some) >= _FEWEST_ROWS_TO_SUM and last > 2 * some.max() > 0:
+                return math.isclose(last, values(cells[:-1]).sum(), rel_tol=1e-4)
+        return False
+
+    if len(numeric) < 2 or len(numeric[0]) <= _FEWEST_ROWS_TO_SUM:
+        return False
+    return sum(map(is_summed, numeric[-8:])) >= 2

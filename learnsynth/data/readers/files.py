@@ -5,13 +5,16 @@ import gzip
 import io
 import zipfile
 import zlib
+from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from learnsynth.base.errors import InputError
-from learnsynth.base.limits import check_limit
+from learnsynth.base.limits import LIMITS, check_limit
+from learnsynth.data.reading import GUESSED, Reading
 
 ZIP_FAULTS = (
     ValueError,
@@ -22,6 +25,8 @@ ZIP_FAULTS = (
     zipfile.BadZipFile,
     zlib.error,
 )
+# Text that packs better than this is first measured without being kept.
+_USUAL_PACKING = 30
 
 
 def read_bytes(path: Path) -> bytes:
@@ -42,9 +47,11 @@ def zip_members(content: bytes, path: Path) -> list[str]:
         return []
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            return archive.namelist()
+            members = archive.infolist()
     except ZIP_FAULTS:
         raise InputError(f"{path}: the file is damaged or cut short") from None
+    check_limit(str(path), "bytes", max((member.file_size for member in members), default=0))
+    return [member.filename for member in members]
 
 
 def arrow_reader(content: bytes | memoryview) -> pa.BufferReader:
@@ -60,14 +67,38 @@ def arrow_reader(content: bytes | memoryview) -> pa.BufferReader:
 
 def as_utf8(content: bytes, path: Path) -> bytes:
     """Text as UTF-8 without a byte-order mark."""
-    if b"\0" in content and not content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise InputError(f"{path}: it has NUL bytes, so it is not text, nor of a known format")
-    if content.isascii() or _is_utf8(content):
-        return content.removeprefix(codecs.BOM_UTF8)
+    return transcoded(content, path)[0]
+
+
+def transcoded(content: bytes, path: Path, reading: Reading = GUESSED) -> tuple[bytes, str]:
+    """Text as UTF-8 without a byte-order mark, and the name of the encoding that it had."""
+    if reading.encoding:
+        try:
+            text = content.decode(reading.encoding).removeprefix("\ufeff")
+        except UnicodeError as error:
+            raise InputError(f"{path}: --encoding does not fit the file: {error}") from None
+        return text.encode(errors="replace"), reading.encoding
+    encodings = ["utf-8", reading.trained.encoding or "windows-1252"]
+    if b"\0" in content:
+        encodings = [each for each in encodings if b"\0" in "a".encode(each)]
+        if not encodings and not content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise InputError(
+                f"{path}: it has NUL bytes, so it is not of a known format, nor text unless "
+                "--encoding names one such as utf-16-le"
+            )
+    elif content.isascii() or _is_utf8(content):
+        return content.removeprefix(codecs.BOM_UTF8), "utf-8"
     from bs4.dammit import UnicodeDammit
 
-    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    return (text or "").encode(errors="replace")
+    decoded = UnicodeDammit(content, user_encodings=encodings)
+    return (decoded.unicode_markup or "").encode(errors="replace"), str(decoded.original_encoding)
+
+
+def count_lines(content: bytes | memoryview) -> int:
+    """The line feeds. In pieces that stay in the cache, NumPy is far quicker than `bytes.count`."""
+    octets = np.frombuffer(content, np.uint8)
+    pieces = np.array_split(octets, 1 + (len(octets) >> 18))
+    return sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
 
 
 def _is_utf8(content: bytes) -> bool:
@@ -81,8 +112,24 @@ def _is_utf8(content: bytes) -> bool:
 
 
 def _unzipped(content: bytes, path: Path) -> bytes:
-    whole = io.BytesIO()
-    with gzip.open(io.BytesIO(content)) as stream:
-        while whole.write(stream.read(1 << 24)):
-            check_limit(str(path), "bytes", whole.tell())
+    whole, is_measured = io.BytesIO(), False
+    for piece in _checked_pieces(content, str(path)):
+        if whole.write(piece) and whole.tell() > _USUAL_PACKING * len(content) and not is_measured:
+            deque(_checked_pieces(content, str(path)), maxlen=0)
+            is_measured = True
     return whole.getvalue()
+
+
+def _checked_pieces(content: bytes, source: str) -> Iterator[bytes]:
+    """Unzips, and stops as soon as the bytes or the lines of text are over their limit."""
+    size = lines = 0
+    with gzip.open(io.BytesIO(content)) as stream:
+        while piece := stream.read(1 << 22):
+            size += len(piece)
+            lines += 0 if b"\0" in piece else count_lines(piece)
+            for what, count in (("bytes", size), ("rows", lines - 1)):
+                if count > LIMITS[what]:
+                    raise InputError(
+                        f"{source}: the number of {what} is over the limit of {LIMITS[what]:,}"
+                    )
+            yield piece

@@ -5,17 +5,21 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import takewhile
 
 import numpy as np
 
 from learnsynth.base.limits import check_limit
-from learnsynth.data.cells import NUMBER_LIKE
+from learnsynth.data.cells import NUMBER_LIKE, folded
+from learnsynth.data.reading import Reading
 
 # In a tie the first wins: commas also occur as decimal marks.
 _SEPARATORS = ("\t", ";", ",", "|")
 SPACES = " "
 SAMPLE_ROWS = 200
 _FEWEST_SAMPLE_ROWS, _SAMPLE_BYTES = 8, 1 << 17
+_FOOT_ROWS, _FOOT_BYTES = 12, 1 << 13
 _LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
 _BYTES_AT_A_TIME = 1 << 22
 
@@ -24,41 +28,53 @@ _BYTES_AT_A_TIME = 1 << 22
 class Record:
     cells: list[str]
     line: int
-    start: int  # Offset into the content.
+    start: int  # Offsets into the content.
+    end: int
 
 
-def records(content: bytes, separator: str) -> Iterator[Record]:
-    """The rows that hold something, each with its place."""
-    end = 0
+def records(content: bytes, separator: str, start: int = 0, line: int = 1) -> Iterator[Record]:
+    """The rows from the offset `start` on, each with its place. An empty line has no cells."""
+    end, first = start, line
 
     def lines() -> Iterator[str]:
         nonlocal end
-        for match in _LINE.finditer(content):
+        for match in _LINE.finditer(content, end):
             end = match.end()
             yield match.group().decode()
 
     reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
-    line, start = 1, 0
     try:
         for row in reader:
-            cells = [cell.strip() for cell in row]
-            if any(cells):
-                yield Record(cells, line, start)
-            line, start = reader.line_num + 1, end
+            yield Record([cell.strip() for cell in row], line, start, end)
+            line, start = reader.line_num + first, end
     except csv.Error:  # A quote that is never closed makes one huge cell.
-        yield Record([""], line, start)
+        yield Record(['"'], line, start, end)
 
 
-def first_records(content: bytes, separator: str, source: str) -> list[Record]:
-    """Enough rows to judge the table by."""
+def first_records(
+    content: bytes, separator: str, source: str, keeps_empty: bool = False
+) -> list[Record]:
+    """Enough rows to judge the table by. Those of empty cells count only with `keeps_empty`."""
     sample: list[Record] = []
     for record in records(content, separator):
         check_limit(source, "columns", len(record.cells))
-        sample.append(record)
+        if any(record.cells) or (
+            keeps_empty and content[record.start : record.end].strip(b" \r\n")
+        ):
+            sample.append(record)
         has_enough = record.start > _SAMPLE_BYTES and len(sample) >= _FEWEST_SAMPLE_ROWS
         if has_enough or len(sample) == SAMPLE_ROWS:
             break
     return sample
+
+
+def last_records(content: bytes, separator: str, start: int) -> list[Record]:
+    """The last rows that hold something, from `start` on and below any cell of several lines."""
+    lines = list(_LINE.finditer(content, max(start, len(content) - _FOOT_BYTES)))
+    whole = lines[len(content) - _FOOT_BYTES > start :]
+    tail = list(takewhile(lambda line: line.group().count(b'"') % 2 == 0, reversed(whole)))
+    rows = records(content, separator, tail[-1].start()) if tail else ()
+    return [row for row in rows if any(row.cells)][-_FOOT_ROWS:]
 
 
 def usual_width(sample: list[Record]) -> int:
@@ -70,16 +86,26 @@ def is_number(cell: str) -> bool:
     return bool(re.fullmatch(NUMBER_LIKE, cell))
 
 
-def find_separator(content: bytes, source: str, known_columns: Collection[str]) -> str:
+def find_separator(
+    content: bytes, source: str, known_columns: Collection[str], reading: Reading
+) -> str:
     """`SPACES` stands for any run of spaces and tabs."""
-    samples = {each: first_records(content, each, source) for each in _SEPARATORS}
+    if reading.delimiter:
+        return reading.delimiter
+    sampled = partial(first_records, source=source, keeps_empty=reading.keeps_empty_rows)
+    if trained := reading.trained.delimiter:
+        sample = sampled(squeezed(content) if trained == SPACES else content, trained)
+        if 2 * _agreement(sample) > len(sample) and 2 * usual_width(sample) >= len(known_columns):
+            return trained
+    samples = {each: sampled(content, each) for each in _SEPARATORS}
     first_line = samples["\t"][0].cells if samples["\t"] else []
-    if len(first_line) == 1 and first_line[0] in known_columns:
+    if len(first_line) == 1 and (
+        first_line[0] in reading.categories or folded(first_line[0]) in map(folded, known_columns)
+    ):
         return "\t"  # A model's only input, whose cells may hold anything.
     best = max(samples, key=lambda each: _agreement(samples[each]))
     sample = samples[best]
-    last = _LINE.search(content, sample[-1].start) if sample else None
-    spaced = first_records(squeezed(content[: last.end() if last else 0]), SPACES, source)
+    spaced = first_records(squeezed(content[: sample[-1].end if sample else 0]), SPACES, source)
     return SPACES if _is_spaced(spaced, sample, best) else best
 
 

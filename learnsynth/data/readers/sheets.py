@@ -10,7 +10,8 @@ from learnsynth.base.errors import InputError
 from learnsynth.base.limits import check_table_size
 from learnsynth.data.dataset import Dataset, listing
 from learnsynth.data.numerals import EXACT_IN_FLOATS
-from learnsynth.data.readers.delimited import read_cells
+from learnsynth.data.readers.delimited import read_table
+from learnsynth.data.reading import Reading
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
@@ -20,7 +21,7 @@ _SHARE_OF_NOTES = 0.1
 
 
 def read_workbook(
-    content: bytes, source: str, name: str | None, known_columns: Collection[str]
+    content: bytes, source: str, name: str | None, known_columns: Collection[str], reading: Reading
 ) -> Dataset:
     """The sheet of this name, or the only one that holds a table."""
     from python_calamine import CalamineError, CalamineWorkbook
@@ -33,7 +34,7 @@ def read_workbook(
     except (CalamineError, OSError) as error:
         raise InputError(f"{source}: cannot be read as a spreadsheet ({error})") from None
     source = source if name is None else f"{source}#{name}"
-    data = read_cells(text, "\t", source, known_columns, "row").with_plain_numbers()
+    data = read_table(text, "\t", source, known_columns, reading, "row")
     return replace(data, remarks=(f"sheet {sheet.name!r}", *data.remarks))
 
 

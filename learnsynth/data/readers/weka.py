@@ -1,20 +1,25 @@
-"""Weka's ARFF format, through liac-arff."""
+"""Weka's ARFF format, cut into words as Weka's own tokenizer cuts it."""
 
-import csv
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
 
 from learnsynth.base.errors import InputError
 from learnsynth.base.limits import check_limit, check_table_size
-from learnsynth.data.cells import columns_of, trimmed
+from learnsynth.data.cells import NUMBER, columns_of, trimmed
 from learnsynth.data.dataset import Dataset, refuse_repeated_names
 
 _ATTRIBUTE = re.compile(
     r"""(?i)@attribute\s+('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^\s{]+)\s*"""
-    r"(?:\{(.*)\}|(?:numeric|real|integer|string|date)\b.*?)\s*(?:%.*)?"
+    r"(?:\{(.*?)\}|(?:numeric|real|integer|string|date)\b.*?)\s*(?:%.*)?"
 )
-_FIRST_VALUE = re.compile(r"""\s*('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^\s,'"]*)""")
+# Commas and white space part words alike. A quote that is not closed is a word of its own.
+_WORD = re.compile(r"""'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+"|%.*|[^\0- ,'"%{}]++|[{}'"]""")
+_ONLY_COMMAS = re.compile(r"""[^\0- '"%{}]*+""")
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
 def is_arff(content: bytes) -> bool:
@@ -27,24 +32,39 @@ def read_arff(content: bytes, source: str) -> Dataset:
     lines = ((number, line) for number, line in numbered if line and line[0] != "%")
     names, firsts = _attributes(lines, source)
     check_table_size(source, content.count(b"\n"), len(names))
-    places: list[int] = []
-    texts = columns_of(_rows(lines, firsts, places, source), len(names))
+    absent = ["0" if first is None else first for first in firsts]
+    places, weights = list[int](), list[float]()
+
+    def rows() -> Iterator[list[str | None]]:
+        for number, line in lines:
+            try:
+                values, weight = _row(line, absent)
+            except (ValueError, IndexError):
+                raise InputError(
+                    f"{source}, line {number}: expected {len(names)} values, with quotes around "
+                    "any that has a space or %, and then at most a weight such as {5}"
+                ) from None
+            places.append(number)
+            weights.append(weight)
+            yield values
+
+    texts = columns_of(rows(), len(names))
     if not places:
         raise InputError(f"{source}: the file has no rows after @data")
     columns = {
         name: cells if first is None else cells.dictionary_encode()
         for name, first, cells in zip(names, firsts, map(trimmed, texts), strict=True)
     }
-    return Dataset(source, lambda row: f"{source}, line {places[row]}", columns, has_header=True)
+    data = Dataset(source, lambda row: f"{source}, line {places[row]}", columns, has_header=True)
+    if set(weights) == {1}:
+        return data
+    return replace(data, weights=np.array(weights)).noting("the rows have weights in braces")
 
 
 def _attributes(
     lines: Iterator[tuple[int, str]], source: str
 ) -> tuple[list[str], list[str | None]]:
-    """Reads up to @data. Gives the names, and the first value of each nominal attribute.
-
-    liac-arff would refuse dates, and round long integers, so it is given none of these types.
-    """
+    """Reads up to @data. Gives the names, and the first value of each nominal attribute."""
     names, firsts = list[str](), list[str | None]()
     for number, line in islice(lines, 1, None):
         if line.lower().startswith("@data") and names:
@@ -56,46 +76,36 @@ def _attributes(
                 f"{source}, line {number}: expected @attribute, a name and a type: numeric, "
                 "string, date or {values}"
             )
-        first = found[2] is not None and _FIRST_VALUE.match(found[2])
+        first = found[2] is not None and _WORD.search(found[2])
         names.append(_unquoted(found[1]))
-        firsts.append(_unquoted(first[1]) if first else None)
+        firsts.append(_unquoted(first[0]) if first else None)
         check_limit(source, "columns", len(names))
     raise InputError(f"{source}: an ARFF file needs a line @data")
 
 
 def _unquoted(word: str) -> str:
-    return re.sub(r"\\(.)", r"\1", word[1:-1]) if word[:1] in ("'", '"') else word
+    if word[0] not in "'\"":
+        return word
+    return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), word[1:-1])
 
 
-def _rows(
-    lines: Iterator[tuple[int, str]], firsts: list[str | None], places: list[int], source: str
-) -> Iterator[list[str | None]]:
-    """Notes each row's line in `places`. What a sparse row leaves out is 0, or the first value."""
-    import arff
-
-    # The library takes the rows of a file as all dense or all sparse.
-    first_row = list(islice(lines, 1))
-    is_sparse = any(line.startswith("{") for _, line in first_row)
-
-    def as_strings() -> Iterator[str]:
-        yield "@relation rows"
-        yield from (f"@attribute a{index} string" for index in range(len(firsts)))
-        yield "@data"
-        for number, line in chain(first_row, lines):
-            places.append(number)
-            if line.startswith("{") != is_sparse:
-                raise InputError(f"{source}, line {number}: sparse and dense rows are mixed")
-            yield line
-
-    absent = ["0" if first is None else first for first in firsts]
-    form = arff.LOD_GEN if is_sparse else arff.DENSE_GEN
-    try:
-        for row in arff.load(as_strings(), return_type=form)["data"]:
-            yield [row.get(*each) for each in enumerate(absent)] if is_sparse else row
-    except InputError:
-        raise
-    except (arff.ArffException, ValueError, csv.Error):
-        raise InputError(
-            f"{source}, line {places[-1]}: expected {len(firsts)} values with commas between them, "
-            "and quotes around any that has a space"
-        ) from None
+def _row(line: str, absent: list[str]) -> tuple[list[str | None], float]:
+    """The values and the weight. `absent` has the values that a sparse row leaves out."""
+    is_plain = _ONLY_COMMAS.fullmatch(line) and line.count(",") == len(absent) - 1
+    words = line.split(",") if is_plain else _WORD.findall(line)
+    if words[-1].startswith("%"):
+        words.pop()
+    weight = 1.0
+    if len(words) > 3 and words[-3::2] == ["{", "}"] and re.fullmatch(NUMBER, words[-2]):
+        words, weight = words[:-3], float(words[-2])
+    is_sparse = words[0] == "{" and words[-1] == "}"
+    words = words[1:-1] if is_sparse else words
+    if not {"{", "}", "'", '"'}.isdisjoint(words) or not (is_sparse or len(words) == len(absent)):
+        raise ValueError(line)
+    values = [None if word in ("?", "") else _unquoted(word) for word in words]
+    if not is_sparse:
+        return values, weight
+    row: list[str | None] = list(absent)
+    for place, value in zip(words[::2], values[1::2], strict=True):
+        row[int(place) if place.isdecimal() else len(row)] = value
+    return row, weight

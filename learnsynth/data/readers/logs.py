@@ -1,0 +1,142 @@
+"""What serial monitors save: lines with a time stamp before them, or with `name: value` pairs."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import islice
+
+from learnsynth.base.errors import InputError
+from learnsynth.base.limits import check_limit, check_table_size
+from learnsynth.data.cells import columns_of
+from learnsynth.data.dataset import Dataset
+from learnsynth.data.readers.files import count_lines
+from learnsynth.data.readers.marks import with_marks
+from learnsynth.data.readers.separators import SAMPLE_ROWS, records, usual_width
+
+_CLOCK = rb"\d\d?:\d\d:\d\d(?:[.:,]\d+)?"
+# Of the Arduino IDE and PlatformIO, of Tera Term and minicom, of ESP-IDF, and since a reset.
+_STAMP = re.compile(
+    rb"(?m)(?:^|(?<=\r))(?:(?:[\d-]{10}[ T])?%b -?>|\[[\w /.-]{0,16}%b[\w ]{0,8}\](?![,;\t|])"
+    rb"|[IWED] \(\d+\) [\w.-]+:|\[ *\d+\.\d+\](?![,;\t|])) ?" % (_CLOCK, _CLOCK)
+)
+_NAME = r"[^\W\d][\w.\[\]/%°-]*+(?: ?\([^()]*+\))?+"
+# A name of several words must begin the line or follow a separator.
+_PAIR = re.compile(
+    rf"(?:(?:^|[,;|\t]|  )\s*+({_NAME}(?: {_NAME}){{0,3}}+)|\s({_NAME})) *+[:=](?!//)\s*+"
+)
+_SAMPLE_BYTES = 1 << 15
+
+Pairs = list[tuple[str, str]]
+
+
+def has_time_stamps(content: bytes) -> bool:
+    lines = _first_lines(content)
+    return 2 * sum(bool(_STAMP.match(line)) for line in lines) > len(lines)
+
+
+def without_time_stamps(content: bytes) -> bytes:
+    return _STAMP.sub(b"", content)
+
+
+def without_messages(content: bytes, separator: str) -> tuple[bytes, int]:
+    """Empties the lines that are no rows, and counts them.
+
+    Those are a program's messages, and the first or last line where the capture cut it short.
+    """
+    rows = (row for row in records(content, separator) if any(row.cells))
+    width = usual_width(list(islice(rows, SAMPLE_ROWS)))
+    lines = content.rstrip().splitlines()
+    stray = [
+        number
+        for number, line in enumerate(lines)
+        if 0 < (count := line.count(separator.encode()) + bool(line.strip())) != width
+        and b'"' not in line
+        and (
+            (count < width and number in (0, len(lines) - 1) and re.search(rb"\d", line))
+            or (number and count < width - (width > 2) and line[:1].isalpha())
+        )
+    ]
+    for number in stray:
+        lines[number] = b""
+    return b"\n".join(lines), len(stray)
+
+
+def has_pairs(content: bytes, known_columns: Collection[str]) -> bool:
+    """Whether most lines have pairs of a name and a value, and the names recur."""
+    lines = [line.decode(errors="ignore") for line in _first_lines(content)]
+    rows = [_pairs(line) for line in lines]
+    times = Counter(name for pairs in rows for name in dict(pairs))
+    usual = {name for name, count in times.items() if 2 * count > max(times.values())}
+    if len(usual) < 2 and usual.isdisjoint(known_columns):
+        return False
+    paired = [pairs for pairs in rows if not usual.isdisjoint(dict(pairs))]
+    # A table may have pairs in its cells, but then it has a header as wide as its rows.
+    is_header = not rows[0] and any(
+        lines[0].count(mark) == lines[-1].count(mark) > 0 for mark in ",;\t"
+    )
+    recurs = max(times.values()) > 1 or not usual.isdisjoint(known_columns)
+    return 2 * len(paired) > len(lines) and recurs and not is_header
+
+
+def read_pairs(content: bytes, source: str) -> Dataset:
+    """A row is a line. Where lines have different names, it ends before a name comes again."""
+    check_limit(source, "rows", count_lines(content))
+    first = [dict(_pairs(line.decode(errors="ignore"))) for line in _first_lines(content)]
+    times = Counter(name for pairs in first for name in pairs)
+    usual = [name for name, count in times.items() if 2 * count > max(times.values())]
+    is_whole = 2 * max(times.values()) > sum(not pairs.keys().isdisjoint(usual) for pairs in first)
+    is_whole &= any(pairs.keys() >= set(usual) for pairs in first)
+
+    rows, places, passed = list[dict[str, str]](), list[int](), 0
+    for number, pairs in _lines(content, source):
+        if pairs.keys().isdisjoint(usual):
+            passed += 1
+        elif not rows or is_whole or not pairs.keys().isdisjoint(rows[-1]):
+            rows.append(pairs)
+            places.append(number)
+        else:
+            rows[-1] |= pairs
+    # In the order of the fullest row, as the capture may begin in the middle of one.
+    names = list(dict.fromkeys(name for row in [max(rows, key=len), *rows] for name in row))
+    check_table_size(source, len(rows), len(names))
+    cells = columns_of(([row.get(name, "") for name in names] for row in rows), len(names))
+    columns = dict(zip(names, cells, strict=True))
+    data = Dataset(source, lambda row: f"{source}, line {places[row]}", columns, has_header=True)
+    data = data.noting(
+        "names and values, a row on each line"
+        if is_whole
+        else f"names and values, a row from each {names[0]!r} on"
+    )
+    if passed:
+        data = data.noting(f"lines passed over, as they have none of those names: {passed:,}")
+    return with_marks(data, "\t", False)
+
+
+def _lines(content: bytes, source: str) -> Iterator[tuple[int, dict[str, str]]]:
+    for number, line in enumerate(content.splitlines(), 1):
+        if line.strip():
+            pairs = _pairs(line.decode())
+            if len(named := dict(pairs)) < len(pairs):
+                twice = Counter(name for name, _ in pairs).most_common(1)[0][0]
+                raise InputError(f"{source}, line {number}: {twice!r} has several values")
+            yield number, named
+
+
+def _pairs(line: str) -> Pairs:
+    """Values that follow the last pair with no name of their own are numbered."""
+    before, *parts = _PAIR.split(line.strip().lstrip(">"))
+    if re.search('[,;\t|"]', before):
+        return []
+    names = [first or other for first, other in zip(parts[::3], parts[1::3], strict=True)]
+    pairs = []
+    for name, text in zip(names, parts[2::3], strict=True):
+        value, *more = re.split(r"\s*[;|\t]\s*|\s*,(?!\d)\s*|(?<!\d),", text.strip(" ,;|\t"))
+        pairs.append((name, value))
+        pairs += [(f"column{len(pairs) + place}", each) for place, each in enumerate(more, 1)]
+    return pairs
+
+
+def _first_lines(content: bytes) -> list[bytes]:
+    lines = content[:_SAMPLE_BYTES].splitlines()
+    whole = lines[:-1] if len(content) > _SAMPLE_BYTES else lines
+    return [line for line in whole if line.strip()][:SAMPLE_ROWS]
