@@ -186,12 +186,11 @@ def test_all_rows_settle_what_the_validation_rows_cannot():
         candidate.refit.return_value = Scripted(*fitted)
         return Entry(problem(), "any", candidate, 0)
 
-    rows = problem().valid
     first = contender(3, (10, 3))
     exact, bloated, behind = contender(3, (15, 0)), contender(1, (90, 0)), contender(50, (5, 0))
-    assert settled(first, [bloated, exact, behind], rows) is exact
-    assert settled(first, [bloated, behind], rows) is first
-    assert settled(behind, [exact], rows) is behind
+    assert settled(first, [bloated, exact, behind]) is exact
+    assert settled(first, [bloated, behind]) is first
+    assert settled(behind, [exact]) is behind
 
 
 def test_slow_learners_stay_out_of_a_race_on_much_data(monkeypatch):

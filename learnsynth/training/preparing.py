@@ -165,6 +165,8 @@ def _weighed(
     if column is not None and sample_weight is not None:
         raise InputError("give either a weight column or sample_weight, not both")
     if column is None and sample_weight is None:
+        sample_weight = data.weights
+    if column is None and sample_weight is None:
         return data, np.ones(len(data))
     weights = (
         checked_weights(sample_weight, data) if column is None else column_weights(data, column)
