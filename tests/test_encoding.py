@@ -1,5 +1,4 @@
 import math
-from datetime import date
 from fractions import Fraction
 from random import Random
 
@@ -74,48 +73,6 @@ def test_spellings_of_one_category_share_a_code_and_near_twins_are_pointed_out(c
     schema, _ = fitted({"b": "category"}, **columns)
     assert codes(schema, **columns) == [[1, 1, 0], [0, 1, 2], [0, 2, 1]]
     assert "'Oslo' and 'oslo' in column 'c'" in caplog.text
-
-
-def test_identifiers_and_empty_columns_are_left_out_unless_typed():
-    columns = {"id": range(30), "name": [f"n{n}" for n in range(30)], "no": [""] * 30}
-    assert set(fitted(**columns, age=range(30))[1]) == {"id", "name", "no"}
-    assert set(fitted({"id": "number"}, **columns)[1]) == {"name", "no"}
-
-
-ROWS = range(40)
-
-
-@pytest.mark.parametrize(
-    ("name", "cells", "reason"),
-    [
-        ("day", [f"2024-03-0{1 + n % 3}" for n in ROWS], "a time"),
-        ("day", [f"{1 + n % 3}/3/2024 9:05 PM" for n in ROWS], "a time"),
-        ("day", [f"0{1 + n % 3}.03.2024" for n in ROWS], "a time"),
-        ("day", [date(2024, 3, 1 + n % 3) for n in ROWS], "a time"),
-        ("date", [20240301 + n % 3 for n in ROWS], "a time"),
-        ("created_at", [1_700_000_000_000 + n % 3 for n in ROWS], "a time"),
-        ("Time [s]", [n / 8 for n in ROWS], "a time"),
-        ("No.", [n + 1 for n in ROWS], "an identifier"),
-        ("customer_id", [n % 30 * 7 for n in ROWS], "an identifier"),
-        ("key", [f"k{n}" for n in ROWS], "an identifier"),
-        ("review", [f"it was {n} times as good" for n in ROWS], "free text"),
-        ("time", [n * 7 % 40 for n in ROWS], None),
-        ("can_id", [n % 4 for n in ROWS], None),
-        ("address", list(ROWS), None),
-        ("version", [f"1.2.{n % 3}" for n in ROWS], None),
-    ],
-)
-def test_what_only_names_a_row_is_left_out(name, cells, reason):
-    assert fitted(**{name: cells}, other=[n % 2 for n in ROWS])[1].get(name) == reason
-    assert not fitted({name: "category"}, **{name: cells})[1]
-
-
-@pytest.mark.parametrize("form", ["{} mm", "${}", "{}%", "({})", "{}-"])
-def test_numbers_that_a_unit_or_a_sign_makes_text_are_pointed_out(form, caplog):
-    sizes = [form.format(n + 0.5) if n % 2 else str(n) for n in range(30)]
-    fit_schema(open_source({"size": sizes, "deck": ["1st", "2nd"] * 15, "label": [0, 1] * 15}))
-    (warning,) = caplog.messages
-    assert f"'size' is read as text, for cells such as {sizes[1]!r}" in warning
 
 
 def test_a_time_as_a_number_counts_seconds():
@@ -232,5 +189,5 @@ def test_pixel_i_is_byte_i_of_x():
 
 
 def test_classes_are_in_numeric_order_and_keep_their_spelling():
-    schema, _ = fit_schema(open_source({"a": [1, 2, 3, 4], "label": ["10", "02", "2.0", "-1"]}))
-    assert schema.classes == ("-1", "02", "10")
+    schema, _ = fit_schema(open_source({"a": [1, 2, 3, 4], "label": ["10", "2.0", "2", "-1"]}))
+    assert schema.classes == ("-1", "2.0", "10")

@@ -36,7 +36,7 @@ LABELS = [ODD_TEXTS, ["-1", "0", "2.5", "10"], ["NA", "null", "yes"], ["True", "
 
 def write_table(path, random):
     """Gives the columns' types and the labels. The first column tells all rows apart."""
-    kinds = [(None, None), *random.sample(KINDS, random.randint(4, len(KINDS)))]
+    kinds = [("number", None), *random.sample(KINDS, random.randint(4, len(KINDS)))]
     *names, label = random.sample(ODD_TEXTS, len(kinds) + 1)
     classes = random.choice(LABELS)
     labels = [*classes[:2], *random.choices(classes, k=random.randint(20, 40))]

@@ -1,5 +1,8 @@
 """From what training gives to a `Model`."""
 
+from copy import copy
+from dataclasses import replace
+
 import numpy as np
 
 from learnsynth.api.model import Model, report_bytes
@@ -12,10 +15,23 @@ from learnsynth.training.options import Options
 from learnsynth.training.sample import Outcome
 
 
+def without_unread(outcome: Outcome) -> Outcome:
+    """With nothing of the values of a column that the circuit does not read.
+
+    The circuit and the places in `x` stay, and so do its Verilog and its syntheses.
+    """
+    emitted = copy(outcome.frozen.emitted)
+    design = emitted.design
+    encoding = design.schema.encoding.without_unread(design.netlist.used_inputs)
+    emitted.design = replace(design, schema=replace(design.schema, encoding=encoding))
+    return replace(outcome, frozen=replace(outcome.frozen, emitted=emitted))
+
+
 def model_of(
     outcome: Outcome, options: Options, test_rows: tuple[np.ndarray, np.ndarray] | None = None
 ) -> Model:
     """`test_rows` is as `Schema.encode_labelled` gives them."""
+    outcome = without_unread(outcome)
     emitted = outcome.frozen.emitted
     with task("Counting"):
         scores = None if test_rows is None else score(emitted.design, *test_rows)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from learnsynth.api.assembling import model_of
+from learnsynth.api.assembling import model_of, without_unread
 from learnsynth.api.model import Model
 from learnsynth.base.cancel import Stop
 from learnsynth.base.progress import log
@@ -74,7 +74,7 @@ def draft(rows: Dataset, weights: np.ndarray | None, **given: Any) -> Drafted:
     with thread_limit(options.jobs):
         prepared = prepare(rows, None, options, weights, exact=options.min_accuracy == 1)
         log.info("%s", understanding(rows, prepared.schema, prepared.left_out))
-        outcome = learn_sample(prepared, options, Stop(options.time_limit))
+        outcome = without_unread(learn_sample(prepared, options, Stop(options.time_limit)))
     values = outcome.frozen.values
     assert values is not None
     kept = stream(options.seed, "kept rows").permutation(len(values))[:_MOST_ROWS_KEPT]

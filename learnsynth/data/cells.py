@@ -118,6 +118,10 @@ def look_up(texts: Sequence[str], known: Sequence[str]) -> np.ndarray:
     """The index of each text among the known names, or -1."""
     exact = {name: index for index, name in enumerate(known)}
     loose = {meaning(name): index for index, name in reversed(list(enumerate(known)))}
+    # Formats 1 and 2 hold a category that was written 1,5 as 1.5.
+    exact = {
+        name.replace(".", ","): exact[name] for name in known if re.fullmatch(NUMBER, name)
+    } | exact
     found = (exact[text] if text in exact else loose.get(meaning(text), -1) for text in texts)
     return np.fromiter(found, np.int64, len(texts))
 

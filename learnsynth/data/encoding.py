@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 
@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from learnsynth.base.errors import InputError
 from learnsynth.data.dataset import Dataset, listing
-from learnsynth.data.fields import Field, encode_column
+from learnsynth.data.fields import Field, encode_column, gaps_of, parse_numbers
+from learnsynth.data.magnitudes import check_columns, check_shared, sample_rows
 from learnsynth.data.scales import scaled, scales_of
 
 _VALUES_AT_A_TIME = 1 << 22
@@ -74,7 +75,9 @@ class Encoding:
     @cached_property
     def _raw_limit(self) -> int | None:
         """If every field is an unsigned integer as it stands, all of one width: their largest."""
-        forms = {(f.kind, f.strict, f.lowest, f.fraction_bits, f.width) for f in self.layout}
+        forms = {
+            (f.kind, f.strict or f.unread, f.lowest, f.fraction_bits, f.width) for f in self.layout
+        }
         first = self.layout[0]
         return first.largest if forms == {("number", False, 0, 0, first.width)} else None
 
@@ -85,26 +88,71 @@ class Encoding:
     def encode(self, data: Dataset) -> np.ndarray:
         """Unsigned integers (rows, fields). A sign bit is inverted, so that numbers keep order."""
         if data.array is None:
-            absent = [name for name in self.input_names if name not in data.columns]
+            read = dict.fromkeys(each.name for each in self.layout if not each.unread)
+            absent = [name for name in read if name not in data.columns]
             if absent:
                 raise InputError(f"{data.source}: the model needs the column {listing(absent)}")
-            return self._encode_columns(data.columns, data)
+            return self._encode_columns(data)
 
         array = self._as_matrix(data.array, data.source)
+        if self._raw_limit is not None and self.image_shape and array.dtype.kind == "f":
+            self._refuse_fractions(array, data)
+        if self._scaled:
+            sample = array if self.scale else sample_rows(array)[:, self._scaled_columns]
+            self._check_scale(sample, data.source)
         if self._raw_limit is not None and array.dtype.kind in "ub":
             may_exceed = array.dtype.kind == "u" and np.iinfo(array.dtype).max > self._raw_limit
             if may_exceed and array.size and array.max() > self._raw_limit:
                 array = np.minimum(array, self._raw_limit)
             return array.astype(self.dtype, copy=False)
-        if self._raw_limit is not None and self.image_shape and array.dtype.kind == "f":
-            self._refuse_fractions(array, data)
         # Loading Numba would take longer than the columns do one by one.
         if self._scales is not None and "numba" in sys.modules:
             values = scaled(array, self._scales, self.dtype)
             if values is not None:
                 return values
         columns = zip(self.input_names, array.T, strict=True)
-        return self._encode_columns({name: array_cells(part) for name, part in columns}, data)
+        table = {name: array_cells(part) for name, part in columns}
+        return self._encode_columns(replace(data, columns=table))
+
+    def without_unread(self, bits_read: np.ndarray) -> "Encoding":
+        """For a circuit that reads these bits of `x`: nothing of the other columns' values is kept.
+
+        Every field keeps its place. Those of the ports, and those that all of an array's columns
+        share, tell nothing of a column and stay whole.
+        """
+        has_own = any(each.scale or each.offset or each.fallback for each in self.layout)
+        if self.truth_table or self.scale or not (has_own or self.shape is None):
+            return self
+        is_read = np.zeros(self.width, bool)
+        is_read[bits_read] = True
+
+        def kept(each: Field) -> Field:
+            if each.port or is_read[each.position :][: each.width].any():
+                return each
+            return Field(each.name, each.kind, each.width, each.position, unread=True)
+
+        return replace(self, layout=tuple(map(kept, self.layout)))
+
+    @cached_property
+    def _scaled(self) -> tuple[Field, ...]:
+        """The fields whose scale is checked."""
+        return tuple(
+            each for each in self.layout if each.kind == "number" and (self.scale or each.scale)
+        )
+
+    @cached_property
+    def _scaled_columns(self) -> list[int]:
+        places = {name: index for index, name in enumerate(self.input_names)}
+        return [places[each.name] for each in self._scaled]
+
+    def _check_scale(self, sample: np.ndarray, source: str) -> None:
+        """`sample` has a column for each of `_scaled`."""
+        if self.scale:
+            check_shared(sample, self.scale, self._raw_limit is not None, source)
+            return
+        scales = np.array([each.scale for each in self._scaled])
+        are_whole = [each.fraction_bits <= 0 for each in self._scaled]
+        check_columns(sample, scales, are_whole, [each.name for each in self._scaled], source)
 
     def _as_matrix(self, array: np.ndarray, source: str) -> np.ndarray:
         wanted = self.shape or (len(self.input_names),)
@@ -123,14 +171,24 @@ class Encoding:
                 "takes whole numbers; scale the images as the training images were"
             )
 
-    def _encode_columns(self, columns: dict[str, pa.ChunkedArray], data: Dataset) -> np.ndarray:
-        flagged = {each.name for each in self.layout if each.kind == "missing"}
+    def _encode_columns(self, data: Dataset) -> np.ndarray:
+        flags = [each for each in self.layout if each.kind == "missing"]
+        flagged = {each.name for each in flags}
+        flags_read = {each.name for each in flags if not each.unread}
         parts: dict[int, np.ndarray] = {}
         gaps: dict[str, np.ndarray] = {}
+        samples: list[np.ndarray] = []
         for index, each in enumerate(self.layout):
-            if each.kind == "missing":
+            if each.unread:
+                parts[index] = np.broadcast_to(np.uint8(0), (len(list(_split(each))), len(data)))
+                if each.kind != "missing" and each.name in flags_read:
+                    gaps[each.name] = gaps_of(data.columns[each.name], each.kind)
+            if each.unread or each.kind == "missing":
                 continue
-            codes, missing = encode_column(each, columns[each.name], data, each.name in flagged)
+            parsed = parse_numbers(each, data) if each.kind == "number" else None
+            if parsed is not None and (self.scale or each.scale):
+                samples.append(sample_rows(parsed.values).astype(np.float64))
+            codes, missing = encode_column(each, data, parsed, each.name in flagged)
             if each.name in flagged:
                 gaps[each.name] = missing
             if each.kind == "bits":
@@ -138,8 +196,10 @@ class Encoding:
             else:
                 narrow = codes.astype(np.min_scalar_type((1 << each.width) - 1))
                 parts[index] = (narrow ^ each.sign_bit if each.signed else narrow)[None]
+        if samples and data.array is None:
+            self._check_scale(np.column_stack(samples), data.source)
         blocks = [
-            gaps[each.name][None] if each.kind == "missing" else parts[index]
+            parts[index] if index in parts else gaps[each.name][None]
             for index, each in enumerate(self.layout)
         ]
         values = np.empty((len(data), len(self.fields)), self.dtype)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -15,14 +16,11 @@ from learnsynth.data.dataset import Dataset
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field
 from learnsynth.data.fixed_point import is_whole, number_field
-from learnsynth.data.guessing import (
-    decorated_number,
-    guess_notation,
-    guess_type,
-    why_not_measured,
-    why_not_names,
-)
-from learnsynth.data.numerals import numbers, try_numbers, words
+from learnsynth.data.guessing import guess_notation, guess_type
+from learnsynth.data.identifiers import is_named_for_rows, why_not_measured, why_not_names
+from learnsynth.data.magnitudes import scale_of
+from learnsynth.data.numerals import Numbers, numbers, words
+from learnsynth.data.quantities import Spelling, quantities
 
 COLUMN_TYPES = ("number", "category", "bits")
 
@@ -31,8 +29,9 @@ def fit_table(data: Dataset, types: Mapping[str, str]) -> tuple[tuple[Field, ...
     """The fields of a table's columns, and the reason for each column that is left out."""
     fields: list[Field] = []
     left_out: dict[str, str] = {}
+    swept = _only_input(data)
     for name in data.columns:
-        made = _fit_column(data, name, types.get(name))
+        made = _fit_column(data, name, types.get(name), is_input=name in types or name == swept)
         if isinstance(made, str):
             left_out[name] = made
         else:
@@ -46,33 +45,65 @@ def fit_table(data: Dataset, types: Mapping[str, str]) -> tuple[tuple[Field, ...
     return _placed(fields), left_out
 
 
-def _fit_column(data: Dataset, name: str, chosen: str | None) -> list[Field] | str:
-    """The column's fields, or why it has none."""
+def with_spelling(each: Field, data: Dataset) -> Field:
+    """A field of the ports, with how its column is written."""
+    if each.kind in ("number", "bits") and each.name in data.notations:
+        each = replace(each, notation=each.notation or data.notations[each.name])
+    if each.kind != "number" or each.notation not in ("", "decimal"):
+        return each
+    return replace(each, **vars(quantities(data, each.name)[1]))
+
+
+def _only_input(data: Dataset) -> str | None:
+    """The one column that varies, row numbers apart. It is an input, though it counts up."""
+
+    def varies(column: pa.ChunkedArray) -> bool:
+        return any(len(part.unique()) > 1 for part in (column[:100], column))
+
+    names = (name for name in data.columns if not is_named_for_rows(name))
+    varying = list(islice((name for name in names if varies(data.columns[name])), 2))
+    return varying[0] if len(varying) == 1 else None
+
+
+def _fit_column(data: Dataset, name: str, chosen: str | None, is_input: bool) -> list[Field] | str:
+    """The column's fields, or why it has none. With `is_input`, numbers are no counter or clock."""
     column = data.columns[name]
-    parsed = None if chosen else try_numbers(column)
-    kind = chosen or guess_type(column, parsed)
+    stated = data.notations.get(name, "")
+    kind = chosen or {"hex": "number", "decimal": "number", "binary": "bits"}.get(stated)
+    kind = kind or guess_type(column)
     if kind == "category":
-        if not chosen and cells.is_text(column) and (cell := decorated_number(column)):
-            message = "%s: column %r is read as text, for cells such as %r; write plain numbers"
-            log.warning(message, data.source, name, cell)
-        if not chosen and (reason := why_not_names(column)):
+        if not chosen and (reason := why_not_names(data, name)):
             return reason
         made, missing = _category_field(name, column)
         if twins := cells.near_twins(made.categories):
             message = "%s: %r and %r in column %r count as different categories"
             log.warning(message, data.source, *twins, name)
-    elif kind == "bits":
+    elif kind == "bits" or (
+        stated == "hex" and not chosen and cells.share_matching(column, ".{17,}")
+    ):
         made, missing = _bits_field(name, data)
     else:
-        notation = guess_notation(column, kind) if chosen else ""
+        notation = stated.replace("decimal", "") if stated else guess_notation(column, kind)
         remedy = "" if chosen else f", or pass --type '{name}=category'"
-        parsed = parsed or numbers(column, name, data.locate, remedy, notation)
+        parsed, spelling = _numbers(data, name, notation, remedy)
         missing = parsed.missing
         values = parsed.values[~missing] if missing.any() else parsed.values
-        if not chosen and (reason := why_not_measured(name, values)):
+        is_input = is_input or stated in ("hex", "binary")
+        if not is_input and (reason := why_not_measured(data, name, values, ~missing)):
             return reason
-        made = replace(number_field(name, values), notation=notation)
+        made = replace(_scaled_field(name, values), notation=notation, **vars(spelling))
     return "empty" if missing.all() else _with_flag(made, missing.any())
+
+
+def _numbers(data: Dataset, name: str, notation: str, remedy: str) -> tuple[Numbers, Spelling]:
+    if notation:
+        return numbers(data.columns[name], name, data.locate, remedy, notation), Spelling()
+    return quantities(data, name, remedy=remedy)
+
+
+def _scaled_field(name: str, values: np.ndarray) -> Field:
+    made = number_field(name, values)
+    return replace(made, scale=scale_of(values)) if made.width > 1 else made
 
 
 def fit_array(data: Dataset) -> Encoding:
@@ -89,9 +120,11 @@ def fit_array(data: Dataset) -> Encoding:
     for index, (name, flagged) in enumerate(
         zip(names, np.asarray(missing.any(axis=0)), strict=True)
     ):
-        made = shared or number_field(name, matrix[~missing[:, index], index])
+        made = shared or _scaled_field(name, matrix[~missing[:, index], index])
         fields += _with_flag(replace(made, name=name), flagged)
-    return Encoding(_placed(fields), shape=array.shape[1:])
+    # A filter's windows have levels of their own making.
+    has_scale = shared and shared.width > 1 and (data.from_images or not data.fixed_width)
+    return Encoding(_placed(fields), array.shape[1:], scale=scale_of(matrix) if has_scale else ())
 
 
 def _shared_field(array: np.ndarray, missing: np.ndarray) -> Field | None:
@@ -117,9 +150,11 @@ def _placed(fields: list[Field]) -> tuple[Field, ...]:
 def _bits_field(name: str, data: Dataset) -> tuple[Field, np.ndarray]:
     """As wide as the digits that are written, or in whole bytes."""
     column = data.columns[name]
-    notation = guess_notation(column, "bits")
+    notation = data.notations.get(name, "").replace("decimal", "") or guess_notation(column, "bits")
     parsed = words(column, name, data.locate, notation)
     text = cells.blank_out(column.cast(pa.string()))
+    if notation == "hex":
+        text = pc.replace_substring_regex(text, "[ h]", "")
     digits = pc.max(pc.binary_length(text)).as_py() or 1
     if notation:
         width = digits * (4 if notation == "hex" else 1)

@@ -15,7 +15,8 @@ from learnsynth.base.limits import LIMITS
 from learnsynth.base.progress import log
 from learnsynth.data import cells
 from learnsynth.data.dataset import Dataset, listing
-from learnsynth.data.numerals import EXACT_IN_FLOATS, NOTATIONS, bad_cell, numbers, words
+from learnsynth.data.numerals import EXACT_IN_FLOATS, NOTATIONS, Numbers, bad_cell, numbers, words
+from learnsynth.data.quantities import Spelling, quantities
 
 Kind = Literal["number", "category", "bits", "missing"]
 IDENTIFIER = r"[A-Za-z_][A-Za-z0-9_]{0,99}"
@@ -145,15 +146,35 @@ def _fault_of(each: Field) -> str | None:
     return None
 
 
+def parse_numbers(each: Field, data: Dataset) -> Numbers:
+    """The column of a number's field, read as the training file's was."""
+    if each.notation not in ("", "decimal"):
+        return numbers(data.columns[each.name], each.name, data.locate, notation=each.notation)
+    return quantities(data, each.name, Spelling(each.decimal_mark, each.group_mark, each.unit))[0]
+
+
+def gaps_of(column: pa.ChunkedArray, kind: Kind) -> np.ndarray:
+    """Where a column has no value, whatever its other cells hold."""
+    texts, rows = cells.distinct(column)
+    absent = cells.MISSING if kind == "category" else cells.MISSING_NUMBER
+    return np.array([text.lower() in absent for text in texts], bool)[rows]
+
+
 def encode_column(
-    each: Field, column: pa.ChunkedArray, data: Dataset, flagged: bool
+    each: Field, data: Dataset, parsed: Numbers | None, flagged: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The field's bits in each row, and where the value is missing.
 
-    `flagged` says that a field of its own tells the circuit of a missing value.
+    `parsed` is the column of a number. `flagged` says that a field of its own tells the circuit of
+    a missing value.
     """
-    encode = {"number": _number_codes, "category": _category_codes, "bits": _word_codes}[each.kind]
-    codes, missing = encode(each, column, data)
+    column = data.columns[each.name]
+    if parsed is not None:
+        codes, missing = _number_codes(each, parsed, data)
+    else:
+        codes, missing = (_word_codes if each.kind == "bits" else _category_codes)(
+            each, column, data
+        )
     if missing.any():
         codes[missing] = each.fallback or 0
         row = int(missing.argmax())
@@ -168,10 +189,7 @@ def encode_column(
     return codes, missing
 
 
-def _number_codes(
-    each: Field, column: pa.ChunkedArray, data: Dataset
-) -> tuple[np.ndarray, np.ndarray]:
-    parsed = numbers(column, each.name, data.locate, notation=each.notation)
+def _number_codes(each: Field, parsed: Numbers, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
     if each.strict and (misfits := each.misfits(parsed.values)).any():
         ends = f"whole numbers from {each.lowest} to {each.highest}"
         if each.fraction_bits:
@@ -179,7 +197,9 @@ def _number_codes(
             low, high = each.lowest * step, (each.highest + 1) * step
             ends = f"numbers from {low:.15g} to below {high:.15g}"
         cause = f"does not fit the field {each.port}, which holds {ends}"
-        raise bad_cell(column, int(misfits.argmax()), each.name, data.locate, cause)
+        raise bad_cell(
+            data.columns[each.name], int(misfits.argmax()), each.name, data.locate, cause
+        )
     return each.encode_numbers(parsed.values), parsed.missing
 
 

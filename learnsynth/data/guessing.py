@@ -1,24 +1,18 @@
-"""What a column is, by its name and its cells. `--type` overrides every guess."""
-
-import re
+"""A column's type and notation, by its cells. `--type` overrides every guess."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from learnsynth.data import cells
-from learnsynth.data.fixed_point import is_whole
-from learnsynth.data.numerals import Numbers
+from learnsynth.data.numerals import CLOCK_TIME, try_numbers
+from learnsynth.data.quantities import QUANTITY, measure, units_of
 
-IDENTIFIER, TIME, FREE_TEXT = "an identifier", "a time", "free text"
-
-# With fewer rows, a column of all-different values says nothing about what the column is.
-_FEWEST_ROWS_TO_JUDGE = 20
 _SAMPLE_ROWS, _NEARLY_ALL = 2000, 0.9
-
-_IDENTIFIER_NAME = r"(?i:index|unnamed: 0|id[_ .-].*|(.*[_ .-])?id)|.*[a-z](Id|ID)|\(row\)"
-_COUNTER_NAME = r"(?i:#|column1|.*idx?|(.*[_ .-])?(no|nr)\.?|(row|record|sample|serial|case|seq).*)"
-_TIME_NAME = r"(?i:(.*[_ .-])?(t|ts|time|date|datetime|epoch|created|updated)([_ .(\[-].*)?)"
+# Fewer different values, such as 4G and 5G, serve as well as categories.
+_FEWEST_MEASUREMENTS = 10
+# As bare digits, with the h of Intel's tools, or as bytes apart.
+_HEX, _HEX_BYTES = "[0-9a-fA-F]+h?", "[0-9a-fA-F]{2}( [0-9a-fA-F]{2})*"
 
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*\.?"
 _DATE = (
@@ -27,22 +21,21 @@ _DATE = (
 )
 _CLOCK = r"[0-2]?\d:[0-5]\d(:[0-6]\d([.,]\d+)?)? ?(?i:[ap]m)? ?([A-Z]{1,4}|[+-]\d\d(:?\d\d)?)?"
 _TIME = rf"({_DATE})((T|,? +){_CLOCK})?|{_CLOCK}"
-
-_FIGURE = r"[+-]?\d[\d,.]*"
-_DECORATED = rf"[+-]?[$€£¥] ?{_FIGURE}|{_FIGURE} ?([$€£¥%-]|[a-zA-Zµ°/²³]{{1,5}})|\({_FIGURE}\)"
-# Fewer different values, such as 1st and 2nd, serve as well as categories.
-_FEWEST_MEASUREMENTS = 10
+# Addresses and versions, which have more than one point, and not as digits are grouped.
+_VERSION = r"\d+(\.\d+)*\.(\d{1,2}|\d{4,})(\.\d+)+|\d+(\.\d+)+\.(\d{1,2}|\d{4,})"
 
 
-def guess_type(column: pa.ChunkedArray, parsed: Numbers | None) -> str:
-    """`parsed` is the column as numbers, if it is. A format may have declared it categories."""
+def guess_type(column: pa.ChunkedArray) -> str:
+    """A format may have declared the column categories."""
     if pa.types.is_dictionary(column.type):
         return "category"
     if not cells.is_text(column):
         return "number"
-    if _is_bit_strings(column) or (parsed is None and _all(column, "0[xX][0-9a-fA-F]+")):
+    if _is_bit_strings(column) or _is_long_hex(column):
         return "bits"
-    return "number" if parsed is not None or _mostly_numbers(column) else "category"
+    if try_numbers(sample_of(column)) is not None or _holds_quantities(column):
+        return "number"
+    return "number" if _is_hex(column) and _all(column, ".{1,16}") else "category"
 
 
 def guess_notation(column: pa.ChunkedArray, kind: str) -> str:
@@ -51,65 +44,33 @@ def guess_notation(column: pa.ChunkedArray, kind: str) -> str:
         return ""
     if _is_bit_strings(column) or (kind == "bits" and _all(column, "[01]+")):
         return "binary"
-    if kind == "number" and cells.share_matching(_sample(column), _TIME) >= _NEARLY_ALL:
+    if kind == "number" and holds_times(sample_of(column)):
         return "time"
+    if not _all(column, f"{_HEX}|{_HEX_BYTES}"):
+        return ""
+    if kind == "number" and _holds_quantities(column) and not _is_hex(column):
+        return ""
     decimal = rf"{cells.NUMBER if kind == 'number' else '[0-9]+'}|0[bB][01]+"
-    return "hex" if _all(column, "[0-9a-fA-F]+") and not _all(column, decimal) else ""
+    return "" if _all(column, decimal) else "hex"
 
 
-def why_not_names(column: pa.ChunkedArray) -> str | None:
-    """What a column of text is, if it is not categories."""
-    column = column.cast(pa.string())
-    if cells.share_matching(_sample(column), _TIME) >= _NEARLY_ALL:
-        return TIME
-    present = cells.blank_out(column).drop_null()
-    if len(present) < _FEWEST_ROWS_TO_JUDGE or 2 * len(present.unique()) <= len(present):
-        return None
-    return FREE_TEXT if cells.share_matching(_sample(present), r"(?s).* .*") > 0.5 else IDENTIFIER
+def holds_times(sample: pa.ChunkedArray) -> bool:
+    return cells.share_matching(sample, _TIME) >= _NEARLY_ALL
 
 
-def decorated_number(column: pa.ChunkedArray) -> str | None:
-    """A cell such as 12 kg, $12 or (12), if the column would be numbers without those marks."""
-    sample = _sample(column)
-    if cells.share_matching(sample, f"{_DECORATED}|{cells.NUMBER_LIKE}") < _NEARLY_ALL:
-        return None
-    decorated = sample.filter(cells.matches(sample, _DECORATED))
-    is_measured = len(decorated) and len(sample.unique()) >= _FEWEST_MEASUREMENTS
-    return decorated[0].as_py() if is_measured else None
+def is_clock_time(sample: pa.ChunkedArray) -> bool:
+    """Times of day or durations with no date, such as 09:30 or 1:02:03."""
+    return _all(sample, CLOCK_TIME)
 
 
-def why_not_measured(name: str, values: np.ndarray) -> str | None:
-    """What a column of numbers is, if it only says which row this is or when it was taken."""
-    if len(values) < _FEWEST_ROWS_TO_JUDGE:
-        return None
-    if re.fullmatch(_IDENTIFIER_NAME, name) and is_whole(values):
-        return IDENTIFIER if 2 * len(np.unique(values)) > len(values) else None
-    if re.fullmatch(_COUNTER_NAME, name) and values[0] in (0, 1) and (np.diff(values) == 1).all():
-        return IDENTIFIER
-    if re.search(r"(?i)time[_ -]?stamp", name):
-        return TIME
-    if re.fullmatch(_TIME_NAME, name) and (_is_calendar(values) or _is_clock(name, values)):
-        return TIME
-    return None
-
-
-def _is_calendar(values: np.ndarray) -> bool:
-    """Dates such as 20240131, or Unix time in seconds down to nanoseconds."""
-    ranges = [(19000101, 21000101), *((10**power, 3 * 10**power) for power in (9, 12, 15, 18))]
-    return any(low <= values.min() and values.max() <= high for low, high in ranges)
-
-
-def _is_clock(name: str, values: np.ndarray) -> bool:
-    """A time that only goes forward. A capital T is as often a temperature."""
-    return name != "T" and bool((values[1:] > values[:-1]).all())
-
-
-def _sample(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def sample_of(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Runs of rows from all over the column; all of it if those have no value."""
     if len(column) <= _SAMPLE_ROWS:
         return column
     # Slices, as taking single rows would first copy the whole column into one piece.
     starts = np.linspace(0, len(column) - _SAMPLE_ROWS // 4, 4).astype(int).tolist()
-    return pa.chunked_array([column[start:][: _SAMPLE_ROWS // 4] for start in starts])
+    sample = pa.chunked_array([column[start:][: _SAMPLE_ROWS // 4] for start in starts])
+    return sample if cells.blank_out(sample).null_count < len(sample) else column
 
 
 def _all(column: pa.ChunkedArray, pattern: str) -> bool:
@@ -128,9 +89,41 @@ def _is_bit_strings(column: pa.ChunkedArray) -> bool:
     return bool(padded or longest > 20)
 
 
-def _mostly_numbers(column: pa.ChunkedArray) -> bool:
-    """A stray word among numbers is a fault in the file, not a sign of categories."""
-    if cells.share_matching(_sample(column), cells.NUMBER_LIKE) < 0.5:
+def _is_long_hex(column: pa.ChunkedArray) -> bool:
+    """Words too wide for a number, and messages of several bytes."""
+    if _all(column, "0[xX][0-9a-fA-F]+"):
+        return try_numbers(column) is None
+    if not cells.may_hold(column[:100], b" ") or not _all(column, _HEX_BYTES):
         return False
-    dotted = pc.any(cells.matches(column, r"\d+(\.\d+){2,}")).as_py()  # Addresses and versions.
-    return not dotted and cells.share_matching(column, cells.NUMBER_LIKE) >= _NEARLY_ALL
+    return _is_hex(column)
+
+
+def _is_hex(column: pa.ChunkedArray) -> bool:
+    """Hex without 0x. A unit such as A has one letter, and codes such as A12 begin with one."""
+    text = "".join(sample_of(column).drop_null().unique().to_pylist()[:200]).lower()
+    if len(set(text) & set("abcdef")) < 4 or not _all(column, f"{_HEX}|{_HEX_BYTES}"):
+        return False
+    sample = sample_of(column)
+    is_varied = len(sample.unique()) >= _FEWEST_MEASUREMENTS
+    return is_varied and cells.share_matching(sample, r"\d.*") > 0
+
+
+def _holds_quantities(column: pa.ChunkedArray) -> bool:
+    """A stray word among many numbers is a fault in the file, not a sign of categories."""
+    sample = sample_of(column)
+    if cells.share_matching(sample, cells.NUMBER_LIKE) >= _NEARLY_ALL:
+        return not pc.any(cells.matches(column, _VERSION)).as_py()
+    share = cells.share_matching(sample, QUANTITY)
+    if share < _NEARLY_ALL:
+        return False
+    texts = cells.blank_out(sample).drop_null().unique().to_pylist()
+    units = set(units_of(texts)) - {""}
+    bases = {measure(unit)[0] for unit in units} - {""}
+    # A lone letter is as often part of a code, such as the seat 12A.
+    are_words = all(len(unit) > 1 or unit == "s" or not unit.isalpha() for unit in units)
+    if len(texts) >= _FEWEST_MEASUREMENTS:
+        # Two or three units that do not convert are a fault too. Ordinals have four endings.
+        return len(bases) <= (3 if are_words else 1)
+    are_known = are_words and all(measure(unit)[1] for unit in units)
+    are_ranges = cells.share_matching(sample, "[<>≤≥].*") > 0.5
+    return len(bases) <= 1 and are_known and not are_ranges and _all(column, QUANTITY)

@@ -1,5 +1,8 @@
 """From the text of labels to class indices."""
 
+import re
+import unicodedata
+from collections.abc import Sequence
 from decimal import Decimal
 
 import numpy as np
@@ -8,18 +11,34 @@ import pyarrow as pa
 from learnsynth.base.errors import InputError
 from learnsynth.base.limits import LIMITS, check_limit
 from learnsynth.base.progress import log
-from learnsynth.data.cells import MISSING_NUMBER, distinct, in_order, look_up, meaning, near_twins
+from learnsynth.data.cells import (
+    MISSING_NUMBER,
+    distinct,
+    folded,
+    in_order,
+    look_up,
+    meaning,
+    near_twins,
+)
 from learnsynth.data.dataset import Dataset, listing
 
 # More different numbers than this may be a measurement, and not a set of grades.
 _MOST_GRADES = 20
 _FEWEST_ROWS_A_GRADE = 3
+_TRUTHS: dict[object, bool] = {
+    "true": True,
+    "yes": True,
+    1: True,
+    "false": False,
+    "no": False,
+    0: False,
+}
 
 
 def find_classes(data: Dataset, column: str | None = None, sure: bool = False) -> tuple[str, ...]:
     """The classes in index order, each spelt as it first appears.
 
-    `column` names the label in a table. With `sure`, its values are classes whatever they are.
+    `column` names the label in a table. With `sure`, each text is a class, as it is written.
     """
     if data.fixed_classes:
         return data.fixed_classes
@@ -32,16 +51,81 @@ def find_classes(data: Dataset, column: str | None = None, sure: bool = False) -
         )
     # Far past the limit, other spellings of one class cannot be the cause.
     many = len(texts) > 4 * LIMITS["classes"]
-    names = texts if many else list({meaning(text): text for text in reversed(texts)}.values())
+    names = texts if many else _class_names(texts, data.source, column, sure)
     check_limit(data.source, "classes", len(names))
     if len(names) < 2:
         raise InputError(
             f"{data.source}: every row has the label {texts[0]!r}, and two classes are needed"
             + ("; name another column with --label" if column else "")
         )
-    if twins := near_twins(in_order(names)):
-        log.warning("%s: %r and %r count as different classes", data.source, *twins)
     return tuple(in_order(names))
+
+
+def _class_names(texts: list[str], source: str, column: str | None, sure: bool) -> list[str]:
+    """One text for each class: the first of its spellings."""
+    if sure:
+        return list({unicodedata.normalize("NFC", text): text for text in texts[::-1]}.values())
+    groups = _grouped(texts, _loose_keys(texts))
+    # Outside a table, no option could part what was merged.
+    if column is None or any(map(_case_matters, groups)):
+        names = [group[0] for group in _grouped(texts, list(map(_strict_key, texts)))]
+        if twins := near_twins(in_order(names)):
+            log.warning("%s: %r and %r count as different classes", source, *twins)
+        return names
+    several = [group for group in groups if len(group) > 1]
+    remedy = f"pass --type '{column}=category' to keep them apart"
+    for group in several:
+        if _digits_differ(group) or (len(groups) == 1 and len(set(map(meaning, group))) > 1):
+            raise InputError(
+                f"{source}: the labels {listing(group)} may be one class or several; spell a "
+                f"class in one way, or {remedy}"
+            )
+    if several:
+        log.info("%s: the labels %s are one class; %s", source, listing(several[0]), remedy)
+    return [group[0] for group in groups]
+
+
+def _grouped(texts: list[str], keys: Sequence[object]) -> list[list[str]]:
+    groups: dict[object, list[str]] = {}
+    for key, text in zip(keys, texts, strict=True):
+        groups.setdefault(key, []).append(text)
+    return list(groups.values())
+
+
+def _strict_key(text: str) -> str:
+    """Programs write a whole number with or without .0, but add no other zeros."""
+    key = meaning(text)
+    return re.sub(r"^\+|\.0*$", "", text) if isinstance(key, Decimal) else key
+
+
+def _loose_keys(texts: Sequence[str]) -> list[object]:
+    """Where all are truth values, TRUE, yes and 1 share one too."""
+    keys = list(map(_loose_key, texts))
+    return [_TRUTHS[key] for key in keys] if set(keys) <= set(_TRUTHS) else keys
+
+
+def _loose_key(text: str) -> object:
+    """What the spellings of one class share: 1 and 1.0, Hi and hi, >50K and >50K."""
+    key = meaning(_with_point(text))
+    # Single letters are often codes in which case matters.
+    return key if isinstance(key, Decimal) or len(key) == 1 else folded(text)
+
+
+def _case_matters(spellings: list[str]) -> bool:
+    """Short codes with a capital inside, such as mW beside MW."""
+    return len(spellings) > 1 and any(
+        re.fullmatch("[a-z]+[A-Z][a-z]?", text) and len(text) <= 3 for text in spellings
+    )
+
+
+def _digits_differ(spellings: list[str]) -> bool:
+    """Codes such as 1.1 and 1.10, 01 and 001, or 1_11 and 11_1."""
+    digits = {tuple(re.findall(r"\d+", _strict_key(_with_point(text)))) for text in spellings}
+    return len(digits - {()}) > 1
+
+
+def _with_point(text: str) -> str:
+    return text.replace(",", ".") if re.fullmatch(r"[+-]?\d+,(\d{1,2}|\d{4,})", text) else text
 
 
 def _is_continuous(texts: list[str], rows: np.ndarray, in_table: bool) -> bool:
@@ -57,11 +141,24 @@ def _is_continuous(texts: list[str], rows: np.ndarray, in_table: bool) -> bool:
 def class_indices(data: Dataset, classes: tuple[str, ...]) -> np.ndarray:
     """Each row's index into `classes`, or -1 for a label that is not among them."""
     texts, rows = _label_texts(data)
-    return look_up(texts, classes)[rows]
+    return _found(texts, classes)[rows]
+
+
+def _found(texts: list[str], classes: tuple[str, ...]) -> np.ndarray:
+    """As `look_up`, but a text that it does not find takes the one class that it may spell."""
+    found = look_up(texts, classes)
+    unknown = np.flatnonzero(found < 0).tolist()
+    known = _loose_keys(classes) if unknown else []
+    is_binary = all(isinstance(key, bool) for key in known)
+    places = {key: index for index, key in enumerate(known) if known.count(key) == 1}
+    for index in unknown:
+        key = _loose_key(texts[index])
+        found[index] = places.get(_TRUTHS.get(key) if is_binary else key, -1)
+    return found
 
 
 def class_named(label: str, classes: tuple[str, ...], option: str) -> int:
-    (index,) = look_up([label], classes).tolist()
+    (index,) = _found([label], classes).tolist()
     if index < 0:
         raise InputError(f"{option}: {label!r} is not a class; they are {listing(classes)}")
     return index
@@ -84,4 +181,4 @@ def _label_texts(data: Dataset) -> tuple[list[str], np.ndarray]:
             place = data.locate(int(np.argmax(rows == index)))
             cause = "is missing" if text.lower() in absent else "has a line break"
             raise InputError(f"{place}: the label {cause}; correct it or remove the row")
-    return texts, rows
+    return list(map(_with_point, texts)) if data.decimal_marks == "," else texts, rows

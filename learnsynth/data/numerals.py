@@ -17,6 +17,7 @@ from learnsynth.data.dataset import Locator
 # How a column's text is read where it has no prefix. No notation means decimal.
 NOTATIONS = ("decimal", "binary", "hex", "time")
 EXACT_IN_FLOATS = 2**53
+CLOCK_TIME = r"\d{1,2}:[0-5]\d(:[0-5]\d)?(\.\d+)?"
 
 # In bytes of plain copying.
 _COST_OF_A_CAST = 64
@@ -26,7 +27,7 @@ _ANY_NUMBER = rf"{NUMBER}|{_PREFIXED}|[+-]?(?i:inf|infinity)"
 _WORDS = {
     "decimal": (10, r"\d{1,1000}", "a whole number, 0 or more"),
     "binary": (2, r"[01]+", "a string of 0 and 1"),
-    "hex": (16, r"[0-9a-fA-F]+", "a hex number"),
+    "hex": (16, r"[0-9a-fA-F]+( [0-9a-fA-F]{2})*h?", "a hex number"),
 }
 
 
@@ -78,11 +79,7 @@ def numbers(
     if pc.all(matches(text, "(?i:true|false)")).as_py():
         return _plain(matches(text, "(?i:true)").cast(pa.uint8()))
     row = max(0, pc.index(matches(text, _ANY_NUMBER), False).as_py())
-    if re.fullmatch(r"[+-]?\d{1,3},\d{3}", text[row].as_py()):
-        cause = "may have a decimal comma or grouped digits; write it with a point, or plain"
-    else:
-        cause = f"is not a number; correct it{remedy}"
-    raise bad_cell(cells, row, name, locate, cause)
+    raise bad_cell(cells, row, name, locate, f"is not a number; correct it{remedy}")
 
 
 def words(cells: pa.ChunkedArray, name: str, locate: Locator, notation: str) -> Numbers:
@@ -94,7 +91,7 @@ def words(cells: pa.ChunkedArray, name: str, locate: Locator, notation: str) -> 
     values = np.zeros(len(texts), object)
     for index, text in enumerate(texts):
         if re.fullmatch(digits, text):
-            values[index] = int(text, radix)
+            values[index] = int(text.replace(" ", "").removesuffix("h"), radix)
         elif re.fullmatch(r"0[xX][0-9a-fA-F]+|0[bB][01]+", text):
             values[index] = int(text, 0)
         elif text:
@@ -182,7 +179,10 @@ def _narrowed(values: np.ndarray) -> np.ndarray:
 
 
 def _seconds(cells: pa.ChunkedArray, name: str, locate: Locator) -> Numbers:
-    """Since 1970 began in UTC, which is the zone of a time that names none."""
+    """Since 1970 began in UTC, which is the zone of a time that names none.
+
+    A time with no date counts from midnight.
+    """
     text = blank_out(cells)
     for zone in (None, "UTC"):
         try:
@@ -194,6 +194,9 @@ def _seconds(cells: pa.ChunkedArray, name: str, locate: Locator) -> Numbers:
     texts, rows = distinct(text)
     seconds = np.zeros(len(texts))
     for index, each in enumerate(texts):
+        if re.fullmatch(CLOCK_TIME, each):
+            seconds[index] = sum(float(n) * 60 ** (2 - at) for at, n in enumerate(each.split(":")))
+            continue
         try:
             time = datetime.fromisoformat(each or "1970-01-01")
         except ValueError:

@@ -20,7 +20,10 @@ def scales_of(layout: Sequence[Field]) -> np.ndarray | None:
         is_plain = each.kind == "number" and not each.strict
         if not (is_plain and is_exact and abs(each.fraction_bits) <= _LARGEST_EXPONENT):
             return None
-    row = [(2.0**each.fraction_bits, each.lowest, each.highest) for each in layout]
+    row = [
+        (2.0**each.fraction_bits, each.lowest, 0 if each.unread else each.highest)
+        for each in layout
+    ]
     return np.ascontiguousarray(np.tile(np.array(row, np.float64).T, 1 + _SPAN // len(row)))
 
 

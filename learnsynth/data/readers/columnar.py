@@ -3,18 +3,20 @@
 from dataclasses import replace
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from learnsynth.base.errors import InputError
 from learnsynth.base.limits import check_table_size
 from learnsynth.data.cells import trimmed
 from learnsynth.data.dataset import Dataset, by_row, listing, refuse_repeated_names
+from learnsynth.data.readers.files import arrow_reader
 
 
 def read_parquet(content: bytes, source: str) -> Dataset:
     from pyarrow import parquet
 
     try:
-        file = parquet.ParquetFile(pa.BufferReader(content))
+        file = parquet.ParquetFile(arrow_reader(content))
         check_table_size(source, file.metadata.num_rows, file.metadata.num_columns)
         table = file.read()
         table.validate(full=True)
@@ -53,7 +55,7 @@ def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
         return cells
     if pa.types.is_duration(kind):
-        return cells.cast(pa.int64())
+        return pc.binary_join_element_wise(cells.cast(pa.int64()).cast(pa.string()), kind.unit, " ")
     try:
         text = trimmed(cells.cast(pa.string()))
     except pa.ArrowException:
