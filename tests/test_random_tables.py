@@ -11,7 +11,7 @@ import learnsynth
 
 ODD_TEXTS = [
     *("a b", "x,y", 'said "no"', "é", "e\N{COMBINING GRAVE ACCENT}", "温度", "🍐", "module", "*/"),
-    *("back\\slash", "<b>", "{{ 7 }}", "%s", "7up", "-x", "a=b", "\N{LINE SEPARATOR}".join("ab")),
+    *("back\\slash", "<b>", "{{ 7 }}", "%s", "7up", "-x", "a=b", "\N{LINE SEPARATOR}".join("cd")),
 ]
 # For each kind of column, its --type and how to make a cell.
 KINDS = [

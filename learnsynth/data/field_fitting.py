@@ -51,7 +51,9 @@ def with_spelling(each: Field, data: Dataset) -> Field:
         each = replace(each, notation=each.notation or data.notations[each.name])
     if each.kind != "number" or each.notation not in ("", "decimal"):
         return each
-    return replace(each, **vars(quantities(data, each.name)[1]))
+    spelling = quantities(data, each.name)[1]
+    # Plain numbers need no format that earlier releases cannot open.
+    return each if spelling == Spelling(".") else replace(each, **vars(spelling))
 
 
 def _only_input(data: Dataset) -> str | None:
