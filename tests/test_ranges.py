@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import as_integers, evaluate
+from support import all_rows, as_integers, evaluate
 
 import learnsynth
 from learnsynth.api.sources import open_rows
@@ -17,6 +17,7 @@ from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import Stage
 from learnsynth.minimize.cones import simplify_cones
 from learnsynth.targets.goal import Goal
+from learnsynth.targets.target import TARGETS
 
 WIDTHS = [7, 16, 8, 10, 1]
 LEAST, MOST = np.array([0, 32_500, 37, 0, 0]), np.array([100, 33_100, 250, 5, 0])
@@ -32,19 +33,22 @@ def rows_of(values, labels):
     return Rows(values, labels.astype(np.int64), np.ones(len(values)))
 
 
-def inputs_for(encoding, values, arity=6, coarse=False):
+def inputs_for(encoding, values, coarse=False):
     rows = rows_of(values.astype(encoding.dtype), np.arange(len(values)) % 2)
-    return Inputs.choose(FeatureBank.choose(encoding, rows), rows, arity, coarse=coarse)
+    return Inputs.choose(FeatureBank.choose(encoding, rows), rows, 6, coarse=coarse)
 
 
-def test_a_range_has_exactly_the_cuts_and_bits_that_clipping_does_not_change():
+def test_the_logic_of_each_cut_and_bit_is_that_of_the_clipped_number():
     codes = np.arange(16)
-    for least, most in zip(*np.triu_indices(16, 1), strict=True):
+    for least, most in zip(*np.triu_indices(16), strict=True):
         seen, clipped = Range(int(least), int(most), 4), codes.clip(least, most)
-        for cut in range(1, 16):
-            assert seen.has_cut(cut) == ((codes >= cut) == (clipped >= cut)).all()
-        for place in range(4):
-            assert seen.has_bit(place) == (not ((codes ^ clipped) >> place & 1).any())
+        builder = Builder(4)
+        number = list(map(builder.input, range(4)))
+        bits = [seen.build_bit(builder, number, place) for place in range(4)]
+        cuts = [seen.build_cut(builder, number, cut) for cut in range(16)]
+        outputs = evaluate(builder.finish(bits + cuts), all_rows(4))
+        assert (as_integers(outputs[:, :4]) == clipped).all()
+        assert (outputs[:, 4:] == (clipped[:, None] >= codes)).all()
 
 
 @pytest.mark.parametrize("learner", sorted(LEARNERS.keys() - {"rank"}))
@@ -56,31 +60,31 @@ def test_every_learner_answers_as_at_the_end_of_the_range(learner):
     rows, goal = rows_of(values, shares > 2.4), Goal(limit=150)
     problem = Problem(encoding, 2, rows[:400], rows[400:], goal=goal, augment=False, effort=0.05)
     *_, candidate = LEARNERS[learner](problem)
-    netlist = netlist_of(candidate.refit(rows).build, encoding)
+    fitted = candidate.refit(rows)
+    netlist = netlist_of(fitted.build, encoding)
     anywhere = random.integers(0, 1 << np.array(WIDTHS), (3000, 5))
     probes = np.where(random.random(anywhere.shape) < 0.4, anywhere, np.tile(values, (6, 1)))
     beyond, at_end = (
         evaluate(netlist, encoding.input_bits(each.astype(encoding.dtype)))
         for each in (probes, probes.clip(values.min(axis=0), values.max(axis=0)))
     )
+    assert (beyond[:, 0] == fitted.predict(probes.astype(encoding.dtype))).all()
     assert (beyond == at_end).all() and 0.1 < at_end.mean() < 0.9
 
 
-@pytest.mark.parametrize("arity", [2, 4, 6])
-def test_no_input_of_a_vote_tells_an_end_from_what_lies_beyond(arity):
-    random, encoding = np.random.default_rng(arity), numbers([10])
-    codes = np.arange(1024, dtype=np.uint16)[:, None]
-    for trial in range(40):
-        least, most = np.sort(random.integers(0, 1024, 2)) >> random.integers(0, 8)
-        values = random.integers(least, most + 1, (50, 1))
-        inputs = inputs_for(encoding, values, arity, coarse=trial % 2)
-        clipped = codes.clip(int(values.min()), int(values.max()))
-        assert (inputs.pack(codes) == inputs.pack(clipped)).all()
+def test_a_vote_learns_from_the_low_bits_of_numbers_that_do_not_fill_their_fields():
+    values = np.random.default_rng(0).integers(0, 10, (1000, 4), np.uint8)
+    rows, goal = rows_of(values, values[:, :2].sum(axis=1) % 2), Goal("luts", TARGETS["xilinx"], 30)
+    problem = Problem(
+        numbers([4] * 4), 2, rows[:800], rows[800:], goal=goal, augment=False, effort=0.1
+    )
+    *_, vote = LEARNERS["vote"](problem)
+    assert problem.accuracy_of(vote, problem.valid) == 1
 
 
 def test_full_fields_and_the_pixels_of_full_images_are_read_by_their_free_bits():
     covered = inputs_for(numbers([4]), np.arange(16)[:, None])
-    assert {1, 2, 4, 8} <= set(covered.tests[:, 1].tolist())
+    assert {1, 2, 4, 8} <= set(covered.tests[covered.costs == 0, 1].tolist())
     pixels = np.random.default_rng(0).integers(0, 100, (50, 64))
     pixels[:, 0], pixels[0, 1] = 0, 255
     inputs = inputs_for(numbers([8] * 64, (8, 8)), pixels, coarse=True)

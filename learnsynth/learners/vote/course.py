@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -53,7 +52,10 @@ class Course:
         inputs = self.shape(coarse=coarse).inputs
         if augment and self.canvas:
             fields = np.arange(rows.values.shape[1])
-            blocks = self._once("blocks", lambda: self._by_word(partial(to_blocks, fields=fields)))
+            blocks = self._once(
+                "blocks",
+                lambda: self._by_word(lambda values: to_blocks(inputs.clipped(values), fields)),
+            )
             labels, weights = rows.labels[order], rows.weights[order]
             return Warped(inputs, blocks, labels, weights, classes, self.canvas, augment)
 

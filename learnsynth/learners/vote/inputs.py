@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -11,11 +12,12 @@ from learnsynth.data.encoding import Encoding
 from learnsynth.data.rows import Rows
 from learnsynth.learners.bank import NO_UPPER_END, FeatureBank
 from learnsynth.learners.ranges import Range
-from learnsynth.logic.arithmetic import at_least, equals
+from learnsynth.logic.arithmetic import equals
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import Stage
 
-# A test is (field, mask, low, high), and is 1 where low <= field & mask <= high.
+# A test is (field, mask, low, high), and is 1 where low <= field & mask <= high, once the
+# field is clipped to its training range.
 Test = tuple[int, int, int, int]
 
 _COSTLY_APPEAL = 0.4
@@ -31,6 +33,7 @@ class Inputs:
     """
 
     encoding: Encoding
+    ranges: list[Range]
     tests: np.ndarray  # uint64 (tests, 4)
     costs: np.ndarray
     levels: np.ndarray
@@ -39,20 +42,16 @@ class Inputs:
 
     @classmethod
     def choose(cls, bank: FeatureBank, rows: Rows, arity: int, *, coarse: bool) -> "Inputs":
-        """With `coarse`, a number is read only by its top bit, or by a threshold in its place."""
+        """With `coarse`, a number is read only by its top bit, which is mostly free."""
         encoding = bank.encoding
         appeal: dict[Test, float] = {}
         least, most = rows.values.min(axis=0).tolist(), rows.values.max(axis=0).tolist()
         top_bits = 1 if coarse else _top_bits(len(encoding.fields))
         for index, field in enumerate(encoding.fields):
-            seen, top = bank.ranges[index], (least[index] ^ most[index]).bit_length()
-            for down, place in enumerate(reversed(range(top))):
-                if field.kind == "category":
-                    appeal[_bit(index, place)] = 1.0
-                elif down < top_bits and seen.has_bit(place):
-                    appeal[_bit(index, place)] = 0.25**down
-                elif not down and seen.has_cut(cut := most[index] >> place << place):
-                    appeal[_threshold(index, cut, field.width)] = 1.0
+            bits = field.width if field.kind == "category" else top_bits
+            top = (least[index] ^ most[index]).bit_length()
+            for down, place in enumerate(reversed(range(max(0, top - bits), top))):
+                appeal[_bit(index, place)] = 1.0 if field.kind == "category" else 0.25**down
         sample = rows[:: max(1, len(rows) // _ROWS_TO_ROUND_BY)]
         mass = sample.weights / np.bincount(sample.labels, sample.weights)[sample.labels]
         slacks = _SLACKS[:1] if len(bank) > _MANY_CUTS else _SLACKS
@@ -65,7 +64,7 @@ class Inputs:
                 column, seen = sample.values[:, index], bank.ranges[index]
                 for choices in _roundings(cuts, column, mass, seen, slacks):
                     tests = [_threshold(index, cut, field.width) for cut in choices]
-                    cheapest = min(tests, key=lambda test: _whole_price(test, field.width, arity))
+                    cheapest = min(tests, key=lambda test: _whole_price(test, seen, arity))
                     appeal.setdefault(cheapest, _COSTLY_APPEAL)
         appeal.setdefault(_bit(0, encoding.fields[0].width - 1), 0.01)
 
@@ -74,7 +73,7 @@ class Inputs:
         while pending:
             test = pending.pop()
             if test not in priced:
-                priced[test] = _price(test, encoding.fields[test[0]].width, arity)
+                priced[test] = _price(test, bank.ranges[test[0]], arity)
                 pending += filter(None, [priced[test][1]])
         # Within a field, a parent is a higher threshold, and so comes first.
         tests = sorted(priced, key=lambda test: (test[0], -test[2], test))
@@ -85,7 +84,8 @@ class Inputs:
             levels.append(max(cost, levels[numbers[parent]] + (parent is not None)))
         return cls(
             encoding,
-            np.array([_within(test, bank) for test in tests], np.uint64),
+            bank.ranges,
+            np.array(tests, np.uint64),
             np.array([priced[test][0] for test in tests], np.float64),
             np.array(levels[1:]),
             np.array([numbers[priced[test][1]] for test in tests]),
@@ -95,26 +95,29 @@ class Inputs:
     def __len__(self) -> int:
         return len(self.tests)
 
+    @cached_property
+    def _ends(self) -> np.ndarray | None:
+        """(2, fields), or None if every range is its whole field."""
+        if all(each.most - each.least + 1 == 1 << each.width for each in self.ranges):
+            return None
+        ends = [[each.least for each in self.ranges], [each.most for each in self.ranges]]
+        return np.array(ends, self.encoding.dtype)
+
+    def clipped(self, values: np.ndarray) -> np.ndarray:
+        return values if self._ends is None else values.clip(*self._ends)
+
     def pack(self, values: np.ndarray, chosen: np.ndarray | slice = slice(None)) -> np.ndarray:
         """(words, tests) from (rows, fields)."""
-        return pack_masked(values, *self.tests[chosen].T)
+        return pack_masked(self.clipped(values), *self.tests[chosen].T)
 
     def build(self, builder: Builder, fields: list[list[int]], test: int) -> int:
         index, mask, low, high = self.tests[test].tolist()
         builder.stage = Stage.ENCODER
         if mask != NO_UPPER_END:
-            return fields[index][mask.bit_length() - 1]
+            return self.ranges[index].build_bit(builder, fields[index], mask.bit_length() - 1)
         if high == NO_UPPER_END:
-            return at_least(builder, fields[index], low)
+            return self.ranges[index].build_cut(builder, fields[index], low)
         return equals(builder, fields[index], low, self.encoding.fields[index].largest)
-
-
-def _within(test: Test, bank: FeatureBank) -> Test:
-    """A threshold beyond the training range keeps its price as a parent, and reads as 1."""
-    index, mask, low, high = test
-    is_top_bit = mask == 1 << bank.encoding.fields[index].width - 1
-    is_beyond = (is_top_bit or high == NO_UPPER_END) and not bank.ranges[index].has_cut(low)
-    return (index, NO_UPPER_END, 0, NO_UPPER_END) if is_beyond else test
 
 
 def _top_bits(fields: int) -> int:
@@ -149,17 +152,24 @@ def _roundings(
         yield from (list(compress(nearest, moved <= slack)) for slack in slacks)
 
 
-def _whole_price(test: Test, width: int, arity: int) -> float:
+def _whole_price(test: Test, seen: Range, arity: int) -> float:
     """A parent is mostly shared, so it counts for little."""
-    cost, parent = _price(test, width, arity)
+    cost, parent = _price(test, seen, arity)
     return cost + 0.5 * (parent is not None)
 
 
-def _price(test: Test, width: int, arity: int) -> tuple[int, Test | None]:
+def _price(test: Test, seen: Range, arity: int) -> tuple[int, Test | None]:
     """A test's own cost, and its parent: the OR of the bits above a threshold."""
     field, mask, low, high = test
+    width = seen.width
     if mask != NO_UPPER_END:
-        return 0, None
+        place = mask.bit_length() - 1
+        under, over = seen.cuts_around(place)
+        # To clip it at one end takes about the logic of a threshold on the bits from it up.
+        cut = (seen.most >> place | 1) << place
+        cost, parent = _price((field, NO_UPPER_END, cut, NO_UPPER_END), seen, arity)
+        ends = (under > 0) + (over < 1 << width)
+        return ends * cost, parent if ends else None
     lowest = 0 if high == low else (low & -low).bit_length() - 1
     alone = -(-(width - lowest - 1) // (arity - 1))
     own = -(-(low.bit_length() - lowest) // (arity - 1))
