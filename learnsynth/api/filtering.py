@@ -1,5 +1,6 @@
 """`learnsynth.train_filter`."""
 
+import math
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,7 +22,7 @@ from learnsynth.data.windows import Window
 from learnsynth.design.files import COMPARISON
 from learnsynth.report.comparison import fidelity, side_by_side
 from learnsynth.training.median import median_like
-from learnsynth.training.options import FilterOptions, Options
+from learnsynth.training.options import FilterOptions, Options, as_number, checked
 
 # The other learners read raw pixels, and their circuits grow with the rows.
 _WINDOWS_FOR_RANK, _WINDOWS_FOR_OTHERS = 600_000, 40_000
@@ -56,13 +57,16 @@ def train_filter(
     Each of the first four is a path, an array of 8-bit grey, or a list of them. Without `noisy`,
     bits are flipped at the chance `noise`. The other options are those of `train`.
     """
+    options = checked(options)
+    window = as_number(int, 0, math.inf, "--window", window)
+    levels = as_number(int, 0, math.inf, "--levels", levels)
+    noise = None if noise is None else as_number(float, 0, 0.5, "--noise", noise)
     settings, shape = Options(learner=learner, **options), Window(window, levels)
     _check_pairing(settings, noisy, test, test_noisy, noise)
     if windows is None:
         windows = _WINDOWS_FOR_RANK if learner == "rank" else _WINDOWS_FOR_OTHERS
+    windows = as_number(int, 1, math.inf, "--windows", windows)
     check_limit("--windows", "rows", windows)
-    if windows < 1:
-        raise InputError(f"--windows must be at least 1, not {windows}")
     chance, seed = FilterOptions.noise if noise is None else noise, settings.seed
     seen = _pairs(clean, noisy, "--noisy", shape, chance, stream(seed, "training noise"))
     unseen = _pairs(test, test_noisy, "--test-noisy", shape, chance, stream(seed, "test noise"))
@@ -82,8 +86,8 @@ def train_filter(
     with thread_limit(settings.jobs), task("Comparing with the median filter"):
         figures, picture = _compared(model, shape, unseen or seen)
     made_with = {
-        "window": int(window),
-        "levels": int(levels),
+        "window": window,
+        "levels": levels,
         "noise": None if _listed(noisy) else chance,
     }
     model.attach({"filter": made_with | {"unseen": bool(unseen)} | figures}, {COMPARISON: picture})
@@ -93,7 +97,7 @@ def train_filter(
 def _check_pairing(
     settings: Options, noisy: Source, test: Source, test_noisy: Source, noise: float | None
 ) -> None:
-    if flag := settings.first_given("score", "max_fpr", "reject_rate"):
+    if flag := settings.first_given("score", "max_fpr", "reject_rate", "shape", "specification"):
         raise InputError(f"{flag} is for classifiers, and a filter gives a grey level alone")
     if _listed(noisy) and noise is not None:
         raise InputError(

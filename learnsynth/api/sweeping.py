@@ -24,6 +24,7 @@ from learnsynth.design.files import MODEL, REPORT, SWEEP, SWEEP_FILES, TRAINING_
 from learnsynth.report.sweep import entry_of, entry_text, sweep_pictures, sweep_summary
 from learnsynth.runs.folder import RunFolder
 from learnsynth.runs.naming import DATA_DIGEST, files_digest
+from learnsynth.training.interpreting import interpreted
 from learnsynth.training.options import Options
 from learnsynth.training.preparing import prepare
 
@@ -89,6 +90,7 @@ def _checked_inputs(
     rows: Any, valid: Dataset | None, test: Dataset | None, weights: Any, options: Options
 ) -> dict[str, Any]:
     """The arguments of `train`. A fault in them is refused here, once, and not by every run."""
+    rows = interpreted(rows, options, valid, weights)
     if isinstance(rows, Dataset):
         prepared = prepare(rows, valid, options, weights)
         log.info("%s", understanding(rows, prepared.schema, prepared.left_out))
