@@ -1,5 +1,7 @@
 """ABC's multi-level optimisation. It keeps the function, and that is proved each time."""
 
+from string import Template
+
 import numpy as np
 
 from learnsynth.base.errors import MismatchError
@@ -11,11 +13,12 @@ from learnsynth.tools.abc import abc_script, are_equivalent, run_abc
 from learnsynth.tools.runner import failure, flow, workspace
 
 
-def restructure(netlist: Netlist, script: str) -> Netlist:
-    """Run one of the ABC scripts in `flows/`."""
+def restructure(netlist: Netlist, script: str, lut_inputs: int = 0) -> Netlist:
+    """Run one of the ABC scripts in `flows/`. Some of them map to LUTs of so many inputs."""
     if not len(netlist):
         return netlist
-    before, commands = write_aiger(netlist), abc_script(script, netlist.most_gate_levels)
+    before, template = write_aiger(netlist), Template(abc_script(script, netlist.most_gate_levels))
+    commands = template.safe_substitute(lut_inputs=lut_inputs)
     with workspace({"before.aig": before, "gates.genlib": flow("gates.genlib")}) as folder:
         output = run_abc(f"read before.aig\n{commands}\nwrite_blif after.blif", folder)
         if not (folder / "after.blif").exists():

@@ -1,17 +1,26 @@
 """The road for a specification: no split or pruning, and a proof against its cubes."""
 
 from dataclasses import replace
+from itertools import product
 
+import numpy as np
+
+from learnsynth.backend.synthesis import synthesize
 from learnsynth.base.cancel import Stop
 from learnsynth.base.errors import InputError, MismatchError
-from learnsynth.base.progress import log
+from learnsynth.base.progress import log, task
 from learnsynth.data.cover import Cover, labelled
-from learnsynth.data.dataset import listing
+from learnsynth.data.dataset import Dataset, listing
 from learnsynth.data.encoding import Encoding, Field
 from learnsynth.data.outputs import label_columns
 from learnsynth.data.schema import Schema
+from learnsynth.hdl.templates import render
+from learnsynth.logic.netlist import Netlist
+from learnsynth.minimize.diagrams import from_table, greedy_order, reordered
+from learnsynth.minimize.restructure import restructure
 from learnsynth.minimize.two_level import from_cubes, from_espresso
-from learnsynth.targets.goal import Goal
+from learnsynth.targets.goal import UNIT_NAMES, Goal
+from learnsynth.targets.target import TARGETS
 from learnsynth.training.budget import describe, flags_of
 from learnsynth.training.freezing import Freezer, Frozen, design_of
 from learnsynth.training.minimizing import minimize
@@ -22,7 +31,16 @@ from learnsynth.training.sample import Outcome
 from learnsynth.training.sizing import Emitted
 from learnsynth.verify.proofs import meets_specification
 
-_MOST_INPUTS_TO_LEARN = 16
+_MOST_INPUTS_TO_LEARN, _MOST_BITS_TO_LEARN = 16, 1 << 26
+# Espresso takes no more cubes than this, and unminimised they lose to a decision diagram.
+_MOST_CUBES_BESIDE_TABLE = 2000
+# Yosys takes minutes over a longer `case` statement.
+_MOST_BITS_IN_CASE = 1 << 16
+# A circuit with this many times fewer gates than the best diagram needs no comparison.
+_SURE_MARGIN = 4
+_GATE_SCRIPTS = ("gates.abc", "table_deep.abc")
+_LUT_SCRIPTS = ("table_luts.abc", "table_cascade.abc")
+_MOST_REPEATS = 3
 
 
 def schema_of(cover: Cover) -> Schema:
@@ -53,9 +71,13 @@ def understanding_of(cover: Cover) -> str:
 
 
 def implement(cover: Cover, options: Options, stop: Stop) -> Outcome:
-    """`auto` keeps the smaller of the minimised cubes and what a learner makes of the rows."""
+    """The smallest of several forms, which is no larger than a plain `case` statement's.
+
+    The circuit of a learner that is named is kept as it is, unless that statement is smaller.
+    """
     cover.refuse_contradiction()
-    learned = _learned(cover, options, stop)
+    table = cover.truth_table() if _can_be_listed(cover) else None
+    learned = None if table is None else _learned(cover, table, options, stop)
     forms = [] if learned is None else [learned]
     if learned is None and options.learner != "auto":
         cause = (
@@ -64,11 +86,15 @@ def implement(cover: Cover, options: Options, stop: Stop) -> Outcome:
             else "its rows cannot be listed for a learner"
         )
         log.warning("%s: %s, so its cubes are used", cover.source, cause)
-    if learned is None or options.learner == "auto":
-        design = design_of(from_cubes(cover), schema_of(cover), options, "cubes")
-        start = Emitted(design, options.goal)
+    is_free = learned is None or options.learner == "auto"
+    if is_free and (table is None or len(cover.inputs) <= _MOST_CUBES_BESIDE_TABLE):
+        start = _emitted(from_cubes(cover), cover, options)
         forms.append(Frozen(*minimize(start, lambda _: from_espresso(cover), options.jobs)))
-    best = min(forms, key=lambda form: (not form.emitted.fits, form.emitted.size))
+    if table is not None:
+        assert isinstance(table.labels, np.ndarray)
+        with task("Comparing with a case statement"):
+            forms.append(_within_case(forms, is_free, table.labels, cover, options, stop))
+    best = _without_slack(min(forms, key=_cost))
     if not best.emitted.fits:
         raise InputError(
             f"{cover.source}: a specification must be met exactly, and {flags_of(options.goal)} "
@@ -80,11 +106,88 @@ def implement(cover: Cover, options: Options, stop: Stop) -> Outcome:
     return Outcome(best, {"train_accuracy": 1.0, "specification_proved": True})
 
 
-def _learned(cover: Cover, options: Options, stop: Stop) -> Frozen | None:
-    if cover.inputs.shape[1] > _MOST_INPUTS_TO_LEARN or options.learner == "vote":
-        return None
-    table = labelled(cover.truth_table())
-    if not len(table):
+def _cost(form: Frozen) -> tuple[bool, int, int]:
+    return not form.emitted.fits, form.emitted.size, form.emitted.ands
+
+
+def _emitted(netlist: Netlist, cover: Cover, options: Options) -> Emitted:
+    return Emitted(design_of(netlist, schema_of(cover), options, "cubes"), options.goal)
+
+
+def _can_be_listed(cover: Cover) -> bool:
+    inputs, outputs = len(cover.input_names), len(cover.output_names)
+    return inputs <= _MOST_INPUTS_TO_LEARN and outputs << inputs <= _MOST_BITS_TO_LEARN
+
+
+def _without_slack(form: Frozen) -> Frozen:
+    """Yosys's count hides logic that it removes, which the other files would still hold."""
+    emitted = form.emitted
+    if emitted.goal.unit == "luts" or emitted.ands <= emitted.size:
+        return form
+    netlist = restructure(emitted.design.netlist, "gates.abc")
+    tidied = Emitted(replace(emitted.design, netlist=netlist), emitted.goal)
+    return min(form, replace(form, emitted=tidied), key=_cost)
+
+
+def _within_case(
+    forms: list[Frozen],
+    is_free: bool,
+    table: np.ndarray,
+    cover: Cover,
+    options: Options,
+    stop: Stop,
+) -> Frozen:
+    """The best of `forms` and of decision diagrams, restructured until the `case` is no smaller.
+
+    Unless `is_free`, no diagram is tried where the statement is no smaller than `forms`.
+    """
+    goal, orders = options.goal, _plain_orders(cover)
+    best = min(forms, key=_cost, default=None)
+    diagrams = [from_table(table, order) for order in (greedy_order(table), *orders)]
+    diagrams.sort(key=len)
+    # Yosys makes such a diagram of the statement, and takes a small share off it.
+    if best and _SURE_MARGIN * best.emitted.size * (goal.arity - 1) <= len(diagrams[0]):
+        return best
+
+    def better(form: Frozen | None, netlist: Netlist) -> Frozen:
+        trial = Frozen(_emitted(netlist, cover, options), [])
+        return trial if form is None else min(form, trial, key=_cost)
+
+    if is_free or best is None:
+        best = better(best, restructure(diagrams[0], "gates.abc"))
+    if goal.unit == "ands" or table.size > _MOST_BITS_IN_CASE:
+        return better(best, diagrams[0])
+    plain = min(_case_size(reordered(table, order), goal) for order in orders)
+    scripts = _GATE_SCRIPTS + _LUT_SCRIPTS * (goal.unit == "luts")
+    for start, script in product([*diagrams, *[None] * _MOST_REPEATS], scripts):
+        if best.emitted.size <= plain or stop:
+            break
+        netlist = best.emitted.design.netlist if start is None else start
+        best = better(best, restructure(netlist, script, goal.arity))
+    if best.emitted.size > plain:
+        message = "%s: Yosys makes %d %s of a plain case statement, and no form as small was found"
+        log.warning(message, cover.source, plain, UNIT_NAMES[goal.unit])
+    return best
+
+
+def _plain_orders(cover: Cover) -> list[list[int]]:
+    """The inputs from the lowest bit of a `case` up: as in port x, and with the last column lowest."""
+    words = [range(f.position, f.position + f.width) for f in schema_of(cover).encoding.layout]
+    orders = [[bit for word in each for bit in word] for each in (words, reversed(words))]
+    return orders if len(words) > 1 else orders[:1]
+
+
+def _case_size(table: np.ndarray, goal: Goal) -> int:
+    """What Yosys makes of a `case` statement that lists this truth table."""
+    words = [row.tobytes().decode() for row in np.frombuffer(b"01x", np.uint8)[table[:, ::-1]]]
+    inputs, outputs = len(table).bit_length() - 1, table.shape[1]
+    verilog = render("case.v", inputs=inputs, outputs=outputs, words=words)
+    return synthesize(verilog.encode(), "plain", TARGETS[goal.counted_on]).figures[goal.unit]
+
+
+def _learned(cover: Cover, table: Dataset, options: Options, stop: Stop) -> Frozen | None:
+    table = labelled(table)
+    if not len(table) or options.learner == "vote":
         return None
     columnless = replace(options, label=None, ignore=(), types={})
     prepared = replace(prepare(table, None, columnless, exact=True), schema=schema_of(cover))
