@@ -171,7 +171,7 @@ def _within_case(
 
 
 def _plain_orders(cover: Cover) -> list[list[int]]:
-    """The inputs from the lowest bit of a `case` up: as in port x, and with the last column lowest."""
+    """The inputs of a `case`, lowest first: as in port x, and with the last column lowest."""
     words = [range(f.position, f.position + f.width) for f in schema_of(cover).encoding.layout]
     orders = [[bit for word in each for bit in word] for each in (words, reversed(words))]
     return orders if len(words) > 1 else orders[:1]
