@@ -123,12 +123,6 @@ def as_trained(data: Dataset, encoding: Encoding) -> Dataset:
     return replace(data, array=images)
 
 
-def with_channels(images: np.ndarray, coloured: bool) -> np.ndarray:
-    if not coloured:
-        return _in_grey(images)
-    return images if images.ndim == 4 else np.repeat(images[..., None], 3, axis=3)
-
-
 def image_bytes(grey: np.ndarray, name: str | Path) -> bytes:
     """In the format that the name's extension stands for."""
     kind = Image.registered_extensions().get(Path(name).suffix.lower())

@@ -46,7 +46,7 @@ _MOST_SLIPS = 3
 # Missing values are rarer than this share of the cells, and don't-cares mostly commoner.
 _MOST_MISSING = 0.2
 _ROWS_COMPARED = 1024
-_MOST_ROWS_SCORED = 1 << 20
+_MOST_ROWS_SCORED = 1 << 16
 
 
 def find_truth_table(
