@@ -7,7 +7,9 @@ import numpy as np
 
 from learnsynth.base.errors import InputError
 from learnsynth.data.dataset import Dataset, listing
-from learnsynth.data.numerals import numbers
+from learnsynth.data.quantities import quantities
+
+_ROWS_OF_A_COUNTER = 1000
 
 
 def as_images(data: Dataset, shape: tuple[int, ...]) -> Dataset:
@@ -34,16 +36,14 @@ def as_images(data: Dataset, shape: tuple[int, ...]) -> Dataset:
 def without_row_numbers(data: Dataset) -> Dataset:
     """Less the first column, if it counts the rows from 0 or from 1."""
     name, column = next(iter(data.columns.items()))
-    first = str(column[0].as_py())
-    if len(data) < 3 or first not in ("0", "1"):
-        return data
-    counts = all(str(cell.as_py()) == str(row) for row, cell in enumerate(column, int(first)))
-    return data.without(name) if counts else data
+    head = [str(cell) for cell in column[:_ROWS_OF_A_COUNTER].to_pylist()]
+    counts = ([str(start + row) for row in range(len(head))] for start in (0, 1))
+    return data.without(name) if len(head) > 2 and head in counts else data
 
 
 def _pixels(data: Dataset, name: str) -> np.ndarray:
     """In the narrowest type, as 64 bits a pixel would take eight times the memory."""
-    parsed = numbers(data.columns[name], name, data.locate)
+    parsed, _ = quantities(data, name)
     values = parsed.values
     if parsed.missing.any() or values.dtype.kind not in "iu":
         return np.where(parsed.missing, np.nan, values.astype(np.float64))

@@ -45,6 +45,7 @@ _MOST_PLAIN_ROWS = 1 << 12
 _MOST_SLIPS = 3
 # Missing values are rarer than this share of the cells, and don't-cares mostly commoner.
 _MOST_MISSING = 0.2
+_FEWEST_ROWS_OF_A_PART = 10
 _ROWS_COMPARED = 1024
 _MOST_ROWS_SCORED = 1 << 16
 
@@ -56,41 +57,58 @@ def find_truth_table(
 
     With `sure` it is one. Without `plain`, only an X or a divider can make it one.
     """
-    table = _with_words_joined(data.without(*(data.column_named(k, "--ignore") for k in ignore)))
+    table = _tidied(data.without(*(data.column_named(key, "--ignore") for key in ignore)))
     table = without_row_numbers(table) if len(table.columns) > 2 else table
     inputs, outputs, divider = _roles(table, named_columns(data, labels))
     if not (inputs and outputs):
         if sure:
-            raise InputError(f"{data.source}: a truth table needs inputs and outputs")
+            raise InputError(
+                f"{data.source}: a truth table needs inputs, and outputs that --label names"
+            )
         return None
-    is_short = len(data) <= _MOST_ROWS_BY_HAND
-    sure = sure or "|" in divider
-    words = {}
-    for name in (*inputs, *outputs):
-        words[name] = _symbols(table.columns[name], declared_width(name))
-        if words[name] is None and not (sure or is_short):
-            return None
+    sure, columns = sure or "|" in divider, {name: table.columns[name] for name in inputs + outputs}
+    if not (sure or divider or _may_be_table(list(columns.values()), len(table))):
+        return None
+    words = {name: _symbols(column, declared_width(name)) for name, column in columns.items()}
     bits = {name: word for name, word in words.items() if word is not None}
-    has_x = any(_has_x(table.columns[name]) for name in bits)
-    if len(bits) < len(words):
-        is_mostly_bits = 2 * len(bits) > len(words) and (
-            divider or any(_has_x(table.columns[name]) for name in inputs if name in bits)
+    with_x = [name for name in bits if _has_x(columns[name])]
+    if others := [name for name in words if name not in bits]:
+        # With a divider, a slip of the pen or a column of notes leaves it a truth table.
+        has_notes = set(inputs) < set(bits)
+        has_slips = all(
+            cells.share_matching(columns[n].cast(pa.string()), "[01xX-]+") > 0.6 for n in others
         )
-        if not (sure or is_mostly_bits):
+        is_marked = set(with_x) & set(inputs) or (divider and (has_notes or has_slips))
+        if not (sure or (is_marked and len(bits) > len(others))):
             return None
-        name = next(name for name in words if name not in bits)
-        remedy = f"--ignore '{name}' leaves the column out, and --sample learns from the rows"
-        raise _bad_cell(table, name, declared_width(name), remedy)
-    if not (sure or plain or divider or has_x):
+        remedy = f"--ignore '{others[0]}' leaves the column out, and --sample learns from the rows"
+        raise _bad_cell(table, others[0], declared_width(others[0]), remedy)
+    if not (sure or plain or divider or with_x):
         return None
 
-    cover = _cover(data, bits, inputs, outputs)
-    has_words = any(word.shape[1] > 1 and not word[:, -1].all() for word in bits.values())
-    if sure or _is_written(cover, bool(divider), has_x, has_words or len(outputs) > 1):
-        return cover
-    if not labels:
+    cover = _cover(replace(table, columns=data.columns), bits, inputs, outputs)
+    if not (sure or labels or divider):
         _refuse_hidden_outputs(cover, inputs, bits)
-    return None
+    has_words = any(word.shape[1] > 1 and not word[:, -1].all() for word in bits.values())
+    has_several_bits = has_words or len(outputs) > 1
+    return (
+        cover if sure or _is_written(cover, bool(divider), bool(with_x), has_several_bits) else None
+    )
+
+
+def _may_be_table(columns: list[pa.ChunkedArray], rows: int) -> bool:
+    """A quick look that spares large samples the reading of their cells as bits."""
+    if rows <= _MOST_ROWS_BY_HAND:
+        return True
+    if rows <= _MOST_PLAIN_ROWS and len(columns) < _MOST_ROWS_BY_HAND:
+        return all(map(_begins_with_bits, columns))
+    texts = filter(cells.is_text, columns[:_MOST_ROWS_BY_HAND])
+    has_free = any(cells.may_hold(column[:_ROWS_COMPARED], b"xX-") for column in texts)
+    return has_free and all(map(_begins_with_bits, columns))
+
+
+def _begins_with_bits(column: pa.ChunkedArray) -> bool:
+    return all(re.fullmatch("[01-]+", _word(str(cell))) for cell in column[:4].to_pylist())
 
 
 def _is_written(cover: Cover, has_divider: bool, has_x: bool, has_several_bits: bool) -> bool:
@@ -105,14 +123,13 @@ def _is_written(cover: Cover, has_divider: bool, has_x: bool, has_several_bits: 
     whole_rows = np.ascontiguousarray(cover.inputs).view(f"V{width}").ravel()
     distinct = np.unique(whole_rows, return_index=True)[1]
     repeats = rows - len(distinct)
-    # The share of all inputs that the rows stand for, if no two overlap.
-    listed = np.ldexp(1.0, is_free[distinct].sum(axis=1) - width).sum()
+    listed = _share_listed(cover.inputs[distinct])
     if not (has_divider or has_free):
         is_enough = listed == 1 or (is_short and has_several_bits and listed >= 0.5)
         return bool(is_enough and repeats <= (listed == 1 and width > 2))
 
     are_rare = is_free.mean() < _MOST_MISSING
-    contradicted = _contradicted_rows(cover)
+    contradicted = _contradicted_rows(cover.inputs, cover.outputs)
     if repeats > _MOST_SLIPS or (contradicted > _MOST_SLIPS and (are_rare or not is_short)):
         if not (has_divider and has_x):
             return False
@@ -127,7 +144,12 @@ def _is_written(cover: Cover, has_divider: bool, has_x: bool, has_several_bits: 
     )
 
 
-def _contradicted_rows(cover: Cover) -> int:
+def _share_listed(cubes: np.ndarray) -> float:
+    """The share of all inputs that these cubes stand for, if no two overlap."""
+    return float(np.ldexp(1.0, -(cubes != DASH).sum(axis=1)).sum())
+
+
+def _contradicted_rows(inputs: np.ndarray, outputs: np.ndarray) -> int:
     """How many of the first rows share an input with an earlier one, and give it another output."""
 
     def differ(symbols: np.ndarray) -> np.ndarray:
@@ -135,23 +157,28 @@ def _contradicted_rows(cover: Cover) -> int:
         opposed = zeros @ ones.T > 0
         return opposed | opposed.T
 
-    return int(np.tril(differ(cover.outputs) & ~differ(cover.inputs)).any(axis=1).sum())
+    return int(np.tril(differ(outputs) & ~differ(inputs)).any(axis=1).sum())
 
 
 def _refuse_hidden_outputs(cover: Cover, inputs: list[str], bits: dict[str, np.ndarray]) -> None:
-    """Where the first columns list each input once, all the later ones are outputs."""
-    rows = len(cover.inputs)
-    ends = np.cumsum([bits[name].shape[1] for name in inputs[:-1]]).tolist()
-    width = rows.bit_length() - 1
-    if not (4 <= rows == 1 << width <= _MOST_PLAIN_ROWS and width in ends):
+    """Where the first columns list the inputs and decide all later ones, those are outputs."""
+    rows, cubes = len(cover.inputs), cover.inputs
+    if rows < 3 or rows > _MOST_PLAIN_ROWS or (rows < 4 and not (cubes == DASH).any()):
         return
-    if len(np.unique(cover.inputs[:, :width], axis=0)) == rows:
-        count = ends.index(width) + 1
-        raise InputError(
-            f"{cover.source}: {listing(inputs[:count])} list every input once, so "
-            f"{listing(inputs[count:])} may be outputs too; give --label once for each output, or "
-            "--sample to learn the last column from all the others"
-        )
+    ends = np.cumsum([bits[name].shape[1] for name in inputs[:-1]]).tolist()
+    for count, width in enumerate(ends, 1):
+        first, later = cubes[:, :width], cubes[:, width:]
+        # A few rows that were drawn at random may differ in their first columns by chance.
+        if _share_listed(first) < (1 if rows < _FEWEST_ROWS_OF_A_PART else 0.6):
+            return
+        if width < 2 or _share_listed(cubes) >= 1:
+            continue
+        if not _contradicted_rows(first, np.hstack([later, cover.outputs])):
+            raise InputError(
+                f"{cover.source}: {listing(inputs[:count])} decide every later column, so "
+                f"{listing(inputs[count:])} may be outputs too; give --label once for each "
+                "output, or --sample to learn the last column from all the others"
+            )
 
 
 def _roles(data: Dataset, labels: list[str]) -> tuple[list[str], list[str], str]:
@@ -165,15 +192,25 @@ def _roles(data: Dataset, labels: list[str]) -> tuple[list[str], list[str], str]
             breaks[len(names)] = column[0].as_py() or name
     breaks.pop(len(names), None)
     if not breaks:
-        outputs = labels or [name for name in names if name.lower() == "label"][:1] or names[-1:]
+        named = [name for name in names if name.lower() == "label"][:1]
+        # A sample's reader asks for --label where one of these is not the last column.
+        is_unclear = any(name.lower() in ("class", "target") for name in names[:-1])
+        outputs = labels or named or ([] if is_unclear else names[-1:])
         return [name for name in names if name not in outputs], outputs, ""
     # Among several, empty columns only set groups of signals apart.
     at = next((place for place, mark in breaks.items() if "|" in mark), max(breaks))
     return [name for name in names[:at] if name not in labels], labels or names[at:], breaks[at]
 
 
-def _with_words_joined(data: Dataset) -> Dataset:
-    """In Logisim's CSV a word has a column for each bit, of which only the first is named."""
+def _tidied(data: Dataset) -> Dataset:
+    """Without Markdown's rule below the header, and with each word in one column.
+
+    In Logisim's CSV a word has a column for each bit, of which only the first is named.
+    """
+    first = filter(None, (str(column[0].as_py()) for column in data.columns.values()))
+    are_rules = (bool(re.fullmatch(r":?--+:?|:-:?|-:", cell)) for cell in first)
+    if data.has_header and len(data) > 1 and next(are_rules, False) and all(are_rules):
+        data = data.taking(np.arange(1, len(data)))
     names, columns = list(data.columns), dict(data.columns)
     for place, name in enumerate(names):
         parts = names[place : place + (declared_width(name) or 1)]
@@ -202,7 +239,7 @@ def _fitted(word: str, width: int) -> str | None:
 
 def _symbols(column: pa.ChunkedArray, width: int | None) -> np.ndarray | None:
     """0, 1 or DASH as uint8 (rows, bits), lowest bit first. None if a cell is no such word."""
-    if not all(re.fullmatch("[01-]+", _word(text)) for text in cells.distinct(column[:8])[0]):
+    if not _begins_with_bits(column):
         return None
     texts, rows = cells.distinct(column)
     words = list(map(_word, texts))
@@ -269,7 +306,8 @@ def one_row_each(data: Dataset, encoding: Encoding) -> Dataset:
     """A later table for a truth table's model to answer. A don't-care input is taken as 0."""
     if data.array is not None:
         return data
-    cubes = _input_cubes(_with_words_joined(data), encoding)
+    data = _tidied(data)
+    cubes = _input_cubes(data, encoding)
     if (is_free := cubes == DASH).any():
         log.info("%s: inputs that are don't-cares are taken as 0", data.source)
     return _with_inputs(data, encoding, np.where(is_free, 0, cubes))
@@ -279,7 +317,7 @@ def labelled_rows(data: Dataset, encoding: Encoding, output_names: Sequence[str]
     """A later table to score on, with a row for each input that a row of it stands for."""
     if data.array is not None:
         return data
-    data = _with_words_joined(data)
+    data = _tidied(data)
     cubes, columns = _input_cubes(data, encoding), label_columns(output_names, data.columns)
     if sum(map(len, columns.values())) == len(output_names):
         outputs = np.empty((len(data), len(output_names)), np.int8)
