@@ -165,6 +165,8 @@ def _refuse_hidden_outputs(cover: Cover, inputs: list[str], bits: dict[str, np.n
     rows, cubes = len(cover.inputs), cover.inputs
     if rows < 3 or rows > _MOST_PLAIN_ROWS or (rows < 4 and not (cubes == DASH).any()):
         return
+    if len(np.unique(cubes, axis=0)) < rows - _MOST_SLIPS:
+        return
     ends = np.cumsum([bits[name].shape[1] for name in inputs[:-1]]).tolist()
     for count, width in enumerate(ends, 1):
         first, later = cubes[:, :width], cubes[:, width:]

@@ -1,7 +1,7 @@
 """The road for a specification: no split or pruning, and a proof against its cubes."""
 
 from dataclasses import replace
-from itertools import product
+from itertools import chain
 
 import numpy as np
 
@@ -40,7 +40,6 @@ _MOST_BITS_IN_CASE = 1 << 16
 _SURE_MARGIN = 4
 _GATE_SCRIPTS = ("gates.abc", "table_deep.abc")
 _LUT_SCRIPTS = ("table_luts.abc", "table_cascade.abc")
-_MOST_REPEATS = 3
 
 
 def schema_of(cover: Cover) -> Schema:
@@ -153,17 +152,21 @@ def _within_case(
         trial = Frozen(_emitted(netlist, cover, options), [])
         return trial if form is None else min(form, trial, key=_cost)
 
-    if is_free or best is None:
+    has_case = goal.unit != "ands" and table.size <= _MOST_BITS_IN_CASE
+    if is_free or best is None or not has_case:
         best = better(best, restructure(diagrams[0], "gates.abc"))
-    if goal.unit == "ands" or table.size > _MOST_BITS_IN_CASE:
-        return better(best, diagrams[0])
+    if not has_case:
+        return best
     plain = min(_case_size(reordered(table, order), goal) for order in orders)
     scripts = _GATE_SCRIPTS + _LUT_SCRIPTS * (goal.unit == "luts")
-    for start, script in product([*diagrams, *[None] * _MOST_REPEATS], scripts):
-        if best.emitted.size <= plain or stop:
-            break
-        netlist = best.emitted.design.netlist if start is None else start
-        best = better(best, restructure(netlist, script, goal.arity))
+    rotations = (np.roll(orders[0], shift).tolist() for shift in range(1, len(orders[0])))
+    for start in chain(diagrams, (from_table(table, order) for order in rotations)):
+        for script in scripts:
+            if best.emitted.size <= plain or stop:
+                return best
+            best = better(best, restructure(start, script, goal.arity))
+        # Yosys maps each form anew, so a second pass over the best one may come out smaller.
+        best = better(best, restructure(best.emitted.design.netlist, "gates.abc"))
     if best.emitted.size > plain:
         message = "%s: Yosys makes %d %s of a plain case statement, and no form as small was found"
         log.warning(message, cover.source, plain, UNIT_NAMES[goal.unit])
