@@ -42,7 +42,7 @@ class Cover:
     @property
     def may_be_sample(self) -> bool:
         """The same with no `.type`, where the rows of zeros that it lists would say nothing."""
-        zero_rows = np.count_nonzero(~self.outputs.any(axis=1))
+        zero_rows = int(np.count_nonzero(~self.outputs.any(axis=1)))
         return not self.states_type and zero_rows > 1 and self._leaves_rows_out()
 
     def _leaves_rows_out(self) -> bool:

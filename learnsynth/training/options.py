@@ -196,10 +196,11 @@ def as_number(kind: type, least: float, most: float, flag: str, value: Any) -> A
     if isinstance(value, bool) or not isinstance(value, Integral if kind is int else Real):
         wanted = "a whole number" if kind is int else "a number"
         raise InputError(f"{flag} must be {wanted}, not {value!r}")
-    if not least <= value <= most:
+    number = kind(value)
+    if not least <= number <= most:
         allowed = f"at least {least}" if most == math.inf else f"from {least} to {most}"
         raise InputError(f"{flag} must be {allowed}, not {value}")
-    return kind(value)
+    return number
 
 
 def _switch(flag: str, value: object) -> bool:
