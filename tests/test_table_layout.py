@@ -86,6 +86,10 @@ EXPORTS = {
         "name,a,b\nTotal,1,2\nShell,3,4\nTotal,5,6\nMax,7,8\n",
         {"name": ["Total", "Shell", "Total", "Max"], "a": list("1357"), "b": list("2468")},
     ),
+    "a last row with only its label": (
+        "a,b,y\n1,2,p\n3,4,p\n,,q\n",
+        {"a": ["1", "3", ""], "b": ["2", "4", ""], "y": ["p", "p", "q"]},
+    ),
     "a first row of don't-cares": (
         "a,b,,y\nX,-,,1\n0,1,,0\n",
         {"a": ["X", "0"], "b": ["-", "1"], "column3": ["", ""], "y": ["1", "0"]},
@@ -109,7 +113,7 @@ def test_a_stated_radix_goes_with_its_column(write):
         "lux:{},hum:{},lamp:{}",
         "lux={} hum={} lamp={}",
         "09:00:01.442 -> lux: {}\thum: {}\tlamp: {}",
-        "I (512) main: lux = {} | hum = {} | lamp = {}",
+        "\x1b[0;32mI (512) main: lux = {} | hum = {} | lamp = {}\x1b[0m",
         "lux: {}\nhum: {}\nlamp: {}\n-----",
     ],
 )
@@ -123,6 +127,8 @@ def test_names_and_values_from_a_serial_monitor(line, write):
 def test_a_table_with_pairs_in_its_cells_is_a_table(write):
     data = read(write("a.csv", "mode,gain,label\n" + "m=1,g=2,x\nm=2,g=2,y\n" * 3))
     assert list(data.columns) == ["mode", "gain", "label"]
+    data = read(write("a.csv", "m=1,5,x\ng=2,6,y\n" * 3))
+    assert cells(data)["column1"] == ["m=1", "g=2"] * 3
 
 
 @pytest.mark.parametrize(

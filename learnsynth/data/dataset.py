@@ -108,7 +108,8 @@ def refuse_repeated_names(names: Sequence[str], source: str) -> None:
 
 def refuse_other_units(data: Dataset, dialect: Dialect, owner: str) -> None:
     for name, unit in data.dialect.units.items():
-        if (wanted := dialect.units.get(name, unit)) != unit:
+        wanted = dialect.units.get(name, unit)
+        if len({each.strip("[]() -=") for each in (unit, wanted)} - {""}) > 1:
             raise InputError(
                 f"{data.source}: {name!r} is in {unit!r}, and {owner} has it in {wanted!r}"
             )

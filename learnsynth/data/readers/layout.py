@@ -81,7 +81,7 @@ def find_layout(
         header, units = None, []
     else:
         top, start = place, place + 1
-        while start < len(rows) and sample.annotates(rows[start], reading.categories):
+        while start < len(rows) and sample.annotates(rows[start], reading):
             start += 1
         if start == len(rows):
             raise InputError(f"{source}: the file has a header and no rows")
@@ -206,17 +206,18 @@ class _Sample:
             )
         )
 
-    def annotates(self, row: Record, categories: Collection[str]) -> bool:
+    def annotates(self, row: Record, reading: Reading) -> bool:
         """Whether a row just below the header has units, types or a rule, and not values."""
-        cells = row.cells
-        if cells[0].startswith("Radix - "):
-            return True
-        if re.fullmatch("[-=:+]{3,}", "".join(cells)):  # A rule, unless such cells are don't-cares.
-            is_long = all(len(cell) > 2 for cell in cells if cell)
-            return is_long and not all(
-                re.fullmatch("[01xX|-]*", "".join(row)) for row in self._lower
+        cells = [cell for cell in row.cells if cell]
+        if re.fullmatch("[-=:+]+", "".join(cells)):
+            # Dashes may also be missing values or don't-cares, and such a row needs its answer.
+            is_rule = min(map(len, cells)) > 2 and not all(
+                re.fullmatch("[01xX|-]*", "".join(each)) for each in self._lower
             )
-        return self.has_words(cells) and not any(cell in categories for cell in cells)
+            as_trained = cells == [*reading.trained.units.values()][: len(cells)]
+            return is_rule or as_trained or not reading.keeps_empty_rows
+        has_words = self.has_words(row.cells) and reading.categories.isdisjoint(cells)
+        return has_words or row.cells[0].startswith("Radix - ")
 
 
 def _filled(cells: list[str]) -> int:
@@ -333,7 +334,8 @@ def _outvotes_values(first: list[str], body: list[list[str]]) -> bool:
     if not any(map(is_word, first)) and any(re.fullmatch("[01]+", cell) for cell in first):
         return False  # A row of a truth table.
     votes = 0
-    others = [row for row in body if row[: len(first)] != first]  # A header may be there twice.
+    may_recur = not any(map(is_number, first))  # A header may be there twice.
+    others = [row for row in body if not may_recur or row[: len(first)] != first]
     for top, column in zip(first, zip(*others, strict=False), strict=False):
         present = Counter(cell for cell in column if cell.lower() not in MISSING_NUMBER)
         if top.lower() in MISSING_NUMBER or not present:
@@ -365,7 +367,7 @@ def _foot(
     for row in reversed(last_records(content, separator, first.end)):
         at, cell = next((at, cell) for at, cell in enumerate(row.cells) if cell)
         is_misplaced, is_total = at in sample.numeric, bool(_TOTAL.fullmatch(cell))
-        is_lone = _filled(row.cells) == 1 and is_word(cell) and sample.fullest > 2
+        is_lone = not any(row.cells[1:]) and is_word(cell) and sample.fullest > 2
         is_note = sample.is_remark(row) or (
             is_lone and (is_misplaced or not reading.keeps_empty_rows)
         )

@@ -19,6 +19,7 @@ _STAMP = re.compile(
     rb"(?m)(?:^|(?<=\r))(?:(?:[\d-]{10}[ T])?%b -?>|\[[\w /.-]{0,16}%b[\w ]{0,8}\](?![,;\t|])"
     rb"|[IWED] \(\d+\) [\w.-]+:|\[ *\d+\.\d+\](?![,;\t|])) ?" % (_CLOCK, _CLOCK)
 )
+_COLOUR = re.compile(rb"\x1b\[[\d;]*m")
 _NAME = r"[^\W\d][\w.\[\]/%°-]*+(?: ?\([^()]*+\))?+"
 # A name of several words must begin the line or follow a separator.
 _PAIR = re.compile(
@@ -31,11 +32,11 @@ Pairs = list[tuple[str, str]]
 
 def has_time_stamps(content: bytes) -> bool:
     lines = _first_lines(content)
-    return 2 * sum(bool(_STAMP.match(line)) for line in lines) > len(lines)
+    return 2 * sum(bool(_STAMP.match(_COLOUR.sub(b"", line))) for line in lines) > len(lines)
 
 
 def without_time_stamps(content: bytes) -> bytes:
-    return _STAMP.sub(b"", content)
+    return _STAMP.sub(b"", _COLOUR.sub(b"", content))
 
 
 def without_messages(content: bytes, separator: str) -> tuple[bytes, int]:
@@ -62,30 +63,38 @@ def without_messages(content: bytes, separator: str) -> tuple[bytes, int]:
 
 
 def has_pairs(content: bytes, known_columns: Collection[str]) -> bool:
-    """Whether most lines have pairs of a name and a value, and the names recur."""
+    """Whether most lines are pairs of a name and a value, and the names recur."""
     lines = [line.decode(errors="ignore") for line in _first_lines(content)]
-    rows = [_pairs(line) for line in lines]
-    times = Counter(name for pairs in rows for name in dict(pairs))
-    usual = {name for name, count in times.items() if 2 * count > max(times.values())}
-    if len(usual) < 2 and usual.isdisjoint(known_columns):
+    rows = [dict(_pairs(line)) for line in lines]
+    usual = {name for name in _usual_names(rows) if not re.fullmatch(r"column\d+", name)}
+    is_known = not usual.isdisjoint(known_columns)
+    # One pair among other cells is a cell of a table.
+    paired = [
+        place
+        for place, row in enumerate(rows)
+        if usual & row.keys() and (len(row) == 1 or len(row.keys() & usual) > 1)
+    ]
+    if 2 * len(paired) <= len(lines) or not (is_known or (len(usual) > 1 and len(paired) > 1)):
         return False
-    paired = [pairs for pairs in rows if not usual.isdisjoint(dict(pairs))]
-    # A table may have pairs in its cells, but then it has a header as wide as its rows.
-    is_header = not rows[0] and any(
-        lines[0].count(mark) == lines[-1].count(mark) > 0 for mark in ",;\t"
+    above, first = lines[paired[0] - 1], lines[paired[0]]
+    is_header = not _pairs(above) and any(
+        above.strip(mark).count(mark) == first.strip(mark).count(mark) > 0 for mark in ",;\t"
     )
-    recurs = max(times.values()) > 1 or not usual.isdisjoint(known_columns)
-    return 2 * len(paired) > len(lines) and recurs and not is_header
+    return not (paired[0] and is_header)
+
+
+def _usual_names(rows: list[dict[str, str]]) -> list[str]:
+    times = Counter(name for row in rows for name in row)
+    most = max(times.values(), default=0)
+    return [name for name, count in times.items() if 2 * count > most]
 
 
 def read_pairs(content: bytes, source: str) -> Dataset:
     """A row is a line. Where lines have different names, it ends before a name comes again."""
     check_limit(source, "rows", count_lines(content))
     first = [dict(_pairs(line.decode(errors="ignore"))) for line in _first_lines(content)]
-    times = Counter(name for pairs in first for name in pairs)
-    usual = [name for name, count in times.items() if 2 * count > max(times.values())]
-    is_whole = 2 * max(times.values()) > sum(not pairs.keys().isdisjoint(usual) for pairs in first)
-    is_whole &= any(pairs.keys() >= set(usual) for pairs in first)
+    usual = _usual_names(first)
+    is_whole = any(pairs.keys() >= set(usual) for pairs in first)
 
     rows, places, passed = list[dict[str, str]](), list[int](), 0
     for number, pairs in _lines(content, source):
@@ -124,9 +133,9 @@ def _lines(content: bytes, source: str) -> Iterator[tuple[int, dict[str, str]]]:
 
 def _pairs(line: str) -> Pairs:
     """Values that follow the last pair with no name of their own are numbered."""
-    before, *parts = _PAIR.split(line.strip().lstrip(">"))
-    if re.search('[,;\t|"]', before):
-        return []
+    before, *parts = _PAIR.split(line.strip(" ").lstrip(">"))
+    if before and not re.fullmatch(r"[\d:.T-]*\d:\d[\d:.]*|[^\W\d][\w ]*", before):
+        return []  # Only a time or a title may stand before the first name.
     names = [first or other for first, other in zip(parts[::3], parts[1::3], strict=True)]
     pairs = []
     for name, text in zip(names, parts[2::3], strict=True):
