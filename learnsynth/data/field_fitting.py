@@ -20,7 +20,7 @@ from learnsynth.data.guessing import guess_notation, guess_type
 from learnsynth.data.identifiers import is_named_for_rows, why_not_measured, why_not_names
 from learnsynth.data.magnitudes import scale_of
 from learnsynth.data.numerals import Numbers, numbers, words
-from learnsynth.data.quantities import Spelling, quantities
+from learnsynth.data.quantities import Spelling, quantities, try_plain
 
 COLUMN_TYPES = ("number", "category", "bits")
 
@@ -72,7 +72,8 @@ def _fit_column(data: Dataset, name: str, chosen: str | None, is_input: bool) ->
     column = data.columns[name]
     stated = data.notations.get(name, "")
     kind = chosen or {"hex": "number", "decimal": "number", "binary": "bits"}.get(stated)
-    kind = kind or guess_type(column)
+    plain = None if kind else try_plain(data, name, Spelling())
+    kind = kind or guess_type(column, plain is not None)
     if kind == "category":
         if not chosen and (reason := why_not_names(data, name)):
             return reason
@@ -85,9 +86,9 @@ def _fit_column(data: Dataset, name: str, chosen: str | None, is_input: bool) ->
     ):
         made, missing = _bits_field(name, data)
     else:
-        notation = stated.replace("decimal", "") if stated else guess_notation(column, kind)
+        notation = "" if plain else _notation(data, name, kind)
         remedy = "" if chosen else f", or pass --type '{name}=category'"
-        parsed, spelling = _numbers(data, name, notation, remedy)
+        parsed, spelling = plain or _numbers(data, name, notation, remedy)
         missing = parsed.missing
         values = parsed.values[~missing] if missing.any() else parsed.values
         is_input = is_input or stated in ("hex", "binary")
@@ -95,6 +96,12 @@ def _fit_column(data: Dataset, name: str, chosen: str | None, is_input: bool) ->
             return reason
         made = replace(_scaled_field(name, values), notation=notation, **vars(spelling))
     return "empty" if missing.all() else _with_flag(made, missing.any())
+
+
+def _notation(data: Dataset, name: str, kind: str) -> str:
+    """As the file states it, or else by the cells. Decimal is no notation."""
+    notation = data.notations.get(name) or guess_notation(data.columns[name], kind)
+    return "" if notation == "decimal" else notation
 
 
 def _numbers(data: Dataset, name: str, notation: str, remedy: str) -> tuple[Numbers, Spelling]:
@@ -152,7 +159,7 @@ def _placed(fields: list[Field]) -> tuple[Field, ...]:
 def _bits_field(name: str, data: Dataset) -> tuple[Field, np.ndarray]:
     """As wide as the digits that are written, or in whole bytes."""
     column = data.columns[name]
-    notation = data.notations.get(name, "").replace("decimal", "") or guess_notation(column, "bits")
+    notation = _notation(data, name, "bits")
     parsed = words(column, name, data.locate, notation)
     text = cells.blank_out(column.cast(pa.string()))
     if notation == "hex":

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from learnsynth.data import cells
-from learnsynth.data.numerals import CLOCK_TIME, try_numbers
+from learnsynth.data.numerals import CLOCK_TIME
 from learnsynth.data.quantities import QUANTITY, measure, units_of
 
 _SAMPLE_ROWS, _NEARLY_ALL = 2000, 0.9
@@ -25,15 +25,15 @@ _TIME = rf"({_DATE})((T|,? +){_CLOCK})?|{_CLOCK}"
 _VERSION = r"\d+(\.\d+)*\.(\d{1,2}|\d{4,})(\.\d+)+|\d+(\.\d+)+\.(\d{1,2}|\d{4,})"
 
 
-def guess_type(column: pa.ChunkedArray) -> str:
-    """A format may have declared the column categories."""
+def guess_type(column: pa.ChunkedArray, is_plain: bool) -> str:
+    """`is_plain` says that its cells are plain numbers. A format may have declared it categories."""
     if pa.types.is_dictionary(column.type):
         return "category"
     if not cells.is_text(column):
         return "number"
-    if _is_bit_strings(column) or _is_long_hex(column):
+    if _is_bit_strings(column) or (not is_plain and _is_long_hex(column)):
         return "bits"
-    if try_numbers(sample_of(column)) is not None or _holds_quantities(column):
+    if is_plain or _holds_quantities(column):
         return "number"
     return "number" if _is_hex(column) and _all(column, ".{1,16}") else "category"
 
@@ -91,11 +91,8 @@ def _is_bit_strings(column: pa.ChunkedArray) -> bool:
 
 def _is_long_hex(column: pa.ChunkedArray) -> bool:
     """Words too wide for a number, and messages of several bytes."""
-    if _all(column, "0[xX][0-9a-fA-F]+"):
-        return try_numbers(column) is None
-    if not cells.may_hold(column[:100], b" ") or not _all(column, _HEX_BYTES):
-        return False
-    return _is_hex(column)
+    is_spaced = cells.may_hold(column[:100], b" ") and _all(column, _HEX_BYTES)
+    return _is_hex(column) if is_spaced else _all(column, "0[xX][0-9a-fA-F]+")
 
 
 def _is_hex(column: pa.ChunkedArray) -> bool:
@@ -112,7 +109,7 @@ def _holds_quantities(column: pa.ChunkedArray) -> bool:
     """A stray word among many numbers is a fault in the file, not a sign of categories."""
     sample = sample_of(column)
     if cells.share_matching(sample, cells.NUMBER_LIKE) >= _NEARLY_ALL:
-        return not pc.any(cells.matches(column, _VERSION)).as_py()
+        return not (cells.may_hold(column, b".") and pc.any(cells.matches(column, _VERSION)).as_py())
     share = cells.share_matching(sample, QUANTITY)
     if share < _NEARLY_ALL:
         return False

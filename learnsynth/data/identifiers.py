@@ -127,11 +127,13 @@ def _is_calendar(values: np.ndarray) -> bool:
 
 
 def _variety(values: np.ndarray) -> int:
-    return len(np.unique(values))
+    """The number of different values. Sorting is many times as quick as `np.unique`."""
+    ordered = np.sort(values)
+    return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
 
 
 def _are_integers(values: np.ndarray) -> bool:
-    return is_whole(values[:100]) and is_whole(values) and np.abs(values).max() < 2.0**64
+    return is_whole(values) and np.abs(values).max() < 2.0**64
 
 
 def _span(values: np.ndarray) -> int:
@@ -144,7 +146,7 @@ def _never_repeats(values: np.ndarray) -> bool:
     That is the birthday problem, and holds for a counter whose rows were shuffled or filtered.
     """
     first = values[:_ROWS_COMPARED]
-    if _variety(first) < len(first) or not _are_integers(values):
+    if not is_whole(first) or _variety(first) < len(first) or not _are_integers(values):
         return False
     step = math.gcd(*(int(value) - int(first[0]) for value in first[:100].tolist()))
     count, places = len(values), _span(values) // step + 1

@@ -56,6 +56,18 @@ class Spelling:
     unit: str = ""
 
 
+def try_plain(data: Dataset, name: str, trained: Spelling) -> tuple[Numbers, Spelling] | None:
+    """As `quantities`, for a column that has no unit, comma or grouping; else None."""
+    column = data.columns[name]
+    has_points = trained.group_mark != "." and "." in trained.decimal_mark + data.decimal_marks
+    if is_text(column) and not has_points and may_hold(column, b"."):
+        return None
+    if (parsed := try_numbers(column)) is None:
+        return None
+    mark = "." if parsed.values.dtype.kind == "f" else _comma_of(data)
+    return parsed, Spelling(mark if is_text(column) else "")
+
+
 def quantities(
     data: Dataset, name: str, trained: Spelling | None = None, remedy: str = ""
 ) -> tuple[Numbers, Spelling]:
@@ -64,11 +76,10 @@ def quantities(
     With `trained`, a cell such as 1,250 is read by its marks, and the numbers are in its unit.
     """
     column, known = data.columns[name], trained or Spelling()
+    if plain := try_plain(data, name, known):
+        return plain
     if not is_text(column):
         return numbers(column, name, data.locate, remedy), Spelling()
-    has_points = known.group_mark != "." and "." in known.decimal_mark + data.decimal_marks
-    if (has_points or not may_hold(column, b".")) and (parsed := try_numbers(column)) is not None:
-        return parsed, Spelling("." if parsed.values.dtype.kind == "f" else _comma_of(data))
     first = blank_out(column[:_FIRST_ROWS])
     is_bare = pc.all(matches(first, NUMBER_LIKE)).as_py()
     units = Counter() if is_bare else units_of(first.to_pylist())
