@@ -90,6 +90,8 @@ def test_a_run_answers_and_scores_its_own_table_by_names(write, tmp_path):
     assert model.evaluate(write("c.csv", "ok,gray,n,on\n1,01,XX,1\n"))["accuracy"] == 0.25
     with pytest.raises(InputError, match=r"line 3: '012' in column 'n'"):
         model.predict(write("d.csv", "on,n\n1,01\n1,012\n"))
+    with pytest.raises(InputError, match="one cell for each of 'on', 'n'"):
+        model.predict(write("e.csv", "1,0,1\n1,1,0\n"))
 
 
 def test_a_wide_table_with_one_output_is_scored_on_what_its_rows_cover(write):

@@ -362,6 +362,15 @@ def _expanded(cubes: np.ndarray, source: str) -> tuple[np.ndarray, np.ndarray]:
 
 def _input_cubes(data: Dataset, encoding: Encoding) -> np.ndarray:
     by_stem = {stem(name): name for name in data.columns}
+    # Taken by position, a word with a cell for each bit would spill into the divider's place.
+    dividers = [] if "column1" in encoding.columns else encoding.columns[1:]
+    for name in filter(re.compile(_UNNAMED).fullmatch, dividers):
+        is_spare = name in data.columns and name not in encoding.input_names
+        if is_spare and _begins_with_bits(data.columns[name]):
+            raise InputError(
+                f"{data.source}: it has bits where the model's table has none; give one cell "
+                f"for each of {listing(encoding.input_names)}"
+            )
     parts = []
     for each in encoding.layout:
         name = each.name if each.name in data.columns else by_stem.get(stem(each.name))

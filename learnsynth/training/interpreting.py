@@ -56,7 +56,11 @@ def _pla(cover: Cover, options: Options, suits_sample: bool) -> Dataset | Cover:
             f"{cover.source}: it has no .type, which makes every row that it leaves out 0, yet it "
             f"lists rows of 0 as a sample does; {EITHER_READING}"
         )
-    return cover.examples() if cover.is_sample or cover.may_be_sample else cover
+    if not (cover.is_sample or cover.may_be_sample):
+        return cover
+    return cover.examples().noting(
+        "a sample, as it leaves rows out; --specification fits every row that it lists instead"
+    )
 
 
 def _table(data: Dataset, options: Options, suits_sample: bool) -> Dataset | Cover:
