@@ -83,6 +83,8 @@ def test_a_unit_that_does_not_convert_is_refused():
         read_as(fitted(weights)[0], {"a": ["1 kg", "3 lb"]})
     with pytest.raises(InputError, match="'0 lb' in column 'a' is not in 'kg'"):
         fitted(weights + [f"{value} lb" for value in range(50)])
+    with pytest.raises(InputError, match="'12a' in column 'a' is not a number"):
+        fitted([*map(str, DRAWS), "12a"])
     with pytest.raises(InputError, match="'5%' in column 'a' is a percentage"):
         read_as(fitted(DRAWS / 256)[0], {"a": ["5%"]})
 

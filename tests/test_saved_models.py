@@ -13,7 +13,7 @@ from learnsynth.design.storage import FORMAT, to_json
 SAVED_RUNS = Path(__file__).with_name("saved_runs")
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT))
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_a_saved_run_of_each_format_loses_nothing_when_it_is_opened(version, tmp_path):
     saved = files_in(SAVED_RUNS / f"format-{version}")
     model = learnsynth.load(SAVED_RUNS / f"format-{version}")
@@ -33,6 +33,17 @@ def test_format_2_gives_the_answers_that_it_gave(write):
     assert y.tolist() == [CODES[label] for label in labels]
     with pytest.raises(learnsynth.InputError, match="does not fit the field temp"):
         model.predict({"Temp (C)": [32], "mode": ["run"], "status": [0]})
+
+
+def test_format_3_reads_later_files_as_its_training_file_was_read(write):
+    """It was trained on cells such as `2,75 V` between `;`, and trips from 2.5 V up."""
+    model = learnsynth.load(SAVED_RUNS / "format-3")
+    rows = write("rows.csv", 'rig,supply\nunseen,"1,250"\n,"4,100 V"\nr1,3000 mV\nr2,0.002 kV\n')
+    assert model.predict(rows).tolist() == ["ok", "trip", "trip", "ok"]
+    assert model.encode(rows) == [int(volts * 4) << 2 for volts in (1.25, 4.1, 3, 2)]
+    assert model.design.schema.dialect.delimiter == ";"
+    with pytest.raises(learnsynth.InputError, match="another scale"):
+        model.predict({"supply": np.arange(250, 5000, 250)})
 
 
 @pytest.mark.parametrize("count", [0, 1, 9, 130])

@@ -48,7 +48,8 @@ def guess_notation(column: pa.ChunkedArray, kind: str) -> str:
         return "time"
     if not _all(column, f"{_HEX}|{_HEX_BYTES}"):
         return ""
-    if kind == "number" and _holds_quantities(column) and not _is_hex(column):
+    has_unit = cells.share_matching(sample_of(column), cells.NUMBER_LIKE) < 0.5
+    if kind == "number" and has_unit and _holds_quantities(column) and not _is_hex(column):
         return ""
     decimal = rf"{cells.NUMBER if kind == 'number' else '[0-9]+'}|0[bB][01]+"
     return "" if _all(column, decimal) else "hex"

@@ -32,7 +32,7 @@ _TIME_NAME = (
     r"|millis|micros|ticks?))( ?[(\[].*|[_ .-](?i:at|utc|[mun]?s|sec\w*))?"
 )
 # Dates such as 20240131, and Unix time in seconds down to nanoseconds.
-_CALENDARS = [(19000101, 21000101), *((10**power, 3 * 10**power) for power in (9, 12, 15, 18))]
+_CALENDARS = [(19000101, 21000101), *((10**power, 2.2 * 10**power) for power in (9, 12, 15, 18))]
 
 
 def why_not_names(data: Dataset, name: str) -> str | None:

@@ -82,7 +82,7 @@ def quantities(
         return numbers(column, name, data.locate, remedy), Spelling()
     first = blank_out(column[:_FIRST_ROWS])
     is_bare = pc.all(matches(first, NUMBER_LIKE)).as_py()
-    units = Counter() if is_bare else units_of(first.to_pylist())
+    units = Counter() if is_bare else units_of(first.unique().to_pylist())
     unit = known.unit or _usual_unit(units)
     if trained and not trained.unit and unit == "%":
         cause = "is a percentage, and the training file had none; write it as that file did"
@@ -190,10 +190,14 @@ def _unit(parts: re.Match[str]) -> str:
 
 
 def _usual_unit(units: Counter[str]) -> str:
-    """The commonest. The k of 4.7k is a thousand, but a K or an M in every cell may be a unit."""
+    """The commonest, unless it is rare beside plain numbers, where it is more likely a slip.
+
+    The k of 4.7k is a thousand, but a K or an M in every cell may be a unit.
+    """
     unit = next((unit for unit, _ in units.most_common() if unit), "")
-    is_multiple = re.fullmatch(f"({_CURRENCY})?[kKM]", unit) and set(units) not in ({"K"}, {"M"})
-    return unit[:-1] if is_multiple else unit
+    if re.fullmatch(f"({_CURRENCY})?[kKM]", unit) and set(units) not in ({"K"}, {"M"}):
+        return unit[:-1]
+    return unit if 3 * units[""] <= 2 * units.total() or re.fullmatch(_CURRENCY, unit) else ""
 
 
 def _one_by_one(
