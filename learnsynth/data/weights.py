@@ -8,11 +8,11 @@ import numpy as np
 from learnsynth.base.errors import InputError
 from learnsynth.data.dataset import Dataset
 from learnsynth.data.labels import class_named
-from learnsynth.data.numerals import numbers
+from learnsynth.data.quantities import quantities
 
 
 def column_weights(data: Dataset, name: str) -> np.ndarray:
-    parsed = numbers(data.columns[name], name, data.locate)
+    parsed, _ = quantities(data, name)
     return checked_weights(np.where(parsed.missing, math.nan, parsed.values), data)
 
 

@@ -131,7 +131,7 @@ def encode_rows(
     data, weights = _weighed(data, weight, sample_weight)
     ignore = [*options.ignore, *(name for name in (group, weight) if name is not None)]
     ports = Ports.of(options.ports)
-    schema, left_out = fit_schema(data, options.label, ignore, options.types, ports)
+    schema, left_out = fit_schema(data, options.label, ignore, options.types, ports, options.shape)
     if weight is not None and weight == schema.encoding.label:
         raise InputError(f"--weight: {weight!r} is the label column")
     positive = _positive(schema, options)
