@@ -44,6 +44,8 @@ SAVED_AS = {
     "comment among the rows": CLEAN.replace("47000", "# second day\n47000"),
     "settings as wide as the table": "Model,MSO54,Serial,B01\nProbe,x10,Mode,Sample\n\n" + CLEAN,
     "units": CLEAN.replace("label\n", "label\nEUR,kg,,\n"),
+    "units in words": CLEAN.replace("label\n", "label\neuros,kilos,name,answer\n"),
+    "total as a label": CLEAN + "63500,-10,,Total\n",
     "no units": CLEAN.replace("label\n", "label\n-,-,,\n"),
     "units in brackets": CLEAN.replace("label\n", "label\n[EUR],[kg],[-],[-]\n"),
     "separator after the rows only": CLEAN.replace("s\n", "s,\n").replace("no\n", "no,\n"),

@@ -124,6 +124,16 @@ def test_names_and_values_from_a_serial_monitor(line, write):
     assert cells(read(write("log.txt", "\r\n".join(lines)))) == expected
 
 
+def test_a_capture_may_begin_and_end_within_a_row(write):
+    text = "lamp: on\n\n" + "lux: 900\nlamp: off\n\nlux: 5\nlamp: on\n\n" * 2 + "lux: 7\n"
+    assert cells(read(write("a.txt", text))) == {"lux": ["900", "5"] * 2, "lamp": ["off", "on"] * 2}
+
+
+def test_a_garbled_row_of_a_log_is_not_passed_over(write):
+    with pytest.raises(InputError, match="line 4: expected only names and their values"):
+        read(write("a.txt", "a=1 b=2\n" * 3 + "?! a=1 b=2\n" + "a=1 b=2\n"))
+
+
 def test_a_table_with_pairs_in_its_cells_is_a_table(write):
     data = read(write("a.csv", "mode,gain,label\n" + "m=1,g=2,x\nm=2,g=2,y\n" * 3))
     assert list(data.columns) == ["mode", "gain", "label"]
@@ -159,6 +169,11 @@ def test_an_empty_line_is_a_row_of_a_single_column(write):
     model = learnsynth.train({"a": a, "label": np.where(np.isnan(a), "gap", Y)}, **QUICK)
     for text in ('a\n\n90\n\n10\n""\n\n', "\r\n90\r\nNA\r\n10\r\n?"):
         assert model.predict(write("a.csv", text)).tolist() == ["gap", "hi", "gap", "lo", "gap"]
+
+
+def test_a_single_column_keeps_its_decimal_commas(write):
+    model = learnsynth.train(write("a.csv", "a;label\n" + "1,25;lo\n1,75;hi\n" * 5), **QUICK)
+    assert model.predict(write("b.csv", "1,75\n1,25\n")).tolist() == ["hi", "lo"]
 
 
 @pytest.mark.parametrize("index", [True, False])

@@ -15,8 +15,8 @@ from learnsynth.data.reading import Dialect
 
 # The name of a first column that has none, such as pandas' index.
 INDEX = "(row)"
+LABEL_NAME = re.compile("(?i)label|class|target")
 _PART_OF_A_SET = r"\..*|train(ing)?|test(ing)?|val(id(ation)?)?|dev|[^a-z\x80-\U0010ffff]"
-_LABEL_NAME = r"(?i)label|class|target|^y$"
 
 # Names the file and the place of a row, for a message.
 Locator = Callable[[int], str]
@@ -179,7 +179,7 @@ def refuse_files_of_classes(parts: Sequence[Dataset]) -> None:
     last, cells = list(parts[0].columns.items())[-1]
     values = cells[:1000].drop_null().cast(pa.string()).unique().to_pylist()
     is_measured = len(values) > 2 and all(re.match(r"[+-]?[.\d]|$", each) for each in values)
-    if is_measured and not any(re.search(_LABEL_NAME, name) for name in parts[0].columns):
+    if is_measured and last != "y" and not any(map(LABEL_NAME.search, parts[0].columns)):
         raise InputError(
             f"{parts[0].source}: if each of these files holds one class, name their folder "
             f"instead; if {last!r} is the label, pass --label {last}"

@@ -31,7 +31,8 @@ class Reading:
     """`header`, `delimiter` and `encoding` are the user's options, which overrule every guess.
 
     `trained` and `categories` are from a model: its dialect, and the values of its categorical
-    columns and its label. With `keeps_empty_rows`, a row of only empty cells counts as a row.
+    columns and its label. `has_lone_comma_input` says that its only input is a number written
+    with commas. With `keeps_empty_rows`, a row of only empty cells counts as a row.
     `part` is which rows to take of a file that has training, validation and test rows.
     """
 
@@ -40,6 +41,7 @@ class Reading:
     encoding: str | None = None
     trained: Dialect = field(default_factory=Dialect)
     categories: frozenset[str] = frozenset()
+    has_lone_comma_input: bool = False
     keeps_empty_rows: bool = False
     part: str = "train"
 

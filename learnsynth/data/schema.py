@@ -42,8 +42,15 @@ class Schema:
 
     def reading(self, **options: Any) -> Reading:
         """How to read a later file. `options` are the user's `header`, `delimiter`, `encoding`."""
-        categories = frozenset(self.classes).union(*(f.categories for f in self.encoding.layout))
-        return Reading(**options, trained=self.dialect, categories=categories, part="test")
+        layout = self.encoding.layout
+        has_commas = any("," in each.decimal_mark + each.group_mark for each in layout)
+        return Reading(
+            **options,
+            trained=self.dialect,
+            categories=frozenset(self.classes).union(*(each.categories for each in layout)),
+            has_lone_comma_input=has_commas and len(self.encoding.input_names) == 1,
+            part="test",
+        )
 
     def encode(self, data: Dataset) -> np.ndarray:
         data = self.aligned(data)

@@ -103,7 +103,7 @@ def _read_text(
         content = logs.without_time_stamps(content)
         remarks.append("the time stamp before each line is passed over")
     if not (reading.delimiter or reading.header) and logs.has_pairs(content, known_columns):
-        return logs.read_pairs(content, source).noting(*remarks)
+        return logs.read_pairs(content, source, reading.keeps_empty_rows).noting(*remarks)
     separator = find_separator(content, source, known_columns, reading)
     content = squeezed(content) if separator == SPACES else content
     if is_log:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from learnsynth.base.errors import InputError
 from learnsynth.data.cover import Cover
-from learnsynth.data.dataset import Dataset, join, listing
+from learnsynth.data.dataset import LABEL_NAME, Dataset, join, listing
 
 _TABLE = re.compile(
     r"(?i)(?![._~]|readme|licen[sc]e)(.+)\.(csv|tsv|txt|dat|data|log|arff|xlsx?|ods|parquet)(\.gz)?"
@@ -49,7 +49,7 @@ def read_class_tables(
         part = read(file)
         if not isinstance(part, Dataset) or not part.columns:
             raise InputError(f"{file}: this is not a table, as the other files of its folder are")
-        if own := [name for name in part.columns if name.lower() in ("label", "class", "target")]:
+        if own := [name for name in part.columns if LABEL_NAME.fullmatch(name)]:
             raise InputError(
                 f"{file}: it has a column {own[0]!r}, so its name is not its class; name the "
                 "files, and not their folder"

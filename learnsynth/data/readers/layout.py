@@ -10,7 +10,7 @@ from math import prod
 
 from learnsynth.base.errors import InputError
 from learnsynth.data.cells import MISSING_NUMBER, folded
-from learnsynth.data.dataset import listing
+from learnsynth.data.dataset import LABEL_NAME, listing
 from learnsynth.data.readers.separators import (
     SAMPLE_ROWS,
     Record,
@@ -26,11 +26,6 @@ COMMENT = re.compile(r"#|;|//|%\s")
 _VALUE = re.compile(r"(?!1/[a-z])[<>≤≥~$€£(+\-−]* ?[.,]?\d")  # noqa: RUF001
 # Neither a value nor a name: a don't-care, or what a sensor or a formula gives for a fault.
 _NO_VALUE = re.compile(r"(?i)[x01-]+h?|\||#\w.*[!?]|err(or)?|ovf|[+-]?inf(inity)?")
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|.*[%°/].*|[pnuµμmckMG]?([VAWsgmNJFHKCTl]|Hz|Pa|bar|Wh|Ah|Ω|[Oo]hms?)|dB\w?"
-    r"|(?i:(radix - )?(hex|binary|octal|ascii|(un)?signed)|(volt|amp|second|sec|deg|count|unit)s?"
-    r"|rpm|ppm|lux|min|int\d*|float\d*|continuous|discrete)"
-)
 _TOTAL = re.compile(
     r"(?i)((grand|sub) ?)?(totals?|totale|totaal|sum|summe|suma|somme|gesamt\w*|итого|合计|合計"
     r"|average|avg|mean|mittelwert|moyenne)(\W.*)?"
@@ -40,6 +35,7 @@ _CHANNELS = re.compile(rb"(?:;[^\r\n]*+\s++)*?; Channels \(\d+/\d+\): ([^\r\n]++
 # Below this chance that a row of values reads 0, 1, 2, ..., such a row is a header.
 _CHANCE_OF_COUNTING = 1e-3
 _FEWEST_ROWS_OF_FRACTIONS = 5
+_MOST_HEADER_ROWS = 3
 
 
 @dataclass(frozen=True)
@@ -272,7 +268,7 @@ def _place_of_names(sample: _Sample, known: Collection[str]) -> int | None:
 
 
 def _place_of_words(sample: _Sample, categories: Collection[str]) -> int | None:
-    """The last row of words above the numbers, or the row above that if those words are units."""
+    """The last row of words above the numbers, or one just above it if those words are units."""
     rows = sample.rows
     wordy = [
         row.cells
@@ -283,22 +279,25 @@ def _place_of_words(sample: _Sample, categories: Collection[str]) -> int | None:
     ]
     if not wordy:
         return None
-    place = [row.cells for row in rows].index(wordy[-1])
-    while place and _is_below_names(sample, rows[place], rows[place - 1]):
-        place -= 1
-    return place
+    last = top = [row.cells for row in rows].index(wordy[-1])
+    while top and _may_name(sample, rows[top - 1]) and rows[top - 1].line + 1 == rows[top].line:
+        top -= 1
+    fit = [place for place in range(top, last + 1) if _are_names(sample, rows[place].cells)]
+    labelled = [place for place in fit if any(map(LABEL_NAME.fullmatch, rows[place].cells))]
+    worded = [place for place in fit if sample.has_words(sample.names(rows[place]))]
+    # A longer run of rows is a list of settings, and its last row is the header.
+    is_short = last - top < _MOST_HEADER_ROWS
+    return (labelled or (worded if is_short else worded[::-1]) or fit[::-1] or [last])[0]
 
 
-def _is_below_names(sample: _Sample, row: Record, above: Record) -> bool:
-    if above.line + 1 < row.line or len(sample.names(above)) < sample.used:
-        return False
-    if sample.is_sparse(above) or (COMMENT.match(above.cells[0]) and above.cells[0] != "#"):
-        return False
-    cells = [cell for cell in row.cells if cell.lower() not in MISSING_NUMBER]
-    is_unfit = len(set(cells)) < len(cells) or not all(row.cells[1 : sample.used])
-    units = sum(bool(_UNIT.fullmatch(cell)) for cell in cells)
-    is_comment = row.cells[0].startswith("# ")
-    return is_unfit or is_comment or 2 * units > len(cells) or len(cells) < _filled(row.cells)
+def _may_name(sample: _Sample, row: Record) -> bool:
+    is_comment = COMMENT.match(row.cells[0]) and row.cells[0] != "#"
+    return len(row.cells) >= sample.used and not (is_comment or sample.is_sparse(row))
+
+
+def _are_names(sample: _Sample, cells: list[str]) -> bool:
+    names = cells[: sample.used]
+    return len(set(names)) == len(names) and all(names[1:])
 
 
 def _is_counting(names: list[str]) -> bool:
@@ -365,7 +364,8 @@ def _foot(
     unsure = 0  # So many rows, from the top of the foot, need a total among the foot's rows.
     has_total = False
     for row in reversed(last_records(content, separator, first.end)):
-        at, cell = next((at, cell) for at, cell in enumerate(row.cells) if cell)
+        filled = [(at, cell) for at, cell in enumerate(row.cells) if cell]
+        at, cell = next((each for each in filled if each[1].lower() == "total"), filled[0])
         is_misplaced, is_total = at in sample.numeric, bool(_TOTAL.fullmatch(cell))
         is_lone = not any(row.cells[1:]) and is_word(cell) and sample.fullest > 2
         is_note = sample.is_remark(row) or (
@@ -373,8 +373,8 @@ def _foot(
         )
         if not (is_total or is_note or _STATISTIC.fullmatch(cell)) or sample.width == 1:
             break
-        recurs = content.find(f"{cell}{separator}".encode(), first.start, row.start) >= 0
-        if recurs or cell in reading.categories:
+        as_cell = re.compile(rf'{re.escape(cell)}"? *[\r\n{re.escape(separator)}]'.encode())
+        if as_cell.search(content, first.start, row.start) or cell in reading.categories:
             break
         foot.insert(0, row)
         has_total |= is_total

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import islice, pairwise
 
 from learnsynth.base.errors import InputError
 from learnsynth.base.limits import check_limit, check_table_size
@@ -89,23 +89,31 @@ def _usual_names(rows: list[dict[str, str]]) -> list[str]:
     return [name for name, count in times.items() if 2 * count > most]
 
 
-def read_pairs(content: bytes, source: str) -> Dataset:
+def read_pairs(content: bytes, source: str, keeps_every_row: bool) -> Dataset:
     """A row is a line. Where lines have different names, it ends before a name comes again."""
     check_limit(source, "rows", count_lines(content))
     first = [dict(_pairs(line.decode(errors="ignore"))) for line in _first_lines(content)]
     usual = _usual_names(first)
     is_whole = any(pairs.keys() >= set(usual) for pairs in first)
+    opener = _opener(content, source)
 
     rows, places, passed = list[dict[str, str]](), list[int](), 0
-    for number, pairs in _lines(content, source):
+    has_name = re.compile(rf"\b({'|'.join(map(re.escape, usual))})\s*[:=]")
+    for number, line, pairs in _lines(content, source):
         if pairs.keys().isdisjoint(usual):
+            if rows and has_name.search(line):
+                raise InputError(f"{source}, line {number}: expected only names and their values")
             passed += 1
-        elif not rows or is_whole or not pairs.keys().isdisjoint(rows[-1]):
+        elif not rows or is_whole or opener in pairs or not pairs.keys().isdisjoint(rows[-1]):
             rows.append(pairs)
             places.append(number)
         else:
             rows[-1] |= pairs
-    # In the order of the fullest row, as the capture may begin in the middle of one.
+    for end in () if keeps_every_row else (-1, 0):  # A capture may begin and end within a row.
+        if len(rows) > 2 and not rows[end].keys() >= set(usual):
+            del rows[end], places[end]
+            passed += 1
+    # In the order of the fullest row.
     names = list(dict.fromkeys(name for row in [max(rows, key=len), *rows] for name in row))
     check_table_size(source, len(rows), len(names))
     cells = columns_of(([row.get(name, "") for name in names] for row in rows), len(names))
@@ -117,29 +125,43 @@ def read_pairs(content: bytes, source: str) -> Dataset:
         else f"names and values, a row from each {names[0]!r} on"
     )
     if passed:
-        data = data.noting(f"lines passed over, as they have none of those names: {passed:,}")
+        data = data.noting(f"lines passed over, as messages or cut short: {passed:,}")
     return with_marks(data, "\t", False)
 
 
-def _lines(content: bytes, source: str) -> Iterator[tuple[int, dict[str, str]]]:
-    for number, line in enumerate(content.splitlines(), 1):
+def _opener(content: bytes, source: str) -> str | None:
+    """The name that follows each empty line or message, where those stand between the rows."""
+    head = _lines(content[:_SAMPLE_BYTES].rpartition(b"\n")[0], source)
+    lines = [(number, pairs) for number, _, pairs in head if pairs]
+    names = Counter(
+        next(iter(pairs)) for (above, _), (line, pairs) in pairwise(lines) if line > above + 1
+    )
+    return next(
+        (name for name, count in names.items() if count > max(1, 0.75 * names.total())), None
+    )
+
+
+def _lines(content: bytes, source: str) -> Iterator[tuple[int, str, dict[str, str]]]:
+    for number, line in enumerate(map(bytes.decode, content.splitlines()), 1):
         if line.strip():
-            pairs = _pairs(line.decode())
+            pairs = _pairs(line)
             if len(named := dict(pairs)) < len(pairs):
                 twice = Counter(name for name, _ in pairs).most_common(1)[0][0]
                 raise InputError(f"{source}, line {number}: {twice!r} has several values")
-            yield number, named
+            yield number, line, named
 
 
 def _pairs(line: str) -> Pairs:
     """Values that follow the last pair with no name of their own are numbered."""
     before, *parts = _PAIR.split(line.strip(" ").lstrip(">"))
-    if before and not re.fullmatch(r"[\d:.T-]*\d:\d[\d:.]*|[^\W\d][\w ]*", before):
-        return []  # Only a time or a title may stand before the first name.
+    if before and not re.fullmatch(r"[\d:.T-]+|[^\W\d][\w ]*", before):
+        return []  # Only a number, a time or a title may stand before the first name.
     names = [first or other for first, other in zip(parts[::3], parts[1::3], strict=True)]
-    pairs = []
+    pairs = [("column1", before)] if names and re.fullmatch(r"[\d.-]+", before) else []
+    # A comma between digits is a decimal mark, unless bare commas part the pairs.
+    comma = "," if re.search(r",[^\W\d]", line) else r",(?!\d)|(?<!\d),"
     for name, text in zip(names, parts[2::3], strict=True):
-        value, *more = re.split(r"\s*[;|\t]\s*|\s*,(?!\d)\s*|(?<!\d),", text.strip(" ,;|\t"))
+        value, *more = re.split(rf"\s*(?:[;|\t]|{comma})\s*", text.strip(" ,;|\t"))
         pairs.append((name, value))
         pairs += [(f"column{len(pairs) + place}", each) for place, each in enumerate(more, 1)]
     return pairs

@@ -11,7 +11,7 @@ from itertools import takewhile
 import numpy as np
 
 from learnsynth.base.limits import check_limit
-from learnsynth.data.cells import NUMBER_LIKE, folded
+from learnsynth.data.cells import MISSING_NUMBER, NUMBER_LIKE, folded
 from learnsynth.data.reading import Reading
 
 # In a tie the first wins: commas also occur as decimal marks.
@@ -103,6 +103,12 @@ def find_separator(
         first_line[0] in reading.categories or folded(first_line[0]) in map(folded, known_columns)
     ):
         return "\t"  # A model's only input, whose cells may hold anything.
+    lines = [row.cells for row in samples["\t"]]
+    if reading.has_lone_comma_input and all(
+        len(cells) == 1 and (is_number(cells[0]) or cells[0].lower() in MISSING_NUMBER)
+        for cells in lines
+    ):
+        return "\t"
     best = max(samples, key=lambda each: _agreement(samples[each]))
     sample = samples[best]
     spaced = first_records(squeezed(content[: sample[-1].end if sample else 0]), SPACES, source)
