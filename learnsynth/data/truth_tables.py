@@ -373,8 +373,8 @@ def _input_cubes(data: Dataset, encoding: Encoding) -> np.ndarray:
             )
     parts = []
     for each in encoding.layout:
-        name = each.name if each.name in data.columns else by_stem.get(stem(each.name))
-        if name is None:
+        name = each.name if each.name in data.columns else by_stem.get(stem(each.name), "")
+        if not name:
             raise InputError(f"{data.source}: the model needs the column {each.name!r}")
         parts.append(_read(data, name, each.width))
     return np.hstack(parts)
