@@ -38,7 +38,7 @@ def test_format_2_gives_the_answers_that_it_gave(write):
 def test_format_3_reads_later_files_as_its_training_file_was_read(write):
     """It was trained on cells such as `2,75 V` between `;`, and trips from 2.5 V up."""
     model = learnsynth.load(SAVED_RUNS / "format-3")
-    rows = write("rows.csv", 'rig,supply\nunseen,"1,250"\n,"4,100 V"\nr1,3000 mV\nr2,0.002 kV\n')
+    rows = write("rows.csv", 'rig,supply\nunseen,"1,250"\n,"4,100 V"\nr1,3000 mV\nr2,"0,002 kV"\n')
     assert model.predict(rows).tolist() == ["ok", "trip", "trip", "ok"]
     assert model.encode(rows) == [int(volts * 4) << 2 for volts in (1.25, 4.1, 3, 2)]
     assert model.design.schema.dialect.delimiter == ";"

@@ -16,7 +16,7 @@ from learnsynth.data.dataset import Dataset
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field
 from learnsynth.data.fixed_point import is_whole, number_field
-from learnsynth.data.guessing import guess_notation, guess_type
+from learnsynth.data.guessing import guess_notation, guess_type, is_hex
 from learnsynth.data.identifiers import is_named_for_rows, why_not_measured, why_not_names
 from learnsynth.data.magnitudes import scale_of
 from learnsynth.data.numerals import Numbers, numbers, words
@@ -86,7 +86,9 @@ def _fit_column(data: Dataset, name: str, chosen: str | None, is_input: bool) ->
     ):
         made, missing = _bits_field(name, data)
     else:
-        notation = "" if plain else _notation(data, name, kind)
+        # One slip such as 12a must not turn a column of decimal numbers into hex.
+        has_notation = chosen or stated or (not plain and is_hex(column))
+        notation = _notation(data, name, kind) if has_notation else ""
         remedy = "" if chosen else f", or pass --type '{name}=category'"
         parsed, spelling = plain or _numbers(data, name, notation, remedy)
         missing = parsed.missing

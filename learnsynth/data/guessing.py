@@ -26,7 +26,7 @@ _VERSION = r"\d+(\.\d+)*\.(\d{1,2}|\d{4,})(\.\d+)+|\d+(\.\d+)+\.(\d{1,2}|\d{4,})
 
 
 def guess_type(column: pa.ChunkedArray, is_plain: bool) -> str:
-    """`is_plain` says that its cells are plain numbers. A format may have declared it categories."""
+    """`is_plain` says that its cells are plain numbers. A format may declare it categories."""
     if pa.types.is_dictionary(column.type):
         return "category"
     if not cells.is_text(column):
@@ -35,7 +35,7 @@ def guess_type(column: pa.ChunkedArray, is_plain: bool) -> str:
         return "bits"
     if is_plain or _holds_quantities(column):
         return "number"
-    return "number" if _is_hex(column) and _all(column, ".{1,16}") else "category"
+    return "number" if is_hex(column) and _all(column, ".{1,16}") else "category"
 
 
 def guess_notation(column: pa.ChunkedArray, kind: str) -> str:
@@ -49,7 +49,7 @@ def guess_notation(column: pa.ChunkedArray, kind: str) -> str:
     if not _all(column, f"{_HEX}|{_HEX_BYTES}"):
         return ""
     has_unit = cells.share_matching(sample_of(column), cells.NUMBER_LIKE) < 0.5
-    if kind == "number" and has_unit and _holds_quantities(column) and not _is_hex(column):
+    if kind == "number" and has_unit and _holds_quantities(column) and not is_hex(column):
         return ""
     decimal = rf"{cells.NUMBER if kind == 'number' else '[0-9]+'}|0[bB][01]+"
     return "" if _all(column, decimal) else "hex"
@@ -93,10 +93,10 @@ def _is_bit_strings(column: pa.ChunkedArray) -> bool:
 def _is_long_hex(column: pa.ChunkedArray) -> bool:
     """Words too wide for a number, and messages of several bytes."""
     is_spaced = cells.may_hold(column[:100], b" ") and _all(column, _HEX_BYTES)
-    return _is_hex(column) if is_spaced else _all(column, "0[xX][0-9a-fA-F]+")
+    return is_hex(column) if is_spaced else _all(column, "0[xX][0-9a-fA-F]+")
 
 
-def _is_hex(column: pa.ChunkedArray) -> bool:
+def is_hex(column: pa.ChunkedArray) -> bool:
     """Hex without 0x. A unit such as A has one letter, and codes such as A12 begin with one."""
     text = "".join(sample_of(column).drop_null().unique().to_pylist()[:200]).lower()
     if len(set(text) & set("abcdef")) < 4 or not _all(column, f"{_HEX}|{_HEX_BYTES}"):
@@ -110,7 +110,9 @@ def _holds_quantities(column: pa.ChunkedArray) -> bool:
     """A stray word among many numbers is a fault in the file, not a sign of categories."""
     sample = sample_of(column)
     if cells.share_matching(sample, cells.NUMBER_LIKE) >= _NEARLY_ALL:
-        return not (cells.may_hold(column, b".") and pc.any(cells.matches(column, _VERSION)).as_py())
+        return not (
+            cells.may_hold(column, b".") and pc.any(cells.matches(column, _VERSION)).as_py()
+        )
     share = cells.share_matching(sample, QUANTITY)
     if share < _NEARLY_ALL:
         return False

@@ -110,9 +110,9 @@ def is_named_for_rows(name: str) -> bool:
 
 def _share_one_way(values: np.ndarray) -> float:
     """The share of the changes from row to row that go the commoner way; 0 if there is none."""
-    rises = np.count_nonzero(values[1:] > values[:-1])
-    falls = np.count_nonzero(values[1:] < values[:-1])
-    return float(max(rises, falls) / max(1, rises + falls))
+    rises = int(np.count_nonzero(values[1:] > values[:-1]))
+    falls = int(np.count_nonzero(values[1:] < values[:-1]))
+    return max(rises, falls) / max(1, rises + falls)
 
 
 def _is_evenly_spaced(values: np.ndarray) -> bool:

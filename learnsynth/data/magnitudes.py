@@ -27,7 +27,9 @@ def scale_of(values: np.ndarray) -> tuple[float, ...]:
     has_cluster = (lowest[1:] > _BEYOND_THE_ENDS * lowest[:-1]).any()
     low = sizes[0 if has_cluster else len(sizes) // 20]
     largest = np.fmax(sizes[-1], max(float(values.max()), -float(values.min())))
-    return tuple(float(f"{min(each, 1e300):.2g}") for each in (low, sizes[len(sizes) // 2], largest))
+    return tuple(
+        float(f"{min(each, 1e300):.2g}") for each in (low, sizes[len(sizes) // 2], largest)
+    )
 
 
 def sample_rows(values: np.ndarray) -> np.ndarray:
