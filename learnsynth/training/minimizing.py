@@ -62,8 +62,9 @@ def _record(step: str, before: Emitted, after: Emitted) -> dict[str, Any]:
     return {"step": step, **sizes, "kept": after is not before}
 
 
-def _cost(emitted: Emitted) -> tuple[int, int]:
-    return emitted.excess_depth, emitted.size
+def _cost(emitted: Emitted) -> tuple[int, int, int]:
+    """Yosys may count a bloated netlist as small, so the ANDs of the files break a tie."""
+    return emitted.excess_depth, emitted.size, emitted.ands
 
 
 def _after(step: Callable[[Netlist], Netlist], emitted: Emitted) -> Emitted | None:
