@@ -62,9 +62,13 @@ def _record(step: str, before: Emitted, after: Emitted) -> dict[str, Any]:
     return {"step": step, **sizes, "kept": after is not before}
 
 
-def _cost(emitted: Emitted) -> tuple[int, int, int]:
-    """Yosys may count a bloated netlist as small, so the ANDs of the files break a tie."""
-    return emitted.excess_depth, emitted.size, emitted.ands
+def _cost(emitted: Emitted) -> tuple[int, bool, float]:
+    """Yosys's count hides logic that it removes, which the other files would still hold.
+
+    A gate is at most three ANDs, so a netlist with more counts as that much larger.
+    """
+    least = emitted.ands / 3 if emitted.goal.unit == "gates" else 0
+    return emitted.excess_depth, not emitted.fits, max(emitted.size, least)
 
 
 def _after(step: Callable[[Netlist], Netlist], emitted: Emitted) -> Emitted | None:
