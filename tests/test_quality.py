@@ -1,0 +1,76 @@
+"""Test accuracy and Yosys's size under the defaults, each held to a narrow band.
+
+A change that leaves a band on purpose moves that band, in the same commit.
+"""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+from support import as_integers, random_bits
+
+import learnsynth
+from learnsynth.api.examples import write_example
+
+# The least and the most: of the test accuracy in percent, and of the gates.
+BANDS = {
+    "digits": ((96.8, 98.8), (2900, 4800)),
+    "wine": ((94.4, 100), (12, 26)),
+    "cancer": ((96.4, 99.2), (170, 290)),
+    "noisy table": ((84.2, 86.0), (380, 640)),
+    "small images": ((97.0, 98.6), (1300, 2150)),
+    "adder": ((99.9, 100), (38, 48)),
+    "filter": ((92.6, 93.3), (2500, 3050)),
+}
+
+
+def noisy_table(rows, seed):
+    """A curved boundary through four of six numbers. Noise leaves about 87% to be had."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(rows, 6)).round(2)
+    return x, x[:, 0] + x[:, 1] * x[:, 2] + np.sin(2 * x[:, 3]) + random.normal(0, 0.6, rows) > 0
+
+
+def small_images(rows, seed):
+    """A bar in one of three directions, anywhere on 10 x 10 noisy pixels."""
+    random = np.random.default_rng(seed)
+    labels, images = random.integers(0, 3, rows), random.normal(60, 40, (rows, 10, 10))
+    for image, label in zip(images, labels, strict=True):
+        top, left = random.integers(0, 5, 2)
+        down, across = np.array([(0, 1), (1, 0), (1, 1)])[label, :, None] * np.arange(6)
+        image[top + down, left + across] += 130
+    return images.clip(0, 255).astype(np.uint8), labels
+
+
+def adder(rows, seed):
+    """The top bit of the sum of two 12-bit numbers."""
+    bits = random_bits(rows, 24, seed)
+    return bits, (as_integers(bits[:, :12]) + as_integers(bits[:, 12:])) >> 11 & 1
+
+
+def scene(seed):
+    fields = ndimage.gaussian_filter(
+        np.random.default_rng(seed).normal(size=(2, 150, 150)), 4, axes=(1, 2)
+    )
+    return np.clip(100 + 700 * fields[0] + 70 * (fields[1] > 0), 0, 255).astype(np.uint8)
+
+
+def trained(name, folder):
+    if name == "filter":
+        return learnsynth.train_filter(scene(0), test=scene(1), windows=60_000)
+    if name in ("digits", "wine", "cancer"):
+        training, test = write_example(name, folder)
+        return learnsynth.train(training, test=test)
+    source, rows = {
+        "noisy table": (noisy_table, 2000),
+        "small images": (small_images, 1000),
+        "adder": (adder, 5000),
+    }[name]
+    return learnsynth.train(*source(rows, 0), test=source(5000, 1))
+
+
+@pytest.mark.parametrize("name", BANDS)
+def test_accuracy_and_size_stay_in_their_bands(name, tmp_path):
+    report = trained(name, tmp_path).report
+    (least, most), (smallest, largest) = BANDS[name]
+    assert least <= 100 * report["test_accuracy"] <= most
+    assert smallest <= report["gates"] <= largest
