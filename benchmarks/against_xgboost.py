@@ -12,8 +12,8 @@ from sklearn.utils.class_weight import compute_sample_weight
 from xgboost import XGBClassifier
 
 import learnsynth
+from learnsynth._utils.progress import log
 from learnsynth.api.sources import open_examples
-from learnsynth.base.progress import log
 
 QUICK = {"learner": "vote", "max_luts": 1100, "effort": 0.1}
 

@@ -13,8 +13,8 @@ import numpy as np
 
 import learnsynth
 from learnsynth.api.sources import open_examples
-from learnsynth.tools.abc import run_abc
-from learnsynth.tools.runner import workspace
+from learnsynth.hardware.tools.abc import run_abc
+from learnsynth.hardware.tools.runner import workspace
 
 
 def parser(description):

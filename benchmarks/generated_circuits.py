@@ -7,7 +7,7 @@ import numpy as np
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field
 from learnsynth.data.schema import Schema
-from learnsynth.design.design import Design, Port
+from learnsynth.hardware.design import Design, Port
 from learnsynth.logic.arithmetic import add_up, argmax, at_least
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import Stage

@@ -12,8 +12,8 @@ import logging
 import numpy as np
 from scipy.signal import lfilter
 
+from learnsynth._utils.cancel import Stop
 from learnsynth.api.sources import open_source
-from learnsynth.base.cancel import Stop
 from learnsynth.training.freezing import DraftOptions
 from learnsynth.training.preparing import prepare
 from learnsynth.training.sample import learn_sample

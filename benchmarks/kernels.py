@@ -5,8 +5,8 @@ import sys
 import numpy as np
 from common import judge, least_seconds
 
-from learnsynth.bits.jit import kernel, popcount
-from learnsynth.learners.growing import count_ones
+from learnsynth._utils.jit import kernel, popcount
+from learnsynth.learners.tree import count_ones
 from learnsynth.logic.netlist import Netlist, Node, Stage
 from learnsynth.logic.simulation import BLOCK_WORDS, Program, run
 

@@ -17,16 +17,16 @@ from generated_circuits import CLASSES, SIDE, deep, tangled, voting
 
 import learnsynth
 from learnsynth.api.model import Model, report_bytes
-from learnsynth.design.files import AIGER, MODEL, REPORT, VERILOG
-from learnsynth.design.storage import to_json
-from learnsynth.hdl.c_source import c_files
-from learnsynth.hdl.verilog import to_verilog
-from learnsynth.logic.blif import write_blif
+from learnsynth.hardware.file_names import AIGER, MODEL, REPORT, VERILOG
+from learnsynth.hardware.hdl.c_source import c_files
+from learnsynth.hardware.hdl.verilog import to_verilog
+from learnsynth.hardware.minimize.dont_cares import simplify_cones
+from learnsynth.hardware.minimize.restructure import restructure
+from learnsynth.hardware.model_json import to_json
+from learnsynth.hardware.targets import TARGETS
+from learnsynth.logic.formats import write_blif
 from learnsynth.logic.pipelining import cut
-from learnsynth.minimize.cones import simplify_cones
-from learnsynth.minimize.restructure import restructure
 from learnsynth.report.influence import influence
-from learnsynth.targets.target import TARGETS
 
 ROAD_GATES, ROAD_SECONDS, SCALE_GATES, LEVELS = 20_000, 60, 200_000, 10_000
 ROWS, STAGES = 10_000, 8

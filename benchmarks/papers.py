@@ -3,7 +3,7 @@
 import os
 import time
 
-from learnsynth.base.threads import available_cores
+from learnsynth._utils.threads import available_cores
 
 
 def add_jobs(arguments):

@@ -3,14 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from learnsynth.base.errors import InputError, LearnsynthError, MismatchError, ToolError
+from learnsynth._utils.errors import InputError, LearnsynthError, MismatchError, ToolError
 
 if TYPE_CHECKING:
     from learnsynth.api.estimator import CircuitClassifier
     from learnsynth.api.filtering import train_filter
     from learnsynth.api.images import apply_filter, corrupt
     from learnsynth.api.model import Model, load
-    from learnsynth.api.sweeping import sweep
+    from learnsynth.api.sweeps import sweep
     from learnsynth.api.training import train
 
 __all__ = [

@@ -5,8 +5,8 @@ from typing import Any
 import cocotb
 from cocotb.task import bridge, resume
 
-from learnsynth.base.errors import LearnsynthError
-from learnsynth.verify.serial_host import check_board
+from learnsynth._utils.errors import LearnsynthError
+from learnsynth.hardware.verify.serial import check_board
 
 from .serial_line import SerialLine
 

@@ -7,10 +7,10 @@ from support import design_around, random_netlist
 from learnsynth.api.model import Model, report_bytes
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.schema import Schema
-from learnsynth.design.design import Design, Port
-from learnsynth.design.storage import to_json
-from learnsynth.hdl.verilog import to_verilog
-from learnsynth.tools.runner import find_program
+from learnsynth.hardware.design import Design, Port
+from learnsynth.hardware.hdl.verilog import to_verilog
+from learnsynth.hardware.model_json import to_json
+from learnsynth.hardware.tools.runner import find_program
 
 
 def model_of(design, with_verilog=False):

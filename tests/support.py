@@ -5,10 +5,10 @@ from functools import cache
 
 import numpy as np
 
-from learnsynth.bits.jit import kernel
+from learnsynth._utils.jit import kernel
 from learnsynth.data.encoding import Encoding, Field
 from learnsynth.data.schema import Schema
-from learnsynth.design.design import Design, Port
+from learnsynth.hardware.design import Design, Port
 from learnsynth.logic.netlist import Netlist, Node, Stage
 
 

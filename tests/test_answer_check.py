@@ -4,9 +4,9 @@ from support import all_rows, bit_encoding
 
 from learnsynth import MismatchError
 from learnsynth.data.schema import Schema
-from learnsynth.design.design import Design, Port
+from learnsynth.hardware.design import Design, Port
+from learnsynth.hardware.verify.checks import check_answers
 from learnsynth.logic.builder import Builder
-from learnsynth.verify.answers import check_answers
 
 
 @pytest.mark.parametrize(

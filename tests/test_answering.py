@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from support import evaluate, random_netlist
 
-from learnsynth.base import threads
+from learnsynth._utils import threads
 from learnsynth.data.encoding import Encoding, Field
-from learnsynth.design.answering import Answerer
+from learnsynth.hardware.batch_simulation import Answerer
 
 
 @pytest.mark.parametrize("rows", [0, 1, 65, 4096, 9001])

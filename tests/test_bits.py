@@ -3,9 +3,17 @@ import pytest
 from sklearn.metrics import log_loss
 from support import compiled, random_bits
 
-from learnsynth.bits.counting import BIT, add_ones, entropy, n_log_n
-from learnsynth.bits.packing import pack, pack_masked, pack_ranges, unpack
-from learnsynth.bits.transposing import transpose
+from learnsynth._utils.bits import (
+    BIT,
+    add_ones,
+    entropy,
+    n_log_n,
+    pack,
+    pack_masked,
+    pack_ranges,
+    transpose,
+    unpack,
+)
 
 
 @pytest.mark.parametrize("rows", [1, 63, 64, 65, 200])

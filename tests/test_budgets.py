@@ -8,9 +8,9 @@ from scipy.spatial.distance import pdist
 from support import accuracy_on, all_rows, circuit_files, pla_text, random_bits, sums
 
 import learnsynth
-from learnsynth.base.cancel import Stop
-from learnsynth.learners.codes import OutputCode
-from learnsynth.targets.goal import Goal
+from learnsynth._utils.cancel import Stop
+from learnsynth.hardware.targets import Goal
+from learnsynth.learners.output_codes import OutputCode
 from learnsynth.training.budget import BudgetSearch
 
 

@@ -12,7 +12,7 @@ import learnsynth
 from learnsynth import InputError
 from learnsynth.api.sources import open_source
 from learnsynth.data.fields import parse_numbers
-from learnsynth.data.fitting import fit_schema
+from learnsynth.data.inference import fit_schema
 
 COUNT = 200
 ROWS = np.arange(COUNT)

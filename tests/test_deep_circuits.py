@@ -9,11 +9,11 @@ from amaranth.back import rtlil
 from hardware_support import model_of
 from support import design_around, evaluate, random_bits
 
-from learnsynth.design.storage import from_json, to_json
+from learnsynth.hardware.minimize.restructure import restructure
+from learnsynth.hardware.model_json import from_json, to_json
+from learnsynth.hardware.tools.runner import run_tool
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.pipelining import cut
-from learnsynth.minimize.restructure import restructure
-from learnsynth.tools.runner import run_tool
 
 INPUTS = 500
 ROWS = random_bits(64, INPUTS)
@@ -38,7 +38,7 @@ def chain(levels):
 
 
 def test_ten_thousand_levels_are_saved_cut_exported_proved_and_simulated(monkeypatch):
-    monkeypatch.setattr("learnsynth.verify.bench._GATE_VECTORS", 0)
+    monkeypatch.setattr("learnsynth.hardware.verify.benches._GATE_VECTORS", 0)
     netlist = chain(10_000)
     design, answers = design_around(netlist), evaluate(netlist, ROWS)
     assert netlist.depth == 10_000 and 0 < answers.mean() < 1

@@ -7,10 +7,9 @@ import pytest
 
 from learnsynth import InputError
 from learnsynth.api.sources import open_source
-from learnsynth.data.encoding import Encoding
+from learnsynth.data.encoding import Encoding, scaled, scales_of
 from learnsynth.data.fields import Field
-from learnsynth.data.fitting import fit_schema
-from learnsynth.data.scales import scaled, scales_of
+from learnsynth.data.inference import fit_schema
 
 
 def fitted(types=None, **columns):

@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 from scipy.stats import binomtest
 
 import learnsynth
-from learnsynth.base.confidence import interval
+from learnsynth._utils.statistics import interval
 
 TRIGGER = {"positive": 1, "max_fpr": 0.05, "max_ands": 40, "effort": 0.1}
 

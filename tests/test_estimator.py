@@ -26,7 +26,7 @@ def no_tools(monkeypatch):
     def refuse(title, *_):
         raise AssertionError(f"{title} was started")
 
-    monkeypatch.setattr("learnsynth.tools.runner.started", refuse)
+    monkeypatch.setattr("learnsynth.hardware.tools.runner.started", refuse)
     return monkeypatch
 
 

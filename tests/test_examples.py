@@ -10,8 +10,8 @@ from pathlib import Path
 from hardware_support import icarus
 
 import learnsynth
-from learnsynth.tools.runner import workspace
-from learnsynth.tools.yosys import run_yosys
+from learnsynth.hardware.tools.runner import workspace
+from learnsynth.hardware.tools.yosys import run_yosys
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 

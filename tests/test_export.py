@@ -10,11 +10,11 @@ from test_wrappers import CONSTANT, HOSTILE
 
 import learnsynth
 from learnsynth.data.fields import Field
-from learnsynth.design.design import Port
-from learnsynth.hdl.c_source import c_files
-from learnsynth.tools.abc import run_abc
-from learnsynth.tools.runner import workspace
-from learnsynth.tools.yosys import run_yosys
+from learnsynth.hardware.design import Port
+from learnsynth.hardware.hdl.c_source import c_files
+from learnsynth.hardware.tools.abc import run_abc
+from learnsynth.hardware.tools.runner import workspace
+from learnsynth.hardware.tools.yosys import run_yosys
 
 STRICT_C = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-O1"]
 CHECKED_C = ["-fsanitize=undefined,float-cast-overflow", "-fno-sanitize-recover=all"]

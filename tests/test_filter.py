@@ -11,8 +11,7 @@ import learnsynth
 from learnsynth.cli.main import run
 from learnsynth.data.images import read_image
 from learnsynth.data.windows import Window
-from learnsynth.learners.rank.algebra import Arrays, Gates
-from learnsynth.learners.rank.signals import Reach, signals_of
+from learnsynth.learners.rank.estimators import Arrays, Gates, Reach, signals_of
 from learnsynth.logic.builder import Builder
 
 SMALL = {"levels": 4, "window": 3, "windows": 4000}

@@ -17,7 +17,7 @@ from test_readers import CLEAN, understood
 
 from learnsynth import InputError
 from learnsynth.api.sources import read_inputs
-from learnsynth.data.fitting import fit_schema
+from learnsynth.data.inference import fit_schema
 from learnsynth.data.readers import read
 
 HEADER = ["income", "weight", "city", "label"]

@@ -16,10 +16,10 @@ from test_readers import CLEAN, SAVED_AS, idx, npz, understood
 
 from learnsynth import InputError
 from learnsynth.api.sources import open_examples, open_source
-from learnsynth.data.fitting import fit_schema
+from learnsynth.data.inference import fit_schema
 from learnsynth.data.ports import Ports, read_ports
 from learnsynth.data.readers import read
-from learnsynth.design.storage import from_json
+from learnsynth.hardware.model_json import from_json
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "60"))
 PIECES = [

@@ -3,13 +3,11 @@ import pytest
 from support import all_rows, bit_encoding, compiled, random_bits
 
 import learnsynth
-from learnsynth.bits.counting import n_log_n
-from learnsynth.bits.packing import pack, unpack
+from learnsynth._utils.bits import n_log_n, pack, unpack
 from learnsynth.data.rows import Rows
-from learnsynth.learners.graft.counts import find_counts
-from learnsynth.learners.graft.parities import find_parities
-from learnsynth.learners.graft.search import Search
-from learnsynth.learners.graft.sites import find_wanted
+from learnsynth.learners.graft.annealer import Search
+from learnsynth.learners.graft.resubstitution import find_wanted
+from learnsynth.learners.graft.structures import find_counts, find_parities
 from learnsynth.learners.graft.wiring import WHOLE, answers_of, spliced, tidied, with_room
 from learnsynth.learners.problem import Problem, netlist_of
 from learnsynth.learners.registry import LEARNERS

@@ -8,14 +8,14 @@ from amaranth.sim import Simulator
 from support import design_around, files_in, random_bits, random_netlist
 
 import learnsynth
-from learnsynth.backend.synthesis import synthesize
-from learnsynth.hdl.verilog import to_verilog
+from learnsynth.hardware.hdl.verilog import to_verilog
+from learnsynth.hardware.synthesis import synthesize
+from learnsynth.hardware.targets import TARGETS
+from learnsynth.hardware.tools.runner import find_program, flow, workspace
+from learnsynth.hardware.tools.yosys import run_yosys
+from learnsynth.hardware.verify.benches import simulate_verilog
+from learnsynth.hardware.verify.proofs import verilog_equals
 from learnsynth.logic.builder import Builder
-from learnsynth.targets.target import TARGETS
-from learnsynth.tools.runner import find_program, flow, workspace
-from learnsynth.tools.yosys import run_yosys
-from learnsynth.verify.bench import simulate_verilog
-from learnsynth.verify.proofs import verilog_equals
 
 PARITY = b"module circuit(input [3:0] x, output y); assign y = ^x; endmodule"
 
@@ -192,7 +192,7 @@ def test_a_damaged_aiger_is_an_error_and_never_a_proof(cli, run_copy):
 
 
 def test_without_a_simulator_the_proofs_still_run(cli, run_copy, monkeypatch):
-    monkeypatch.setattr("learnsynth.tools.runner.search_path", lambda: str(run_copy))
+    monkeypatch.setattr("learnsynth.hardware.tools.runner.search_path", lambda: str(run_copy))
     printed = cli("verify", run_copy).out
     assert re.search(r"proved equal +circuit\.v", printed)
     assert re.search(r"cocotb +did not run.*install Icarus Verilog", printed)

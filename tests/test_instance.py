@@ -11,11 +11,11 @@ from hardware_support import classifier_of, icarus, model_of, tool
 from learnsynth.api.exporting import plan_for
 from learnsynth.api.sources import open_source
 from learnsynth.data.fields import Field
-from learnsynth.design.design import Port
-from learnsynth.hdl.choices import Wrapper, WrapperOptions
-from learnsynth.hdl.instance import instance_template
+from learnsynth.hardware.design import Port
+from learnsynth.hardware.export_options import Wrapper, WrapperOptions
+from learnsynth.hardware.hdl.templates import instance_template
+from learnsynth.hardware.verify.benches import simulate_wrapper
 from learnsynth.logic.builder import Builder
-from learnsynth.verify.wrappers import simulate_wrapper
 
 LAYOUT = [
     Field("temp", "number", 5, 0, offset=100, fallback=15),

@@ -7,7 +7,7 @@ from PIL import Image
 from support import design_around
 
 import learnsynth
-from learnsynth.backend import chip
+from learnsynth.hardware import asic as chip
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import FALSE, TRUE
 

@@ -8,19 +8,16 @@ from sklearn.metrics import mutual_info_score
 from sklearn.tree import DecisionTreeClassifier
 from support import all_rows, as_integers, bit_encoding, evaluate, random_bits
 
-from learnsynth.base.cancel import Stop
-from learnsynth.bits.counting import BIT, n_log_n
-from learnsynth.bits.packing import unpack
+from learnsynth._utils.bits import BIT, n_log_n, unpack
+from learnsynth._utils.cancel import Stop
 from learnsynth.data.rows import Rows
 from learnsynth.learners import fringe
-from learnsynth.learners.bank import FeatureBank, PackedRows
-from learnsynth.learners.codes import OutputCode, codewords
-from learnsynth.learners.features import FeatureGraph, FeatureSet
-from learnsynth.learners.growing import CHILD, COLUMN, NEGATIVES, POSITIVES
-from learnsynth.learners.information import kernighan_lin
-from learnsynth.learners.muesli import NodeList, muesli
+from learnsynth.learners.composites import FeatureGraph, FeatureSet
+from learnsynth.learners.features import FeatureBank, PackedRows
+from learnsynth.learners.muesli import NodeList, kernighan_lin, muesli
+from learnsynth.learners.output_codes import OutputCode, codewords
 from learnsynth.learners.registry import LEARNERS
-from learnsynth.learners.tree import BitProblem
+from learnsynth.learners.tree import CHILD, COLUMN, NEGATIVES, POSITIVES, BitProblem
 from learnsynth.logic.builder import Builder
 from learnsynth.training.options import CODES, FILTER_LEARNER_NAMES
 

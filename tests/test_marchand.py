@@ -5,10 +5,9 @@ import pytest
 from support import accuracy_on, all_rows, bit_encoding, evaluate, pla_sample, random_bits, sums
 
 import learnsynth
-from learnsynth.bits.packing import pack
+from learnsynth._utils.bits import pack
 from learnsynth.data.rows import Rows
-from learnsynth.learners.marchand.perceptron import converge, keys_of
-from learnsynth.learners.marchand.units import Unit, best_threshold
+from learnsynth.learners.marchand.units import Unit, best_threshold, converge, keys_of
 from learnsynth.learners.problem import Problem, netlist_of
 from learnsynth.learners.registry import LEARNERS
 from learnsynth.logic.builder import Builder

@@ -3,11 +3,10 @@ import pytest
 from support import all_rows, bit_encoding, evaluate, random_netlist
 
 import learnsynth
+from learnsynth.hardware.minimize.dont_cares import simplify_cones
+from learnsynth.hardware.minimize.restructure import merge_equal_nodes, restructure
+from learnsynth.hardware.tools.espresso import minimize_covers
 from learnsynth.logic.builder import Builder
-from learnsynth.minimize.cones import simplify_cones
-from learnsynth.minimize.restructure import restructure
-from learnsynth.minimize.sweeping import merge_equal_nodes
-from learnsynth.tools.espresso import minimize_covers
 
 ROWS = all_rows(4)
 

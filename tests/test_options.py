@@ -7,7 +7,7 @@ import pytest
 
 import learnsynth
 from learnsynth import InputError
-from learnsynth.api.grid import grid
+from learnsynth.api.sweeps import grid
 from learnsynth.training.options import Options, checked
 
 

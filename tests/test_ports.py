@@ -14,11 +14,11 @@ import learnsynth
 from learnsynth import InputError
 from learnsynth.api.sources import open_source
 from learnsynth.data.fields import Field
-from learnsynth.data.fitting import fit_schema
+from learnsynth.data.inference import fit_schema
 from learnsynth.data.ports import Ports
 from learnsynth.data.readers import read
-from learnsynth.design.design import Port
-from learnsynth.design.recoding import fit_outputs, port_scores
+from learnsynth.hardware.design import Port
+from learnsynth.hardware.output_ports import fit_outputs, port_scores
 from learnsynth.logic.builder import Builder
 from learnsynth.training.options import Options
 

@@ -8,21 +8,20 @@ import pytest
 from hardware_support import icarus, tool
 from support import all_rows, as_integers, bit_encoding, design_around, evaluate
 
-from learnsynth.design.storage import from_json, to_json
-from learnsynth.hdl.c_source import c_files
-from learnsynth.hdl.choices import Wrapper
-from learnsynth.hdl.interface import interface_of
-from learnsynth.hdl.verilog import to_verilog, wrapper_verilog
-from learnsynth.hdl.wrapping import wrapped
-from learnsynth.logic.aiger import count_ands, write_aiger
-from learnsynth.logic.blif import read_blif, write_blif
-from learnsynth.logic.lowering import to_ands, to_gates
+from learnsynth.hardware.export_options import Wrapper
+from learnsynth.hardware.hdl.c_source import c_files
+from learnsynth.hardware.hdl.interface import interface_of
+from learnsynth.hardware.hdl.verilog import to_verilog, wrapper_verilog
+from learnsynth.hardware.hdl.wrappers import wrapped
+from learnsynth.hardware.minimize.dont_cares import simplify_cones
+from learnsynth.hardware.minimize.restructure import restructure
+from learnsynth.hardware.model_json import from_json, to_json
+from learnsynth.hardware.tools.abc import run_abc
+from learnsynth.hardware.verify.proofs import verilog_equals
+from learnsynth.logic.builder import to_ands, to_gates
+from learnsynth.logic.formats import count_ands, read_blif, write_aiger, write_blif
 from learnsynth.logic.netlist import Netlist, Node, Stage
 from learnsynth.logic.pipelining import cut
-from learnsynth.minimize.cones import simplify_cones
-from learnsynth.minimize.restructure import restructure
-from learnsynth.tools.abc import run_abc
-from learnsynth.verify.proofs import verilog_equals
 
 # Inputs, nodes and outputs. The first have no node, one input or one output.
 SIZES = [(1, 0, 3), (3, 0, 1), (1, 4, 2), (4, 6, 1), (7, 30, 9), (9, 45, 17)]

@@ -8,16 +8,14 @@ import learnsynth
 from learnsynth.api.sources import open_rows
 from learnsynth.data.encoding import Encoding, Field
 from learnsynth.data.rows import Rows
-from learnsynth.learners.bank import FeatureBank
+from learnsynth.hardware.minimize.dont_cares import simplify_cones
+from learnsynth.hardware.targets import TARGETS, Goal
+from learnsynth.learners.features import FeatureBank, Range
 from learnsynth.learners.problem import Problem, netlist_of
-from learnsynth.learners.ranges import Range
 from learnsynth.learners.registry import LEARNERS
 from learnsynth.learners.vote.inputs import Inputs
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import Stage
-from learnsynth.minimize.cones import simplify_cones
-from learnsynth.targets.goal import Goal
-from learnsynth.targets.target import TARGETS
 
 WIDTHS = [7, 16, 8, 10, 1]
 LEAST, MOST = np.array([0, 32_500, 37, 0, 0]), np.array([100, 33_100, 250, 5, 0])

@@ -9,9 +9,9 @@ import pytest
 
 import learnsynth
 from learnsynth import InputError
-from learnsynth.base.limits import LIMITS
+from learnsynth._utils.errors import LIMITS
 from learnsynth.data.cells import trimmed, without
-from learnsynth.data.fitting import fit_schema
+from learnsynth.data.inference import fit_schema
 from learnsynth.data.readers import read
 
 CLEAN = (

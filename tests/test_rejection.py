@@ -6,8 +6,8 @@ from support import all_rows, evaluate, sums
 
 import learnsynth
 from learnsynth.api.sources import open_source
-from learnsynth.learners.codes import OutputCode
-from learnsynth.learners.vote.counting import Tally
+from learnsynth.learners.output_codes import OutputCode
+from learnsynth.learners.vote.classifier import Tally
 from learnsynth.logic.builder import Builder
 from learnsynth.training.options import Options
 from learnsynth.training.preparing import prepare

@@ -18,10 +18,9 @@ from support import all_rows, design_around, evaluate, random_bits, random_netli
 
 import learnsynth
 from learnsynth.logic.builder import Builder
-from learnsynth.report.gates import equations, gates_of
 from learnsynth.report.influence import influence
-from learnsynth.report.schematic import schematic_of
-from learnsynth.report.scores import score, wilson_interval
+from learnsynth.report.metrics import score, wilson_interval
+from learnsynth.report.schematic import equations, gates_of, schematic_of
 from learnsynth.report.terminal import training_lines
 
 MARKUP = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "{{ 7 * 7 }}</svg>&amp;"]

@@ -13,9 +13,8 @@ from support import files_in, orchard_csv
 
 import learnsynth
 from learnsynth import InputError, LearnsynthError
-from learnsynth.design.files import TRAINING_FILES
-from learnsynth.runs.folder import RunFolder
-from learnsynth.runs.naming import files_digest
+from learnsynth.api.run_folder import RunFolder, files_digest
+from learnsynth.hardware.file_names import TRAINING_FILES
 
 SAVED_RUNS = Path(__file__).with_name("saved_runs")
 OLD, NEW = {"a": b"old", "gone": b"old"}, {"a": b"new", "b": b"new"}
@@ -68,8 +67,8 @@ def test_a_commit_that_was_cut_short_is_finished_by_the_next_reader(call, folder
 KILLED_WRITER = f"""
 import os, signal, sys
 from pathlib import Path
-from learnsynth.design.files import TRAINING_FILES
-from learnsynth.runs.folder import RunFolder
+from learnsynth.hardware.file_names import TRAINING_FILES
+from learnsynth.api.run_folder import RunFolder
 
 steps = int(sys.argv[2])
 

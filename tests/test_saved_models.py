@@ -7,8 +7,8 @@ from test_ports import CODES, plant
 
 import learnsynth
 from learnsynth.data.readers import read
-from learnsynth.design.cold import on_integers
-from learnsynth.design.storage import FORMAT, to_json
+from learnsynth.hardware.design import on_integers
+from learnsynth.hardware.model_json import FORMAT, to_json
 
 SAVED_RUNS = Path(__file__).with_name("saved_runs")
 

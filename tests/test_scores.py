@@ -7,8 +7,8 @@ from sklearn import metrics
 from support import evaluate, rare_class, sums
 
 import learnsynth
+from learnsynth._utils.statistics import allowed_errors
 from learnsynth.api.sources import open_source
-from learnsynth.base.confidence import allowed_errors
 from learnsynth.training.options import Options
 from learnsynth.training.preparing import prepare
 

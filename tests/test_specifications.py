@@ -4,9 +4,9 @@ from support import all_rows, evaluate, pla_text, random_bits, rows_of_cube
 
 import learnsynth
 from learnsynth.data.readers import read
+from learnsynth.hardware.minimize.specifications import from_cubes, from_espresso
+from learnsynth.hardware.verify.proofs import meets_specification
 from learnsynth.logic.builder import Builder
-from learnsynth.minimize.two_level import from_cubes, from_espresso
-from learnsynth.verify.proofs import meets_specification
 
 TYPES = ["f", "fd", "fr", "fdr", "r", "dr"]
 

@@ -9,9 +9,9 @@ from support import sums
 from threadpoolctl import threadpool_info
 
 import learnsynth
-from learnsynth.base.threads import available_cores, in_parts, thread_limit
-from learnsynth.learners.bank import FeatureBank
-from learnsynth.tools.runner import tool_pool
+from learnsynth._utils.threads import available_cores, in_parts, thread_limit
+from learnsynth.hardware.tools.runner import tool_pool
+from learnsynth.learners.features import FeatureBank
 
 QUOTA = "LOKY_MAX_CPU_COUNT"
 

@@ -11,9 +11,9 @@ from amaranth.back import rtlil, verilog
 from support import design_around, random_netlist
 
 from learnsynth import ToolError
-from learnsynth.hdl.circuit import Circuit
-from learnsynth.tools.rtlil import rtlil_to_verilog
-from learnsynth.tools.runner import run_tool, started
+from learnsynth.hardware.hdl.circuit import Circuit
+from learnsynth.hardware.tools.rtlil import rtlil_to_verilog
+from learnsynth.hardware.tools.runner import run_tool, started
 
 
 def test_a_failed_tool_gives_its_complaint_and_keeps_its_log(tmp_path):
@@ -47,7 +47,7 @@ COMMAND = """
 import signal, sys
 from pathlib import Path
 from learnsynth.cli import main
-from learnsynth.tools.runner import run_tool, tool_pool
+from learnsynth.hardware.tools.runner import run_tool, tool_pool
 
 @main.group.command()
 def wait():

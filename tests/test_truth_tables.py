@@ -8,10 +8,10 @@ from support import all_rows, evaluate, pla_text
 import learnsynth
 from learnsynth import InputError
 from learnsynth.api.sources import read_inputs
-from learnsynth.backend.synthesis import synthesize
 from learnsynth.data.cover import Cover
-from learnsynth.minimize.diagrams import from_table, greedy_order
-from learnsynth.targets.target import TARGETS
+from learnsynth.hardware.minimize.specifications import from_table, greedy_order
+from learnsynth.hardware.synthesis import synthesize
+from learnsynth.hardware.targets import TARGETS
 from learnsynth.training.interpreting import interpreted
 from learnsynth.training.options import Options
 

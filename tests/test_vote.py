@@ -9,7 +9,7 @@ from support import as_integers, evaluate, sums
 from test_vote_parts import GOALS, input_bits, numbers
 
 import learnsynth
-from learnsynth.base.cancel import Stop
+from learnsynth._utils.cancel import Stop
 from learnsynth.data.rows import Rows
 from learnsynth.learners.problem import Problem, netlist_of
 from learnsynth.learners.vote.search import learn_vote
@@ -79,7 +79,7 @@ def test_the_climb_ends_at_what_the_effort_pays_for_or_the_classes_need(
     luts_a_class, largest, monkeypatch
 ):
     monkeypatch.setattr("learnsynth.learners.vote.search._LUTS_A_CLASS", luts_a_class)
-    monkeypatch.setattr("learnsynth.learners.vote.recipe._MOST_WORK", 1e8)
+    monkeypatch.setattr("learnsynth.learners.vote.hyperparameters._MOST_WORK", 1e8)
     monkeypatch.setattr("learnsynth.learners.vote.search._WORTHWHILE", -10)
     problem = problem_of(*sums(4000, classes=6), numbers(5, 4), None, effort=0.1, augment=False)
     assert learn(problem).ladder()[-1].recipe.size == largest

@@ -8,22 +8,22 @@ import pytest
 from scipy.special import log_softmax
 from support import all_rows, as_integers, compiled, evaluate, sums
 
-from learnsynth.base.cancel import Stop
-from learnsynth.bits.packing import pack, unpack
-from learnsynth.data.augmenting import Canvas, jitter
+from learnsynth._utils.bits import pack, unpack
+from learnsynth._utils.cancel import Stop
+from learnsynth.data.augmentation import Canvas, jitter
 from learnsynth.data.encoding import Encoding, Field
 from learnsynth.data.rows import Rows
+from learnsynth.hardware.targets import TARGETS, Goal
 from learnsynth.learners.problem import Problem, netlist_of
-from learnsynth.learners.vote import annealing, cells, loss, sampling
+from learnsynth.learners.vote import annealing, loss
+from learnsynth.learners.vote import moves as cells
+from learnsynth.learners.vote import work_queue as sampling
 from learnsynth.learners.vote.annealing import State, anneal
-from learnsynth.learners.vote.batches import gather
-from learnsynth.learners.vote.circuit import VotingCircuit
-from learnsynth.learners.vote.counting import Tally
-from learnsynth.learners.vote.course import Course
-from learnsynth.learners.vote.recipe import Recipe
+from learnsynth.learners.vote.classifier import Tally, VotingCircuit
+from learnsynth.learners.vote.data_cache import Course
+from learnsynth.learners.vote.hyperparameters import Recipe
+from learnsynth.learners.vote.sampler import gather
 from learnsynth.logic.builder import Builder
-from learnsynth.targets.goal import Goal
-from learnsynth.targets.target import TARGETS
 
 GOALS = {2: Goal(), 4: Goal("luts", TARGETS["ice40"]), 6: Goal("luts", TARGETS["xilinx"])}
 

@@ -10,17 +10,15 @@ from support import design_around
 import learnsynth
 from learnsynth.api.exporting import plan_for
 from learnsynth.data.fields import Field
-from learnsynth.hdl.choices import Wrapper, WrapperOptions
-from learnsynth.hdl.instance import instance_template
-from learnsynth.hdl.interface import interface_of
-from learnsynth.hdl.names import reserved_words
-from learnsynth.hdl.templates import render
-from learnsynth.hdl.verilog import wrapper_verilog
-from learnsynth.hdl.wrapping import wrapped
+from learnsynth.hardware.export_options import Wrapper, WrapperOptions
+from learnsynth.hardware.hdl.interface import interface_of
+from learnsynth.hardware.hdl.names import reserved_words
+from learnsynth.hardware.hdl.templates import instance_template, render
+from learnsynth.hardware.hdl.verilog import wrapper_verilog
+from learnsynth.hardware.hdl.wrappers import wrapped
+from learnsynth.hardware.verify.benches import simulate_wrapper, traffic_for
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import TRUE
-from learnsynth.verify.traffic import traffic_for
-from learnsynth.verify.wrappers import simulate_wrapper
 
 PLAIN = random_design()
 FILTER = classifier_of(

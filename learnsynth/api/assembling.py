@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from learnsynth._utils.progress import task
 from learnsynth.api.model import Model, report_bytes
-from learnsynth.base.progress import task
-from learnsynth.design.files import AIGER, MODEL, REPORT, VERILOG
-from learnsynth.design.storage import to_json
+from learnsynth.hardware.file_names import AIGER, MODEL, REPORT, VERILOG
+from learnsynth.hardware.model_json import to_json
 from learnsynth.report.figures import training_report
-from learnsynth.report.scores import score
+from learnsynth.report.metrics import score
 from learnsynth.training.options import Options
 from learnsynth.training.sample import Outcome
 

@@ -9,17 +9,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import serial
 
-from learnsynth.base.errors import InputError, ToolError
-from learnsynth.base.progress import task
-from learnsynth.design.design import Design
-from learnsynth.hdl.choices import BAUD, MAX_STAGES, ROUTING_SECONDS, check_positive
-from learnsynth.hdl.frames import identity
-from learnsynth.targets.boards import Board, find_board
-from learnsynth.targets.target import TARGETS
-from learnsynth.tools.optional import require_fpga_tools, require_program
-from learnsynth.tools.runner import run_tool, workspace
-from learnsynth.tools.watching import Deadline
-from learnsynth.verify.serial_host import check_board, longest_write
+from learnsynth._utils.errors import InputError, ToolError
+from learnsynth._utils.progress import task
+from learnsynth.hardware.design import Design
+from learnsynth.hardware.export_options import BAUD, MAX_STAGES, ROUTING_SECONDS, check_positive
+from learnsynth.hardware.hdl.frames import identity
+from learnsynth.hardware.targets import TARGETS, Board, find_board
+from learnsynth.hardware.tools.runner import (
+    Deadline,
+    require_fpga_tools,
+    require_program,
+    run_tool,
+    workspace,
+)
+from learnsynth.hardware.verify.serial import check_board, longest_write
 
 if TYPE_CHECKING:
     from learnsynth.api.model import Model
@@ -38,10 +41,9 @@ def bitstream(
     check_positive("--time-limit", time_limit)
     require_fpga_tools()
     # `hil` needs none of these, and starts sooner without them.
-    from learnsynth.backend.fpga import meet_clock, refuse_too_large, remedy
-    from learnsynth.hdl.pipeline import Core
-    from learnsynth.hdl.server import Server, max_stages
-    from learnsynth.hdl.wrapping import in_levels, stages_for
+    from learnsynth.hardware.fpga import meet_clock, refuse_too_large, remedy
+    from learnsynth.hardware.hdl.uart import Server, max_stages
+    from learnsynth.hardware.hdl.wrappers import Core, in_levels, stages_for
 
     refuse_too_large(design, board)
     netlist = in_levels(design.netlist, TARGETS[board.target])
@@ -106,7 +108,7 @@ def hil(
     rows, expected = exchanged_bytes(model.design, values)
     with ExitStack() as opened:
         if simulate is not None:
-            from learnsynth.verify.virtual_board import unpacked, virtual_port
+            from learnsynth.hardware.verify.serial import unpacked, virtual_port
 
             board = find_board(simulate)
             built = _built(model, board)

@@ -6,20 +6,19 @@ from importlib.metadata import version
 
 import numpy as np
 
-from learnsynth.backend.synthesis import synthesize
-from learnsynth.base.errors import ToolError
+from learnsynth._utils.errors import ToolError
 from learnsynth.data.encoding import Encoding, Field
 from learnsynth.data.schema import Schema
-from learnsynth.design.design import Design, Port
-from learnsynth.hdl.verilog import to_verilog
+from learnsynth.hardware.design import Design, Port
+from learnsynth.hardware.hdl.verilog import to_verilog
+from learnsynth.hardware.synthesis import synthesize
+from learnsynth.hardware.targets import METALS, TARGETS
+from learnsynth.hardware.tools.abc import are_equivalent
+from learnsynth.hardware.tools.espresso import Function, minimize_covers
+from learnsynth.hardware.tools.icarus import HOW_TO_INSTALL, why_no_simulation
+from learnsynth.hardware.tools.runner import require_fpga_tools, require_program, require_technology
+from learnsynth.hardware.verify.benches import simulate_verilog
 from learnsynth.logic.builder import Builder
-from learnsynth.targets.target import TARGETS
-from learnsynth.targets.technologies import METALS
-from learnsynth.tools.abc import are_equivalent
-from learnsynth.tools.espresso import Function, minimize_covers
-from learnsynth.tools.optional import require_fpga_tools, require_program, require_technology
-from learnsynth.tools.simulator import HOW_TO_INSTALL, why_no_simulation
-from learnsynth.verify.bench import simulate_verilog
 
 _AND_GATE = b"module circuit(input [1:0] x, output y); assign y = &x; endmodule"
 _REINSTALL = "reinstall it: `pip install --force-reinstall {}`"

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from learnsynth._utils.cancel import Stop
+from learnsynth._utils.progress import log
+from learnsynth._utils.seeds import stream
+from learnsynth._utils.threads import thread_limit
 from learnsynth.api.assembling import model_of, without_unread
 from learnsynth.api.model import Model
-from learnsynth.base.cancel import Stop
-from learnsynth.base.progress import log
-from learnsynth.base.seeds import stream
-from learnsynth.base.threads import thread_limit
 from learnsynth.data.dataset import Dataset
-from learnsynth.data.describing import understanding
-from learnsynth.design.design import Design, check_name
+from learnsynth.data.schema import understanding
+from learnsynth.hardware.design import Design, check_name
 from learnsynth.report.figures import learning_figures
 from learnsynth.report.page import summary_card
 from learnsynth.report.summary import learning_rows

@@ -23,12 +23,11 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
+from learnsynth._utils.errors import InputError, check_limit
+from learnsynth._utils.threads import thread_limit
 from learnsynth.api.drafting import draft
 from learnsynth.api.model import Model
 from learnsynth.api.sources import Source, open_rows
-from learnsynth.base.errors import InputError
-from learnsynth.base.limits import check_limit
-from learnsynth.base.threads import thread_limit
 from learnsynth.data.cells import look_up
 from learnsynth.data.dataset import Dataset
 from learnsynth.data.readers.arrays import as_labels

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from learnsynth.base.errors import InputError
+from learnsynth._utils.errors import InputError
 
 _EVERY_TEST_ROW = 5
 
@@ -48,7 +48,7 @@ def _table(name: str) -> tuple[bytes, bytes]:
 
 
 def _carry() -> tuple[bytes, bytes]:
-    from learnsynth.base.seeds import stream
+    from learnsynth._utils.seeds import stream
 
     numbers = stream(0, "carry").choice(1 << 16, 5000, replace=False).tolist()
     rows = [f"{number:016b} {((number >> 8) + (number & 255)) >> 8}\n" for number in numbers]

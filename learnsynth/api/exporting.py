@@ -7,30 +7,32 @@ from typing import TYPE_CHECKING, Any
 
 from amaranth.lib import wiring
 
-from learnsynth.backend.fpga import Routed, meet_clock, refuse_too_large, remedy, route
-from learnsynth.backend.synthesis import count_wrapper
-from learnsynth.base.errors import InputError
-from learnsynth.base.progress import task
-from learnsynth.design.design import Design
-from learnsynth.design.files import VERILOG
-from learnsynth.hdl.c_source import c_files
-from learnsynth.hdl.choices import FORMATS, ROUTING_SECONDS, Wrapper, WrapperOptions, check_positive
-from learnsynth.hdl.circuit import MAX_PORT_BITS, Circuit
-from learnsynth.hdl.instance import instance_template
-from learnsynth.hdl.interface import Interface, interface_of
-from learnsynth.hdl.pipeline import Core
-from learnsynth.hdl.templates import render
-from learnsynth.hdl.tops import Probe
-from learnsynth.hdl.verilog import to_verilog, wrapper_verilog
-from learnsynth.hdl.wrapping import estimated_mhz, in_levels, stages_for, wrapped
-from learnsynth.logic.blif import write_blif
+from learnsynth._utils.errors import InputError
+from learnsynth._utils.progress import task
+from learnsynth.hardware.design import Design
+from learnsynth.hardware.export_options import (
+    FORMATS,
+    ROUTING_SECONDS,
+    Wrapper,
+    WrapperOptions,
+    check_positive,
+)
+from learnsynth.hardware.file_names import VERILOG
+from learnsynth.hardware.fpga import Routed, meet_clock, refuse_too_large, remedy, route
+from learnsynth.hardware.hdl.c_source import c_files
+from learnsynth.hardware.hdl.circuit import MAX_PORT_BITS, Circuit
+from learnsynth.hardware.hdl.interface import Interface, interface_of
+from learnsynth.hardware.hdl.templates import instance_template, render
+from learnsynth.hardware.hdl.uart import Probe
+from learnsynth.hardware.hdl.verilog import to_verilog, wrapper_verilog
+from learnsynth.hardware.hdl.wrappers import Core, estimated_mhz, in_levels, stages_for, wrapped
+from learnsynth.hardware.synthesis import count_wrapper
+from learnsynth.hardware.targets import Target, find_board, find_target
+from learnsynth.hardware.tools.rtlil import verilog_to_rtlil
+from learnsynth.hardware.tools.runner import Deadline, require_fpga_tools
+from learnsynth.hardware.verify.benches import traffic_for
+from learnsynth.logic.formats import write_blif
 from learnsynth.logic.netlist import Netlist
-from learnsynth.targets.boards import find_board
-from learnsynth.targets.target import Target, find_target
-from learnsynth.tools.optional import require_fpga_tools
-from learnsynth.tools.rtlil import verilog_to_rtlil
-from learnsynth.tools.watching import Deadline
-from learnsynth.verify.traffic import traffic_for
 
 if TYPE_CHECKING:
     from learnsynth.api.model import Model

@@ -6,21 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from learnsynth._utils.errors import InputError, check_limit
+from learnsynth._utils.progress import task
+from learnsynth._utils.seeds import stream
+from learnsynth._utils.threads import thread_limit
 from learnsynth.api.images import filtered, open_image
 from learnsynth.api.model import Model
 from learnsynth.api.sources import Source, is_path
 from learnsynth.api.training import train
-from learnsynth.base.errors import InputError
-from learnsynth.base.limits import check_limit
-from learnsynth.base.progress import task
-from learnsynth.base.seeds import stream
-from learnsynth.base.threads import thread_limit
 from learnsynth.data.dataset import Dataset
 from learnsynth.data.images import image_bytes
-from learnsynth.data.sampling import corrupted_windows, paired_windows
-from learnsynth.data.windows import Window
-from learnsynth.design.files import COMPARISON
-from learnsynth.report.comparison import fidelity, side_by_side
+from learnsynth.data.windows import Window, corrupted_windows, paired_windows
+from learnsynth.hardware.file_names import COMPARISON
+from learnsynth.report.image_quality import fidelity, side_by_side
 from learnsynth.training.median import median_like
 from learnsynth.training.options import FilterOptions, Options, as_number, checked
 

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
+from learnsynth._utils.errors import InputError
+from learnsynth._utils.seeds import stream
 from learnsynth.api.model import Model
 from learnsynth.api.sources import Source, is_path
-from learnsynth.base.errors import InputError
-from learnsynth.base.seeds import stream
 from learnsynth.data.images import read_image
 from learnsynth.data.windows import Window, window_of
-from learnsynth.design.design import Design
+from learnsynth.hardware.design import Design
 from learnsynth.training.options import FilterOptions, Options, as_number
 
 

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
-from learnsynth.backend.chip import lay_out
-from learnsynth.base.errors import InputError, MismatchError, ToolError
-from learnsynth.base.progress import task
-from learnsynth.hdl.choices import ROUTING_SECONDS, check_positive
-from learnsynth.targets.technologies import METALS, layout_names
-from learnsynth.tools.watching import Deadline
-from learnsynth.verify.proofs import verilog_equals
+from learnsynth._utils.errors import InputError, MismatchError, ToolError
+from learnsynth._utils.progress import task
+from learnsynth.hardware.asic import lay_out
+from learnsynth.hardware.export_options import ROUTING_SECONDS, check_positive
+from learnsynth.hardware.targets import METALS, layout_names
+from learnsynth.hardware.tools.runner import Deadline
+from learnsynth.hardware.verify.proofs import verilog_equals
 
 if TYPE_CHECKING:
     from learnsynth.api.model import Model

@@ -12,21 +12,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from learnsynth._utils.errors import InputError, LearnsynthError
+from learnsynth._utils.progress import log, task
+from learnsynth.api.run_folder import Files, RunFolder, merged
 from learnsynth.api.sources import Source, is_path, log_remarks, open_examples, open_rows
-from learnsynth.base.errors import InputError, LearnsynthError
-from learnsynth.base.progress import log, task
-from learnsynth.data.outputs import written_order
-from learnsynth.design.design import Design
-from learnsynth.design.files import MODEL, PAGE, REPORT, VERILOG, cells_name, mapped_name
-from learnsynth.design.storage import from_json
-from learnsynth.runs.folder import Files, RunFolder
-from learnsynth.runs.merging import merged
-from learnsynth.targets.target import find_target
+from learnsynth.data.labels import written_order
+from learnsynth.hardware.design import Design
+from learnsynth.hardware.file_names import MODEL, PAGE, REPORT, VERILOG, cells_name, mapped_name
+from learnsynth.hardware.model_json import from_json
+from learnsynth.hardware.targets import find_target
 
 if TYPE_CHECKING:
     from amaranth.lib import wiring
 
-    from learnsynth.backend.synthesis import Synthesis
+    from learnsynth.hardware.synthesis import Synthesis
 
 
 class Model:
@@ -82,7 +81,7 @@ class Model:
 
     def evaluate(self, rows: Source, labels: Any = None, **reading: Any) -> dict[str, Any]:
         """Accuracy, figures for each class or output, the confusion matrix, and any ROC curve."""
-        from learnsynth.report.scores import score
+        from learnsynth.report.metrics import score
 
         schema = self.design.schema
         source = rows if labels is None else (rows, labels)
@@ -94,7 +93,7 @@ class Model:
         self, target: str = "generic", liberty: str | os.PathLike[str] | None = None
     ) -> dict[str, Any]:
         """Map the Verilog with Yosys, and give its figures. They join the report."""
-        from learnsynth.backend.synthesis import synthesize
+        from learnsynth.hardware.synthesis import synthesize
 
         library = None if liberty is None else Path(liberty)
         name, levels = self.design.name, self.design.netlist.most_gate_levels
@@ -125,7 +124,7 @@ class Model:
 
         The results join the report. Raises `MismatchError` if a check fails.
         """
-        from learnsynth.verify.checks import raise_on_failure, run_checks
+        from learnsynth.hardware.verify.checks import raise_on_failure, run_checks
 
         values = self.sample_rows
         if rows is not None:
@@ -207,8 +206,7 @@ class Model:
 
     def _repr_html_(self) -> str:
         from learnsynth.report.page import summary_card
-        from learnsynth.report.summary import summary_rows
-        from learnsynth.report.verification import verification_rows
+        from learnsynth.report.summary import summary_rows, verification_rows
 
         rows = [*summary_rows(self.report), *verification_rows(self.report)]
         return summary_card(self.design, list(dict.fromkeys(rows)))

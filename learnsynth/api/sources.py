@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from learnsynth.base.errors import InputError
-from learnsynth.base.progress import log
+from learnsynth._utils.errors import InputError
+from learnsynth._utils.progress import log
 from learnsynth.data.cover import Cover, join_covers
-from learnsynth.data.dataset import Dataset, join, refuse_files_of_classes
+from learnsynth.data.dataset import GUESSED, Dataset, Reading, join, refuse_files_of_classes
 from learnsynth.data.readers import read
 from learnsynth.data.readers.arrays import from_arrays, read_pair, with_labels
 from learnsynth.data.readers.columnar import from_table
-from learnsynth.data.reading import GUESSED, Reading
 
 if TYPE_CHECKING:
     from learnsynth.training.options import Options

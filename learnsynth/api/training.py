@@ -6,18 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from learnsynth._utils.cancel import Stop
+from learnsynth._utils.progress import log
+from learnsynth._utils.threads import thread_limit
 from learnsynth.api.assembling import model_of
 from learnsynth.api.model import Model
 from learnsynth.api.sources import Source, read_inputs
-from learnsynth.base.cancel import Stop
-from learnsynth.base.progress import log
-from learnsynth.base.threads import thread_limit
 from learnsynth.data.cover import Cover
 from learnsynth.data.dataset import Dataset
-from learnsynth.data.describing import understanding
-from learnsynth.data.schema import Schema
-from learnsynth.design.design import check_name
-from learnsynth.targets.boards import find_board
+from learnsynth.data.schema import Schema, understanding
+from learnsynth.hardware.design import check_name
+from learnsynth.hardware.targets import find_board
 from learnsynth.training.interpreting import interpreted
 from learnsynth.training.options import Options, checked
 from learnsynth.training.preparing import encode_rows

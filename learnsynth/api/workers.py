@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import learnsynth
-from learnsynth.base.errors import InputError, LearnsynthError, ToolError
-from learnsynth.base.progress import log
-from learnsynth.runs.folder import RunFolder
-from learnsynth.tools.runner import python_module, run_tool, tool_pool, workspace
+from learnsynth._utils.errors import InputError, LearnsynthError, ToolError
+from learnsynth._utils.progress import log
+from learnsynth.api.run_folder import RunFolder
+from learnsynth.hardware.tools.runner import python_module, run_tool, tool_pool, workspace
 
 _SECONDS_TO_CONNECT = 10
 _SAME_EVERYWHERE = "the scheduler and every worker need the same learnsynth as this machine"

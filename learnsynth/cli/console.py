@@ -8,7 +8,7 @@ from itertools import islice
 
 import click
 
-from learnsynth.base.progress import display, log
+from learnsynth._utils.progress import display, log
 from learnsynth.report.text import Rows, labelled
 
 LINES_AT_A_TIME = 10_000

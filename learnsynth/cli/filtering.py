@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 import learnsynth
+from learnsynth.api.run_folder import write_file
 from learnsynth.cli.options import PATH, circuit_options, run_argument, run_option
 from learnsynth.cli.training import print_report, train_into
-from learnsynth.design.files import COMPARISON
-from learnsynth.runs.single import write_file
+from learnsynth.hardware.file_names import COMPARISON
 from learnsynth.training.options import FILTER_LEARNER_NAMES, FilterOptions
 
 levels_option = click.option(

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 import learnsynth
+from learnsynth.api.run_folder import RunFolder
 from learnsynth.cli.console import print_rows, show_progress
 from learnsynth.cli.options import (
     file_argument,
@@ -14,12 +15,10 @@ from learnsynth.cli.options import (
     run_argument,
     wrapper_options,
 )
-from learnsynth.hdl import choices
-from learnsynth.report.hardware import bitstream_rows, layout_rows, wrapper_rows
-from learnsynth.runs.folder import RunFolder
-from learnsynth.targets.boards import BOARDS
-from learnsynth.targets.technologies import METALS, layout_names
-from learnsynth.tools.optional import require_program
+from learnsynth.hardware import export_options as choices
+from learnsynth.hardware.targets import BOARDS, METALS, layout_names
+from learnsynth.hardware.tools.runner import require_program
+from learnsynth.report.summary import bitstream_rows, layout_rows, wrapper_rows
 
 _BOARD = click.Choice(list(BOARDS))
 _time_limit_option = click.option(

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from learnsynth._utils.errors import ToolError
 from learnsynth.api.examples import EXAMPLES, write_example
-from learnsynth.base.errors import ToolError
 from learnsynth.cli.console import print_lines
 from learnsynth.cli.options import PATH
 

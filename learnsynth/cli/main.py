@@ -6,8 +6,8 @@ import sys
 
 import click
 
-from learnsynth.base.errors import LearnsynthError
-from learnsynth.base.threads import ONE_BLAS_THREAD
+from learnsynth._utils.errors import LearnsynthError
+from learnsynth._utils.threads import ONE_BLAS_THREAD
 from learnsynth.cli import filtering, hardware, helping, sweeping, training, using
 from learnsynth.cli.console import show_messages
 

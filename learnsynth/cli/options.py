@@ -8,9 +8,8 @@ from typing import Any
 
 import click
 
-from learnsynth.hdl import choices
-from learnsynth.targets.boards import BOARDS
-from learnsynth.targets.target import TARGETS
+from learnsynth.hardware import export_options as choices
+from learnsynth.hardware.targets import BOARDS, TARGETS
 from learnsynth.training.options import CODES, LEARNER_NAMES, OUTPUT_WEIGHTS, SPLITS, Options
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]

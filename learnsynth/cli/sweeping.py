@@ -7,12 +7,12 @@ from typing import Any
 import click
 
 import learnsynth
+from learnsynth._utils.errors import InputError, LearnsynthError
+from learnsynth.api.run_folder import files_digest, usual_folder
 from learnsynth.api.swept import SWEPT_OPTIONS
-from learnsynth.base.errors import InputError, LearnsynthError
 from learnsynth.cli.console import print_lines, show_progress
 from learnsynth.cli.options import given, training_options
 from learnsynth.cli.training import default_folder
-from learnsynth.runs.naming import files_digest, usual_folder
 
 _HELP = {
     "run": "The folder of runs.  [default: the first file's name + -sweep]",

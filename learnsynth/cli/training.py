@@ -8,16 +8,22 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import learnsynth
-from learnsynth.base.progress import log
-from learnsynth.base.threads import thread_limit
+from learnsynth._utils.progress import log
+from learnsynth._utils.threads import thread_limit
+from learnsynth.api.run_folder import (
+    DATA_DIGEST,
+    RunFolder,
+    files_digest,
+    folder_for,
+    locked,
+    usual_folder,
+)
 from learnsynth.cli.console import print_lines, show_progress
 from learnsynth.cli.options import given, liberty_option, training_options
 from learnsynth.cli.using import verify_and_save
-from learnsynth.design.files import TRAINING_FILES, cells_name, mapped_name
+from learnsynth.hardware.file_names import TRAINING_FILES, cells_name, mapped_name
+from learnsynth.hardware.targets import TARGETS
 from learnsynth.report.terminal import training_lines
-from learnsynth.runs.folder import RunFolder, locked
-from learnsynth.runs.naming import DATA_DIGEST, files_digest, folder_for, usual_folder
-from learnsynth.targets.target import TARGETS
 
 if TYPE_CHECKING:
     from learnsynth.api.model import Model
@@ -35,7 +41,7 @@ def train(**options: Any) -> None:
 @liberty_option
 def train_and_synth(liberty: Path | None, **options: Any) -> None:
     """Train, synthesise, verify and report, in one."""
-    from learnsynth.backend.synthesis import check_liberty
+    from learnsynth.hardware.synthesis import check_liberty
 
     if liberty is not None:
         check_liberty(liberty)

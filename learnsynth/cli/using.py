@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import learnsynth
-from learnsynth.base.errors import MismatchError
+from learnsynth._utils.errors import MismatchError
 from learnsynth.cli.console import LINES_AT_A_TIME, print_lines, print_rows, show_progress
 from learnsynth.cli.options import (
     PATH,
@@ -17,10 +17,9 @@ from learnsynth.cli.options import (
     reading_options,
     run_argument,
 )
-from learnsynth.report.summary import synthesis_text
+from learnsynth.hardware.targets import TARGETS
+from learnsynth.report.summary import check_rows, synthesis_text
 from learnsynth.report.terminal import evaluation_lines
-from learnsynth.report.verification import check_rows
-from learnsynth.targets.target import TARGETS
 
 if TYPE_CHECKING:
     import numpy as np

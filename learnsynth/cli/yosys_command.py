@@ -12,16 +12,16 @@ from click.core import ParameterSource
 from pyosys import libyosys
 
 import learnsynth
+from learnsynth._utils.errors import InputError
 from learnsynth.api.exporting import plan_for
-from learnsynth.base.errors import InputError
 from learnsynth.cli.console import show_progress
 from learnsynth.cli.options import training_options, wrapper_options
 from learnsynth.cli.training import train_into
-from learnsynth.design.design import check_name
-from learnsynth.design.files import MODEL
-from learnsynth.hdl.choices import TARGET_NAMES, WrapperOptions
-from learnsynth.hdl.interface import Interface
-from learnsynth.tools.runner import workspace
+from learnsynth.hardware.design import check_name
+from learnsynth.hardware.export_options import TARGET_NAMES, WrapperOptions
+from learnsynth.hardware.file_names import MODEL
+from learnsynth.hardware.hdl.interface import Interface
+from learnsynth.hardware.tools.runner import workspace
 
 _WRAPPING = ("wrapper", "pipeline", "clock", "axi_width", "image_size")
 

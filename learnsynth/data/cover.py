@@ -9,8 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from learnsynth.base.errors import InputError
-from learnsynth.base.limits import check_limit
+from learnsynth._utils.errors import InputError, check_limit
 from learnsynth.data.dataset import Dataset, Locator, by_row
 from learnsynth.data.encoding import Encoding
 
@@ -65,7 +64,7 @@ class Cover:
 
     def refuse_contradiction(self) -> None:
         """A specification may not put one row in both the ON set and the OFF set."""
-        from learnsynth.bits.packing import pack
+        from learnsynth._utils.bits import pack
 
         if "f" not in self.type or "r" not in self.type:
             return
@@ -116,7 +115,7 @@ class Cover:
         return labelled(self.listed_rows() if self.has_full_rows else self.truth_table())
 
     def _specified(self, rows: np.ndarray) -> np.ndarray:
-        from learnsynth.bits.packing import pack, unpack
+        from learnsynth._utils.bits import pack, unpack
 
         columns = pack(rows.T)
         covered = np.zeros((SILENT + 1, self.outputs.shape[1], columns.shape[1]), np.uint64)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from learnsynth.base.seeds import stream
+from learnsynth._utils.seeds import stream
 from learnsynth.data.rows import row_hashes
 
 # A file covers its input space if a fresh row is in it at least this often.

@@ -11,14 +11,13 @@ from typing import Any, get_args
 
 import numpy as np
 
-from learnsynth.base.errors import InputError
-from learnsynth.base.limits import LIMITS
-from learnsynth.base.progress import log
+from learnsynth._utils.errors import LIMITS, InputError
+from learnsynth._utils.progress import log
 from learnsynth.data.cells import distinct, look_up
+from learnsynth.data.column_types import guess_notation
 from learnsynth.data.dataset import Dataset, listing
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field, Kind, check_layout
-from learnsynth.data.guessing import guess_notation
 from learnsynth.data.readers.files import as_utf8, read_bytes
 
 _MAX_OUTPUT_WIDTH, _DEFAULT_SCORE_WIDTH = 63, 16

@@ -9,13 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from learnsynth.base.errors import InputError
-from learnsynth.base.progress import log
-from learnsynth.data import cells, outputs
-from learnsynth.data.dataset import INDEX, Dataset, listing, refuse_other_units
+from learnsynth._utils.errors import InputError
+from learnsynth._utils.progress import log
+from learnsynth.data import cells
+from learnsynth.data import labels as outputs
+from learnsynth.data.dataset import INDEX, Dataset, Dialect, Reading, listing, refuse_other_units
 from learnsynth.data.encoding import Encoding
+from learnsynth.data.fields import Field
 from learnsynth.data.labels import class_indices
-from learnsynth.data.reading import Dialect, Reading
 
 _FEWEST_ROWS_OF_AN_INDEX = 3
 
@@ -186,3 +187,44 @@ def no_labels(column: str | None) -> str:
         "no labels; an .npz needs an array 'y', image files a folder for each class, and an .npy "
         "or IDX images their labels file beside them, as y_test.npy is beside X_test.npy"
     )
+
+
+_MOST_NAMES_SHOWN = 64
+_TITLES = {"number": "numbers", "category": "categories", "bits": "bits", "missing": "with gaps"}
+
+
+def understanding(data: Dataset, schema: Schema, left_out: dict[str, str]) -> str:
+    encoding = schema.encoding
+    label = "" if encoding.label is None else f", label {encoding.label!r}"
+    answers = (
+        f"{len(schema.classes)} classes: {listing(schema.classes)}"
+        if schema.classes
+        else f"{len(schema.output_names)} outputs"
+    )
+    groups: dict[str, list[str]] = {}
+    lines = list(data.remarks)
+    if encoding.shape is not None:
+        lines.append(
+            f"{' x '.join(map(str, encoding.shape))} inputs, {encoding.width:,} bits in all"
+        )
+    else:
+        for each in sorted(encoding.layout, key=lambda each: list(_TITLES).index(each.kind)):
+            groups.setdefault(_title(each), []).append(each.name)
+    for name, reason in left_out.items():
+        groups.setdefault(f"left out, {reason}", []).append(name)
+    lines += [
+        f"{title} ({len(names):,}): {listing(names, _MOST_NAMES_SHOWN)}"
+        for title, names in groups.items()
+    ]
+    return "\n  ".join([f"{data.source}: {len(data):,} rows{label}, {answers}", *lines])
+
+
+def _title(each: Field) -> str:
+    if each.notation == "time":
+        return "times, in seconds since 1970"
+    details = (
+        each.notation and f"written in {each.notation}",
+        each.unit and f"in {each.unit}",
+        "with decimal commas" if each.decimal_mark == "," else "",
+    )
+    return ", ".join(filter(None, (_TITLES[each.kind], *details)))

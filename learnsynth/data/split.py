@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from learnsynth.base.errors import InputError
-from learnsynth.base.seeds import stream
+from learnsynth._utils.errors import InputError
+from learnsynth._utils.seeds import stream
 from learnsynth.data.dependence import Dependence
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.rows import Rows

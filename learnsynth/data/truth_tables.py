@@ -12,16 +12,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from learnsynth.base.errors import InputError
-from learnsynth.base.limits import check_limit
-from learnsynth.base.progress import log
-from learnsynth.base.seeds import stream
+from learnsynth._utils.errors import InputError, check_limit
+from learnsynth._utils.progress import log
+from learnsynth._utils.seeds import stream
 from learnsynth.data import cells
 from learnsynth.data.cover import DASH, Cover, cube_texts, labelled
 from learnsynth.data.dataset import Dataset, listing
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field
-from learnsynth.data.outputs import (
+from learnsynth.data.images import without_row_numbers
+from learnsynth.data.labels import (
     BIT_SPELLINGS,
     bit_names,
     declared_width,
@@ -29,7 +29,6 @@ from learnsynth.data.outputs import (
     named_columns,
     stem,
 )
-from learnsynth.data.shapes import without_row_numbers
 
 EITHER_READING = (
     "--specification meets every row exactly, and --sample learns from the rows and generalises"

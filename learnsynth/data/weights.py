@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from learnsynth.base.errors import InputError
+from learnsynth._utils.errors import InputError
 from learnsynth.data.dataset import Dataset
 from learnsynth.data.labels import class_named
-from learnsynth.data.quantities import quantities
+from learnsynth.data.numerals import quantities
 
 
 def column_weights(data: Dataset, name: str) -> np.ndarray:

@@ -13,13 +13,12 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from learnsynth.data.rows import Rows, in_batches
-from learnsynth.learners.bank import PackedRows
-from learnsynth.learners.bitmodel import BitModel
-from learnsynth.learners.codes import OutputCode
-from learnsynth.learners.estimates import estimate_size, levels_within
-from learnsynth.learners.fronts import allocations, front, model_front
+from learnsynth.learners.features import PackedRows
+from learnsynth.learners.output_codes import OutputCode
+from learnsynth.learners.pareto import allocations, front, model_front
 from learnsynth.learners.problem import Problem, netlist_of
-from learnsynth.learners.tree import BitProblem, HeldOut
+from learnsynth.learners.size_estimates import estimate_size, levels_within
+from learnsynth.learners.tree import BitModel, BitProblem, HeldOut
 from learnsynth.logic.builder import Builder
 
 # Of the models' gates, from one rung of a ladder to the next.

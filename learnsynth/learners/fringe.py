@@ -10,14 +10,12 @@ from itertools import islice
 
 import numpy as np
 
-from learnsynth.bits.counting import BIT
-from learnsynth.learners.features import FeatureGraph, FeatureSet
-from learnsynth.learners.fronts import prunings
-from learnsynth.learners.growing import CHILD, COLUMN
+from learnsynth._utils.bits import BIT
+from learnsynth.learners.composites import FeatureGraph, FeatureSet
+from learnsynth.learners.pareto import prunings
 from learnsynth.learners.problem import Problem
-from learnsynth.learners.pruning import PRICES, prune
-from learnsynth.learners.tree import BitProblem, Tree, leaf_values
-from learnsynth.logic.tables import XOR
+from learnsynth.learners.tree import CHILD, COLUMN, PRICES, BitProblem, Tree, leaf_values, prune
+from learnsynth.logic.truth_table import XOR
 
 _PATIENCE, _MOST_ROUNDS, _REFIT_ROUNDS = 10, 100, 4
 # What a test must gain over a free one: a composite has been fitted to the rows once already.

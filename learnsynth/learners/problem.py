@@ -8,14 +8,15 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from learnsynth.base.cancel import Stop
+from learnsynth._utils.cancel import Stop
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.labels import are_right
 from learnsynth.data.rows import Rows
-from learnsynth.learners.bank import FeatureBank, PackedRows
+from learnsynth.hardware.targets import Goal
+from learnsynth.learners.features import FeatureBank, PackedRows
+from learnsynth.logic.arithmetic import constant
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import Netlist
-from learnsynth.targets.goal import Goal
 
 # The standard errors of a clear lead.
 SIGNIFICANT = 2.0
@@ -180,3 +181,31 @@ def netlist_of(
 
 # Yields better and better candidates, at least one, and ends soon after `problem.stop` is true.
 Learner = Callable[[Problem], Iterator[Candidate]]
+
+
+@dataclass(frozen=True)
+class Constant:
+    """For classes. `rows` are those whose most common class it gives."""
+
+    problem: Problem
+    rows: Rows
+    size = 0
+
+    @property
+    def answer(self) -> int:
+        return int(self.problem.majority_answers(self.rows)[0])
+
+    def predict(self, values: np.ndarray) -> np.ndarray:
+        return np.full(len(values), self.answer)
+
+    def build(self, builder: Builder, fields: list[list[int]]) -> list[int]:
+        return constant(self.answer, (self.problem.classes - 1).bit_length())
+
+    def refit(self, rows: Rows) -> "Constant":
+        return Constant(self.problem, rows)
+
+    def resize(self, size: int, depth: int | None = None) -> "Constant":
+        return self
+
+    def ladder(self, most: float = math.inf) -> Sequence["Constant"]:
+        return [self]

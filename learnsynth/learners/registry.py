@@ -3,18 +3,18 @@
 from functools import partial
 
 from learnsynth.learners.bitwise import learn_bitwise
+from learnsynth.learners.decision_graph import GraphLearner
 from learnsynth.learners.fringe import (
     FringeLearner,
     dcfringe_patterns,
     fringe_patterns,
     fulfringe_patterns,
 )
-from learnsynth.learners.graft.learner import learn_graft
-from learnsynth.learners.marchand.learner import MarchandLearner
+from learnsynth.learners.graft.stages import learn_graft
+from learnsynth.learners.marchand.sequential import MarchandLearner
 from learnsynth.learners.muesli import MuesliLearner
-from learnsynth.learners.ordered import GraphLearner
 from learnsynth.learners.problem import Learner
-from learnsynth.learners.rank.learner import learn_rank
+from learnsynth.learners.rank.switching import learn_rank
 from learnsynth.learners.vote.search import learn_vote
 
 LEARNERS: dict[str, Learner] = {

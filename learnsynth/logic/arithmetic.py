@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import FALSE, TRUE
-from learnsynth.logic.tables import tabulate
+from learnsynth.logic.truth_table import tabulate
 
 Number = Sequence[int]
 

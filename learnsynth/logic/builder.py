@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from learnsynth.logic.netlist import FALSE, TRUE, Netlist, Node, Stage, translated
-from learnsynth.logic.tables import AND, XOR, best_split, ones, rewire, support
+from learnsynth.logic.truth_table import AND, XOR, best_split, ones, rewire, support
 
 
 class Builder:
@@ -129,3 +129,22 @@ class Builder:
                 nodes.append(Node(table, tuple(renumbered[fanin] for fanin in fanins), stage))
         literals = [2 * renumbered[literal >> 1] + (literal & 1) for literal in outputs]
         return Netlist.from_nodes(self.inputs, nodes, literals)
+
+
+def to_gates(netlist: Netlist) -> Netlist:
+    """The same function from two-input gates."""
+    builder = Builder(netlist.inputs)
+    return builder.finish(builder.include(netlist, builder.gates))
+
+
+def to_ands(netlist: Netlist) -> Netlist:
+    """The same function from two-input ANDs, with any of their pins inverted."""
+    builder = Builder(netlist.inputs)
+
+    def without_xor(table: int, operands: list[int]) -> int:
+        if table != XOR:
+            return builder.table(table, operands)
+        # This form shares an AND with the carry of an adder.
+        return builder.and_(builder.or_(*operands), builder.and_(*operands) ^ 1)
+
+    return builder.finish(builder.include(to_gates(netlist), without_xor))

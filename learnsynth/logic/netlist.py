@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learnsynth.logic.tables import MAX_INPUTS, ones
+from learnsynth.logic.truth_table import MAX_INPUTS, ones
 
 FALSE, TRUE = 0, 1
 

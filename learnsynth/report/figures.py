@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from learnsynth.design.storage import describe_field
-from learnsynth.logic.lowering import to_gates
+from learnsynth.hardware.model_json import describe_field
+from learnsynth.logic.builder import to_gates
 from learnsynth.logic.netlist import Netlist, Stage
 from learnsynth.report.influence import influence
 from learnsynth.training.options import Options

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from learnsynth.base.seeds import stream
-from learnsynth.design.design import Design, packed_inputs
+from learnsynth._utils.seeds import stream
+from learnsynth.hardware.design import Design, packed_inputs
 
 # Work goes with columns times nodes times words of 64 rows.
 _MOST_WORK, _FEWEST_WORDS, _MOST_WORDS = 200_000_000, 4, 128

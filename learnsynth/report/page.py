@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from learnsynth.design.design import Design
-from learnsynth.design.files import COMPARISON
-from learnsynth.report import accuracy, summary, verification
+from learnsynth.hardware.design import Design
+from learnsynth.hardware.file_names import COMPARISON
+from learnsynth.hardware.targets import UNIT_NAMES
+from learnsynth.report import summary
+from learnsynth.report import summary as accuracy
+from learnsynth.report import summary as verification
 from learnsynth.report.charts import Chart, Point, share_axis, size_chart
-from learnsynth.report.gates import equations, gates_of
-from learnsynth.report.hardware import hardware_tables
-from learnsynth.report.heat import heat_map
 from learnsynth.report.influence import influence
-from learnsynth.report.markup import render
+from learnsynth.report.markup import heat_map, render
 from learnsynth.report.portmap import input_rows, output_rows
-from learnsynth.report.schematic import schematic_of
+from learnsynth.report.schematic import equations, gates_of, schematic_of
+from learnsynth.report.summary import hardware_tables
 from learnsynth.report.text import Rows, percent
-from learnsynth.targets.goal import UNIT_NAMES
 
 _MOST_CLASSES_TABULATED, _MOST_MISTAKES_LISTED = 30, 10
 

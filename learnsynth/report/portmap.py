@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field
-from learnsynth.design.design import REJECT, Design, Port
+from learnsynth.hardware.design import REJECT, Design, Port
 
 _MOST_FIELDS_LISTED, _MOST_CODES_LISTED = 32, 40
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from learnsynth.design.files import PAGE, SWEEP_PAGE, SWEEP_PLOT
-from learnsynth.learners.fronts import front
+from learnsynth.hardware.file_names import PAGE, SWEEP_PAGE, SWEEP_PLOT
+from learnsynth.hardware.targets import UNIT_NAMES
+from learnsynth.learners.pareto import front
 from learnsynth.report.charts import Point, size_chart
 from learnsynth.report.markup import render
 from learnsynth.report.text import labelled, percent, table
-from learnsynth.targets.goal import UNIT_NAMES
 
 _ACCURACIES = {
     "train_accuracy": "training",

@@ -4,17 +4,17 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from learnsynth.design.files import COMPARISON, PAGE
-from learnsynth.report.accuracy import (
+from learnsynth.hardware.file_names import COMPARISON, PAGE
+from learnsynth.hardware.targets import UNIT_NAMES
+from learnsynth.report.summary import (
     context_rows,
     image_rows,
     positive_rows,
     rejection_text,
     selection_title,
+    summary_rows,
 )
-from learnsynth.report.summary import summary_rows
 from learnsynth.report.text import labelled, percent, table
-from learnsynth.targets.goal import UNIT_NAMES
 
 _MOST_CLASSES_SHOWN, _MOST_POINTS_SHOWN = 40, 12
 

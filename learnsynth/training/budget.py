@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-from learnsynth.base.cancel import Stop
-from learnsynth.base.errors import InputError
-from learnsynth.base.progress import log, task
+from learnsynth._utils.cancel import Stop
+from learnsynth._utils.errors import InputError
+from learnsynth._utils.progress import log, task
+from learnsynth.hardware.targets import UNIT_NAMES, Goal
 from learnsynth.learners.problem import Candidate
-from learnsynth.targets.goal import UNIT_NAMES, Goal
 from learnsynth.training.freezing import Frozen
 
 # Shares of the limit: where a resize aims, and what counts as using it well.

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from learnsynth.base.confidence import CONFIDENCE, allowed_errors, effective_count
-from learnsynth.base.progress import log
+from learnsynth._utils.progress import log
+from learnsynth._utils.statistics import CONFIDENCE, allowed_errors, effective_count
 from learnsynth.data.split import Holdout
 from learnsynth.learners.problem import Candidate, Scoring, as_scoring
 

@@ -6,8 +6,8 @@ from itertools import compress
 
 import numpy as np
 
-from learnsynth.base.errors import InputError
-from learnsynth.learners.fronts import front
+from learnsynth._utils.errors import InputError
+from learnsynth.learners.pareto import front
 from learnsynth.learners.problem import SIGNIFICANT, merit
 from learnsynth.training.entries import Entry
 

@@ -10,17 +10,17 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from learnsynth.bits.jit import is_cache_cold
+from learnsynth._utils.jit import is_cache_cold
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field
 from learnsynth.data.rows import Rows
-from learnsynth.design.answering import Answerer
+from learnsynth.hardware.batch_simulation import Answerer
+from learnsynth.hardware.minimize.restructure import merge_equal_nodes
+from learnsynth.hardware.targets import Goal
+from learnsynth.hardware.tools.runner import python_module, started, workspace
 from learnsynth.learners.problem import Problem, netlist_of
 from learnsynth.learners.registry import LEARNERS
 from learnsynth.learners.vote.moves import take_steps
-from learnsynth.minimize.sweeping import merge_equal_nodes
-from learnsynth.targets.goal import Goal
-from learnsynth.tools.runner import python_module, started, workspace
 
 
 @contextmanager

@@ -5,8 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from learnsynth.learners.constant import Constant
-from learnsynth.learners.problem import SIGNIFICANT, Candidate, Problem
+from learnsynth.learners.problem import SIGNIFICANT, Candidate, Constant, Problem
 
 # The further standard errors that a flattered entry needs to be clearly better than chance.
 _FLATTERY = 1.0

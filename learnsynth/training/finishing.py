@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from learnsynth.base.progress import task
+from learnsynth._utils.progress import task
 from learnsynth.data.rows import Rows
+from learnsynth.hardware.targets import UNIT_NAMES
 from learnsynth.learners.problem import SIGNIFICANT, Candidate, Problem
-from learnsynth.targets.goal import UNIT_NAMES
 from learnsynth.training.budget import BudgetSearch, Round, too_small
 from learnsynth.training.calibrating import WorkingPoint, at_working_point
 from learnsynth.training.entries import Entry

@@ -8,22 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from learnsynth.base.errors import MismatchError
+from learnsynth._utils.errors import MismatchError
 from learnsynth.data.schema import Schema
-from learnsynth.design.design import REJECT, SCORE, Design, Port
-from learnsynth.design.recoding import port_scores
+from learnsynth.hardware.design import REJECT, SCORE, Design, Port
+from learnsynth.hardware.minimize.dont_cares import simplify_cones
+from learnsynth.hardware.minimize.restructure import merge_equal_nodes
+from learnsynth.hardware.output_ports import port_scores
+from learnsynth.hardware.tools.abc import are_equivalent
+from learnsynth.hardware.verify.checks import check_answers
 from learnsynth.learners.bitwise import Bitwise
 from learnsynth.learners.problem import Candidate, as_doubting, as_scoring, netlist_of
 from learnsynth.logic.netlist import Netlist
-from learnsynth.minimize.cones import simplify_cones
-from learnsynth.minimize.sweeping import merge_equal_nodes
-from learnsynth.tools.abc import are_equivalent
 from learnsynth.training.minimizing import minimize, promising_steps, worthwhile_steps
 from learnsynth.training.options import Options
 from learnsynth.training.preparing import Prepared
 from learnsynth.training.rejecting import Rejection
 from learnsynth.training.sizing import Draft, Emitted
-from learnsynth.verify.answers import check_answers
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,9 @@
 """What training rows are: a specification or a sample, of classes or of several outputs."""
 
-from learnsynth.base.errors import InputError
-from learnsynth.base.limits import check_limit
+from learnsynth._utils.errors import InputError, check_limit
 from learnsynth.data.cover import Cover
 from learnsynth.data.dataset import Dataset
-from learnsynth.data.outputs import is_one_hot, one_hot_classes, with_output_columns
+from learnsynth.data.labels import is_one_hot, one_hot_classes, with_output_columns
 from learnsynth.data.truth_tables import EITHER_READING, find_truth_table
 from learnsynth.training.options import Options
 

@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-from learnsynth.design.design import Design
+from learnsynth.hardware.design import Design
+from learnsynth.hardware.targets import Goal
 from learnsynth.learners.problem import netlist_of
-from learnsynth.learners.rank.algebra import Gates
-from learnsynth.learners.rank.signals import median_of_nine
+from learnsynth.learners.rank.estimators import Gates, median_of_nine
 from learnsynth.logic.builder import Builder
-from learnsynth.targets.goal import Goal
 from learnsynth.training.minimizing import minimize
 from learnsynth.training.sizing import Emitted
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from learnsynth.base.progress import task
+from learnsynth._utils.progress import task
+from learnsynth.hardware.minimize.restructure import restructure
+from learnsynth.hardware.tools.runner import tool_pool
 from learnsynth.logic.netlist import Netlist
-from learnsynth.minimize.restructure import restructure
-from learnsynth.tools.runner import tool_pool
 from learnsynth.training.sizing import Emitted
 
 STEPS = ("espresso", "abc")

@@ -10,11 +10,9 @@ from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
-from learnsynth.base.errors import InputError
-from learnsynth.base.threads import available_cores
-from learnsynth.targets.boards import find_board
-from learnsynth.targets.goal import Goal
-from learnsynth.targets.target import TARGETS, find_target
+from learnsynth._utils.errors import InputError
+from learnsynth._utils.threads import available_cores
+from learnsynth.hardware.targets import TARGETS, Goal, find_board, find_target
 
 LEARNER_NAMES = (
     "auto",

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from learnsynth.base.cancel import Stop
-from learnsynth.base.errors import InputError
+from learnsynth._utils.cancel import Stop
+from learnsynth._utils.errors import InputError
 from learnsynth.data.dataset import Dataset
-from learnsynth.data.fitting import fit_schema, group_numbers
+from learnsynth.data.inference import fit_schema, group_numbers
 from learnsynth.data.labels import class_named
 from learnsynth.data.ports import Ports
 from learnsynth.data.rows import Rows
@@ -20,8 +20,8 @@ from learnsynth.data.weights import (
     column_weights,
     named_class_weights,
 )
-from learnsynth.design.design import Design
-from learnsynth.design.recoding import fit_outputs
+from learnsynth.hardware.design import Design
+from learnsynth.hardware.output_ports import fit_outputs
 from learnsynth.learners.problem import Problem
 from learnsynth.training.options import Options
 

@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from learnsynth.base.progress import task
-from learnsynth.learners.estimates import size_of_gates
+from learnsynth._utils.progress import task
 from learnsynth.learners.problem import Candidate, Problem
 from learnsynth.learners.registry import LEARNERS
-from learnsynth.learners.vote.trials import scout_vote
+from learnsynth.learners.size_estimates import size_of_gates
+from learnsynth.learners.vote.search import scout_vote
 from learnsynth.training.compiling import compiling_ahead
 from learnsynth.training.entries import Entry
 

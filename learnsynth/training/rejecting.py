@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from learnsynth.base.errors import InputError
-from learnsynth.base.progress import log
+from learnsynth._utils.errors import InputError
+from learnsynth._utils.progress import log
 from learnsynth.data.rows import Rows
-from learnsynth.learners.codes import OutputCode
+from learnsynth.learners.output_codes import OutputCode
 from learnsynth.learners.problem import Doubting
 from learnsynth.training.options import Options
 from learnsynth.training.preparing import Prepared

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from learnsynth.base.cancel import Stop
-from learnsynth.base.errors import InputError
-from learnsynth.base.progress import task
+from learnsynth._utils.cancel import Stop
+from learnsynth._utils.errors import InputError
+from learnsynth._utils.progress import task
 from learnsynth.data.rows import row_hashes
 from learnsynth.learners.problem import Scoring, as_doubting
 from learnsynth.training.calibrating import WorkingPoint, at_working_point

@@ -7,7 +7,7 @@ misses shows only among all the rows.
 from collections.abc import Sequence
 
 from learnsynth.learners.bitwise import Bitwise
-from learnsynth.learners.estimates import size_of_gates
+from learnsynth.learners.size_estimates import size_of_gates
 from learnsynth.training.entries import Entry
 from learnsynth.training.finishing import last_fit
 

@@ -2,13 +2,12 @@
 
 from functools import cached_property
 
-from learnsynth.backend.synthesis import Synthesis, synthesize
-from learnsynth.design.design import Design
-from learnsynth.hdl.verilog import to_verilog
-from learnsynth.logic.aiger import count_ands
-from learnsynth.logic.lowering import to_gates
-from learnsynth.targets.goal import Goal
-from learnsynth.targets.target import TARGETS
+from learnsynth.hardware.design import Design
+from learnsynth.hardware.hdl.verilog import to_verilog
+from learnsynth.hardware.synthesis import Synthesis, synthesize
+from learnsynth.hardware.targets import TARGETS, Goal
+from learnsynth.logic.builder import to_gates
+from learnsynth.logic.formats import count_ands
 
 
 class Emitted:

@@ -5,22 +5,27 @@ from itertools import chain
 
 import numpy as np
 
-from learnsynth.backend.synthesis import synthesize
-from learnsynth.base.cancel import Stop
-from learnsynth.base.errors import InputError, MismatchError
-from learnsynth.base.progress import log, task
+from learnsynth._utils.cancel import Stop
+from learnsynth._utils.errors import InputError, MismatchError
+from learnsynth._utils.progress import log, task
 from learnsynth.data.cover import Cover, labelled
 from learnsynth.data.dataset import Dataset, listing
 from learnsynth.data.encoding import Encoding, Field
-from learnsynth.data.outputs import label_columns
+from learnsynth.data.labels import label_columns
 from learnsynth.data.schema import Schema
-from learnsynth.hdl.templates import render
+from learnsynth.hardware.hdl.templates import render
+from learnsynth.hardware.minimize.restructure import restructure
+from learnsynth.hardware.minimize.specifications import (
+    from_cubes,
+    from_espresso,
+    from_table,
+    greedy_order,
+    reordered,
+)
+from learnsynth.hardware.synthesis import synthesize
+from learnsynth.hardware.targets import TARGETS, UNIT_NAMES, Goal
+from learnsynth.hardware.verify.proofs import meets_specification
 from learnsynth.logic.netlist import Netlist
-from learnsynth.minimize.diagrams import from_table, greedy_order, reordered
-from learnsynth.minimize.restructure import restructure
-from learnsynth.minimize.two_level import from_cubes, from_espresso
-from learnsynth.targets.goal import UNIT_NAMES, Goal
-from learnsynth.targets.target import TARGETS
 from learnsynth.training.budget import describe, flags_of
 from learnsynth.training.freezing import Freezer, Frozen, design_of
 from learnsynth.training.minimizing import minimize
@@ -29,7 +34,6 @@ from learnsynth.training.preparing import prepare
 from learnsynth.training.race import run_race
 from learnsynth.training.sample import Outcome
 from learnsynth.training.sizing import Emitted
-from learnsynth.verify.proofs import meets_specification
 
 _MOST_INPUTS_TO_LEARN, _MOST_BITS_TO_LEARN = 16, 1 << 26
 # Espresso takes no more cubes than this, and unminimised they lose to a decision diagram.

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from learnsynth.base.confidence import interval
-from learnsynth.base.progress import task
+from learnsynth._utils.progress import task
+from learnsynth._utils.statistics import interval
 from learnsynth.data.rows import Rows
 from learnsynth.data.split import Holdout, Split
 from learnsynth.learners.problem import Problem

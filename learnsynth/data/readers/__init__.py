@@ -10,24 +10,15 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from learnsynth.base.errors import InputError
-from learnsynth.base.threads import thread_limit_for
+from learnsynth._utils.errors import InputError
+from learnsynth._utils.threads import thread_limit_for
 from learnsynth.data.cover import Cover
-from learnsynth.data.dataset import Dataset
-from learnsynth.data.readers import (
-    arrays,
-    class_tables,
-    columnar,
-    delimited,
-    logisim,
-    logs,
-    pla,
-    sheets,
-    weka,
-)
+from learnsynth.data.dataset import GUESSED, Dataset, Reading
+from learnsynth.data.readers import arff as weka
+from learnsynth.data.readers import arrays, class_tables, columnar, delimited, logisim, pla, sheets
+from learnsynth.data.readers import serial_logs as logs
 from learnsynth.data.readers.files import read_bytes, transcoded, zip_members
 from learnsynth.data.readers.separators import SPACES, find_separator, squeezed
-from learnsynth.data.reading import GUESSED, Reading
 
 _XLS = b"\xd0\xcf\x11\xe0"
 _WORKBOOK_MEMBERS = {"[Content_Types].xml", "content.xml"}
@@ -113,6 +104,6 @@ def _read_text(
 
 
 def _read_images(path: Path) -> Dataset:
-    from learnsynth.data.readers.folders import read_images
+    from learnsynth.data.readers.image_folders import read_images
 
     return read_images(path)

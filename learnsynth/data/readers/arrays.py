@@ -15,8 +15,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.lib import format as npy
 
-from learnsynth.base.errors import InputError
-from learnsynth.base.limits import check_limit, check_table_size
+from learnsynth._utils.errors import InputError, check_limit, check_table_size
 from learnsynth.data.dataset import Dataset, by_row, listing
 from learnsynth.data.readers.files import ZIP_FAULTS, read_bytes
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from learnsynth.base.errors import InputError
+from learnsynth._utils.errors import InputError
 from learnsynth.data.cover import Cover
 from learnsynth.data.dataset import LABEL_NAME, Dataset, join, listing
 

@@ -5,8 +5,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from learnsynth.base.errors import InputError
-from learnsynth.base.limits import check_table_size
+from learnsynth._utils.errors import InputError, check_table_size
 from learnsynth.data.cells import trimmed
 from learnsynth.data.dataset import Dataset, by_row, listing, refuse_repeated_names
 from learnsynth.data.readers.files import arrow_reader

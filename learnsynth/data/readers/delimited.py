@@ -13,15 +13,53 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from learnsynth.base.errors import InputError
-from learnsynth.base.limits import check_table_size
-from learnsynth.data.cells import blank_out, columns_of, matches, may_hold, trimmed, without
-from learnsynth.data.dataset import INDEX, Dataset, Locator, refuse_repeated_names
+from learnsynth._utils.errors import InputError, check_table_size
+from learnsynth.data.cells import (
+    NUMBER_LIKE,
+    blank_out,
+    columns_of,
+    matches,
+    may_hold,
+    share_matching,
+    trimmed,
+    without,
+)
+from learnsynth.data.dataset import INDEX, Dataset, Dialect, Locator, Reading, refuse_repeated_names
+from learnsynth.data.numerals import DECIMAL, GROUP, role_shown
 from learnsynth.data.readers.files import arrow_reader, count_lines
-from learnsynth.data.readers.layout import COMMENT, Layout, find_layout, is_word
-from learnsynth.data.readers.marks import with_marks
 from learnsynth.data.readers.separators import SPACES, Record, records
-from learnsynth.data.reading import Dialect, Reading
+from learnsynth.data.readers.table_layout import COMMENT, Layout, find_layout, is_word
+
+_FIRST_ROWS = 1000
+
+
+def with_marks(data: Dataset, separator: str, quoted: bool) -> Dataset:
+    """With its `decimal_marks` and `group_marks`. `quoted` is whether any row has a quote."""
+    # Semicolons are the separator of countries where 1.250 is more than a thousand.
+    decimal, group = {",": (".", ","), ";": ("", "")}.get(separator, (".", ""))
+    doubtful = b".," if separator == ";" else b","
+    columns = data.columns.values()
+    if (quoted or separator != ",") and any(may_hold(cells, doubtful) for cells in columns):
+        numeric = list(filter(_is_numeric, columns))
+        if shown := _marks_shown(numeric, DECIMAL):
+            decimal, group = shown, _others(shown)
+        elif shown := _marks_shown(numeric, GROUP):
+            decimal, group = _others(shown), shown
+    return replace(data, decimal_marks=decimal, group_marks=group)
+
+
+def _marks_shown(columns: list[pa.ChunkedArray], role: str) -> str:
+    return "".join(mark for mark in ".," if any(role_shown(each, mark) == role for each in columns))
+
+
+def _others(marks: str) -> str:
+    return "".join(mark for mark in ".," if mark not in marks)
+
+
+def _is_numeric(cells: pa.ChunkedArray) -> bool:
+    first = blank_out(cells[:_FIRST_ROWS])
+    return share_matching(cells if first.null_count == len(first) else first, NUMBER_LIKE) >= 0.9
+
 
 # With more, Arrow's threads parse blocks far ahead of converting them, and hold them all.
 _MOST_COLUMNS_FOR_THREADS = 2000

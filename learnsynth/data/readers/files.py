@@ -12,9 +12,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from learnsynth.base.errors import InputError
-from learnsynth.base.limits import LIMITS, check_limit
-from learnsynth.data.reading import GUESSED, Reading
+from learnsynth._utils.errors import LIMITS, InputError, check_limit
+from learnsynth.data.dataset import GUESSED, Reading
 
 ZIP_FAULTS = (
     ValueError,

@@ -5,11 +5,10 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from learnsynth.base.errors import InputError
-from learnsynth.base.limits import check_table_size
+from learnsynth._utils.errors import InputError, check_table_size
 from learnsynth.data.cells import columns_of
 from learnsynth.data.dataset import Dataset, refuse_repeated_names
-from learnsynth.data.outputs import declared_width
+from learnsynth.data.labels import declared_width
 
 _RULE = r"[~=\-+|\s]*([~=+]|-{3})[~=\-+|\s]*"
 _BYTES_TO_JUDGE_BY = 1 << 16

@@ -4,8 +4,7 @@ import re
 
 import numpy as np
 
-from learnsynth.base.errors import InputError
-from learnsynth.base.limits import check_limit, check_table_size
+from learnsynth._utils.errors import InputError, check_limit, check_table_size
 from learnsynth.data.cover import DASH, SILENT, Cover
 
 _TYPES = ("f", "fd", "fr", "fdr", "r", "dr")

@@ -10,9 +10,9 @@ from itertools import takewhile
 
 import numpy as np
 
-from learnsynth.base.limits import check_limit
+from learnsynth._utils.errors import check_limit
 from learnsynth.data.cells import MISSING_NUMBER, NUMBER_LIKE, folded
-from learnsynth.data.reading import Reading
+from learnsynth.data.dataset import Reading
 
 # In a tie the first wins: commas also occur as decimal marks.
 _SEPARATORS = ("\t", ";", ",", "|")

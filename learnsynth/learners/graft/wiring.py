@@ -7,7 +7,7 @@ ones come last and read net 0. The last node is the output: a wire or an inverte
 
 import numpy as np
 
-from learnsynth.bits.jit import allocating_routine, inlined, kernel, routine
+from learnsynth._utils.jit import allocating_routine, inlined, kernel, routine
 from learnsynth.logic.netlist import Netlist
 
 TABLE = 3

@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from learnsynth.base.cancel import Stop
-from learnsynth.learners.vote.batches import gather
-from learnsynth.learners.vote.chores import SPARE_ROWS, Work
-from learnsynth.learners.vote.circuit import Shape, VotingCircuit
+from learnsynth._utils.cancel import Stop
+from learnsynth.learners.vote.classifier import Shape, VotingCircuit
 from learnsynth.learners.vote.loss import CHUNK, Batch, evaluate, to_chances
 from learnsynth.learners.vote.moves import IMPROVE, SPLIT_PIN, Rules, take_steps
 from learnsynth.learners.vote.network import Network, hold
-from learnsynth.learners.vote.supply import Lessons, Supply
+from learnsynth.learners.vote.sampler import Lessons, Supply, gather
+from learnsynth.learners.vote.work_queue import SPARE_ROWS, Work
 
 _TAP_COSTS = {2: 5.0, 4: 2.0, 6: 1.05}
 # A vote counts four, so that a class's bias can move by quarters of a vote.

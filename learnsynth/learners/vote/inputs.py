@@ -7,11 +7,10 @@ from itertools import compress
 
 import numpy as np
 
-from learnsynth.bits.packing import pack_masked
+from learnsynth._utils.bits import pack_masked
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.rows import Rows
-from learnsynth.learners.bank import NO_UPPER_END, FeatureBank
-from learnsynth.learners.ranges import Range
+from learnsynth.learners.features import NO_UPPER_END, FeatureBank, Range
 from learnsynth.logic.arithmetic import equals
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import Stage

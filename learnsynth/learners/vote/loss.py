@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learnsynth.bits.jit import inlined, kernel, on_stack, routine
-from learnsynth.bits.lanes import add_where, lowest_bit
-from learnsynth.bits.lookup import apply_table
+from learnsynth._utils.bits import apply_table
+from learnsynth._utils.jit import add_where, inlined, kernel, lowest_bit, on_stack, routine
+from learnsynth.data.rows import Rows
 from learnsynth.learners.vote.network import Network
 
 # Rows come in multiples of this, which is as many as stay in the first cache.
@@ -129,3 +129,9 @@ def take_flips(batch: Batch, tap: np.ndarray, changed: np.ndarray, first: int, e
             before = odds[row]
             odds[row] = before * up if new[word] >> np.uint64(bit) & np.uint64(1) else before / up
             totals[row] = max(totals[row] + (odds[row] - before), odds[row])
+
+
+def brier_losses(chances: np.ndarray, rows: Rows) -> np.ndarray:
+    """Each row's share of the weighted Brier score, from chances (classes, rows)."""
+    misses = chances - (rows.labels == np.arange(len(chances))[:, None])
+    return np.square(misses).sum(axis=0) * rows.weights / rows.weights.sum()

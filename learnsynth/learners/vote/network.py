@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learnsynth.bits.jit import routine
+from learnsynth._utils.jit import routine
 
 PINS = 6
 CELLS = 1 << PINS

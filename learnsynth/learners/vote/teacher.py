@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from learnsynth.base.seeds import stream
-from learnsynth.data.augmenting import jitter
+from learnsynth._utils.seeds import stream
+from learnsynth.data.augmentation import jitter
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.rows import Rows
 from learnsynth.learners.problem import Problem
-from learnsynth.learners.vote.scoring import brier_losses
+from learnsynth.learners.vote.loss import brier_losses
 
 MEMBERS = ("boosting", "network", "forest")
 # The most rows that it is fitted to, where it is asked for.

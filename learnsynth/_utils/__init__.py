@@ -1,0 +1,1 @@
+"""Utilities and Numba kernels that know nothing of learning or of hardware."""

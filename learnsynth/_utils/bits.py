@@ -1,0 +1,248 @@
+"""Kernels on packed bits. Row r is bit r % 64 of word r // 64."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from learnsynth._utils.jit import (
+    STRIP,
+    inlined,
+    kernel,
+    on_stack,
+    popcount,
+    routine,
+    swap_bits,
+    within,
+)
+
+_VALUES_AT_A_TIME = 1 << 19
+
+
+def pack(bits: np.ndarray) -> np.ndarray:
+    """Booleans (..., rows) to uint64 (..., words), padded with zeros."""
+    packed = np.packbits(bits, axis=-1, bitorder="little")
+    padded = np.zeros((*packed.shape[:-1], -(-packed.shape[-1] // 8) * 8), np.uint8)
+    padded[..., : packed.shape[-1]] = packed
+    return padded.view(np.uint64)
+
+
+def unpack(words: np.ndarray, rows: int) -> np.ndarray:
+    """uint64 (..., words) to 0/1 bytes (..., rows)."""
+    octets = np.ascontiguousarray(words).view(np.uint8)
+    return np.unpackbits(octets, axis=-1, count=rows, bitorder="little")
+
+
+def pack_ranges(
+    values: np.ndarray, fields: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> np.ndarray:
+    """Test t is `low[t] <= values[:, fields[t]] <= high[t]`. Gives (words, tests)."""
+    return pack_masked(values, fields, np.full(len(fields), ~np.uint64(0)), low, high)
+
+
+def pack_masked(
+    values: np.ndarray, fields: np.ndarray, masks: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> np.ndarray:
+    """Test t is `low[t] <= values[:, fields[t]] & masks[t] <= high[t]`. Gives (words, tests)."""
+    used, places = np.unique(fields, return_inverse=True)
+    ranges = masked_ranges(values.dtype, masks, low, high)
+    packed = np.empty((-(-len(values) // 64), len(places)), np.uint64)
+    step = max(1, _VALUES_AT_A_TIME // (64 * max(1, len(used))))
+    for start in range(0, len(packed), step):
+        blocks = to_blocks(values[64 * start : 64 * (start + step)], used)
+        pack_blocks(blocks, places, ranges, packed[start : start + step])
+    if len(values) % 64:
+        packed[-1] &= np.uint64((1 << len(values) % 64) - 1)
+    return packed
+
+
+def masked_ranges(
+    dtype: np.dtype, masks: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> np.ndarray:
+    """Tests as `pack_blocks` takes them: (tests, 3) of mask, lowest value and span."""
+    largest = np.uint64(np.iinfo(dtype).max)
+    masks, low, high = (each.astype(np.uint64) for each in (masks, low, high))
+    ranges = np.stack([masks & largest, low, np.minimum(high, largest) - low], axis=1)
+    ranges[low > largest] = 0, 1, 0
+    return ranges.astype(dtype)
+
+
+def to_blocks(values: np.ndarray, fields: np.ndarray) -> np.ndarray:
+    """These fields of (rows, all fields), as (blocks, fields, 64), padded with zeros."""
+    blocks = np.zeros((-(-len(values) // 64), len(fields), 64), values.dtype)
+    # Always read-only, so that Numba compiles one version for each integer type.
+    values = np.ascontiguousarray(values).view()
+    values.flags.writeable = False
+    _fill_blocks(values, fields.astype(np.uint64), blocks)
+    return blocks
+
+
+@kernel
+def _fill_blocks(values: np.ndarray, fields: np.ndarray, blocks: np.ndarray) -> None:
+    for row in range(len(values)):
+        line, block, lane = values[row], blocks[row >> 6], np.uint64(row & 63)
+        for place in range(len(fields)):
+            block[place, lane] = line[fields[place]]
+
+
+@kernel
+def pack_blocks(
+    blocks: np.ndarray, places: np.ndarray, ranges: np.ndarray, packed: np.ndarray
+) -> None:
+    """Fill `packed` (blocks, tests). Test t reads field `places[t]` of `blocks`."""
+    for word in range(len(blocks)):
+        block, line = blocks[word].reshape(-1), packed[word]
+        for test in range(len(places)):
+            mask, low, span = ranges[test, 0], ranges[test, 1], ranges[test, 2]
+            line[test] = within(block, 64 * places[test], mask, low, span)
+
+
+TILE_WORDS = 16
+TILE_SIZE = 64 * TILE_WORDS
+_ZERO = np.uint64(0)
+
+
+@kernel
+def transpose(source: np.ndarray, chosen: np.ndarray, result: np.ndarray) -> None:
+    """Bit j of row i of `result` becomes bit i of row `chosen[j]` of `source`.
+
+    `source` is (any, words), and `result` (64 * words, ceil(chosen / 64)) or wider. Bits past
+    `chosen` in the last word are zero.
+    """
+    transpose_words(source, chosen, result, 0, source.shape[1])
+
+
+@routine
+def transpose_words(
+    source: np.ndarray, chosen: np.ndarray, result: np.ndarray, first: int, end: int
+) -> None:
+    """What `transpose` does with these words of `source`."""
+    tile = on_stack(TILE_SIZE, np.uint64)
+    for start in range(first, end, TILE_WORDS):
+        words = min(TILE_WORDS, end - start)
+        for group in range((len(chosen) + 63) // 64):
+            for line in range(64):
+                is_chosen = 64 * group + line < len(chosen)
+                row = source[chosen[64 * group + line] if is_chosen else 0, start:]
+                for word in range(words):
+                    tile[np.uint64(line * TILE_WORDS + word)] = row[word] if is_chosen else _ZERO
+            transpose_tile(tile)
+            for word in range(words):
+                top = 64 * (start + word)
+                for line in range(64):
+                    result[np.uint64(top + line), group] = tile[np.uint64(line * TILE_WORDS + word)]
+
+
+@routine
+def transpose_tile(tile: np.ndarray) -> None:
+    """In each column of words of the flat (64, `TILE_WORDS`), swap the lines with the bits."""
+    _swap_corners(tile, 32, 0x00000000FFFFFFFF)
+    _swap_corners(tile, 16, 0x0000FFFF0000FFFF)
+    _swap_corners(tile, 8, 0x00FF00FF00FF00FF)
+    _swap_corners(tile, 4, 0x0F0F0F0F0F0F0F0F)
+    _swap_corners(tile, 2, 0x3333333333333333)
+    _swap_corners(tile, 1, 0x5555555555555555)
+
+
+@inlined
+def _swap_corners(tile: np.ndarray, side: int, mask: int) -> None:
+    """In every square of twice this side, swap the two quarters that are off the diagonal."""
+    for square in range(32 // side):
+        for strip in range(side * TILE_WORDS // STRIP):
+            upper = 2 * square * side * TILE_WORDS + STRIP * strip
+            swap_bits(tile, upper, upper + side * TILE_WORDS, side, mask)
+
+
+@routine
+def apply_table(
+    table: np.uint64, operands: np.ndarray, nets: np.ndarray, target: int, start: int, end: int
+) -> None:
+    """On these words, set row `target` of `nets` (nets, words) to `table` of six rows.
+
+    Row 0 must be zeros: it stands for an operand that is not used.
+    """
+    a, b, result = nets[operands[0]], nets[operands[1]], nets[target]
+    # Unsigned indices spare the check for a negative one.
+    words = range(np.uint64(start), np.uint64(end))
+    if not operands[2] | operands[3] | operands[4] | operands[5]:
+        for at in words:
+            result[at] = _of_two(table, 0, a[at], b[at])
+        return
+    c, d, e, f = nets[operands[2]], nets[operands[3]], nets[operands[4]], nets[operands[5]]
+    if not operands[4] | operands[5]:
+        for at in words:
+            result[at] = _of_four(table, 0, a[at], b[at], c[at], d[at])
+        return
+    for at in words:
+        four = a[at], b[at], c[at], d[at]
+        low = _mux(e[at], _of_four(table, 0, *four), _of_four(table, 16, *four))
+        high = _mux(e[at], _of_four(table, 32, *four), _of_four(table, 48, *four))
+        result[at] = _mux(f[at], low, high)
+
+
+@inlined
+def _mux(select: np.uint64, low: np.uint64, high: np.uint64) -> np.uint64:
+    return low ^ (select & (low ^ high))
+
+
+@inlined
+def _entry(table: np.uint64, row: int) -> np.uint64:
+    return np.uint64(0) - (table >> np.uint64(row) & np.uint64(1))
+
+
+@inlined
+def _of_two(table: np.uint64, row: int, a: np.uint64, b: np.uint64) -> np.uint64:
+    low = _mux(a, _entry(table, row), _entry(table, row + 1))
+    return _mux(b, low, _mux(a, _entry(table, row + 2), _entry(table, row + 3)))
+
+
+@inlined
+def _of_four(
+    table: np.uint64, row: int, a: np.uint64, b: np.uint64, c: np.uint64, d: np.uint64
+) -> np.uint64:
+    low = _mux(c, _of_two(table, row, a, b), _of_two(table, row + 4, a, b))
+    return _mux(d, low, _mux(c, _of_two(table, row + 8, a, b), _of_two(table, row + 12, a, b)))
+
+
+BIT = 1 << 20
+
+
+@routine
+def add_ones(features: np.ndarray, mask: np.uint64, counts: np.ndarray) -> None:
+    """To each of `counts`, add the ones that its word of `features` has under `mask`."""
+    for feature in range(len(features)):
+        counts[feature] += popcount(features[feature] & mask)
+
+
+@lru_cache(maxsize=2)
+def n_log_n(rows: int) -> np.ndarray:
+    """n log2 n for n in 0..rows, in units of 1/`BIT`. Integers, so equal splits tie exactly."""
+    counts = np.arange(rows + 1, dtype=np.float64)
+    return np.rint(counts * np.log2(np.maximum(counts, 1)) * BIT).astype(np.int64)
+
+
+@routine
+def entropy(table: np.ndarray, negatives: int, positives: int) -> int:
+    """The label's entropy over a set of rows, times their number. `table` is `n_log_n`."""
+    # Unsigned indices spare the check for a negative one.
+    return (
+        table[np.uint64(negatives + positives)]
+        - table[np.uint64(negatives)]
+        - table[np.uint64(positives)]
+    )
+
+
+@kernel
+def to_fixed_point(numbers: np.ndarray, scales: np.ndarray, codes: np.ndarray) -> bool:
+    """Fill `codes`, and say whether all numbers were finite. Both arrays are flat.
+
+    `scales` is (3, span) of the factor, the lowest and the highest step, which repeat along them.
+    """
+    factors, lowest, highest, faults = scales[0], scales[1], scales[2], 0
+    for start in range(0, len(numbers), len(factors)):
+        part, results = numbers[start : start + len(factors)], codes[start:]
+        for at in range(len(part)):
+            step = np.floor(np.float64(part[at]) * factors[at])
+            faults += not abs(step) < np.inf
+            step = step if step > lowest[at] else lowest[at]
+            results[at] = np.int64((step if step < highest[at] else highest[at]) - lowest[at])
+    return not faults

@@ -1,0 +1,318 @@
+"""How kernels are compiled, and the intrinsics that they call: all use of Numba's internals.
+
+Compiling is most of a first run. A routine is compiled once for each set of types, whatever
+constants it is given, and with no entry from Python. Most need no memory from the heap, which also
+spares them counting references to every array that they are passed.
+
+Numba's cache does not notice an edit to a function in another file. After changing a function that
+kernels elsewhere call, delete the `__pycache__` folders.
+
+These are written as LLVM vectors, which become mask instructions where the processor has them.
+They check no bounds, and take one-dimensional contiguous arrays.
+
+One thread posts them, and takes them too. So it never waits for a helper that has yet to start,
+and the results must not depend on who took which.
+"""
+
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils, event
+from numba.core.registry import CPUDispatcher
+from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
+
+from learnsynth._utils.progress import log
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_has_compiled = threading.Event()
+
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Called from Python. It is compiled on first use, and runs without the interpreter lock."""
+    try:
+        return cast(Function, njit(nogil=True, cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # No folder for the cache is writable.
+        return cast(Function, njit(nogil=True, **_OPTIONS)(function))
+
+
+def is_cache_cold(wanted: Any) -> bool:
+    """Whether others had to be compiled, and this kernel is not loaded and can be cached."""
+    return _has_compiled.is_set() and not wanted.signatures and bool(wanted.stats.cache_path)
+
+
+def routine(function: Function) -> Function:
+    """Called from kernels. It makes no array but by `on_stack`, and is returned none.
+
+    It could not free one. A routine that needs to is an `allocating_routine`.
+    """
+    return cast(Function, _Routine(function, _nrt=False))
+
+
+def allocating_routine(function: Function) -> Function:
+    return cast(Function, _Routine(function, _nrt=True))
+
+
+def inlined(function: Function) -> Function:
+    """A routine that must melt into its caller's inner loop, for that to vectorise."""
+    return cast(Function, _Routine(function, _nrt=False, forceinline=True))
+
+
+class _Routine(CPUDispatcher):
+    """Constants and int32 are passed as int64. From Python it runs uncompiled."""
+
+    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
+        hidden = {"nopython": True, "no_cpython_wrapper": True}
+        super().__init__(function, targetoptions=_OPTIONS | hidden | options)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.py_func(*arguments)
+
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        plain = map(types.unliteral, arguments)
+        wide = tuple(types.int64 if kind == types.int32 else kind for kind in plain)
+        return super().get_call_template(wide, keywords)
+
+
+class _Notice(event.Listener):
+    def on_start(self, compiling: Any) -> None:
+        is_ours = compiling.data["dispatcher"].py_func.__module__.startswith("learnsynth.")
+        if is_ours and not _has_compiled.is_set():
+            _has_compiled.set()
+            log.info("Compiling kernels for this processor. Later runs load them from a cache")
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
+
+
+@intrinsic
+def popcount(typing_context: Any, word: Any) -> Any:
+    """The set bits of a uint64, as int64. LLVM vectorises loops around it."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.uint64), emit
+
+
+@intrinsic(prefer_literal=True)
+def on_stack(typing_context: Any, length: Any, dtype: Any) -> Any:
+    """Zeros that last until the calling function returns. `length` must be a constant."""
+    kind = types.Array(dtype.instance_type, 1, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        item, count = context.get_data_type(kind.dtype), length.literal_value
+        size = context.get_abi_sizeof(item)
+        data = cgutils.alloca_once(builder, item, count)
+        cgutils.memset(builder, data, cgutils.intp_t(count * size), 0)
+        array = context.make_array(kind)(context, builder)
+        populate_array(array, data, [cgutils.intp_t(count)], [cgutils.intp_t(size)], size, None)
+        return array._getvalue()
+
+    return kind(length, dtype), emit
+
+
+# A strip is so many uint64: one cache line.
+STRIP = 8
+
+
+def in_strips(rows: int, words: int) -> np.ndarray:
+    """Room for uint64 (rows, words) that begins on a cache line, as NumPy's own does not."""
+    room = np.empty(rows * words + STRIP, np.uint64)
+    start = -room.ctypes.data // room.itemsize % STRIP
+    return room[start : start + rows * words].reshape(rows, words)
+
+
+def _lanes(context: Any, builder: Any, kind: Any, array: Any, start: Any, count: int) -> Any:
+    """A pointer to `array[start : start + count]` as one vector."""
+    data = context.make_array(kind)(context, builder, array).data
+    vector = ir.VectorType(context.get_data_type(kind.dtype), count)
+    return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
+
+
+def _repeated(builder: Any, value: Any, count: int) -> Any:
+    vector = ir.Constant(ir.VectorType(value.type, count), None)
+    vector = builder.insert_element(vector, value, ir.Constant(ir.IntType(32), 0))
+    first = ir.Constant(ir.VectorType(ir.IntType(32), count), None)
+    return builder.shuffle_vector(vector, vector, first)
+
+
+@intrinsic
+def add_where(typing_context: Any, array: Any, start: Any, word: Any, value: Any) -> Any:
+    """Add `value` to `array[start + i]` for each set bit i of `word`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = _lanes(context, builder, array, arguments[0], arguments[1], word.bitwidth)
+        old = builder.load(pointer, align=1)
+        add = builder.fadd if isinstance(array.dtype, types.Float) else builder.add
+        new = add(old, _repeated(builder, arguments[3], word.bitwidth))
+        mask = builder.bitcast(arguments[2], ir.VectorType(ir.IntType(1), word.bitwidth))
+        builder.store(builder.select(mask, new, old), pointer, align=1)
+
+    return types.none(array, types.int64, word, array.dtype), emit
+
+
+@intrinsic
+def within(typing_context: Any, array: Any, start: Any, mask: Any, low: Any, span: Any) -> Any:
+    """A uint64 whose bit i is `low <= array[start + i] & mask <= low + span`. All are unsigned."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = builder.load(
+            _lanes(context, builder, array, arguments[0], arguments[1], 64), align=1
+        )
+        masks, lows, spans = (_repeated(builder, each, 64) for each in arguments[2:])
+        inside = builder.icmp_unsigned("<=", builder.sub(builder.and_(values, masks), lows), spans)
+        return builder.bitcast(inside, ir.IntType(64))
+
+    return types.uint64(array, types.int64, *[array.dtype] * 3), emit
+
+
+@intrinsic
+def copy_strip(
+    typing_context: Any, target: Any, at: Any, source: Any, start: Any, mask: Any
+) -> Any:
+    """`target[at : at + STRIP] = source[start : start + STRIP] ^ mask`, on uint64."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        words = builder.load(
+            _lanes(context, builder, source, arguments[2], arguments[3], STRIP), align=1
+        )
+        words = builder.xor(words, _repeated(builder, arguments[4], STRIP))
+        builder.store(
+            words, _lanes(context, builder, target, arguments[0], arguments[1], STRIP), align=1
+        )
+
+    return types.none(target, types.int64, source, types.int64, types.uint64), emit
+
+
+@intrinsic
+def add_strips(typing_context: Any, array: Any, start: Any, carries: Any) -> Any:
+    """A full adder on the three strips from `start`. The sums replace the first of them."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        words, first, carried = arguments
+        places = [builder.add(first, first.type(STRIP * strip)) for strip in range(3)] + [carried]
+        strips = [_lanes(context, builder, array, words, place, STRIP) for place in places]
+        a, b, c = (builder.load(strip, align=1) for strip in strips[:3])
+        differ = builder.xor(a, b)
+        builder.store(builder.xor(differ, c), strips[0], align=1)
+        builder.store(builder.or_(builder.and_(a, b), builder.and_(differ, c)), strips[3], align=1)
+
+    return types.none(array, types.int64, types.int64), emit
+
+
+@intrinsic
+def swap_bits(
+    typing_context: Any, array: Any, upper: Any, lower: Any, shift: Any, mask: Any
+) -> Any:
+    """Swap the bits `mask << shift` of the strip at `upper` with `mask` of that at `lower`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        strips = [_lanes(context, builder, array, arguments[0], at, STRIP) for at in arguments[1:3]]
+        a, b = (builder.load(strip, align=1) for strip in strips)
+        shifts, masks = (_repeated(builder, each, STRIP) for each in arguments[3:])
+        differ = builder.and_(builder.xor(builder.lshr(a, shifts), b), masks)
+        builder.store(builder.xor(a, builder.shl(differ, shifts)), strips[0], align=1)
+        builder.store(builder.xor(b, differ), strips[1], align=1)
+
+    return types.none(array, *[types.int64] * 4), emit
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Have `array[index]` on its way into the cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        element = _lanes(context, builder, array, arguments[0], arguments[1], 1)
+        place = builder.bitcast(element, cgutils.voidptr_t)
+        to_read_data_soon = [cgutils.int32_t(flag) for flag in (0, 3, 1)]
+        kind = ir.FunctionType(ir.VoidType(), [place.type, *[cgutils.int32_t] * 3])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(fetch, [place, *to_read_data_soon])
+
+    return types.none(array, types.int64), emit
+
+
+@intrinsic
+def lowest_bit(typing_context: Any, word: Any) -> Any:
+    """The place of the lowest set bit of a uint64 that is not zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.Constant(ir.IntType(1), 1))
+
+    return types.int64(types.uint64), emit
+
+
+# A cache line apart.
+_UNCLAIMED, _UNFINISHED, _CLOSED = 0, 8, 16
+
+# Where cores are short, a thread that waits must give way to one that works.
+give_way = types.ExternalFunction("sched_yield", types.intc())
+
+
+def new_queue() -> np.ndarray:
+    return np.zeros(_CLOSED + 1, np.int64)
+
+
+def close(queue: np.ndarray) -> None:
+    queue[_CLOSED] = 1
+
+
+@inlined
+def is_open(queue: np.ndarray) -> bool:
+    return not _read(queue, _CLOSED)
+
+
+@inlined
+def post(queue: np.ndarray, pieces: int) -> None:
+    queue[_UNFINISHED] = pieces
+    _update("xchg", queue, _UNCLAIMED, pieces)
+
+
+@inlined
+def claim_piece(queue: np.ndarray) -> int:
+    """The number of a piece that is now this thread's to finish, or less than 0 for none."""
+    return _update("sub", queue, _UNCLAIMED, 1) - 1 if _read(queue, _UNCLAIMED) > 0 else -1
+
+
+@inlined
+def finish_piece(queue: np.ndarray) -> None:
+    _update("sub", queue, _UNFINISHED, 1)
+
+
+@inlined
+def is_finished(queue: np.ndarray) -> bool:
+    return not _read(queue, _UNFINISHED)
+
+
+def _place(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [index])
+
+
+@intrinsic
+def _read(typing_context: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load_atomic(_place(context, builder, array, *arguments), "acquire", 8)
+
+    return types.int64(array, types.int64), emit
+
+
+@intrinsic(prefer_literal=True)
+def _update(typing_context: Any, operation: Any, array: Any, index: Any, value: Any) -> Any:
+    """One of LLVM's atomic operations. Gives the value from before it."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        place = _place(context, builder, array, *arguments[1:3])
+        return builder.atomic_rmw(operation.literal_value, place, arguments[3], "acq_rel")
+
+    return types.int64(operation, array, types.int64, types.int64), emit

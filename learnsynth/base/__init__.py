@@ -1,1 +1,0 @@
-"""Errors, limits, progress, cancellation and seeds."""

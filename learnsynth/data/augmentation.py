@@ -1,0 +1,113 @@
+"""Rows that might as well have been in the data: warped images and jittered table rows."""
+
+from dataclasses import dataclass
+from itertools import permutations
+from math import prod
+
+import numpy as np
+
+from learnsynth._utils.jit import kernel
+from learnsynth.data.encoding import Encoding
+
+_SMALLEST_SIDE, _MOST_CHANNELS = 8, 4
+# At strength 1, the standard deviation of each term of a warp, in half sides of the image.
+_SHIFT, _STRETCH, _SHEAR, _BEND = 0.07, 0.08, 0.12, 0.1
+_STEP, _NEIGHBOUR_SHARE, _STRANGER_SHARE = 0.45, 0.15, 0.02
+
+
+@dataclass(frozen=True)
+class Canvas:
+    """Pixel (row, column) of a channel is field `row * strides[0] + column * strides[1] + ...`."""
+
+    sides: tuple[int, int, int]  # Height, width and channels.
+    strides: tuple[int, int, int]
+
+    @classmethod
+    def of(cls, encoding: Encoding) -> "Canvas | None":
+        """None unless the rows are images whose pixels share one scale."""
+        shape = encoding.image_shape
+        scales = {(f.kind, f.width, f.offset, f.fraction_bits, f.signed) for f in encoding.fields}
+        if shape is None or len(shape) > 3 or len(scales) > 1:
+            return None
+        if len(shape) == 3 and shape[0] <= _MOST_CHANNELS < shape[2]:
+            channels, height, width = shape
+            strides = width, 1, height * width
+        else:
+            height, width, channels = (*shape, 1)[:3]
+            strides = width * channels, channels, 1
+        if min(height, width) < _SMALLEST_SIDE:
+            return None
+        return cls((height, width, channels), strides)
+
+    def warps(self, count: int, strength: float, generator: np.random.Generator) -> np.ndarray:
+        """Random shifts, turns, shears and bends, as the field that each field is taken from.
+
+        Pixels are moved and never blended, as blurred images would teach the wrong thresholds.
+        """
+        # The displacement of a row and of a column, as polynomials in (1, v, u, vv, vu, uu).
+        spread = [[_SHIFT, *linear, *[_BEND] * 3] for linear in permutations([_STRETCH, _SHEAR])]
+        terms = generator.standard_normal((count, 2, 6)) * np.array(spread) * strength
+        sources = np.zeros((count, prod(self.sides)), np.int64)
+        _fill_sources(terms, self.sides, self.strides, sources)
+        return sources
+
+
+@kernel
+def _fill_sources(
+    terms: np.ndarray,
+    sides: tuple[int, int, int],
+    strides: tuple[int, int, int],
+    sources: np.ndarray,
+) -> None:
+    """Beyond the edge, the edge goes on."""
+    height, width, channels = sides
+    places = np.zeros(width, np.int64)
+    for index in range(len(terms)):
+        for row in range(height):
+            v = 2 * row / (height - 1) - 1
+            places[:] = 0
+            for axis in range(2):
+                term, last = terms[index, axis], sides[axis] - 1
+                level, slope = term[0] + v * (term[1] + v * term[3]), term[2] + v * term[4]
+                for column in range(width):
+                    u = column * (2 / (width - 1)) - 1
+                    moved = (u if axis else v) + level + u * (slope + u * term[5])
+                    nearest = min(max((moved + 1) * last / 2 + 0.5, 0.0), last)
+                    places[column] += np.int64(nearest) * strides[axis]
+            for channel in range(channels):
+                first = row * strides[0] + channel * strides[2]
+                for column in range(width):
+                    at = np.uint64(first + column * strides[1])
+                    sources[index, at] = places[column] + channel * strides[2]
+
+
+def jitter(
+    values: np.ndarray,
+    neighbours: np.ndarray,
+    chosen: np.ndarray,
+    encoding: Encoding,
+    generator: np.random.Generator,
+) -> np.ndarray:
+    """`values[chosen]`, moved about among their neighbours. `neighbours` is (rows, any).
+
+    Numbers step along the line between two neighbours, so columns that go together still do.
+    Some fields are taken from a third neighbour, and a few from any row.
+    """
+    count = len(chosen)
+    ahead, behind, donor = neighbours[
+        chosen, generator.integers(0, neighbours.shape[1], (3, count))
+    ]
+    stranger = generator.integers(0, len(values), count)
+    step, boldness = _STEP * generator.standard_normal(count), generator.random(count) * 2
+    result = np.empty((len(encoding.fields), count), values.dtype)
+    for index, field in enumerate(encoding.fields):
+        column = np.ascontiguousarray(values[:, index])
+        result[index] = column[chosen]
+        if field.kind == "number" and 1 < field.width <= 52:
+            moved = column[chosen] + step * (column[ahead].astype(np.float64) - column[behind])
+            result[index] = np.rint(moved).clip(column.min(), column.max())
+        luck = generator.random(count)
+        for others, share in ((donor, _NEIGHBOUR_SHARE), (stranger, _STRANGER_SHARE)):
+            taken = np.flatnonzero(luck < share * boldness)
+            result[index, taken] = column[others[taken]]
+    return np.ascontiguousarray(result.T)

@@ -1,1 +1,0 @@
-"""The frozen circuit with its encoding."""

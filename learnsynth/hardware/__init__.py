@@ -1,0 +1,1 @@
+"""A finished design, and all that takes it to verified hardware."""

@@ -1,0 +1,1 @@
+"""The design as Amaranth, Verilog and C, alone or in a wrapper."""

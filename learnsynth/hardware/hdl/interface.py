@@ -1,0 +1,118 @@
+"""A wrapper as its user sees it: the ports, and when the answers come."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from learnsynth._utils.errors import InputError
+from learnsynth.data.windows import Window, window_of
+from learnsynth.hardware.design import Design, Port
+from learnsynth.hardware.export_options import Wrapper
+from learnsynth.hardware.hdl.names import field_names
+
+
+class Handshake(NamedTuple):
+    valid: str
+    ready: str
+
+
+@dataclass(frozen=True)
+class Interface:
+    """`inputs` and `outputs` carry data. With nothing stalled, the first word comes out `latency`
+    cycles after the first went in, and a new row starts every `initiation_interval` cycles on
+    average.
+    """
+
+    module: str
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    latency: int = 0
+    clock: str | None = None
+    enable: str | None = None
+    reset: str | None = None
+    resets_low: bool = False
+    in_handshake: Handshake | None = None
+    out_handshake: Handshake | None = None
+    initiation_interval: float = 1.0
+
+    def ports(self, with_clock: bool = True) -> Iterator[tuple[Port, bool]]:
+        """Each port in order, and whether it is an input."""
+        controls = (self.clock, self.reset, self.enable) if with_clock else (self.enable,)
+        yield from ((Port(name, 1), True) for name in controls if name)
+        for handshake, data, inward in (
+            (self.in_handshake, self.inputs, True),
+            (self.out_handshake, self.outputs, False),
+        ):
+            if handshake:
+                yield Port(handshake.valid, 1), inward
+                yield Port(handshake.ready, 1), not inward
+            yield from ((port, inward) for port in data)
+
+
+def interface_of(design: Design, wrapper: Wrapper, module: str | None = None) -> Interface:
+    module = module or (f"{design.name}_{wrapper.kind}" if wrapper.kind else design.name)
+    plain = Interface(module, (Port("x", design.netlist.inputs),), design.ports, wrapper.stages)
+    if wrapper.kind == "fields":
+        layout = design.schema.encoding.layout
+        names = field_names(layout, {module, "clk", "ce", *(port.name for port in design.ports)})
+        ports = (Port(name, f.width, f.signed) for name, f in zip(names, layout, strict=True))
+        plain = replace(plain, inputs=tuple(ports))
+    if wrapper.kind in (None, "pipeline", "fields"):
+        return replace(plain, clock="clk", enable="ce") if wrapper.stages else plain
+    if wrapper.kind == "axi":
+        return _axi(design, plain, wrapper.axi_width)
+    in_handshake, out_handshake = (
+        Handshake("in_valid", "in_ready"),
+        Handshake("out_valid", "out_ready"),
+    )
+    stream = replace(
+        plain, clock="clk", reset="rst", in_handshake=in_handshake, out_handshake=out_handshake
+    )
+    return stream if wrapper.kind == "stream" else _pixels(design, stream, *wrapper.image_size)
+
+
+def beats_of(design: Design, width: int) -> tuple[int, int]:
+    """The beats of a row, and of its answer."""
+    return -(-design.netlist.inputs // width), -(-len(design.netlist.outputs) // width)
+
+
+def filter_window(design: Design) -> Window:
+    encoding = design.schema.encoding
+    window = window_of(encoding, len(design.schema.classes))
+    if window is None or any(
+        (each.position, each.lowest, each.fraction_bits) != (index * window.bits, 0, 0)
+        for index, each in enumerate(encoding.layout)
+    ):
+        raise InputError("--wrapper pixels needs an image filter; `filter train` makes one")
+    return window
+
+
+def _axi(design: Design, plain: Interface, width: int) -> Interface:
+    beats = beats_of(design, width)
+    return replace(
+        plain,
+        inputs=(Port("s_axis_tdata", width), Port("s_axis_tlast", 1)),
+        outputs=(Port("m_axis_tdata", width), Port("m_axis_tlast", 1), Port("m_axis_tuser", 1)),
+        latency=beats[0] + plain.latency,
+        clock="aclk",
+        reset="aresetn",
+        resets_low=True,
+        in_handshake=Handshake("s_axis_tvalid", "s_axis_tready"),
+        out_handshake=Handshake("m_axis_tvalid", "m_axis_tready"),
+        initiation_interval=float(sum(beats) - 1),
+    )
+
+
+def _pixels(design: Design, stream: Interface, width: int, height: int) -> Interface:
+    window = filter_window(design)
+    if min(width, height) < window.side:
+        raise InputError(f"--image-size must be at least the window, {window.side}x{window.side}")
+    # A window is whole this long after its centre, and then passes two registers.
+    lag = window.side // 2 * (width + 1)
+    return replace(
+        stream,
+        inputs=(Port("pixel", window.bits),),
+        outputs=(*design.ports, Port("out_last", 1)),
+        latency=lag + 2 + stream.latency,
+        initiation_interval=(width * height + lag) / (width * height),
+    )

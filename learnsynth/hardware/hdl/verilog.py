@@ -1,0 +1,65 @@
+"""Verilog-2005: `circuit.v`, and the wrappers."""
+
+import re
+from collections.abc import Iterable
+
+from amaranth import ClockDomain, Fragment, Signal
+from amaranth.back import rtlil
+from amaranth.lib import wiring
+
+from learnsynth.hardware.design import Design
+from learnsynth.hardware.hdl.circuit import MAX_PORT_BITS, Circuit
+from learnsynth.hardware.hdl.interface import Interface
+from learnsynth.hardware.hdl.templates import render
+from learnsynth.hardware.tools.rtlil import rtlil_to_verilog
+
+_BANNER = "// Made by learnsynth. Combinational; report.json describes the ports.\n"
+_CORE_PORT_BITS = 1024
+
+
+def to_verilog(design: Design) -> str:
+    """With the top module `design.name`."""
+    if design.netlist.inputs <= MAX_PORT_BITS:
+        return _BANNER + convert(Circuit.of(design), design.name)
+
+    # Amaranth cannot hold so wide a port, so a shell hands the bits that are read to a core.
+    used = design.netlist.used_inputs.tolist()
+    starts = range(0, len(used), _CORE_PORT_BITS)
+    inputs = {f"x{start}": used[start : start + _CORE_PORT_BITS] for start in starts}
+    core = convert(Circuit(design.netlist, inputs, design.ports), f"{design.name}_core")
+    return _BANNER + core + render("shell.v", design=design, inputs=inputs)
+
+
+def wrapper_verilog(component: wiring.Component, interface: Interface) -> str:
+    """With the interface's own names for the clock and the reset."""
+    fragment, signals = Fragment.get(component, None), {}
+    if interface.clock:
+        domain = ClockDomain("sync", reset_less=not interface.reset)
+        fragment.add_domains(domain)
+        signals[interface.clock] = domain.clk
+        domain.clk.name = interface.clock
+    if interface.reset and interface.resets_low:
+        signals[interface.reset] = Signal(name=interface.reset)
+        fragment.add_statements("comb", domain.rst.eq(~signals[interface.reset]))
+    elif interface.reset:
+        signals[interface.reset] = domain.rst
+    signals |= {name: getattr(component, name) for name in component.signature.members}
+    text = rtlil.convert(fragment, interface.module, ports=list(signals.values()), emit_src=False)
+    banner = "// Made by learnsynth. report.json has its latency, its throughput and its size.\n"
+    return banner + _as_verilog(text, interface.module, signals)
+
+
+def convert(component: wiring.Component, name: str) -> str:
+    text = rtlil.convert(component, name=name, emit_src=False)
+    return _as_verilog(text, name, component.signature.members)
+
+
+def _as_verilog(text: str, name: str, ports: Iterable[str]) -> str:
+    # Amaranth names an inner module `top.inner`, which Verilog would have to escape.
+    text = re.sub(
+        rf"(?<=module |  cell )\\{name}\.\S+", lambda found: found[0].replace(".", "__"), text
+    )
+    # It numbers ports from 0, which Yosys takes for no number, and so lists that port last.
+    head = rf"(?<=^module )(\\?{name} ?)\(.*?\);"
+    flags = re.DOTALL | re.MULTILINE
+    return re.sub(head, rf"\1({', '.join(ports)});", rtlil_to_verilog(text), count=1, flags=flags)

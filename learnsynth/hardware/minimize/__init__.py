@@ -1,0 +1,1 @@
+"""From a netlist to a smaller one."""

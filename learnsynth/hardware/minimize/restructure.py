@@ -1,0 +1,106 @@
+"""Optimisations that keep the function: ABC's scripts, and merging equal nodes.
+
+Counters over votes that depend on few inputs are full of such nodes. A SAT solver, as in Yosys's
+mapping, can take hours to prove them equal.
+"""
+
+from string import Template
+
+import numpy as np
+
+from learnsynth._utils.errors import MismatchError
+from learnsynth.hardware.tools.abc import abc_script, are_equivalent, run_abc
+from learnsynth.hardware.tools.runner import failure, flow, workspace
+from learnsynth.logic.builder import Builder
+from learnsynth.logic.formats import read_blif, write_aiger
+from learnsynth.logic.netlist import FALSE, Netlist, Stage, translated
+from learnsynth.logic.simulation import simulate
+from learnsynth.logic.truth_table import variable
+
+
+def restructure(netlist: Netlist, script: str, lut_inputs: int = 0) -> Netlist:
+    """Run one of the ABC scripts in `flows/`. Some of them map to LUTs of so many inputs."""
+    if not len(netlist):
+        return netlist
+    before, template = write_aiger(netlist), Template(abc_script(script, netlist.most_gate_levels))
+    commands = template.safe_substitute(lut_inputs=lut_inputs)
+    with workspace({"before.aig": before, "gates.genlib": flow("gates.genlib")}) as folder:
+        output = run_abc(f"read before.aig\n{commands}\nwrite_blif after.blif", folder)
+        if not (folder / "after.blif").exists():
+            raise failure("ABC", output)
+        result = read_blif((folder / "after.blif").read_text())
+    if not are_equivalent(before, write_aiger(result)):
+        raise MismatchError("ABC changed the circuit's function; please report this")
+    return _with_stages_of(netlist, result)
+
+
+def _with_stages_of(old: Netlist, new: Netlist) -> Netlist:
+    """ABC drops the tags. A node gets the stage of an old one like it, or of its reader."""
+    generator = np.random.default_rng(0)
+    words = generator.integers(0, 2**64, (3, 16, old.inputs), np.uint64)
+    # Sparse and dense rows too: even bits rarely reach deep into a tree, or a low threshold.
+    inputs = np.concatenate([words[0], words[0] & words[1] & words[2], words[1] | words[2]])
+
+    def behaviours(netlist: Netlist) -> list[bytes]:
+        nets = range(netlist.first_node, netlist.first_node + len(netlist))
+        values = simulate(netlist, inputs[:, netlist.used_inputs], [2 * net for net in nets])
+        values ^= (values[:, :1] & 1) * ~np.uint64(0)
+        return [row.tobytes() if row.any() else b"" for row in values]
+
+    known = dict(zip(reversed(behaviours(old)), reversed(old.stages.tolist()), strict=True))
+    known.pop(b"", None)
+    last = int(old.stages.max(initial=Stage.LOGIC))
+    stages = [0] * new.first_node + [known.get(each, last) for each in behaviours(new)]
+    for net, node in reversed(list(new.nodes())):
+        for fanin in node.fanins:
+            stages[fanin] = min(stages[fanin], stages[net])
+    tags = np.array(stages[new.first_node :], np.uint8)
+    return Netlist(new.inputs, new.fanins, new.tables, tags, new.outputs)
+
+
+_MOST_NODE_WORDS, _WORDS_AT_A_TIME = 1 << 30, 256
+# Below this, nothing is hard to prove.
+_FEWEST_NODES = 300
+
+
+def merge_equal_nodes(netlist: Netlist) -> Netlist:
+    """The same function. A netlist that reads too many inputs comes back as it is."""
+    words = 1 << max(0, len(netlist.used_inputs) - 6)
+    if len(netlist) < _FEWEST_NODES or words * len(netlist) > _MOST_NODE_WORDS:
+        return netlist
+    groups, inversions = _equal_groups(netlist, words)
+    builder = Builder(netlist.inputs)
+    literals = [2 * net for net in range(netlist.first_node)]
+    built = {groups[0]: FALSE}
+    for index, (_, node) in enumerate(netlist.nodes(), 1):
+        if groups[index] not in built:
+            builder.stage = node.stage
+            literal = builder.table(node.table, [literals[fanin] for fanin in node.fanins])
+            built[groups[index]] = literal ^ inversions[index]
+        literals.append(built[groups[index]] ^ inversions[index])
+    return builder.finish(translated(netlist.outputs, literals))
+
+
+def _equal_groups(netlist: Netlist, words: int) -> tuple[list[int], list[int]]:
+    """For the constant 0 and each node: the first that is equal, and its value on the zero row.
+
+    Nodes are compared after inverting those that are 1 there.
+    """
+    literals = 2 * np.append(0, netlist.first_node + np.arange(len(netlist)))
+    count = len(netlist.used_inputs)
+    inversions = simulate(netlist, np.zeros((1, count), np.uint64), literals.tolist())[:, 0] & 1
+    literals += inversions.astype(np.int64)
+    groups = np.zeros(len(literals), np.int64)
+    for start in range(0, words, _WORDS_AT_A_TIME):
+        numbers = np.arange(start, min(words, start + _WORDS_AT_A_TIME), dtype=np.uint64)
+        inputs = np.empty((len(numbers), count), np.uint64)
+        for index in range(count):
+            inputs[:, index] = variable(index, 6) if index < 6 else -(numbers >> index - 6 & 1)
+        open_nodes = np.flatnonzero(np.bincount(groups)[groups] > 1)
+        values = simulate(netlist, inputs, literals[open_nodes].tolist())
+        firsts = np.searchsorted(open_nodes, groups[open_nodes])
+        parted: dict[tuple[int, bytes], int] = {}
+        for place in np.flatnonzero((values != values[firsts]).any(axis=1)).tolist():
+            node = open_nodes[place]
+            groups[node] = parted.setdefault((groups[node], values[place].tobytes()), node)
+    return groups.tolist(), inversions.tolist()

@@ -1,0 +1,179 @@
+"""`model.json`. Every released format must go on loading: docs/formats.md defines them."""
+
+import json
+import re
+from dataclasses import asdict
+from math import inf, prod
+from typing import Any
+
+from learnsynth._utils.errors import LIMITS, InputError
+from learnsynth.data.dataset import Dialect
+from learnsynth.data.encoding import Encoding
+from learnsynth.data.fields import Field, check_layout
+from learnsynth.data.ports import check_codes
+from learnsynth.data.schema import Schema
+from learnsynth.hardware.design import Design, Port, check_name
+from learnsynth.logic.netlist import Netlist, Node, Stage
+
+FORMAT = 3
+_FORMAT_3_KEYS = ("decimal_mark", "group_mark", "unit", "scale", "unread")
+
+
+def describe_field(each: Field) -> dict[str, Any]:
+    """A field as JSON, without the keys that are at their default."""
+    always = ("name", "kind", "width", "position")
+    return {
+        key: list(value) if isinstance(value, tuple) else value
+        for key, value in vars(each).items()
+        if value or value is None or key in always
+    }
+
+
+def _format_of(schema: Schema) -> int:
+    """The earliest that can hold it, so that as many releases as possible open the model."""
+    layout = schema.encoding.layout
+    if _reading_keys(schema) or any(
+        getattr(each, key) for each in layout for key in _FORMAT_3_KEYS
+    ):
+        return 3
+    return 2 if any(each.kind == "bits" or each.port or each.notation for each in layout) else 1
+
+
+def _reading_keys(schema: Schema) -> dict[str, Any]:
+    """The top-level keys that format 3 added, less those at their default."""
+    keys = {
+        "dialect": schema.dialect != Dialect() and asdict(schema.dialect),
+        "truth_table": schema.encoding.truth_table,
+        "scale": schema.encoding.scale,
+    }
+    return {key: value for key, value in keys.items() if value}
+
+
+def to_json(design: Design) -> str:
+    schema, netlist = design.schema, design.netlist
+    document = {
+        "format": _format_of(schema),
+        "name": design.name,
+        "made_by": design.made_by,
+        "classes": schema.classes,
+        "class_codes": design.class_codes,
+        **({} if design.positive is None else {"positive": design.positive}),
+        "output_names": schema.output_names,
+        "label": schema.encoding.label,
+        "columns": schema.encoding.columns,
+        "shape": schema.encoding.shape,
+        **_reading_keys(schema),
+        "fields": [describe_field(each) for each in schema.encoding.layout],
+        "ports": [asdict(port) for port in design.ports],
+        "inputs": netlist.inputs,
+        "nodes": [
+            [node.stage.name.lower(), f"{node.table:x}", *node.fanins]
+            for _, node in netlist.nodes()
+        ],
+        "outputs": netlist.outputs,
+    }
+
+    def render(value: object) -> str:
+        # One field or node a line, so that models compare well as text.
+        if isinstance(value, list) and value:
+            return "[\n  " + ",\n  ".join(map(json.dumps, value)) + "\n ]"
+        return json.dumps(value)
+
+    return (
+        "{\n"
+        + ",\n".join(f' "{key}": {render(value)}' for key, value in document.items())
+        + "\n}\n"
+    )
+
+
+def from_json(content: bytes, source: str) -> Design:
+    try:
+        document = json.loads(content)
+        if not (type(document["format"]) is int and document["format"] >= 1):
+            raise ValueError("its format is not a version")
+        if document["format"] <= FORMAT:
+            return _checked(_design(document))
+    except (
+        InputError,
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise InputError(f"{source}: the model is damaged ({cause}); train it again") from None
+    raise InputError(
+        f"{source}: format {document['format']} is from a later learnsynth; upgrade to open it"
+    )
+
+
+def _design(document: dict[str, Any]) -> Design:
+    shape = document["shape"]
+    encoding = Encoding(
+        tuple(Field(**each | {"scale": _scale(each)}) for each in document["fields"]),
+        None if shape is None else tuple(shape),
+        document["label"],
+        tuple(document["columns"]),
+        document["inputs"] if document["format"] >= 2 else 0,
+        _scale(document),
+        bool(document.get("truth_table")),
+    )
+    dialect = Dialect(**document.get("dialect", {}))
+    nodes = [
+        Node(int(table, 16), tuple(fanins), Stage[stage.upper()])
+        for stage, table, *fanins in document["nodes"]
+    ]
+    return Design(
+        check_name(document["name"]),
+        Schema(encoding, tuple(document["classes"]), tuple(document["output_names"]), dialect),
+        tuple(Port(**port) for port in document["ports"]),
+        tuple(document["class_codes"]),
+        Netlist.from_nodes(document["inputs"], nodes, document["outputs"]),
+        document["made_by"],
+        document.get("positive"),
+    )
+
+
+def _scale(keys: dict[str, Any]) -> tuple[float, ...]:
+    scale = tuple(map(float, keys.get("scale", ())))
+    if scale and not (len(scale) == 3 and 0 < scale[0] <= scale[1] <= scale[2] < inf):
+        raise ValueError("a scale is not three positive numbers in order")
+    return scale
+
+
+def _checked(design: Design) -> Design:
+    schema, netlist = design.schema, design.netlist
+    check_layout(schema.encoding.layout)
+    _check_names(schema)
+    if not schema.encoding.width == netlist.inputs <= LIMITS["input bits"]:
+        raise ValueError("the fields do not fill the inputs")
+    if (schema.encoding.bit_sources[1][netlist.used_inputs] < 0).any():
+        raise ValueError("the netlist reads a bit of no field")
+    if sum(port.width for port in design.ports) != len(netlist.outputs) or not design.ports:
+        raise ValueError("the ports do not fill the outputs")
+    if design.ports[0].name != "y" or not all(
+        re.fullmatch("[a-z_]+", p.name) for p in design.ports
+    ):
+        raise ValueError("a port has a wrong name")
+    if len(design.class_codes) != len(schema.classes):
+        raise ValueError("the classes and their codes differ in number")
+    check_codes(design.class_codes, design.ports[0].width)
+    if design.positive is not None and design.positive not in range(len(schema.classes)):
+        raise ValueError("the positive class is not among the classes")
+    if design.ports[0].width < max(1, schema.answer_width):
+        raise ValueError("port y is too narrow")
+    return design
+
+
+def _check_names(schema: Schema) -> None:
+    encoding = schema.encoding
+    names = (*schema.classes, *schema.output_names, *encoding.columns, encoding.label or "")
+    if not all(isinstance(name, str) for name in names):
+        raise ValueError("a name is not text")
+    sides = encoding.shape or (len(encoding.input_names),)
+    if not all(type(side) is int and side > 0 for side in sides):
+        raise ValueError("the shape is not valid")
+    if prod(sides) != len(encoding.input_names):
+        raise ValueError("the fields do not fill the shape")

@@ -1,0 +1,78 @@
+"""The output ports in the format that a ports file fixes, whatever was learned."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import zip_longest
+
+import numpy as np
+
+from learnsynth.data.ports import Ports
+from learnsynth.hardware.design import SCORE, Design, Port
+from learnsynth.logic.arithmetic import add_up
+from learnsynth.logic.builder import Builder
+from learnsynth.logic.netlist import FALSE, Stage
+
+
+def fit_outputs(design: Design, ports: Ports, positive: int | None) -> Design:
+    """`design` has the class index and the learner's margin. `positive` is the user's choice."""
+    classes = design.schema.classes
+    if not classes:
+        return design
+    design = recoded(design, *ports.answer_port(classes))
+    if not (design.has_score and ports.score_width):
+        return design
+    # Not by the classes that occur: a y that has only a width may get two of them or more.
+    may_be_binary = len(ports.class_codes or classes) == 2 or (
+        ports.y_width > 0 and not ports.class_codes
+    )
+    signed = positive is not None or may_be_binary
+    return _with_score(design, Port(SCORE, ports.score_width, signed))
+
+
+def port_scores(design: Design, margins: np.ndarray) -> np.ndarray:
+    """The values that port `score` must have for a learner's margins."""
+    port = design.ports[-1]
+    limit = 1 << port.width - port.signed
+    return np.clip(margins if port.signed else np.abs(margins), -limit, limit - 1)
+
+
+def recoded(design: Design, codes: tuple[int, ...], width: int) -> Design:
+    """`design` gives the class index. The logic from that to the code is part of the circuit."""
+    old, *others = design.ports
+    if (codes, width) == (design.class_codes, old.width):
+        return design
+    builder = Builder(design.netlist.inputs)
+    outputs = builder.include(design.netlist)
+    builder.stage = Stage.DECODER
+    index = outputs[: old.width]
+    bits = [_chosen(builder, index, [code >> bit & 1 for code in codes]) for bit in range(width)]
+    netlist = builder.finish([*bits, *outputs[old.width :]])
+    return replace(design, netlist=netlist, ports=(Port("y", width), *others), class_codes=codes)
+
+
+def _with_score(design: Design, port: Port) -> Design:
+    """Extend the last port to the width of `port`, or saturate it there."""
+    *others, old = design.ports
+    builder = Builder(design.netlist.inputs)
+    outputs = builder.include(design.netlist)
+    builder.stage = Stage.DECODER
+    bits = outputs[-old.width :]
+    if old.signed and not port.signed:
+        # Between two classes, the winner's lead is the absolute margin.
+        bits = add_up(builder, [[builder.xor(bit, bits[-1]) for bit in bits[:-1]], bits[-1:]])
+    sign = bits[-1] if old.signed and port.signed else FALSE
+    kept = port.width - port.signed
+    bits += [sign] * (kept - len(bits))
+    overflow = builder.any(builder.xor(bit, sign) for bit in bits[kept:])
+    score = [builder.mux(overflow, bit, sign ^ 1) for bit in bits[:kept]] + [sign] * port.signed
+    netlist = builder.finish([*outputs[: -old.width], *score])
+    positive = design.positive if port.signed else None
+    return replace(design, netlist=netlist, ports=(*others, port), positive=positive)
+
+
+def _chosen(builder: Builder, index: Sequence[int], literals: list[int]) -> int:
+    """`literals[index]`. An index past the end never occurs, and costs nothing."""
+    for select in index:
+        pairs = zip_longest(literals[::2], literals[1::2], fillvalue=literals[-1])
+        literals = [builder.mux(select, low, high) for low, high in pairs]
+    return literals[0]

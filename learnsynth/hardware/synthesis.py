@@ -1,0 +1,121 @@
+"""Yosys's count of a circuit, for one target."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from learnsynth._utils.errors import InputError, ToolError
+from learnsynth.data.readers.files import read_bytes
+from learnsynth.hardware.targets import TARGETS, Target
+from learnsynth.hardware.tools.abc import abc_script
+from learnsynth.hardware.tools.runner import flow, workspace
+from learnsynth.hardware.tools.yosys import run_yosys, without_banner
+
+_FREE_CELLS = r"\$_(NOT|BUF)_|\$buf|\$scopeinfo"
+
+
+@dataclass(frozen=True)
+class Synthesis:
+    """`netlist` is Verilog. For `asic`, `cells` has the models of the library cells in it."""
+
+    figures: dict[str, Any]
+    netlist: bytes
+    cells: bytes | None = None
+
+
+def synthesize(
+    verilog: bytes, top: str, target: Target, liberty: Path | None = None, levels: int = 0
+) -> Synthesis:
+    """`levels` bounds the depth in gates. For `asic`, a very deep circuit needs another mapper."""
+    if liberty is not None and target.name != "asic":
+        raise InputError("--liberty goes with --target asic")
+    files: dict[str, str | bytes] = {"circuit.v": verilog}
+    if target.name == "asic":
+        library = flow("cells.lib").encode() if liberty is None else _read_liberty(liberty)
+        if re.search(rf'\bcell\s*\(\s*"?{top}"?\s*\)'.encode(), library):
+            raise _name_taken(top, target)
+        files |= {"cells.lib": library, "asic.abc": abc_script("asic.abc", levels)}
+    script = Template(_mapping(target) + flow("report.ys"))
+    with workspace(files) as folder:
+        try:
+            log = run_yosys(script.safe_substitute(top=top), folder)
+        except ToolError as error:
+            if "Re-definition of module" in str(error):
+                raise _name_taken(top, target) from None
+            if liberty is None:
+                raise
+            raise InputError(f"{liberty}: this library cannot be mapped to. {error}") from None
+        cells, mapped = _cells(folder), _verilog(folder / "mapped.v")
+        depth = int(re.findall(r"Longest topological path .*length=(-?\d+)", log)[-1])
+        figures = {**_size(cells, target), "depth": depth}
+        if target.name != "asic":
+            return Synthesis({**figures, "cells": cells}, mapped)
+        delays = re.findall(r"Delay\s*=\s*([\d.]+) ps", log)
+        in_library = {
+            "area": round(_statistics(folder / "area.json").get("area", 0.0), 3),
+            "delay_ns": round(float(delays[-1]) / 1000, 4) if delays else 0.0,
+            "library": "built-in" if liberty is None else liberty.name,
+        }
+        models = _verilog(folder / "cells.v")
+        return Synthesis({**figures, **in_library, "cells": cells}, mapped, models)
+
+
+def count_wrapper(verilog: str, top: str, target: Target) -> dict[str, int]:
+    """The cells of a design that may have registers and memories."""
+    script = _mapping(target) + "tee -q -o cells.json stat -json\ncheck -assert\n"
+    with workspace({"circuit.v": verilog}) as folder:
+        run_yosys(Template(script).safe_substitute(top=top), folder)
+        cells = _cells(folder)
+    size = _size(cells, target)
+    if target.lut_inputs:
+        size["memory_cells"] = _count(cells, target.memory_cells)
+    return size | {"flip_flops": _count(cells, target.flip_flop_cells)}
+
+
+def check_liberty(path: Path) -> None:
+    """Refuse now a library that mapping would refuse after training."""
+    probe = b"module probe(input [2:0] x, output y); assign y = x[0] & x[1] ^ x[2]; endmodule"
+    synthesize(probe, "probe", TARGETS["asic"], path)
+
+
+def _mapping(target: Target) -> str:
+    # ABC's check of its own LUTs takes up to a fifth of the time, and `verify` proves them anyway.
+    return "scratchpad -set abc9.verify 0\n" + flow(f"{target.name}.ys")
+
+
+def _read_liberty(path: Path) -> bytes:
+    content = read_bytes(path)
+    if not re.search(rb"\blibrary\s*\(", content):
+        raise InputError(f"{path}: not a Liberty file; it has no library group")
+    return content
+
+
+def _name_taken(top: str, target: Target) -> InputError:
+    return InputError(f"--name: {top!r} is a cell of target {target.name}; train with another name")
+
+
+def _verilog(path: Path) -> bytes:
+    return without_banner(path.read_text()).encode()
+
+
+def _statistics(path: Path) -> dict[str, Any]:
+    return json.loads(path.read_text())["design"]
+
+
+def _cells(folder: Path) -> dict[str, int]:
+    return _statistics(folder / "cells.json").get("num_cells_by_type", {})
+
+
+def _size(cells: dict[str, int], target: Target) -> dict[str, int]:
+    """The logic alone, with no registers or memories."""
+    if target.lut_inputs:
+        kinds = {"luts": target.lut_cells, "carry_cells": target.carry_cells}
+        return {kind: _count(cells, pattern) for kind, pattern in kinds.items()}
+    return {"gates": sum(cells.values()) - _count(cells, f"{_FREE_CELLS}|{target.flip_flop_cells}")}
+
+
+def _count(cells: dict[str, int], pattern: str) -> int:
+    return sum(count for name, count in cells.items() if re.fullmatch(pattern, name))

@@ -1,0 +1,186 @@
+"""What a circuit is built for: the technologies, the boards, and the goal for its size."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from learnsynth._utils.errors import InputError
+
+
+@dataclass(frozen=True)
+class Target:
+    """`lut_inputs` is 0 without LUTs. The patterns match the names of Yosys's cell types."""
+
+    name: str
+    lut_inputs: int = 0
+    lut_cells: str = ""
+    carry_cells: str = ""
+    cell_models: str = ""  # Yosys's Verilog models of the cells, for proofs.
+    flip_flop_cells: str = r"\$_S?DFF\w+"
+    memory_cells: str = ""
+    level_ns: float = 0  # One LUT with its wires, in the family's slowest part.
+
+
+TARGETS = {
+    target.name: target
+    for target in (
+        Target("generic"),
+        Target("asic"),
+        Target(
+            name="ice40",
+            lut_inputs=4,
+            lut_cells="SB_LUT4",
+            carry_cells="SB_CARRY",
+            cell_models="+/ice40/cells_sim.v",
+            flip_flop_cells=r"SB_DFF\w*",
+            memory_cells=r"SB_RAM\w+",
+            level_ns=4.5,
+        ),
+        Target(
+            name="ecp5",
+            lut_inputs=4,
+            lut_cells="LUT4",
+            carry_cells="CCU2C",
+            cell_models="+/lattice/cells_sim_ecp5.v",
+            flip_flop_cells="TRELLIS_FF",
+            memory_cells=r"DP16KD|PDPW16KD|TRELLIS_DPR\w+",
+            level_ns=2.2,
+        ),
+        Target(
+            name="xilinx",
+            lut_inputs=6,
+            lut_cells="LUT[1-6]|INV",
+            carry_cells="CARRY[48]",
+            cell_models="+/xilinx/cells_sim.v",
+            flip_flop_cells="FD[RSCP]E",
+            memory_cells=r"(RAM|SRL)\w+",
+            level_ns=1.0,
+        ),
+    )
+}
+
+
+def find_target(name: str) -> Target:
+    if name not in TARGETS:
+        raise InputError(f"--target: {name!r} is not one of {', '.join(TARGETS)}")
+    return TARGETS[name]
+
+
+Unit = Literal["gates", "ands", "luts"]
+UNIT_NAMES = {"gates": "gates", "ands": "ANDs", "luts": "LUTs"}
+
+
+@dataclass(frozen=True)
+class Goal:
+    """`limit` is in `unit`. `max_depth` is in levels of LUTs if the unit is LUTs, else of gates."""
+
+    unit: Unit = "gates"
+    target: Target = TARGETS["generic"]
+    limit: int | None = None
+    max_depth: int | None = None
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.limit is not None or self.max_depth is not None
+
+    @property
+    def arity(self) -> int:
+        """The inputs of one unit of size."""
+        return self.target.lut_inputs if self.unit == "luts" else 2
+
+    @property
+    def counted_on(self) -> str:
+        """The target whose synthesis gives the size."""
+        return self.target.name if self.unit == "luts" else "generic"
+
+
+# The layers of metal in each.
+METALS = {"osu035": 4, "osu018": 6, "osu050": 3}
+
+
+def layout_names(tech: str) -> dict[str, str]:
+    kinds = {"def": "def", "picture": "png", "netlist": "v"}
+    return {kind: f"layout-{tech}.{suffix}" for kind, suffix in kinds.items()}
+
+
+@dataclass(frozen=True)
+class Board:
+    """`cells` is the part's LUTs, each with a flip-flop. `max_luts` is the budget for a circuit.
+
+    The budget leaves room for the UART, the stored inputs and the pipeline, and for the router,
+    which learned logic congests long before the part is full.
+    """
+
+    name: str
+    target: str
+    cells: int
+    max_luts: int
+    clock_mhz: int
+    level_ns: float  # One LUT with its wires.
+    platform: str  # The module and the class in `amaranth_boards`.
+    programmer: tuple[str, ...]
+    max_baud: int = 12_000_000  # Of the USB chip. Above it, Linux silently sets 9600.
+    pulled_up: tuple[str, ...] = ()  # Pins that other chips on the board need high.
+    startup_hint: str = "check its power and its jumpers"
+
+    @property
+    def bitstream_suffix(self) -> str:
+        return "bin" if self.target == "ice40" else "bit"
+
+    @property
+    def bitstream_name(self) -> str:
+        return f"{self.name}.{self.bitstream_suffix}"
+
+
+def _ulx3s(name: str, size: int, cells: int) -> Board:
+    return Board(
+        name=name,
+        target="ecp5",
+        cells=cells,
+        max_luts=3_500,
+        clock_mhz=25,
+        level_ns=2.2,
+        platform=f"ulx3s.ULX3S_{size}F_Platform",
+        programmer=("openFPGALoader", "-b", "ulx3s", "-m"),
+        max_baud=3_000_000,
+        # The ESP32's GPIO0, on boards up to v3.0 and on v3.1. Once that has been low for 2 s, as
+        # an unused pin is, the usual firmware loads a bitstream of its own.
+        pulled_up=("L2", "F1"),
+    )
+
+
+BOARDS = {
+    board.name: board
+    for board in (
+        Board(
+            name="icebreaker",
+            target="ice40",
+            cells=5_280,
+            max_luts=2_000,
+            clock_mhz=12,
+            level_ns=4.5,
+            platform="icebreaker.ICEBreakerPlatform",
+            programmer=("iceprog",),
+        ),
+        Board(
+            name="ice40-hx8k",
+            target="ice40",
+            cells=7_680,
+            max_luts=2_000,
+            clock_mhz=12,
+            level_ns=1.8,
+            platform="ice40_hx8k_b_evn.ICE40HX8KBEVNPlatform",
+            programmer=("iceprog", "-S"),
+            startup_hint="to load its SRAM, set the jumpers J6 to 1-2 and 3-4, and take J7 off",
+        ),
+        _ulx3s("ulx3s", 85, 83_640),
+        _ulx3s("ulx3s-45f", 45, 43_848),
+        _ulx3s("ulx3s-25f", 25, 24_288),
+        _ulx3s("ulx3s-12f", 12, 12_144),
+    )
+}
+
+
+def find_board(name: str) -> Board:
+    if name not in BOARDS:
+        raise InputError(f"--board: {name!r} is not one of {', '.join(BOARDS)}")
+    return BOARDS[name]

@@ -1,0 +1,1 @@
+"""Outside programs, each run in a child process."""

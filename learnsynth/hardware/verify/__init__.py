@@ -1,0 +1,1 @@
+"""Proofs, simulations and boards that check the hardware against the model."""

@@ -1,0 +1,98 @@
+"""All the checks of a design against its model."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from learnsynth._utils.errors import MismatchError, ToolError
+from learnsynth._utils.progress import task
+from learnsynth.hardware.design import Design
+from learnsynth.hardware.export_options import Wrapper
+from learnsynth.hardware.file_names import AIGER, REPORT, VERILOG, cells_name, mapped_name
+from learnsynth.hardware.targets import find_target
+from learnsynth.hardware.tools.abc import are_equivalent
+from learnsynth.hardware.tools.icarus import why_no_simulation
+from learnsynth.hardware.tools.runner import tool_pool
+from learnsynth.hardware.verify.benches import simulate_verilog, simulate_wrapper
+from learnsynth.hardware.verify.proofs import verilog_equals
+
+
+def check_answers(
+    design: Design,
+    values: np.ndarray,
+    answers: np.ndarray,
+    ports: Mapping[str, np.ndarray],
+    what: str,
+) -> None:
+    """`ports` has the values of those after `y`.
+
+    `y` is compared as it leaves the circuit, since `Design.answers` gives a class for any code.
+    """
+    if design.schema.classes:
+        differs = design.port_values("y", values) != np.array(design.class_codes)[answers]
+    else:
+        differs = (design.answers(values) != answers).any(axis=1)
+    for name, expected in ports.items():
+        differs |= design.port_values(name, values) != expected
+    if differs.any():
+        raise MismatchError(
+            f"the {what} differs from the learner's own answers on {differs.sum():,} of "
+            f"{len(values):,} rows; please report this"
+        )
+
+
+def run_checks(
+    design: Design,
+    read: Callable[[str], bytes],
+    targets: Sequence[str],
+    rows: np.ndarray | None,
+    most_rows: int | None,
+) -> dict[str, Any]:
+    """`read` gives a file of the run by name; `targets` are those that it was mapped for."""
+    model, verilog, missing = design.aiger(), read(VERILOG), why_no_simulation()
+    with task("Verifying") as update, tool_pool(2) as pool:
+        bench = None if missing else pool.submit(simulate_verilog, design, verilog, rows, most_rows)
+        proofs = {
+            VERILOG: pool.submit(verilog_equals, model, verilog, design.name),
+            AIGER: pool.submit(are_equivalent, model, read(AIGER)),
+        }
+        for target in targets:
+            cells = (
+                read(cells_name(target)) if target == "asic" else find_target(target).cell_models
+            )
+            name = mapped_name(target)
+            proofs[name] = pool.submit(verilog_equals, model, read(name), design.name, cells, name)
+        exported = {} if missing else json.loads(read(REPORT)).get("wrappers", {})
+        wrappers = {
+            kind: pool.submit(
+                simulate_wrapper, design, Wrapper.recorded(kind, each), read(each["files"][0]), rows
+            )
+            for kind, each in exported.items()
+        }
+        results = {}
+        for name, proof in proofs.items():
+            update(f"proving {name}")
+            try:
+                results[name] = proof.result()
+            except ToolError as error:
+                raise ToolError(f"{name} could not be proved; was it edited? {error}") from None
+        update("running cocotb")
+        checks = {
+            "proofs": results,
+            "cocotb": {"not_run": missing} if bench is None else bench.result(),
+        }
+        if wrappers:
+            checks["wrappers"] = {kind: run.result() for kind, run in wrappers.items()}
+        return checks
+
+
+def raise_on_failure(results: dict[str, Any]) -> None:
+    failed = [f"the proof of {name}" for name, passed in results["proofs"].items() if not passed]
+    if results["cocotb"].get("mismatches"):
+        failed.append("cocotb")
+    wrappers = results.get("wrappers", {})
+    failed += [f"the wrapper {kind}" for kind, result in wrappers.items() if not result["passed"]]
+    if failed:
+        raise MismatchError(f"the hardware differs from the model: {', '.join(failed)} failed")

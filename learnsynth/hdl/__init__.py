@@ -1,1 +1,0 @@
-"""From a design to Amaranth and Verilog."""

@@ -1,1 +1,0 @@
-"""From a netlist to a smaller netlist."""

@@ -1,1 +1,0 @@
-"""What a circuit is made for, and the unit that it is counted in."""

@@ -1,1 +1,0 @@
-"""Outside programs, each in a child process."""

@@ -1,1 +1,0 @@
-"""Proofs and simulation against the model."""
