@@ -13,7 +13,7 @@ from xgboost import XGBClassifier
 
 import learnsynth
 from learnsynth._utils.progress import log
-from learnsynth.api.sources import open_examples
+from learnsynth.data.sources import open_examples
 
 QUICK = {"learner": "vote", "max_luts": 1100, "effort": 0.1}
 

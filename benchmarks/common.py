@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import learnsynth
-from learnsynth.api.sources import open_examples
+from learnsynth.data.sources import open_examples
 from learnsynth.hardware.tools.abc import run_abc
 from learnsynth.hardware.tools.runner import workspace
 

@@ -13,7 +13,7 @@ from papers import Clock, add_jobs
 from PIL import Image, ImageOps
 
 import learnsynth
-from learnsynth.api.sources import open_examples
+from learnsynth.data.sources import open_examples
 
 SIDE = 16
 PAPER_ACCURACY, VOTE_ACCURACY, MUESLI_SECONDS = 0.939, 0.98, 300

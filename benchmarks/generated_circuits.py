@@ -7,6 +7,7 @@ import numpy as np
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field
 from learnsynth.data.schema import Schema
+from learnsynth.data.tasks import Classification
 from learnsynth.hardware.design import Design, Port
 from learnsynth.logic.arithmetic import add_up, argmax, at_least
 from learnsynth.logic.builder import Builder
@@ -71,6 +72,6 @@ def gate(builder, random, left, right):
 
 def design_of(builder, answer):
     fields = tuple(Field(f"x{index}", "number", 8, 8 * index) for index in range(SIDE**2))
-    schema = Schema(Encoding(fields, (SIDE, SIDE)), tuple(map(str, range(CLASSES))))
+    schema = Schema(Encoding(fields, (SIDE, SIDE)), Classification(tuple(map(str, range(CLASSES)))))
     ports, made_by = (Port("y", len(answer)),), {"learner": "vote"}
     return Design("circuit", schema, ports, tuple(range(CLASSES)), builder.finish(answer), made_by)

@@ -12,11 +12,9 @@ import logging
 import numpy as np
 from scipy.signal import lfilter
 
-from learnsynth._utils.cancel import Stop
-from learnsynth.api.sources import open_source
-from learnsynth.training.freezing import DraftOptions
-from learnsynth.training.preparing import prepare
-from learnsynth.training.sample import learn_sample
+from learnsynth.options import Options
+from learnsynth.training.pipeline import train
+from learnsynth.training.preparation import Inputs
 
 COLUMNS, FRESH_ROWS, MAX_FPR = 3, 40_000, 0.1
 
@@ -72,11 +70,9 @@ def trial(kind, seed, **options):
     """The figures of training, and the circuit's answers and the labels for fresh rows."""
     source, rows, named = KINDS[kind]
     random = np.random.default_rng([seed, rows])
-    settings = DraftOptions(seed=seed, jobs=1, **named, **options)
-    prepared = prepare(open_source(source(random, rows)), None, settings)
-    outcome = learn_sample(prepared, settings, Stop())
-    values, labels = prepared.schema.encode_labelled(open_source(source(random, FRESH_ROWS)))
-    return outcome.figures, outcome.frozen.emitted.design.answers(values), labels
+    inputs = Inputs(source(random, rows), test=source(random, FRESH_ROWS))
+    result = train(inputs, Options(seed=seed, jobs=1, **named, **options), draft=True)
+    return result.figures, result.circuit.design.answers(result.test.values), result.test.targets
 
 
 def intervals(kind, trials):

@@ -9,7 +9,7 @@ from common import files_of, judge, least_seconds, parser
 from xgboost import XGBClassifier
 
 import learnsynth
-from learnsynth.api.sources import open_examples
+from learnsynth.data.sources import open_examples
 
 # Budgets at which the circuit comes within a point of XGBoost, and the rows of a batch.
 CASES = {"mnist": (4000, 100_000), "magic": (3000, 500_000)}

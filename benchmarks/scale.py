@@ -9,7 +9,7 @@ import numpy as np
 from common import files_of, judge, measure_command, parser, run_into
 from generated_tables import clusters, mixed, write_table
 
-from learnsynth.api.sources import open_examples
+from learnsynth.data.sources import open_examples
 
 
 def images(folder, data, times):

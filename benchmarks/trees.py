@@ -15,8 +15,11 @@ from sklearn.tree import DecisionTreeClassifier
 
 from learnsynth.data.encoding import Encoding, Field
 from learnsynth.data.rows import Rows
+from learnsynth.data.schema import Schema
+from learnsynth.data.tasks import Classification
 from learnsynth.learners.problem import Problem
 from learnsynth.learners.registry import LEARNERS
+from learnsynth.options import Options
 
 
 def learn(learner, train, valid):
@@ -24,7 +27,14 @@ def learn(learner, train, valid):
     inputs = train[0].shape[1]
     encoding = Encoding(tuple(Field(f"x{i}", "number", 1, i) for i in range(inputs)), (inputs,))
     rows = [Rows(x, y, np.ones(len(y))) for x, y in (train, valid)]
-    return deque(LEARNERS[learner](Problem(encoding, 2, *rows)), maxlen=1)[0]
+    return deque(
+        LEARNERS[learner](
+            Problem(
+                Schema(encoding, Classification(("0", "1"))), *rows, np.arange(2), Options(jobs=1)
+            )
+        ),
+        maxlen=1,
+    )[0]
 
 
 def timed(fit, repeats):

@@ -7,6 +7,7 @@ from support import design_around, random_netlist
 from learnsynth.api.model import Model, report_bytes
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.schema import Schema
+from learnsynth.data.tasks import Classification
 from learnsynth.hardware.design import Design, Port
 from learnsynth.hardware.hdl.verilog import to_verilog
 from learnsynth.hardware.model_json import to_json
@@ -32,7 +33,11 @@ def classifier_of(layout, classes=("a", "b"), shape=None, name="circuit", nodes=
     encoding, width = Encoding(tuple(layout), shape), (len(classes) - 1).bit_length()
     netlist = random_netlist(0, encoding.width, nodes, width)
     return Design(
-        name, Schema(encoding, classes), (Port("y", width),), tuple(range(len(classes))), netlist
+        name,
+        Schema(encoding, Classification(classes)),
+        (Port("y", width),),
+        tuple(range(len(classes))),
+        netlist,
     )
 
 

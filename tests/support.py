@@ -8,8 +8,12 @@ import numpy as np
 from learnsynth._utils.jit import kernel
 from learnsynth.data.encoding import Encoding, Field
 from learnsynth.data.schema import Schema
+from learnsynth.data.tasks import BitVector, Classification
 from learnsynth.hardware.design import Design, Port
+from learnsynth.hardware.targets import Goal
+from learnsynth.learners.problem import Problem
 from learnsynth.logic.netlist import Netlist, Node, Stage
+from learnsynth.options import Options
 
 
 def all_rows(inputs):
@@ -50,9 +54,19 @@ def bit_encoding(inputs):
     return Encoding(fields, (inputs,))
 
 
+def make_problem(encoding, classes, train, valid, goal=None, exact=False, **settings):
+    """Of classes, on one thread. The other settings are options, or fields of the problem."""
+    fields = {name: settings.pop(name) for name in ("positive", "stop") if name in settings}
+    schema = Schema(encoding, Classification(tuple(map(str, range(classes)))))
+    options = Options(**{"jobs": 1, "learner": "vote"} | settings)
+    return Problem(
+        schema, train, valid, np.arange(classes), options, goal or Goal(), exact, **fields
+    )
+
+
 def design_around(netlist, name="circuit"):
     names = tuple(f"y{index}" for index in range(len(netlist.outputs)))
-    schema = Schema(bit_encoding(netlist.inputs), (), names)
+    schema = Schema(bit_encoding(netlist.inputs), BitVector(names))
     return Design(name, schema, (Port("y", len(names)),), (), netlist)
 
 

@@ -8,8 +8,8 @@ from PIL import Image
 
 import learnsynth
 from learnsynth import InputError
-from learnsynth.api.sources import read_inputs
 from learnsynth.data.images import read_as_seen, read_image
+from learnsynth.data.sources import read_inputs
 
 QUICK = {"learner": "id3", "jobs": 1}
 X = np.random.default_rng(0).integers(0, 200, (120, 4, 3)).astype(np.uint8)

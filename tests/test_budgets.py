@@ -1,6 +1,7 @@
 import re
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -163,13 +164,15 @@ class Elastic:
 def searched(start, measure, limit=1000):
     goal = Goal(limit=limit)
 
-    def freeze(candidate):
+    def build(candidate, *_, **__):
         size = round(measure(candidate.size))
-        emitted = SimpleNamespace(size=size, ands=size, fits=size <= limit, goal=goal)
-        return SimpleNamespace(emitted=emitted)
+        measured = SimpleNamespace(size=size, ands=size, fits=size <= limit)
+        return SimpleNamespace(measured=measured, minimising=[])
 
-    search = BudgetSearch(start, start.size, goal, freeze, Stop())
-    return search.run().size, len(search.rounds)
+    sample = SimpleNamespace(problem=SimpleNamespace(goal=goal), stop=Stop())
+    search = BudgetSearch(start, SimpleNamespace(wanted=start.size, learner="any"), sample)
+    with patch("learnsynth.training.budget.build_circuit", build):
+        return search.run().size, len(search.rounds)
 
 
 @pytest.mark.parametrize("factor", [0.6, 0.9, 1.01, 1.7])

@@ -9,7 +9,7 @@ from sklearn import metrics
 from support import files_in
 
 from learnsynth.api.examples import EXAMPLES
-from learnsynth.api.sources import open_examples
+from learnsynth.data.sources import open_examples
 
 
 def test_predict_spells_labels_as_the_training_file_did(cli, orchard, write):

@@ -10,9 +10,9 @@ from pyarrow import parquet
 
 import learnsynth
 from learnsynth import InputError
-from learnsynth.api.sources import open_source
 from learnsynth.data.fields import parse_numbers
 from learnsynth.data.inference import fit_schema
+from learnsynth.data.sources import open_source
 
 COUNT = 200
 ROWS = np.arange(COUNT)

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from learnsynth import InputError
-from learnsynth.api.sources import open_source
 from learnsynth.data.encoding import Encoding, scaled, scales_of
 from learnsynth.data.fields import Field
 from learnsynth.data.inference import fit_schema
+from learnsynth.data.sources import open_source
 
 
 def fitted(types=None, **columns):

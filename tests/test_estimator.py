@@ -18,7 +18,7 @@ from support import orchard_csv, sums
 
 import learnsynth
 from learnsynth import CircuitClassifier
-from learnsynth.training.options import Options
+from learnsynth.options import Options
 
 
 @pytest.fixture

@@ -16,9 +16,9 @@ from pyarrow import parquet
 from test_readers import CLEAN, understood
 
 from learnsynth import InputError
-from learnsynth.api.sources import read_inputs
 from learnsynth.data.inference import fit_schema
 from learnsynth.data.readers import read
+from learnsynth.data.sources import read_inputs
 
 HEADER = ["income", "weight", "city", "label"]
 ROWS = [

@@ -15,10 +15,10 @@ from test_ports import PORTS, plant
 from test_readers import CLEAN, SAVED_AS, idx, npz, understood
 
 from learnsynth import InputError
-from learnsynth.api.sources import open_examples, open_source
 from learnsynth.data.inference import fit_schema
 from learnsynth.data.ports import Ports, read_ports
 from learnsynth.data.readers import read
+from learnsynth.data.sources import open_examples, open_source
 from learnsynth.hardware.model_json import from_json
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "60"))

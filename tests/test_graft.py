@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support import all_rows, bit_encoding, compiled, random_bits
+from support import all_rows, bit_encoding, compiled, make_problem, random_bits
 
 import learnsynth
 from learnsynth._utils.bits import n_log_n, pack, unpack
@@ -9,7 +9,7 @@ from learnsynth.learners.graft.annealer import Search
 from learnsynth.learners.graft.resubstitution import find_wanted
 from learnsynth.learners.graft.structures import find_counts, find_parities
 from learnsynth.learners.graft.wiring import WHOLE, answers_of, spliced, tidied, with_room
-from learnsynth.learners.problem import Problem, netlist_of
+from learnsynth.learners.problem import netlist_of
 from learnsynth.learners.registry import LEARNERS
 from learnsynth.learners.tree import BitProblem
 
@@ -45,7 +45,7 @@ def packed(nodes, rows):
 def problem_of(rows, labels, **settings):
     given, cut = Rows(rows, labels.astype(np.int64), np.ones(len(rows))), len(rows) * 5 // 6
     train, valid = (given[part] for part in np.split(np.arange(len(rows)), [cut]))
-    return Problem(bit_encoding(rows.shape[1]), 2, train, valid, **settings)
+    return make_problem(bit_encoding(rows.shape[1]), 2, train, valid, **settings)
 
 
 def search_of(rows, labels):
@@ -161,7 +161,7 @@ def test_a_truth_table_is_fitted_exactly(learner):
 
 def test_an_exact_fit_can_be_cut_down_to_a_constant():
     rows = Rows(all_rows(5), np.random.default_rng(0).integers(2, size=32), np.ones(32))
-    *_, candidate = LEARNERS["graft"](Problem(bit_encoding(5), 2, rows, rows, exact=True))
+    *_, candidate = LEARNERS["graft"](make_problem(bit_encoding(5), 2, rows, rows, exact=True))
     sizes = [rung.size for rung in candidate.ladder()]
     assert candidate.error == 0 and sizes[0] == 0 and len(set(sizes)) > 2
 

@@ -9,8 +9,8 @@ from amaranth.sim import Simulator
 from hardware_support import classifier_of, icarus, model_of, tool
 
 from learnsynth.api.exporting import plan_for
-from learnsynth.api.sources import open_source
 from learnsynth.data.fields import Field
+from learnsynth.data.sources import open_source
 from learnsynth.hardware.design import Port
 from learnsynth.hardware.export_options import Wrapper, WrapperOptions
 from learnsynth.hardware.hdl.templates import instance_template

@@ -19,7 +19,7 @@ from learnsynth.learners.output_codes import OutputCode, codewords
 from learnsynth.learners.registry import LEARNERS
 from learnsynth.learners.tree import CHILD, COLUMN, NEGATIVES, POSITIVES, BitProblem
 from learnsynth.logic.builder import Builder
-from learnsynth.training.options import CODES, FILTER_LEARNER_NAMES
+from learnsynth.options import CODES, FILTER_LEARNER_NAMES
 
 
 def bit_problem(values, labels):

@@ -2,20 +2,29 @@ import itertools
 
 import numpy as np
 import pytest
-from support import accuracy_on, all_rows, bit_encoding, evaluate, pla_sample, random_bits, sums
+from support import (
+    accuracy_on,
+    all_rows,
+    bit_encoding,
+    evaluate,
+    make_problem,
+    pla_sample,
+    random_bits,
+    sums,
+)
 
 import learnsynth
 from learnsynth._utils.bits import pack
 from learnsynth.data.rows import Rows
 from learnsynth.learners.marchand.units import Unit, best_threshold, converge, keys_of
-from learnsynth.learners.problem import Problem, netlist_of
+from learnsynth.learners.problem import netlist_of
 from learnsynth.learners.registry import LEARNERS
 from learnsynth.logic.builder import Builder
 
 
 def fitted(bits, labels, **settings):
     rows = Rows(bits, labels.astype(int), np.ones(len(labels)))
-    problem = Problem(bit_encoding(bits.shape[1]), 2, rows, rows, exact=True, **settings)
+    problem = make_problem(bit_encoding(bits.shape[1]), 2, rows, rows, exact=True, **settings)
     *_, candidate = LEARNERS["marchand"](problem)
     return candidate
 

@@ -8,7 +8,7 @@ import pytest
 import learnsynth
 from learnsynth import InputError
 from learnsynth.api.sweeps import grid
-from learnsynth.training.options import Options, checked
+from learnsynth.options import Options, checked
 
 
 @pytest.mark.parametrize(

@@ -12,15 +12,15 @@ from support import evaluate
 
 import learnsynth
 from learnsynth import InputError
-from learnsynth.api.sources import open_source
 from learnsynth.data.fields import Field
 from learnsynth.data.inference import fit_schema
 from learnsynth.data.ports import Ports
 from learnsynth.data.readers import read
+from learnsynth.data.sources import open_source
 from learnsynth.hardware.design import Port
 from learnsynth.hardware.output_ports import fit_outputs, port_scores
 from learnsynth.logic.builder import Builder
-from learnsynth.training.options import Options
+from learnsynth.options import Options
 
 PORTS = """
 [x]

@@ -3,18 +3,16 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
-from support import all_rows, bit_encoding, pla_text, random_bits, sums
+from support import all_rows, bit_encoding, make_problem, pla_text, random_bits, sums
 
 import learnsynth
 from learnsynth.data.rows import Rows
 from learnsynth.learners.bitwise import Bitwise
-from learnsynth.learners.problem import Problem
 from learnsynth.learners.registry import LEARNERS
 from learnsynth.report.terminal import training_lines
 from learnsynth.training import race
-from learnsynth.training.choosing import knee, most_accurate
-from learnsynth.training.entries import Entry
-from learnsynth.training.settling import settled
+from learnsynth.training.race import Entry
+from learnsynth.training.selection import knee, most_accurate, settled
 
 ROWS = 10_000
 
@@ -32,7 +30,11 @@ class Scripted:
 
 def problem():
     rows = Rows(random_bits(ROWS, 2), np.zeros(ROWS, int), np.ones(ROWS))
-    return Problem(bit_encoding(2), 2, rows, rows)
+    return make_problem(bit_encoding(2), 2, rows, rows, learner="auto")
+
+
+def replace_learner(monkeypatch, name, learn):
+    monkeypatch.setitem(LEARNERS, name, Mock(side_effect=learn, **vars(LEARNERS[name])))
 
 
 def entries(*points):
@@ -88,7 +90,7 @@ def test_on_a_large_problem_learners_run_only_while_they_may_win(
             for steps[name] in range(1, count + 1):
                 yield Scripted(5000, errors(steps[name]))
 
-        monkeypatch.setitem(LEARNERS, name, learn)
+        replace_learner(monkeypatch, name, learn)
 
     script("id3", 1, lambda _: 700)
     script("vote", 1, lambda _: 200)
@@ -96,7 +98,7 @@ def test_on_a_large_problem_learners_run_only_while_they_may_win(
     for name in ("muesli", "graft", "dcfringe", "fringe"):
         script(name, 99, lambda _: 650)
     monkeypatch.setattr(race, "_LITTLE_WORK", 0)
-    result = race.run_race(problem(), "auto")
+    result = race.run_race(problem())
     assert steps == steps_taken
     assert {*result.entries, *result.passed_over} == set(LEARNERS) - {"rank"}
 
@@ -128,8 +130,8 @@ def test_another_learner_gets_its_turn_if_the_winner_cannot_fit(monkeypatch):
 
         refit = resize
 
-    monkeypatch.setitem(LEARNERS, "vote", lambda problem: map(Boaster, LEARNERS["id3"](problem)))
-    monkeypatch.setitem(LEARNERS, "graft", LEARNERS["id3"])
+    replace_learner(monkeypatch, "vote", lambda problem: map(Boaster, LEARNERS["id3"](problem)))
+    replace_learner(monkeypatch, "graft", LEARNERS["id3"])
     report = learnsynth.train(*sums(2000), max_gates=15, effort=0.1).report
     assert max(report["race"], key=lambda each: each["validation_accuracy"])["learner"] == "vote"
     assert report["learner"] != "vote" and 0 < report["gates"] <= 15

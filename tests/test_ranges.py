@@ -2,16 +2,16 @@
 
 import numpy as np
 import pytest
-from support import all_rows, as_integers, evaluate
+from support import all_rows, as_integers, evaluate, make_problem
 
 import learnsynth
-from learnsynth.api.sources import open_rows
 from learnsynth.data.encoding import Encoding, Field
 from learnsynth.data.rows import Rows
+from learnsynth.data.sources import open_rows
 from learnsynth.hardware.minimize.dont_cares import simplify_cones
 from learnsynth.hardware.targets import TARGETS, Goal
 from learnsynth.learners.features import FeatureBank, Range
-from learnsynth.learners.problem import Problem, netlist_of
+from learnsynth.learners.problem import netlist_of
 from learnsynth.learners.registry import LEARNERS
 from learnsynth.learners.vote.inputs import Inputs
 from learnsynth.logic.builder import Builder
@@ -56,7 +56,9 @@ def test_every_learner_answers_as_at_the_end_of_the_range(learner):
     # A bit of the first number counts too, which tempts a learner to read it raw.
     shares = ((values - LEAST) / (MOST - LEAST + 1)).sum(axis=1) + (values[:, 0] >> 4 & 1)
     rows, goal = rows_of(values, shares > 2.4), Goal(limit=150)
-    problem = Problem(encoding, 2, rows[:400], rows[400:], goal=goal, augment=False, effort=0.05)
+    problem = make_problem(
+        encoding, 2, rows[:400], rows[400:], goal=goal, augment=False, effort=0.1
+    )
     *_, candidate = LEARNERS[learner](problem)
     fitted = candidate.refit(rows)
     netlist = netlist_of(fitted.build, encoding)
@@ -73,7 +75,7 @@ def test_every_learner_answers_as_at_the_end_of_the_range(learner):
 def test_a_vote_learns_from_the_low_bits_of_numbers_that_do_not_fill_their_fields():
     values = np.random.default_rng(0).integers(0, 10, (1000, 4), np.uint8)
     rows, goal = rows_of(values, values[:, :2].sum(axis=1) % 2), Goal("luts", TARGETS["xilinx"], 30)
-    problem = Problem(
+    problem = make_problem(
         numbers([4] * 4), 2, rows[:800], rows[800:], goal=goal, augment=False, effort=0.1
     )
     *_, vote = LEARNERS["vote"](problem)

@@ -5,12 +5,12 @@ import pytest
 from support import all_rows, evaluate, sums
 
 import learnsynth
-from learnsynth.api.sources import open_source
+from learnsynth.data.sources import open_source
 from learnsynth.learners.output_codes import OutputCode
 from learnsynth.learners.vote.classifier import Tally
 from learnsynth.logic.builder import Builder
-from learnsynth.training.options import Options
-from learnsynth.training.preparing import prepare
+from learnsynth.options import Options
+from learnsynth.training.preparation import Inputs, prepare
 
 RATE = 0.45
 
@@ -93,7 +93,7 @@ def test_the_port_lies_between_y_and_score_and_is_counted_proved_and_driven(tmp_
 def test_the_rows_that_set_the_limit_are_in_no_fit():
     number = np.arange(1000)
     data = open_source({"number": number, "label": number % 3})
-    split = prepare(data, None, Options(reject_rate=0.1)).split
+    split = prepare(Inputs(data), Options(reject_rate=0.1)).split
     used = np.concatenate([rows.values for rows in (split.train, split.valid, split.last_fit)])
     assert len(split.calibration) > 100 and not np.isin(split.calibration.values, used).any()
 

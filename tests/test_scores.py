@@ -8,9 +8,9 @@ from support import evaluate, rare_class, sums
 
 import learnsynth
 from learnsynth._utils.statistics import allowed_errors
-from learnsynth.api.sources import open_source
-from learnsynth.training.options import Options
-from learnsynth.training.preparing import prepare
+from learnsynth.data.sources import open_source
+from learnsynth.options import Options
+from learnsynth.training.preparation import Inputs, prepare
 
 QUICK = {"max_gates": 120, "effort": 0.3}
 
@@ -106,8 +106,8 @@ def test_too_few_negatives_promise_nothing(caplog):
 def test_calibration_rows_are_in_no_fit_and_count_one_each():
     number = np.arange(1000)
     data = open_source({"number": number, "label": (number % 10 == 0).astype(int)})
-    prepared = prepare(data, None, Options(positive="1", max_fpr=0.1))
-    split, calibration = prepared.split, prepared.calibration.rows
+    prepared = prepare(Inputs(data), Options(positive="1", max_fpr=0.1))
+    split, calibration = prepared.split, prepared.operating_point.holdout.rows
     used = np.concatenate([rows.values for rows in (split.train, split.valid, split.last_fit)])
     assert len(calibration) == pytest.approx(200, abs=5)
     assert not np.isin(calibration.values, used).any()

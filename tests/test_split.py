@@ -5,10 +5,10 @@ import pytest
 from scipy.signal import lfilter
 
 from learnsynth import InputError
-from learnsynth.api.sources import open_source
 from learnsynth.data.dependence import Dependence
-from learnsynth.training.options import Options
-from learnsynth.training.preparing import prepare
+from learnsynth.data.sources import open_source
+from learnsynth.options import Options
+from learnsynth.training.preparation import Inputs, prepare
 
 ROW = np.arange(1000)
 
@@ -18,7 +18,7 @@ def split_of(number, label, valid=None, who=None, **options):
     columns = {"number": number, "label": label}
     data = open_source(columns if who is None else {"who": who, **columns})
     settings = Options(types={"number": "number"}, **options)
-    return prepare(data, valid and open_source(valid), settings).split
+    return prepare(Inputs(data, valid=valid), settings).split
 
 
 def each_part(split):
@@ -54,7 +54,7 @@ def test_copies_stay_together_and_count_as_one_row(split, copies):
     random = np.random.default_rng(copies)
     inputs, labels = random.integers(0, 1000, (200, 3)), random.integers(0, 2, 200)
     rows = np.repeat(np.arange(200), copies)
-    made = prepare(open_source((inputs[rows], labels[rows])), None, Options(split=split)).split
+    made = prepare(Inputs(open_source((inputs[rows], labels[rows]))), Options(split=split)).split
     seen = [set(map(bytes, each.values)) for each in each_part(made)]
     assert all(seen) and not any(a & b for a, b in itertools.combinations(seen, 2))
     assert made.train.weights == pytest.approx(1)
@@ -108,8 +108,8 @@ def test_the_correlation_length_follows_the_memory_of_the_signal(memory, least, 
 def test_a_recording_is_held_out_in_separated_blocks():
     values = drift(4000, 0.95)
     data = open_source((values, values[:, 0] > 50_000))
-    prepared = prepare(data, None, Options())
-    split, rows = prepared.split, prepared.schema.encode(data)
+    prepared = prepare(Inputs(data), Options())
+    split, rows = prepared.split, prepared.problem.schema.encode(data)
     place = {bytes(row): index for index, row in enumerate(rows)}
     train, valid, estimate = (
         np.array([place[bytes(r)] for r in p.values]) for p in each_part(split)
@@ -117,14 +117,14 @@ def test_a_recording_is_held_out_in_separated_blocks():
     assert split.method == "blocks" and split.estimate.unit_name == "block"
     assert np.abs(np.concatenate([valid, estimate])[:, None] - train).min() > 10
     assert len(split.last_fit) == 4000
-    assert "overestimates" in prepare(data, None, Options(split="random")).split.remarks[0]
+    assert "overestimates" in prepare(Inputs(data), Options(split="random")).split.remarks[0]
 
 
 @pytest.mark.parametrize("split", ["auto", "time"])
 @pytest.mark.parametrize("classes", [2, 3, 12])
 def test_recordings_one_after_another_have_every_class_in_each_part(split, classes):
     labels = np.arange(3000) * classes // 3000
-    made = prepare(open_source((drift(3000, 0.9), labels)), None, Options(split=split)).split
+    made = prepare(Inputs(open_source((drift(3000, 0.9), labels))), Options(split=split)).split
     assert all(set(rows.labels) == set(labels) for rows in each_part(made))
     assert made.remarks
 

@@ -16,8 +16,8 @@ from support import circuit_files, files_in, sums
 
 import learnsynth
 from learnsynth.api import workers
-from learnsynth.api.sources import open_source
 from learnsynth.api.sweeps import grid, jobs_of
+from learnsynth.data.sources import open_source
 from learnsynth.report.sweep import sweep_summary
 
 ARGUMENTS = ["sweep", "sums.csv", "--test", "sums.csv", "--learner", "id3", "--max-ands", "8,40"]

@@ -11,11 +11,11 @@ import pytest
 import learnsynth
 from learnsynth import InputError
 from learnsynth._utils.errors import LIMITS
-from learnsynth.api.sources import read_inputs
 from learnsynth.cli.main import run
 from learnsynth.data.dataset import Reading
 from learnsynth.data.readers import delimited, read
 from learnsynth.data.readers.files import arrow_reader
+from learnsynth.data.sources import read_inputs
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.uniform(0, 100, (80, 3)).round(2)

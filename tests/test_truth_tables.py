@@ -7,13 +7,13 @@ from support import all_rows, evaluate, pla_text
 
 import learnsynth
 from learnsynth import InputError
-from learnsynth.api.sources import read_inputs
 from learnsynth.data.cover import Cover
+from learnsynth.data.sources import read_inputs
 from learnsynth.hardware.minimize.specifications import from_table, greedy_order
 from learnsynth.hardware.synthesis import synthesize
 from learnsynth.hardware.targets import TARGETS
-from learnsynth.training.interpreting import interpreted
-from learnsynth.training.options import Options
+from learnsynth.options import Options
+from learnsynth.training.preparation import interpreted
 
 QUICK = {"learner": "id3", "jobs": 1}
 # With `on` low both outputs are 0. Otherwise `gray` is the Gray code of `n`, but free for 3.

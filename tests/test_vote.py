@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from sklearn.datasets import load_digits
-from support import as_integers, evaluate, sums
+from support import as_integers, evaluate, make_problem, sums
 from test_vote_parts import GOALS, input_bits, numbers
 
 import learnsynth
 from learnsynth._utils.cancel import Stop
 from learnsynth.data.rows import Rows
-from learnsynth.learners.problem import Problem, netlist_of
+from learnsynth.learners.problem import netlist_of
 from learnsynth.learners.vote.search import learn_vote
 
 
@@ -19,7 +19,7 @@ def problem_of(values, labels, encoding, limit, arity=6, **settings):
     rows = Rows(values.reshape(len(values), -1).astype(np.uint8), labels, np.ones(len(labels)))
     held_out = np.arange(len(rows)) >= min(len(rows) * 3 // 4, settings.pop("train", len(rows)))
     goal = replace(GOALS[arity], limit=limit)
-    return Problem(
+    return make_problem(
         encoding, labels.max() + 1, rows[~held_out], rows[held_out], goal=goal, **settings
     )
 

@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 import pytest
 from scipy.special import log_softmax
-from support import all_rows, as_integers, compiled, evaluate, sums
+from support import all_rows, as_integers, compiled, evaluate, make_problem, sums
 
 from learnsynth._utils.bits import pack, unpack
 from learnsynth._utils.cancel import Stop
@@ -14,7 +14,7 @@ from learnsynth.data.augmentation import Canvas, jitter
 from learnsynth.data.encoding import Encoding, Field
 from learnsynth.data.rows import Rows
 from learnsynth.hardware.targets import TARGETS, Goal
-from learnsynth.learners.problem import Problem, netlist_of
+from learnsynth.learners.problem import netlist_of
 from learnsynth.learners.vote import annealing, loss
 from learnsynth.learners.vote import moves as cells
 from learnsynth.learners.vote import work_queue as sampling
@@ -40,7 +40,7 @@ def input_bits(values, width):
 def course_of(values, labels, width, arity):
     rows = Rows(values.astype(np.uint16), labels, np.ones(len(labels)))
     encoding = numbers(values.shape[1], width)
-    return Course(Problem(encoding, labels.max() + 1, rows, rows, goal=GOALS[arity]), rows)
+    return Course(make_problem(encoding, labels.max() + 1, rows, rows, goal=GOALS[arity]), rows)
 
 
 @pytest.mark.parametrize("arity", GOALS)

@@ -1,7 +1,8 @@
-"""Confidence intervals and bounds for a share of rows, where only units of rows are independent."""
+"""Confidence intervals and bounds for a share of rows, and the paired test of two models."""
 
 import math
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
@@ -63,3 +64,26 @@ def allowed_errors(count: int, rate: float) -> int | None:
     probabilities = np.exp(count * math.log1p(-rate) + np.concatenate([[0], np.cumsum(ratios)]))
     unlikely = int((np.cumsum(probabilities) <= 1 - CONFIDENCE).sum())
     return unlikely - 1 if unlikely else None
+
+
+# The standard errors of a clear lead.
+SIGNIFICANT = 2.0
+
+
+class PairedTest(NamedTuple):
+    """By how much one model's mean loss is below another's on the same rows, and the noise in that.
+
+    The standard error is the one that holds if both are equally good, as in McNemar's test.
+    """
+
+    gain: float
+    standard_error: float
+
+    @classmethod
+    def of(cls, losses: np.ndarray, rival_losses: np.ndarray, weights: np.ndarray) -> "PairedTest":
+        """All three have shape (rows,)."""
+        gains, total = weights * (rival_losses - losses), weights.sum()
+        return cls(float(gains.sum() / total), float(np.linalg.norm(gains) / total))
+
+    def is_better(self, standard_errors: float = SIGNIFICANT) -> bool:
+        return self.gain > standard_errors * self.standard_error

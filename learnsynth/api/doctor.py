@@ -9,6 +9,7 @@ import numpy as np
 from learnsynth._utils.errors import ToolError
 from learnsynth.data.encoding import Encoding, Field
 from learnsynth.data.schema import Schema
+from learnsynth.data.tasks import Classification
 from learnsynth.hardware.design import Design, Port
 from learnsynth.hardware.hdl.verilog import to_verilog
 from learnsynth.hardware.synthesis import synthesize
@@ -29,7 +30,7 @@ def examine() -> Iterator[tuple[str, str | None, bool]]:
     """Each tool, its fault with the remedy or None, and whether training needs it."""
     builder = Builder(2)
     netlist = builder.finish([builder.and_(builder.input(0), builder.input(1))])
-    schema = Schema(Encoding((Field("x", "number", 2),), (1,)), ("0", "1"))
+    schema = Schema(Encoding((Field("x", "number", 2),), (1,)), Classification(("0", "1")))
     design = Design("circuit", schema, (Port("y", 1),), (0, 1), netlist)
     rows = np.arange(4, dtype=np.uint8)[:, None]
     merges = Function(on=["10", "11"], off=None, free=[])

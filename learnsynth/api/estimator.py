@@ -24,18 +24,30 @@ from sklearn.utils.validation import (
 )
 
 from learnsynth._utils.errors import InputError, check_limit
+from learnsynth._utils.seeds import stream
 from learnsynth._utils.threads import thread_limit
-from learnsynth.api.drafting import draft
 from learnsynth.api.model import Model
-from learnsynth.api.sources import Source, open_rows
+from learnsynth.api.training import model_of
 from learnsynth.data.cells import look_up
 from learnsynth.data.dataset import Dataset
 from learnsynth.data.readers.arrays import as_labels
+from learnsynth.data.sources import Source, open_rows
 from learnsynth.data.weights import checked_weights
-from learnsynth.training.options import Options, as_number, checked
+from learnsynth.logic.builder import to_gates
+from learnsynth.options import Options, as_number, checked
+from learnsynth.report.figures import learning_figures
+from learnsynth.report.page import summary_card
+from learnsynth.report.summary import learning_rows
+from learnsynth.training import pipeline
+from learnsynth.training.circuits import finish_draft
+from learnsynth.training.preparation import Inputs
 
 if TYPE_CHECKING:
     from amaranth.lib import wiring
+
+
+# Enough for the report and for cocotb, and few enough to pickle.
+_MOST_ROWS_KEPT = 2048
 
 
 def _has_score_port(classifier: "CircuitClassifier") -> bool:
@@ -54,6 +66,8 @@ class CircuitClassifier(ClassifierMixin, BaseEstimator):
     Attributes:
         classes_: The sorted labels. Port `y` is an index into them, unless `ports` has codes.
     """
+
+    _model: Model | None
 
     def __init__(
         self,
@@ -137,16 +151,15 @@ class CircuitClassifier(ClassifierMixin, BaseEstimator):
         # Named classes keep scikit-learn's order, and labels such as "1" and "01" stay apart.
         names = tuple(as_labels(classes).to_pylist())
         rows = replace(rows, labels=as_labels(labels), fixed_classes=names)
-        with thread_limit(options["jobs"]):
-            self._drafted = draft(rows, weights, **options)
-        self._places = look_up(self._drafted.design.schema.classes, names)
+        self._result, self._model = _trained(rows, weights, Options(**options)), None
+        self._places = look_up(self._result.circuit.design.schema.classes, names)
         self.classes_ = classes
         return self
 
     def predict(self, X: Source) -> np.ndarray:
         """The circuit's class for each row, also for one that it rejects."""
         values = self._values(X)
-        return self.classes_[self._places[self._drafted.design.answers(values)]]
+        return self.classes_[self._places[self._result.circuit.design.answers(values)]]
 
     @available_if(_has_score_port)
     def decision_function(self, X: Source) -> np.ndarray:
@@ -155,7 +168,7 @@ class CircuitClassifier(ClassifierMixin, BaseEstimator):
         For more, (rows, classes): `|score| + 1/2` for the circuit's class, and minus that for the
         others, as the circuit gives one margin and not one for each class.
         """
-        values, design = self._values(X), self._drafted.design
+        values, design = self._values(X), self._result.circuit.design
         scores = design.scores(values).astype(np.float64)
         if len(self.classes_) == 2 and design.positive is None:
             return np.where(self._places[design.answers(values)] == 1, 1, -1) * (scores + 0.5)
@@ -168,12 +181,17 @@ class CircuitClassifier(ClassifierMixin, BaseEstimator):
     def rejected(self, X: Source) -> np.ndarray:
         """Whether port `reject` is 1 for each row. A circuit without it rejects none."""
         values = self._values(X)
-        return self._drafted.design.rejected(values)
+        return self._result.circuit.design.rejected(values)
 
     def to_model(self) -> Model:
         """The minimised and counted circuit, with its report and all that leads to hardware."""
         check_is_fitted(self)
-        return self._drafted.model
+        if self._model is None:
+            circuit, options = self._result.circuit, self._result.options
+            with thread_limit(options.jobs):
+                circuit = circuit if circuit.measurement else finish_draft(circuit, options)
+                self._model = model_of(replace(self._result, circuit=circuit))
+        return self._model
 
     def save(self, run: str | os.PathLike[str]) -> None:
         """Write the run folder, which `learnsynth.load` and every command can open."""
@@ -209,7 +227,7 @@ class CircuitClassifier(ClassifierMixin, BaseEstimator):
 
     def _values(self, X: Source) -> np.ndarray:
         check_is_fitted(self)
-        return self._drafted.design.schema.encode(self._rows(X))
+        return self._result.circuit.design.schema.encode(self._rows(X))
 
     def _rows(self, X: Source, *, is_fit: bool = False) -> Dataset:
         """After `fit`, the columns get the names that they had there."""
@@ -219,7 +237,7 @@ class CircuitClassifier(ClassifierMixin, BaseEstimator):
             dtype = object if has_text else "numeric"
             X = check_array(X, dtype=dtype, ensure_all_finite=False, allow_nd=True, estimator=self)
         validate_data(self, X, reset=is_fit, skip_check_array=True)
-        encoding = None if is_fit else self._drafted.design.schema.encoding
+        encoding = None if is_fit else self._result.circuit.design.schema.encoding
         if not is_frame and (has_text or (encoding and encoding.shape is None)):
             X = {f"x{place}": pa.array(cells, from_pandas=True) for place, cells in enumerate(X.T)}
         rows = open_rows(X, ())
@@ -238,8 +256,29 @@ class CircuitClassifier(ClassifierMixin, BaseEstimator):
 
     def _html_repr(self) -> str:
         """scikit-learn's diagram, and once fitted the circuit's figures."""
-        summary = self._drafted.summary() if self.__sklearn_is_fitted__() else ""
-        return super()._html_repr() + summary
+        if not self.__sklearn_is_fitted__():
+            return super()._html_repr()
+        circuit = self._result.circuit
+        if self._model is not None or circuit.measurement is not None:
+            return super()._html_repr() + self.to_model()._repr_html_()
+        size = ("size", f"about {len(to_gates(circuit.design.netlist)):,} gates, before minimising")
+        rows = [*learning_rows(learning_figures(self._result)), size]
+        return super()._html_repr() + summary_card(circuit.design, rows)
+
+
+def _trained(rows: Dataset, weights: np.ndarray | None, options: Options) -> pipeline.Result:
+    """A goal needs real sizes, so with one the tools run now.
+
+    Ctrl-C aborts: within a search over parameters, a circuit cut short would pass for a whole one.
+    """
+    draft = not options.goal.is_bounded and options.min_accuracy is None
+    with thread_limit(options.jobs):
+        inputs = Inputs(rows, sample_weight=weights)
+        result = pipeline.train(inputs, options, draft=draft, interruptible=False)
+    values = result.circuit.values
+    assert values is not None
+    kept = values[stream(options.seed, "kept rows").permutation(len(values))[:_MOST_ROWS_KEPT]]
+    return replace(result, circuit=replace(result.circuit, values=kept))
 
 
 def _has_text(X: Source) -> bool:

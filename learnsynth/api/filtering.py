@@ -1,6 +1,7 @@
 """`learnsynth.train_filter`."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,15 +13,20 @@ from learnsynth._utils.seeds import stream
 from learnsynth._utils.threads import thread_limit
 from learnsynth.api.images import filtered, open_image
 from learnsynth.api.model import Model
-from learnsynth.api.sources import Source, is_path
 from learnsynth.api.training import train
 from learnsynth.data.dataset import Dataset
 from learnsynth.data.images import image_bytes
+from learnsynth.data.sources import Source, is_path
 from learnsynth.data.windows import Window, corrupted_windows, paired_windows
+from learnsynth.hardware.design import Design
 from learnsynth.hardware.file_names import COMPARISON
+from learnsynth.hardware.targets import Goal
+from learnsynth.learners.problem import netlist_of
+from learnsynth.learners.rank.estimators import Gates, median_of_nine
+from learnsynth.logic.builder import Builder
+from learnsynth.options import FilterOptions, Options, as_number, checked
 from learnsynth.report.image_quality import fidelity, side_by_side
-from learnsynth.training.median import median_like
-from learnsynth.training.options import FilterOptions, Options, as_number, checked
+from learnsynth.training.measurement import Measurement, minimize
 
 # The other learners read raw pixels, and their circuits grow with the rows.
 _WINDOWS_FOR_RANK, _WINDOWS_FOR_OTHERS = 600_000, 40_000
@@ -143,7 +149,7 @@ def _pairs(
 
 def _compared(model: Model, window: Window, pairs: list[Pair]) -> tuple[dict[str, Any], bytes]:
     """Figures for each image, and a picture of the first."""
-    median = median_like(model.design, window.side)
+    median = _median_like(model.design, window.side)
     images, panels = [], dict[str, np.ndarray]()
     for name, _, clean, noisy in pairs:
         result = filtered(model.design, window, noisy)
@@ -159,3 +165,14 @@ def _compared(model: Model, window: Window, pairs: list[Pair]) -> tuple[dict[str
         panels = panels or {"Original": clean, "Corrupted": noisy, "Reconstructed": result}
     sheet = side_by_side({caption: window.grey_of(each) for caption, each in panels.items()})
     return {"median_gates": median.size, "images": images}, image_bytes(sheet, COMPARISON)
+
+
+def _median_like(design: Design, side: int) -> Measurement:
+    """The 3 x 3 median as a circuit, with the ports of a filter, and minimised by ABC."""
+    near = range(side // 2 - 1, side // 2 + 2)
+
+    def build(builder: Builder, fields: list[list[int]]) -> list[int]:
+        return median_of_nine(Gates(builder), [fields[side * y + x] for y in near for x in near])
+
+    median = replace(design, netlist=netlist_of(build, design.schema.encoding))
+    return minimize(median, Goal(), None, 1, ["abc"])[0]

@@ -7,19 +7,20 @@ import numpy as np
 from learnsynth._utils.errors import InputError
 from learnsynth._utils.seeds import stream
 from learnsynth.api.model import Model
-from learnsynth.api.sources import Source, is_path
 from learnsynth.data.images import read_image
-from learnsynth.data.windows import Window, window_of
+from learnsynth.data.input_spec import ImageWindow
+from learnsynth.data.sources import Source, is_path
+from learnsynth.data.windows import Window
 from learnsynth.hardware.design import Design
-from learnsynth.training.options import FilterOptions, Options, as_number
+from learnsynth.options import FilterOptions, Options, as_number
 
 
 def apply_filter(model: Model, image: Source) -> np.ndarray:
     """The circuit's answer at each pixel, as 8-bit grey. `image` is a path or 8-bit grey."""
     schema = model.design.schema
-    window = window_of(schema.encoding, len(schema.classes))
-    if window is None:
+    if not isinstance(schema.inputs, ImageWindow):
         raise InputError("this run is not an image filter; `learnsynth filter train` makes one")
+    window = schema.inputs.window
     return window.grey_of(filtered(model.design, window, window.levels_of(open_image(image))))
 
 

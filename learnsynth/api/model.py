@@ -15,8 +15,7 @@ import pyarrow as pa
 from learnsynth._utils.errors import InputError, LearnsynthError
 from learnsynth._utils.progress import log, task
 from learnsynth.api.run_folder import Files, RunFolder, merged
-from learnsynth.api.sources import Source, is_path, log_remarks, open_examples, open_rows
-from learnsynth.data.labels import written_order
+from learnsynth.data.sources import Source, is_path, log_remarks, open_examples, open_rows
 from learnsynth.hardware.design import Design
 from learnsynth.hardware.file_names import MODEL, PAGE, REPORT, VERILOG, cells_name, mapped_name
 from learnsynth.hardware.model_json import from_json
@@ -58,11 +57,8 @@ class Model:
         Here and in the other methods, `reading` is `header`, `delimiter` and `encoding`.
         """
         values = self._values(rows, **reading)
-        answers = self.design.answers(values)
-        if not self.classes:
-            schema = self.design.schema
-            return answers[:, written_order(schema.output_names, schema.encoding.columns)]
-        labels = np.array(self.classes).take(answers)
+        schema = self.design.schema
+        labels = schema.task.predictions(self.design.answers(values), schema.encoding.columns)
         if reject and self.design.has_reject:
             return np.where(self.design.rejected(values), "?", labels)
         return labels

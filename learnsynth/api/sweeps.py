@@ -20,18 +20,16 @@ from learnsynth._utils.progress import log, task, warning_once
 from learnsynth._utils.threads import thread_limit
 from learnsynth.api.model import load, report_bytes
 from learnsynth.api.run_folder import DATA_DIGEST, RunFolder, files_digest
-from learnsynth.api.sources import Source, is_path, read_inputs
 from learnsynth.api.swept import GOAL_OPTIONS, SWEPT_OPTIONS
 from learnsynth.api.workers import Job, Result, on_cluster, on_cores, versions
 from learnsynth.data.dataset import Dataset, listing
-from learnsynth.data.schema import understanding
+from learnsynth.data.sources import Source, is_path, read_inputs
 from learnsynth.data.weights import checked_weights
 from learnsynth.hardware.design import check_name
 from learnsynth.hardware.file_names import MODEL, REPORT, SWEEP, SWEEP_FILES, TRAINING_FILES
+from learnsynth.options import Options, checked, flag_of, plain
 from learnsynth.report.sweep import entry_of, entry_text, sweep_pictures, sweep_summary
-from learnsynth.training.interpreting import interpreted
-from learnsynth.training.options import Options, checked, flag_of, plain
-from learnsynth.training.preparing import prepare
+from learnsynth.training.preparation import Inputs, prepare
 
 _MOST_RUNS = 10_000
 _USUAL_BUDGETS = {"gates": (30, 100, 300, 1000, 3000), "luts": (10, 30, 100, 300, 1000)}
@@ -172,13 +170,8 @@ def _checked_inputs(
     rows: Any, valid: Dataset | None, test: Dataset | None, weights: Any, options: Options
 ) -> dict[str, Any]:
     """The arguments of `train`. A fault in them is refused here, once, and not by every run."""
-    rows = interpreted(rows, options, valid, weights)
-    if isinstance(rows, Dataset):
-        prepared = prepare(rows, valid, options, weights)
-        log.info("%s", understanding(rows, prepared.schema, prepared.left_out))
-        if test is not None:
-            prepared.schema.encode_labelled(test)
-        weights = None if weights is None else checked_weights(weights, rows)
+    prepare(Inputs(rows, None, valid, test, weights), options)
+    weights = None if weights is None else checked_weights(weights, rows)
     return {"data": rows, "valid": valid, "test": test, "sample_weight": weights}
 
 

@@ -1,27 +1,18 @@
 """`learnsynth.train`."""
 
-import time
-from functools import partial
 from typing import Any
 
-import numpy as np
-
-from learnsynth._utils.cancel import Stop
 from learnsynth._utils.progress import log
 from learnsynth._utils.threads import thread_limit
-from learnsynth.api.assembling import model_of
-from learnsynth.api.model import Model
-from learnsynth.api.sources import Source, read_inputs
-from learnsynth.data.cover import Cover
-from learnsynth.data.dataset import Dataset
-from learnsynth.data.schema import Schema, understanding
-from learnsynth.hardware.design import check_name
+from learnsynth.api.model import Model, report_bytes
+from learnsynth.data.sources import Source
+from learnsynth.hardware.file_names import AIGER, MODEL, REPORT, VERILOG
+from learnsynth.hardware.model_json import to_json
 from learnsynth.hardware.targets import find_board
-from learnsynth.training.interpreting import interpreted
-from learnsynth.training.options import Options, checked
-from learnsynth.training.preparing import encode_rows
-from learnsynth.training.sample import learn_sample
-from learnsynth.training.specification import implement, schema_of, understanding_of
+from learnsynth.options import Options, checked
+from learnsynth.report.figures import training_report
+from learnsynth.training import pipeline
+from learnsynth.training.preparation import Inputs
 
 
 def train(
@@ -41,43 +32,25 @@ def train(
     those of the command line, with `_` for `-`.
     """
     settings = Options(**checked(options))
-    check_name(settings.name)
     with thread_limit(settings.jobs):
-        return _train(data, labels, valid, test, sample_weight, settings)
+        result = pipeline.train(Inputs(data, labels, valid, test, sample_weight), settings)
+        _warn_if_over_board(result.circuit.measured.size, settings)
+        return model_of(result)
 
 
-def _train(
-    data: Source, labels: Any, valid: Source, test: Source, sample_weight: Any, settings: Options
-) -> Model:
-    started = time.monotonic()
-    rows, valid, test = read_inputs(data, labels, valid, test, settings)
-    rows = interpreted(rows, settings, valid, sample_weight)
-
-    if isinstance(rows, Cover):
-        log.info("%s", understanding_of(rows))
-        test_rows = _test_rows(schema_of(rows), test)
-        left_out, learn = {}, partial(implement, rows)
-    else:
-        encoded = encode_rows(rows, valid, settings, sample_weight)
-        log.info("%s", understanding(rows, encoded.schema, encoded.left_out))
-        test_rows = _test_rows(encoded.schema, test)
-        del rows, valid, test  # As text, they take more memory than all that follows.
-        prepared = encoded.prepared(settings, exact=settings.min_accuracy == 1)
-        del encoded
-        left_out, learn = prepared.left_out, partial(learn_sample, prepared)
-
-    stop = Stop(settings.time_limit)
-    with stop.on_interrupt():
-        outcome = learn(settings, stop)
-        model = model_of(outcome, settings, test_rows)
-    model.attach({"left_out": left_out, "seconds": round(time.monotonic() - started, 2)}, {})
-    _warn_if_over_board(outcome.frozen.emitted.size, settings)
+def model_of(result: pipeline.Result) -> Model:
+    measured = result.circuit.measured
+    files = {
+        MODEL: to_json(measured.design).encode(),
+        VERILOG: measured.verilog,
+        AIGER: measured.aiger,
+        REPORT: report_bytes(training_report(result)),
+    }
+    model = Model(measured.design, files)
+    for target, synthesis in measured.syntheses.items():
+        model.record_synthesis(target, synthesis)
+    model.sample_rows = result.circuit.values if result.test is None else result.test.values
     return model
-
-
-def _test_rows(schema: Schema, test: Dataset | None) -> tuple[np.ndarray, np.ndarray] | None:
-    """Encoded before training, so that a fault in them does not come after minutes of it."""
-    return None if test is None else schema.encode_labelled(test)
 
 
 def _warn_if_over_board(luts: int, settings: Options) -> None:

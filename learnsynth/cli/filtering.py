@@ -10,7 +10,7 @@ from learnsynth.api.run_folder import write_file
 from learnsynth.cli.options import PATH, circuit_options, run_argument, run_option
 from learnsynth.cli.training import print_report, train_into
 from learnsynth.hardware.file_names import COMPARISON
-from learnsynth.training.options import FILTER_LEARNER_NAMES, FilterOptions
+from learnsynth.options import FILTER_LEARNER_NAMES, FilterOptions
 
 levels_option = click.option(
     "--levels", default=FilterOptions.levels, show_default=True, help="Grey levels: 2, 4, ... 256."

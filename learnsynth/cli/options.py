@@ -10,7 +10,7 @@ import click
 
 from learnsynth.hardware import export_options as choices
 from learnsynth.hardware.targets import BOARDS, TARGETS
-from learnsynth.training.options import CODES, LEARNER_NAMES, OUTPUT_WEIGHTS, SPLITS, Options
+from learnsynth.options import CODES, LEARNER_NAMES, OUTPUT_WEIGHTS, SPLITS, Options
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 

@@ -1,6 +1,5 @@
 """Rows that might as well have been in the data: warped images and jittered table rows."""
 
-from dataclasses import dataclass
 from itertools import permutations
 from math import prod
 
@@ -8,48 +7,24 @@ import numpy as np
 
 from learnsynth._utils.jit import kernel
 from learnsynth.data.encoding import Encoding
+from learnsynth.data.input_spec import Image
 
-_SMALLEST_SIDE, _MOST_CHANNELS = 8, 4
 # At strength 1, the standard deviation of each term of a warp, in half sides of the image.
 _SHIFT, _STRETCH, _SHEAR, _BEND = 0.07, 0.08, 0.12, 0.1
 _STEP, _NEIGHBOUR_SHARE, _STRANGER_SHARE = 0.45, 0.15, 0.02
 
 
-@dataclass(frozen=True)
-class Canvas:
-    """Pixel (row, column) of a channel is field `row * strides[0] + column * strides[1] + ...`."""
+def warps(image: Image, count: int, strength: float, generator: np.random.Generator) -> np.ndarray:
+    """Random shifts, turns, shears and bends: (count, fields), the field that each is taken from.
 
-    sides: tuple[int, int, int]  # Height, width and channels.
-    strides: tuple[int, int, int]
-
-    @classmethod
-    def of(cls, encoding: Encoding) -> "Canvas | None":
-        """None unless the rows are images whose pixels share one scale."""
-        shape = encoding.image_shape
-        scales = {(f.kind, f.width, f.offset, f.fraction_bits, f.signed) for f in encoding.fields}
-        if shape is None or len(shape) > 3 or len(scales) > 1:
-            return None
-        if len(shape) == 3 and shape[0] <= _MOST_CHANNELS < shape[2]:
-            channels, height, width = shape
-            strides = width, 1, height * width
-        else:
-            height, width, channels = (*shape, 1)[:3]
-            strides = width * channels, channels, 1
-        if min(height, width) < _SMALLEST_SIDE:
-            return None
-        return cls((height, width, channels), strides)
-
-    def warps(self, count: int, strength: float, generator: np.random.Generator) -> np.ndarray:
-        """Random shifts, turns, shears and bends, as the field that each field is taken from.
-
-        Pixels are moved and never blended, as blurred images would teach the wrong thresholds.
-        """
-        # The displacement of a row and of a column, as polynomials in (1, v, u, vv, vu, uu).
-        spread = [[_SHIFT, *linear, *[_BEND] * 3] for linear in permutations([_STRETCH, _SHEAR])]
-        terms = generator.standard_normal((count, 2, 6)) * np.array(spread) * strength
-        sources = np.zeros((count, prod(self.sides)), np.int64)
-        _fill_sources(terms, self.sides, self.strides, sources)
-        return sources
+    Pixels are moved and never blended, as blurred images would teach the wrong thresholds.
+    """
+    # The displacement of a row and of a column, as polynomials in (1, v, u, vv, vu, uu).
+    spread = [[_SHIFT, *linear, *[_BEND] * 3] for linear in permutations([_STRETCH, _SHEAR])]
+    terms = generator.standard_normal((count, 2, 6)) * np.array(spread) * strength
+    sources = np.zeros((count, prod(image.sides)), np.int64)
+    _fill_sources(terms, image.sides, image.strides, sources)
+    return sources
 
 
 @kernel

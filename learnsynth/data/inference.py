@@ -27,6 +27,7 @@ from learnsynth.data.labels import find_classes
 from learnsynth.data.numerals import Numbers, Spelling, numbers, quantities, try_plain, words
 from learnsynth.data.ports import Ports
 from learnsynth.data.schema import Schema, no_labels
+from learnsynth.data.tasks import task_named
 
 COLUMN_TYPES = ("number", "category", "bits")
 
@@ -243,7 +244,7 @@ def fit_schema(
                 _listed(fixed, inputs, chosen) if fixed else fit_table(inputs, chosen)
             )
         encoding = replace(encoding, layout=fields, label=label, columns=tuple(data.columns))
-    return Schema(encoding, classes, data.output_names, data.dialect), left_out
+    return Schema(encoding, task_named(classes, data.output_names), data.dialect), left_out
 
 
 def _array_encoding(data: Dataset, ports: Ports) -> Encoding:

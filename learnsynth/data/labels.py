@@ -165,11 +165,6 @@ def class_named(label: str, classes: tuple[str, ...], option: str) -> int:
     return index
 
 
-def are_right(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """For each row. Of many outputs, those that are -1 in `labels` do not count."""
-    return answers == labels if labels.ndim == 1 else ((answers == labels) | (labels < 0)).all(1)
-
-
 def _label_texts(data: Dataset) -> tuple[list[str], np.ndarray]:
     assert isinstance(data.labels, pa.ChunkedArray)
     texts, rows = distinct(data.labels)
@@ -280,14 +275,3 @@ def one_hot_classes(data: Dataset) -> Dataset:
         fixed_classes=classes,
         remarks=(*data.remarks, "the labels are one-hot, so a class is its column's number"),
     )
-
-
-def labelled(data: Dataset, classes: Sequence[str], output_names: Sequence[str]) -> Dataset:
-    """With labels in the form of a model that has these classes, or else these outputs."""
-    if classes:
-        return one_hot_classes(data) if is_one_hot(data) else data
-    if data.labels is not None or data.array is not None:
-        return data
-    if absent := [name for name in output_names if name not in data.columns]:
-        raise InputError(f"{data.source}: the label column {listing(absent)} is missing")
-    return with_output_columns(data, output_names)

@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from learnsynth._utils.errors import InputError
-from learnsynth._utils.progress import log
 from learnsynth.data import cells
-from learnsynth.data import labels as outputs
 from learnsynth.data.dataset import INDEX, Dataset, Dialect, Reading, listing, refuse_other_units
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field
-from learnsynth.data.labels import class_indices
+from learnsynth.data.input_spec import InputSpec, input_spec_of
+from learnsynth.data.labels import label_columns
+from learnsynth.data.tasks import Task
 
 _FEWEST_ROWS_OF_AN_INDEX = 3
 
@@ -25,16 +25,19 @@ Columns = dict[str, pa.ChunkedArray]
 
 @dataclass(frozen=True)
 class Schema:
-    """What a model takes and gives. `classes` is empty if it has many outputs instead."""
+    """What a model takes and gives, and how its training file was read."""
 
     encoding: Encoding
-    classes: tuple[str, ...]
-    output_names: tuple[str, ...] = ()
+    task: Task
     dialect: Dialect = field(default_factory=Dialect)
 
     @property
-    def answer_width(self) -> int:
-        return (len(self.classes) - 1).bit_length() if self.classes else len(self.output_names)
+    def classes(self) -> tuple[str, ...]:
+        return self.task.classes
+
+    @cached_property
+    def inputs(self) -> InputSpec:
+        return input_spec_of(self.encoding, len(self.classes))
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -62,33 +65,20 @@ class Schema:
         return self.encoding.encode(data)
 
     def encode_labelled(self, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
-        """Fields, and class indices or output bits. -1 is an unknown class, or no given output."""
+        """Unsigned integers (rows, fields), and the targets of the task."""
         data = self.aligned(data)
         if self.encoding.truth_table:
             from learnsynth.data.truth_tables import labelled_rows
 
-            data = labelled_rows(data, self.encoding, self.output_names)
+            data = labelled_rows(data, self.encoding, self.task.output_names)
         else:
-            data = outputs.labelled(data, self.classes, self.output_names)
+            data = self.task.with_labels(data)
         if data.labels is None:
             raise InputError(f"{data.source}: {no_labels(self.encoding.label)}")
         if not len(data):
             raise InputError(f"{data.source}: no row has a label")
-        given = data.labels.shape[1] if isinstance(data.labels, np.ndarray) else 1
-        expected = 1 if self.classes else len(self.output_names)
-        if given != expected:
-            raise InputError(f"{data.source}: {given} outputs, where the model has {expected}")
-        if isinstance(data.labels, np.ndarray):
-            return self.encoding.encode(data), data.labels
-        labels = class_indices(data, self.classes)
-        unknown = np.flatnonzero(labels < 0)
-        if len(unknown):
-            first = int(unknown[0])
-            cause = f"{data.locate(first)}: {data.labels[first].as_py()!r} is not a known class"
-            if len(unknown) == len(labels):
-                raise InputError(f"{cause}, nor is any label; they are {listing(self.classes)}")
-            log.warning("%s; %d such rows count as errors", cause, len(unknown))
-        return self.encoding.encode(data), labels
+        targets = self.task.targets(data)
+        return self.encoding.encode(data), targets
 
     def aligned(self, data: Dataset) -> Dataset:
         """A table under the model's column names, with its label taken out."""
@@ -118,7 +108,7 @@ class Schema:
         """The columns are the training table's, or those but its labels, or only the inputs."""
         inputs = self.encoding.input_names
         full = list(self.encoding.columns or (*inputs, label))
-        labels = {label, *outputs.label_columns(self.output_names, full)}
+        labels = {label, *label_columns(self.task.output_names, full)}
         unlabelled = [name for name in full if name not in labels]
         layouts = {len(names): names for names in (inputs, unlabelled, full)}
         given = dict(data.columns)
@@ -196,11 +186,6 @@ _TITLES = {"number": "numbers", "category": "categories", "bits": "bits", "missi
 def understanding(data: Dataset, schema: Schema, left_out: dict[str, str]) -> str:
     encoding = schema.encoding
     label = "" if encoding.label is None else f", label {encoding.label!r}"
-    answers = (
-        f"{len(schema.classes)} classes: {listing(schema.classes)}"
-        if schema.classes
-        else f"{len(schema.output_names)} outputs"
-    )
     groups: dict[str, list[str]] = {}
     lines = list(data.remarks)
     if encoding.shape is not None:
@@ -216,7 +201,9 @@ def understanding(data: Dataset, schema: Schema, left_out: dict[str, str]) -> st
         f"{title} ({len(names):,}): {listing(names, _MOST_NAMES_SHOWN)}"
         for title, names in groups.items()
     ]
-    return "\n  ".join([f"{data.source}: {len(data):,} rows{label}, {answers}", *lines])
+    return "\n  ".join(
+        [f"{data.source}: {len(data):,} rows{label}, {schema.task.description}", *lines]
+    )
 
 
 def _title(each: Field) -> str:

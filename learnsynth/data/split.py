@@ -7,7 +7,6 @@ import numpy as np
 from learnsynth._utils.errors import InputError
 from learnsynth._utils.seeds import stream
 from learnsynth.data.dependence import Dependence
-from learnsynth.data.encoding import Encoding
 from learnsynth.data.rows import Rows
 
 # GAP is the rows between a held-out block and its neighbours. Only the refit takes them.
@@ -60,6 +59,10 @@ class Split:
     method: str = "none"
     remarks: tuple[str, ...] = ()
 
+    @classmethod
+    def whole(cls, rows: Rows) -> "Split":
+        return cls(rows.values, rows, rows)
+
     @property
     def all_fitted(self) -> Rows:
         return self.last_fit or self.train
@@ -71,24 +74,24 @@ class Split:
 
 def split_rows(
     rows: Rows,
-    encoding: Encoding,
+    classes: np.ndarray,
+    input_bits: int,
     seed: int,
     *,
     method: str = "auto",
-    has_classes: bool = True,
     groups: np.ndarray | None = None,
     valid: Rows | None = None,
     calibrating: bool = False,
 ) -> Split:
     """`rows` are in the order of the file, and `method` is the option `split`.
 
+    `classes` are the task's strata, which every part should have.
     `groups` numbers each row's group in order of appearance. `valid` is the user's own validation
     rows. With `calibrating`, the estimate's rows will set a threshold, so they are never fitted.
     """
-    classes = rows.labels if has_classes else np.zeros(len(rows), np.int64)
     dependence = Dependence.of(rows.values, classes)
     draws = int(dependence.draws.max()) + 1
-    is_complete = _is_truth_table(rows, dependence.inputs, encoding)
+    is_complete = _is_truth_table(rows, dependence.inputs, input_bits)
     used = _method(method, dependence, groups, is_complete or draws < _FEWEST_ROWS_TO_SPLIT)
     if used == "random":
         units = replace(dependence, correlation_length=0)
@@ -200,9 +203,9 @@ def _is_new(ordered: np.ndarray) -> np.ndarray:
     return np.concatenate([[True], ordered[1:] != ordered[:-1]])[: len(ordered)]
 
 
-def _is_truth_table(rows: Rows, inputs: np.ndarray, encoding: Encoding) -> bool:
+def _is_truth_table(rows: Rows, inputs: np.ndarray, input_bits: int) -> bool:
     """Every value of `x` is there, with one label: nothing is left to generalise to."""
-    count = 1 << encoding.width
+    count = 1 << input_bits
     return (
         int(inputs.max()) + 1 == count
         and len(_merged(rows, inputs, np.ones(len(rows), bool))[0]) == count

@@ -12,6 +12,7 @@ from learnsynth._utils.errors import InputError
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import IDENTIFIER
 from learnsynth.data.schema import Schema
+from learnsynth.data.tasks.task import to_integers
 from learnsynth.logic.formats import write_aiger
 from learnsynth.logic.netlist import Netlist
 from learnsynth.logic.truth_table import compose
@@ -90,13 +91,6 @@ class Design:
 
         return Answerer(self.netlist, self.schema.encoding)
 
-    @cached_property
-    def _sorted_codes(self) -> tuple[np.ndarray, np.ndarray] | None:
-        """The class codes in order, and their classes. None where each code is its class."""
-        if self.class_codes == tuple(range(len(self.class_codes))):
-            return None
-        return np.sort(self.class_codes), np.argsort(self.class_codes)
-
     def aiger(self) -> bytes:
         return write_aiger(self.netlist, [(port.name, port.width) for port in self.ports])
 
@@ -107,15 +101,9 @@ class Design:
         return slice(start, start + self.ports[index].width)
 
     def answers(self, values: np.ndarray) -> np.ndarray:
-        """Class indices (rows,), or for many outputs 0/1 bytes (rows, outputs)."""
+        """The answers of the schema's task, for rows of fields."""
         bits = self.output_bits(values)[self.port_bits("y")]
-        if not self.schema.classes:
-            return bits.T
-        last = len(self.class_codes) - 1
-        if self._sorted_codes is None:
-            return np.minimum(_integers(bits), last)
-        codes, classes = self._sorted_codes
-        return classes[np.minimum(np.searchsorted(codes, _integers(bits)), last)]
+        return self.schema.task.decode(bits, self.class_codes)
 
     def scores(self, values: np.ndarray) -> np.ndarray:
         """The value of port `score` for each row."""
@@ -132,14 +120,7 @@ class Design:
     def port_values(self, name: str, values: np.ndarray) -> np.ndarray:
         (port,) = (port for port in self.ports if port.name == name)
         bits = self.output_bits(values)[self.port_bits(name)]
-        return _integers(bits) - port.signed * (bits[-1].astype(np.int64) << port.width)
-
-
-def _integers(bits: np.ndarray) -> np.ndarray:
-    integers = bits[0].astype(np.int64)
-    for place in range(1, len(bits)):
-        integers |= np.left_shift(bits[place], place, dtype=np.int64)
-    return integers
+        return to_integers(bits) - port.signed * (bits[-1].astype(np.int64) << port.width)
 
 
 def packed_inputs(netlist: Netlist, encoding: Encoding, values: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field, check_layout
 from learnsynth.data.ports import check_codes
 from learnsynth.data.schema import Schema
+from learnsynth.data.tasks import task_named
 from learnsynth.hardware.design import Design, Port, check_name
 from learnsynth.logic.netlist import Netlist, Node, Stage
 
@@ -58,7 +59,7 @@ def to_json(design: Design) -> str:
         "classes": schema.classes,
         "class_codes": design.class_codes,
         **({} if design.positive is None else {"positive": design.positive}),
-        "output_names": schema.output_names,
+        "output_names": schema.task.output_names,
         "label": schema.encoding.label,
         "columns": schema.encoding.columns,
         "shape": schema.encoding.shape,
@@ -127,7 +128,11 @@ def _design(document: dict[str, Any]) -> Design:
     ]
     return Design(
         check_name(document["name"]),
-        Schema(encoding, tuple(document["classes"]), tuple(document["output_names"]), dialect),
+        Schema(
+            encoding,
+            task_named(tuple(document["classes"]), tuple(document["output_names"])),
+            dialect,
+        ),
         tuple(Port(**port) for port in document["ports"]),
         tuple(document["class_codes"]),
         Netlist.from_nodes(document["inputs"], nodes, document["outputs"]),
@@ -162,14 +167,14 @@ def _checked(design: Design) -> Design:
     check_codes(design.class_codes, design.ports[0].width)
     if design.positive is not None and design.positive not in range(len(schema.classes)):
         raise ValueError("the positive class is not among the classes")
-    if design.ports[0].width < max(1, schema.answer_width):
+    if design.ports[0].width < max(1, schema.task.width):
         raise ValueError("port y is too narrow")
     return design
 
 
 def _check_names(schema: Schema) -> None:
     encoding = schema.encoding
-    names = (*schema.classes, *schema.output_names, *encoding.columns, encoding.label or "")
+    names = (*schema.classes, *schema.task.output_names, *encoding.columns, encoding.label or "")
     if not all(isinstance(name, str) for name in names):
         raise ValueError("a name is not text")
     sides = encoding.shape or (len(encoding.input_names),)

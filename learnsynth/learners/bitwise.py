@@ -13,6 +13,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from learnsynth.data.rows import Rows, in_batches
+from learnsynth.data.tasks import Classification
 from learnsynth.learners.features import PackedRows
 from learnsynth.learners.output_codes import OutputCode
 from learnsynth.learners.pareto import allocations, front, model_front
@@ -81,7 +82,7 @@ class Stock:
         errors = [min(model.valid_errors for model in models) for models in self.choices]
         shorter = self.code.shorter(np.argsort(errors, kind="stable"))
         # Where codewords differ in one bit, a wrong bit gives another codeword and raises no doubt.
-        return [*shorter[self.problem.rejects :], everything]
+        return [*shorter[self.problem.options.reject_rate is not None :], everything]
 
     def path(self, bits: tuple[int, ...], depth: int | None) -> "Path":
         choices = [self.choices[bit] for bit in bits]
@@ -232,11 +233,11 @@ class Bitwise:
 
 def learn_bitwise(learner: BitLearner[Any], problem: Problem) -> Iterator[Bitwise]:
     """The bits take turns, a step each, so that all are equally far on when time runs out."""
-    if problem.patterns is None:
-        code = OutputCode.named(problem.code, problem.classes)
+    if isinstance(problem.schema.task, Classification):
+        code = OutputCode.named(problem.options.code, problem.classes)
         targets = code.words
     else:
-        code, targets = None, problem.patterns
+        code, targets = None, problem.targets
     searches = {
         index: learner.learn(BitProblem(problem.bank, problem.packed, column), problem)
         for index, column in enumerate(targets.T)

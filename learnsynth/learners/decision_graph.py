@@ -5,11 +5,13 @@ is also closed at its roundest place, which suits functions of binary numbers.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from learnsynth._utils.bits import unpack
 from learnsynth._utils.jit import kernel
+from learnsynth.learners.bitwise import learn_bitwise
 from learnsynth.learners.composites import FeatureGraph
 from learnsynth.learners.pareto import prunings
 from learnsynth.learners.problem import Problem
@@ -131,3 +133,6 @@ def _tree_of(keys: np.ndarray, levels: int) -> np.ndarray:
             size += 2
         node += 1
     return tree[:size]
+
+
+learn_graph = partial(learn_bitwise, GraphLearner())

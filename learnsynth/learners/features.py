@@ -11,8 +11,8 @@ import numpy as np
 
 from learnsynth._utils.bits import pack_ranges
 from learnsynth._utils.jit import allocating_routine, kernel, routine
-from learnsynth.data.augmentation import Canvas
 from learnsynth.data.encoding import Encoding
+from learnsynth.data.input_spec import input_spec_of
 from learnsynth.data.rows import Rows, row_hashes
 from learnsynth.logic.arithmetic import at_least, equals
 from learnsynth.logic.builder import Builder
@@ -56,7 +56,7 @@ def ranges_of(encoding: Encoding, values: np.ndarray) -> list[Range]:
     Categories have no order, so theirs is the whole field.
     """
     least, most = values.min(axis=0), values.max(axis=0)
-    if Canvas.of(encoding):
+    if input_spec_of(encoding, 0).is_warpable:
         least[:], most[:] = least.min(), most.max()
     flags = {each.name: at for at, each in enumerate(encoding.fields) if each.kind == "missing"}
     for index, each in enumerate(encoding.fields):

@@ -6,11 +6,13 @@ paper's Figure 3, g is a node and p is its child next to the leaves.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import numpy as np
 
 from learnsynth._utils.bits import BIT
+from learnsynth.learners.bitwise import learn_bitwise
 from learnsynth.learners.composites import FeatureGraph, FeatureSet
 from learnsynth.learners.pareto import prunings
 from learnsynth.learners.problem import Problem
@@ -129,3 +131,9 @@ def _canonical(
     operands = np.where(swap, (fringe.p, fringe.g), (fringe.g, fringe.p)).T
     found = tables != 0
     return np.where(swap, swapped, tables)[found], operands[found]
+
+
+learn_id3 = partial(learn_bitwise, FringeLearner(None))
+learn_fringe = partial(learn_bitwise, FringeLearner(fringe_patterns))
+learn_dcfringe = partial(learn_bitwise, FringeLearner(dcfringe_patterns))
+learn_fulfringe = partial(learn_bitwise, FringeLearner(fulfringe_patterns))

@@ -8,6 +8,7 @@ The names are those of the paper's Figure 1.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ import numpy as np
 from learnsynth._utils.bits import BIT, entropy
 from learnsynth._utils.cancel import Stop
 from learnsynth._utils.jit import kernel, popcount, routine
+from learnsynth.learners.bitwise import learn_bitwise
 from learnsynth.learners.composites import FeatureGraph, FeatureSet
 from learnsynth.learners.pareto import prunings
 from learnsynth.learners.problem import Problem
@@ -408,7 +410,11 @@ def _coarse_to_fine(nlist: NodeList, problem: Problem) -> Iterator[int]:
     least_gain = nlist.sort_by_information(1).left / BIT * _FIRST_GAIN_SHARE
     while True:
         yield from muesli(
-            nlist, problem.max_act, problem.max_sup, max(_LAST_GAIN, least_gain), problem.stop
+            nlist,
+            problem.options.max_act,
+            problem.options.max_sup,
+            max(_LAST_GAIN, least_gain),
+            problem.stop,
         )
         if least_gain <= _LAST_GAIN:
             return
@@ -423,3 +429,6 @@ def _read_out(nlist: NodeList, act: int, prices: np.ndarray) -> Tree:
     values, nothing = nodes.take(columns), nodes.take([])
     grown = bit.grow(values, nothing, np.zeros(len(columns), np.int64))
     return bit.prune(grown, values, nothing, nodes.graph, nodes.features[columns], prices)
+
+
+learn_muesli = partial(learn_bitwise, MuesliLearner())

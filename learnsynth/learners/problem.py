@@ -1,7 +1,7 @@
 """What every learner takes, and what it gives."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol, runtime_checkable
@@ -10,49 +10,53 @@ import numpy as np
 
 from learnsynth._utils.cancel import Stop
 from learnsynth.data.encoding import Encoding
-from learnsynth.data.labels import are_right
 from learnsynth.data.rows import Rows
+from learnsynth.data.schema import Schema
 from learnsynth.hardware.targets import Goal
 from learnsynth.learners.features import FeatureBank, PackedRows
 from learnsynth.logic.arithmetic import constant
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import Netlist
-
-# The standard errors of a clear lead.
-SIGNIFICANT = 2.0
+from learnsynth.options import Options
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Labels index the classes, or with many outputs the rows of `patterns`.
+    """The label of a row is an index into `targets`, the distinct targets of the schema's task.
 
-    `patterns` is int8 (patterns, outputs), with -1 where an output is not given. If `valid` is
-    `train`, nothing could be held out. `exact` asks for a circuit that fits every row. `augment` is
-    None to let the validation rows decide. `score` asks for a margin after `y`; `positive` is the
-    class that it speaks for. `rejects` says that a limit on the doubt will be set. With `is_race`,
-    the smaller circuit wins a statistical tie.
+    With `exact`, no row is held out, `valid` is `train`, and the circuit is to fit every row.
+    `positive` is the class that a score speaks for.
     """
 
-    encoding: Encoding
-    classes: int
+    schema: Schema
     train: Rows
     valid: Rows
-    patterns: np.ndarray | None = None
-    exact: bool = False
+    targets: np.ndarray
+    options: Options = field(default_factory=Options)
     goal: Goal = field(default_factory=Goal)
-    augment: bool | None = None
-    score: bool = False
+    exact: bool = False
     positive: int | None = None
-    rejects: bool = False
-    is_race: bool = False
-    code: str = "hadamard"
-    output_weights: str = "closed-form"
-    max_act: int = 12
-    max_sup: int = 3
-    effort: float = 1.0
-    seed: int = 0
-    jobs: int = 1
     stop: Stop = field(default_factory=Stop)
+
+    @property
+    def encoding(self) -> Encoding:
+        return self.schema.encoding
+
+    @property
+    def classes(self) -> int:
+        return len(self.schema.classes)
+
+    @property
+    def effort(self) -> float:
+        return self.options.effort
+
+    @property
+    def seed(self) -> int:
+        return self.options.seed
+
+    @property
+    def jobs(self) -> int:
+        return self.options.jobs
 
     @cached_property
     def bank(self) -> FeatureBank:
@@ -65,36 +69,25 @@ class Problem:
     @property
     def learned_bits(self) -> int:
         """About how many models a learner of one bit must make."""
-        return max(1, self.classes - 1 if self.patterns is None else self.patterns.shape[1])
+        return max(self.classes - 1, self.schema.task.width)
 
-    def right(self, answers: np.ndarray, rows: Rows) -> np.ndarray:
-        """Whether each row is wholly right."""
-        labels = rows.labels if self.patterns is None else self.patterns[rows.labels]
-        return are_right(answers, labels)
+    def losses(self, answers: np.ndarray, rows: Rows) -> np.ndarray:
+        """The task's loss for each of these rows."""
+        return self.schema.task.losses(answers, self.targets[rows.labels])
+
+    def baseline(self, rows: Rows) -> np.ndarray:
+        """The constant answer that suits these rows best."""
+        return self.schema.task.baseline(self.targets[rows.labels], rows.weights)
 
     def accuracy(self, answers: np.ndarray, rows: Rows) -> float:
-        """The weighted share of rows that are wholly right."""
-        return float(np.average(self.right(answers, rows), weights=rows.weights))
+        """The weighted share of rows that have no loss."""
+        return float(np.average(self.losses(answers, rows) == 0, weights=rows.weights))
 
     def accuracy_of(self, candidate: "Candidate", rows: Rows) -> float:
         return self.accuracy(candidate.predict(rows.values), rows)
 
-    def right_on_valid(self, candidate: "Candidate") -> np.ndarray:
-        return self.right(candidate.predict(self.valid.values), self.valid)
-
-    def noise(self, first: np.ndarray, second: np.ndarray) -> float:
-        """The standard error of the difference in accuracy between two of `right_on_valid`."""
-        weights = self.valid.weights
-        return float(np.linalg.norm(weights[first != second]) / weights.sum())
-
-    def leads(self, first: np.ndarray, second: np.ndarray, standard_errors: float) -> bool:
-        lead = np.average(first.astype(int) - second, weights=self.valid.weights)
-        return bool(lead > standard_errors * self.noise(first, second))
-
-    def majority_answers(self, rows: Rows) -> np.ndarray:
-        """For every row, the answer that weighs most among these rows."""
-        labels = np.full(len(rows), np.bincount(rows.labels, rows.weights).argmax())
-        return labels if self.patterns is None else self.patterns[labels] > 0
+    def validation_losses(self, candidate: "Candidate") -> np.ndarray:
+        return self.losses(candidate.predict(self.valid.values), self.valid)
 
 
 def merit(errors: float, size: float) -> float:
@@ -125,7 +118,7 @@ class Candidate(Protocol):
 
 @runtime_checkable
 class Scoring(Candidate, Protocol):
-    """A candidate with a margin. With `problem.score`, `build` gives its bits after `y`."""
+    """A candidate with a margin. With the option `score`, `build` gives its bits after `y`."""
 
     @property
     def score_port(self) -> tuple[int, bool]:
@@ -179,10 +172,6 @@ def netlist_of(
     return builder.finish(build(builder, fields))
 
 
-# Yields better and better candidates, at least one, and ends soon after `problem.stop` is true.
-Learner = Callable[[Problem], Iterator[Candidate]]
-
-
 @dataclass(frozen=True)
 class Constant:
     """For classes. `rows` are those whose most common class it gives."""
@@ -193,7 +182,7 @@ class Constant:
 
     @property
     def answer(self) -> int:
-        return int(self.problem.majority_answers(self.rows)[0])
+        return int(self.problem.baseline(self.rows))
 
     def predict(self, values: np.ndarray) -> np.ndarray:
         return np.full(len(values), self.answer)

@@ -1,31 +1,60 @@
-"""The learners by name, cheapest first."""
+"""The learners and what each can do. A new learner is one file, and one entry here.
 
-from functools import partial
+Light to import: the command line's help lists the names.
+"""
 
-from learnsynth.learners.bitwise import learn_bitwise
-from learnsynth.learners.decision_graph import GraphLearner
-from learnsynth.learners.fringe import (
-    FringeLearner,
-    dcfringe_patterns,
-    fringe_patterns,
-    fulfringe_patterns,
-)
-from learnsynth.learners.graft.stages import learn_graft
-from learnsynth.learners.marchand.sequential import MarchandLearner
-from learnsynth.learners.muesli import MuesliLearner
-from learnsynth.learners.problem import Learner
-from learnsynth.learners.rank.switching import learn_rank
-from learnsynth.learners.vote.search import learn_vote
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
-LEARNERS: dict[str, Learner] = {
-    "id3": partial(learn_bitwise, FringeLearner(None)),
-    "fulfringe": partial(learn_bitwise, FringeLearner(fulfringe_patterns)),
-    "graph": partial(learn_bitwise, GraphLearner()),
-    "graft": learn_graft,
-    "vote": learn_vote,
-    "muesli": partial(learn_bitwise, MuesliLearner()),
-    "marchand": partial(learn_bitwise, MarchandLearner()),
-    "dcfringe": partial(learn_bitwise, FringeLearner(dcfringe_patterns)),
-    "fringe": partial(learn_bitwise, FringeLearner(fringe_patterns)),
-    "rank": learn_rank,
+if TYPE_CHECKING:
+    from learnsynth.learners.problem import Candidate, Problem
+
+
+@dataclass(frozen=True)
+class LearnerSpec:
+    """`function` is "module:name" within this package, and is imported when it first runs.
+
+    Attributes:
+        parameters: The options that this learner reads, beside the effort, the seed and the goal.
+        classes_only: It learns no task but classification.
+        has_margin: Its candidates are `Scoring`, so they can give a score and an operating point.
+        fits_every_row: It can promise that, as a specification needs.
+        selects_on_validation: It picks among many rounds and prunings on the validation rows, so
+            its accuracy there has a selection bias.
+        filters_only: It needs the windows of an image filter.
+    """
+
+    function: str
+    parameters: tuple[str, ...] = ("code",)
+    classes_only: bool = False
+    has_margin: bool = False
+    fits_every_row: bool = True
+    selects_on_validation: bool = True
+    filters_only: bool = False
+
+    def __call__(self, problem: "Problem") -> Iterator["Candidate"]:
+        """Better and better candidates, at least one. It ends soon after `problem.stop` is true."""
+        return resolve_name(f"{__package__}.{self.function}")(problem)
+
+
+LEARNERS = {
+    "vote": LearnerSpec(
+        "vote.search:learn_vote",
+        ("augment",),
+        classes_only=True,
+        has_margin=True,
+        fits_every_row=False,
+        selects_on_validation=False,
+    ),
+    "graft": LearnerSpec("graft.stages:learn_graft", selects_on_validation=False),
+    "graph": LearnerSpec("decision_graph:learn_graph"),
+    "muesli": LearnerSpec("muesli:learn_muesli", ("code", "max_act", "max_sup")),
+    "fulfringe": LearnerSpec("fringe:learn_fulfringe"),
+    "dcfringe": LearnerSpec("fringe:learn_dcfringe"),
+    "fringe": LearnerSpec("fringe:learn_fringe"),
+    "id3": LearnerSpec("fringe:learn_id3"),
+    "marchand": LearnerSpec("marchand.sequential:learn_marchand", ("code", "output_weights")),
+    "rank": LearnerSpec("rank.switching:learn_rank", (), classes_only=True, filters_only=True),
 }

@@ -9,58 +9,54 @@ from learnsynth.hardware.model_json import describe_field
 from learnsynth.logic.builder import to_gates
 from learnsynth.logic.netlist import Netlist, Stage
 from learnsynth.report.influence import influence
-from learnsynth.training.options import Options
-from learnsynth.training.sample import Outcome
+from learnsynth.report.metrics import score
+from learnsynth.training.pipeline import Result
 
 
-def learning_figures(outcome: Outcome) -> dict[str, Any]:
+def learning_figures(result: Result) -> dict[str, Any]:
     """Those that need no outside tool."""
-    design = outcome.frozen.emitted.design
+    design = result.circuit.design
     return {
         "name": design.name,
         "learner": design.made_by["learner"],
         "classes": list(design.schema.classes),
-        "output_names": list(design.schema.output_names),
+        "output_names": list(design.schema.task.output_names),
         "estimated_accuracy": None,
         "validation_accuracy": None,
         "positive": None if design.positive is None else design.schema.classes[design.positive],
-        **outcome.figures,
+        **result.figures,
     }
 
 
-def training_report(
-    outcome: Outcome, options: Options, test: dict[str, Any] | None
-) -> dict[str, Any]:
-    frozen = outcome.frozen
-    emitted, design = frozen.emitted, frozen.emitted.design
-    goal = emitted.goal
-    generic = emitted.synthesis("generic").figures
-    syntheses = sorted(emitted.syntheses.items())
+def training_report(result: Result) -> dict[str, Any]:
+    circuit, options = result.circuit, result.options
+    measured, design, goal = circuit.measured, circuit.design, circuit.measured.goal
+    test = None if result.test is None else score(design, *result.test)
+    generic = measured.syntheses["generic"].figures
+    syntheses = sorted(measured.syntheses.items())
     return {
-        **learning_figures(outcome),
+        **learning_figures(result),
         "test_accuracy": None if test is None else test["accuracy"],
-        **frozen.counts,
+        **circuit.counts,
         "budget": {
             "unit": goal.unit,
             "target": goal.counted_on,
             "limit": goal.limit,
             "max_depth": goal.max_depth,
             "min_accuracy": options.min_accuracy,
-            "size": emitted.size,
-            "depth": emitted.depth,
+            "size": measured.size,
+            "depth": measured.depth,
         },
-        **({"luts": emitted.size} if goal.unit == "luts" else {}),
+        **({"luts": measured.size} if goal.unit == "luts" else {}),
         "gates": generic["gates"],
-        "ands": emitted.ands,
+        "ands": measured.ands,
         "depth": generic["depth"],
         "nodes": _by_stage(design.netlist),
         "stage_gates": _by_stage(to_gates(design.netlist)),
-        "influence": influence(design, frozen.values),
-        "minimising": {"unit": goal.unit, "steps": frozen.minimising},
+        "influence": influence(design, circuit.values),
+        "minimising": {"unit": goal.unit, "steps": circuit.minimising},
         "synthesis": {target: result.figures for target, result in syntheses},
-        "verification": {
-            "rows_checked_in_training": 0 if frozen.values is None else len(frozen.values)
-        },
+        "verification": {"rows_checked_in_training": circuit.rows_checked},
         "test": test,
         "ports": [{"name": "x", "width": design.netlist.inputs}, *map(asdict, design.ports)],
         "fields": [describe_field(field) for field in design.schema.encoding.layout],

@@ -6,8 +6,7 @@ import numpy as np
 
 from learnsynth._utils.statistics import interval
 from learnsynth.data.dependence import Dependence
-from learnsynth.data.labels import are_right
-from learnsynth.data.rows import row_hashes
+from learnsynth.data.tasks.task import share
 from learnsynth.hardware.design import Design
 
 
@@ -31,65 +30,37 @@ def roc_curve(scores: np.ndarray, is_positive: np.ndarray) -> dict[str, Any] | N
     }
 
 
-def score(design: Design, values: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
-    """`labels` is as `Schema.encode_labelled` gives it."""
-    answers, classes = design.answers(values), design.schema.classes
-    is_right = are_right(answers, labels)
-    dependence = Dependence.of(values, labels + 1 if classes else np.zeros(len(labels), np.int64))
+def score(
+    design: Design, values: np.ndarray, targets: np.ndarray, groups: np.ndarray | None = None
+) -> dict[str, Any]:
+    """`targets` is as `Schema.encode_labelled` gives it. `groups` numbers each row's group."""
+    task, answers, weights = design.schema.task, design.answers(values), np.ones(len(targets))
+    is_right = task.losses(answers, targets) == 0
+    dependence = Dependence.of(values, task.strata(targets))
+    units = dependence.units if groups is None else groups
     figures: dict[str, Any] = {
-        "rows": len(labels),
+        "rows": len(targets),
         "accuracy": float(is_right.mean()),
-        "interval": interval(is_right, np.ones(len(labels)), dependence.units),
-        "units": len(np.unique(dependence.units)),
-        "unit": dependence.unit_name,
-        "majority_accuracy": _majority_accuracy(labels),
+        "interval": interval(is_right, weights, units),
+        "units": len(np.unique(units)),
+        "unit": dependence.unit_name if groups is None else "group",
+        "majority_accuracy": float(
+            (task.losses(task.baseline(targets, weights), targets) == 0).mean()
+        ),
     }
-    if not classes:
-        right, given = (answers == labels).sum(axis=0), (labels >= 0).sum(axis=0)
-        outputs = zip(design.schema.output_names, right, given, strict=True)
-        figures["outputs"] = [
-            {"name": name, "accuracy": _share(*counts)} for name, *counts in outputs
-        ]
-        return figures
     if design.positive is not None:
-        figures |= _of_positives(design, values, labels, answers)
+        figures |= _of_positives(design, values, targets, answers)
     if design.has_reject:
-        figures["rejection"] = _of_rejection(design.rejected(values), answers != labels)
-    known = labels >= 0
-    cells = np.bincount(labels[known] * len(classes) + answers[known], minlength=len(classes) ** 2)
-    confusion = cells.reshape(len(classes), -1)
-    actual, predicted = confusion.sum(axis=1), np.bincount(answers, minlength=len(classes))
-    right = confusion.diagonal()
-    return figures | {
-        "balanced_accuracy": float((right[actual > 0] / actual[actual > 0]).mean()),
-        "unknown_labels": int((~known).sum()),
-        "classes": [
-            {
-                "label": label,
-                "rows": int(actual[index]),
-                "precision": _share(right[index], predicted[index]),
-                "recall": _share(right[index], actual[index]),
-            }
-            for index, label in enumerate(classes)
-        ],
-        "confusion": confusion.tolist(),
-    }
-
-
-def _majority_accuracy(labels: np.ndarray) -> float:
-    """Of always giving the commonest answer of these rows."""
-    if labels.ndim == 1:
-        return float(np.bincount(labels[labels >= 0]).max() / len(labels))
-    _, firsts, counts = np.unique(row_hashes(labels), return_index=True, return_counts=True)
-    return float(are_right(labels[firsts[counts.argmax()]] > 0, labels).mean())
+        figures["rejection"] = _of_rejection(design.rejected(values), ~is_right)
+    return figures | task.metrics(answers, targets)
 
 
 def _of_rejection(is_rejected: np.ndarray, is_wrong: np.ndarray) -> dict[str, Any]:
     return {
         "rejected_rows": int(is_rejected.sum()),
         "rejected": float(is_rejected.mean()),
-        "error": _share(is_wrong[~is_rejected].sum(), (~is_rejected).sum()),
-        "error_among_rejected": _share(is_wrong[is_rejected].sum(), is_rejected.sum()),
+        "error": share(is_wrong[~is_rejected].sum(), (~is_rejected).sum()),
+        "error_among_rejected": share(is_wrong[is_rejected].sum(), is_rejected.sum()),
     }
 
 
@@ -103,11 +74,7 @@ def _of_positives(
     curve = roc_curve(scores, is_positive)
     return {
         "positive": design.schema.classes[design.positive],
-        "true_positive_rate": _share(passed[is_positive].sum(), is_positive.sum()),
-        "false_positive_rate": _share(passed[~is_positive].sum(), (~is_positive).sum()),
+        "true_positive_rate": share(passed[is_positive].sum(), is_positive.sum()),
+        "false_positive_rate": share(passed[~is_positive].sum(), (~is_positive).sum()),
         "roc": curve and {"of": "score" if design.has_score else "y", **curve},
     }
-
-
-def _share(part: int, whole: int) -> float | None:
-    return float(part / whole) if whole else None

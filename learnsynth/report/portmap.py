@@ -63,7 +63,7 @@ def _fallback(field: Field, is_flagged: bool) -> str:
 
 
 def output_rows(design: Design) -> list[tuple[str, str]]:
-    names = design.schema.output_names
+    names = design.schema.task.output_names
     if not design.schema.classes and len(names) <= _MOST_FIELDS_LISTED:
         return [(bits_of("y", bit, 1), f"the output “{name}”") for bit, name in enumerate(names)]
     return [(bits_of(port.name, 0, port.width), _meaning(design, port)) for port in design.ports]
@@ -74,7 +74,7 @@ def _meaning(design: Design, port: Port) -> str:
     if port.name == "y" and schema.classes:
         return "the class: " + _codes(list(zip(design.class_codes, schema.classes, strict=True)))
     if port.name == "y":
-        return "a bit for each output: " + _codes(list(enumerate(schema.output_names)))
+        return "a bit for each output: " + _codes(list(enumerate(schema.task.output_names)))
     if port.name == REJECT:
         return "1 where the circuit is unsure"
     if design.positive is None:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from learnsynth.hardware.targets import UNIT_NAMES
+from learnsynth.options import Options, flag_of
 from learnsynth.report.text import Rows, counted, percent
-from learnsynth.training.options import Options, flag_of
 
 TITLES = {
     "test": "test accuracy",

@@ -1,17 +1,22 @@
 """Keeping the promise: measure the real circuit, and resize until it fits and fills the budget."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Any
 
-from learnsynth._utils.cancel import Stop
 from learnsynth._utils.errors import InputError
 from learnsynth._utils.progress import log, task
+from learnsynth._utils.statistics import SIGNIFICANT, PairedTest
+from learnsynth.data.rows import Rows
 from learnsynth.hardware.targets import UNIT_NAMES, Goal
-from learnsynth.learners.problem import Candidate
-from learnsynth.training.freezing import Frozen
+from learnsynth.learners.problem import Candidate, Problem
+from learnsynth.training.circuits import Circuit, build_circuit
+from learnsynth.training.measurement import worthwhile_steps
+from learnsynth.training.preparation import Sample
+from learnsynth.training.race import Entry
+from learnsynth.training.selection import Selection, not_reached, reaches
 
 # Shares of the limit: where a resize aims, and what counts as using it well.
 _AIM, _WELL_USED = 0.985, 0.96
@@ -22,6 +27,12 @@ _SIMILAR = 0.25
 _MOST_ROUNDS, _MOST_ROUNDS_IF_STOPPED, _MOST_ANDS = 6, 2, 60_000
 # From the third miss on, each cut goes this much further, so the search ends soon.
 _PATIENT_MISSES, _HARDER = 2, 0.95
+# A circuit that was resized beyond this ratio needs its accuracy estimated again.
+_RESIZED = 0.8
+# What "more logic" is tried with, where a learner was held to the budget from the start.
+_MUCH_MORE, _FEWEST_MORE = 8, 200
+# Estimates of two learners that are this close do not tell which circuit is smaller.
+_TOO_CLOSE_TO_CALL = 1.3
 
 
 @dataclass(frozen=True)
@@ -29,31 +40,124 @@ class Round:
     """A candidate as it was measured. `depth_asked` is what its depth estimate was held to."""
 
     candidate: Candidate
-    frozen: Frozen
+    circuit: Circuit
     depth_asked: int | None
 
     @property
     def size(self) -> int:
-        return self.frozen.emitted.size
+        return self.circuit.measured.size
 
     @property
     def depth(self) -> int:
-        return self.frozen.emitted.depth
+        return self.circuit.measured.depth
 
     @property
     def fits(self) -> bool:
-        return self.frozen.emitted.fits
+        return self.circuit.measured.fits
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The circuit of `entry`, from its final `candidate`, and the `rounds` that led to it.
+
+    `stand_in` is the entry that has seen no held-out row and is most like the final candidate.
+    """
+
+    entry: Entry
+    stand_in: Entry
+    candidate: Candidate
+    circuit: Circuit
+    rounds: Sequence[Round] = ()
+
+
+def fit_best(selection: Selection, sample: Sample, *, draft: bool = False) -> Fit:
+    """Refit the first choice and bring it within the goal. If it falls short, try the second."""
+    first, second = selection.first, selection.second
+    if draft:
+        candidate = first.refit(sample.split.last_fit)
+        circuit = build_circuit(candidate, first.learner, sample, draft=True)
+        return Fit(first, first, candidate, circuit)
+    if (accuracy := sample.problem.options.min_accuracy) is not None:
+        return _fit_smallest(selection, sample, accuracy)
+    try:
+        fit = _fit(first, selection, sample)
+    except InputError:
+        if second is None:
+            raise
+        return _fit(second, selection, sample)
+    if second is not None and fit.stand_in.errors > max(first.errors, second.errors):
+        with suppress(InputError):
+            return min(fit, _fit(second, selection, sample), key=lambda each: each.stand_in.errors)
+    return fit
+
+
+def _fit_smallest(selection: Selection, sample: Sample, accuracy: float) -> Fit:
+    first, second = selection.first, selection.second
+    fits = [_fit(first, selection, sample)]
+    # A cut to the goal's depth may have cost the first one its accuracy.
+    fell_short = not reaches(fits[0].stand_in, accuracy)
+    if second is not None and (fell_short or second.size <= _TOO_CLOSE_TO_CALL * first.size):
+        with suppress(InputError):
+            fits.append(_fit(second, selection, sample))
+    good = [each for each in fits if reaches(each.stand_in, accuracy)]
+    if not good:
+        best = max(each.stand_in.validation_accuracy for each in fits)
+        raise not_reached(accuracy, best, first.problem.exact)
+    return min(good, key=lambda each: each.circuit.measured.size)
+
+
+def _fit(entry: Entry, selection: Selection, sample: Sample) -> Fit:
+    """Raises `InputError` if the goal is too small for a useful circuit from this learner."""
+    problem, split = sample.problem, sample.split
+    # After a refit, no rows would be left to show that an accuracy is reached.
+    is_refitted = problem.options.min_accuracy is None
+    start = entry.refit(split.last_fit if is_refitted else None)
+    search = BudgetSearch(start, entry, sample)
+    final = search.run()
+    if problem.goal.is_bounded and is_refitted:
+        _refuse_useless(entry, final.candidate, selection.unconstrained, split.all_fitted)
+    smaller, larger = sorted([start.size, final.candidate.size])
+    if start is entry.candidate:
+        stand_in = final.candidate
+    elif smaller >= _RESIZED * larger and final.depth_asked == problem.goal.max_depth:
+        stand_in = entry.candidate
+    else:
+        stand_in = entry.candidate.resize(final.candidate.size, final.depth_asked)
+    return Fit(entry, entry.with_candidate(stand_in), final.candidate, final.circuit, search.rounds)
+
+
+def _refuse_useless(entry: Entry, final: Candidate, uncut: Entry, rows: Rows) -> None:
+    """Where more logic would not help either, the data are at fault and not the budget."""
+    problem, larger = entry.problem, uncut
+    if _beats_majority(problem, final, rows):
+        return
+    if not _beats_majority(problem, larger.candidate, problem.valid):
+        size = max(_MUCH_MORE * (problem.goal.limit or 0), _FEWEST_MORE)
+        larger = entry.with_candidate(entry.candidate.resize(size))
+    if larger.size > final.size and _beats_majority(problem, larger.candidate, problem.valid):
+        majority = problem.accuracy(problem.baseline(problem.valid), problem.valid)
+        size_text = f"{larger.size:,} {UNIT_NAMES[problem.goal.unit]}"
+        raise too_small(
+            problem.goal,
+            f"none was found that beats the most common answer ({majority:.1%}), where about "
+            f"{size_text} give {larger.validation_accuracy:.1%}",
+        )
+
+
+def _beats_majority(problem: Problem, candidate: Candidate, rows: Rows) -> bool:
+    """By more than chance, unless the rows are all that there is."""
+    answers = candidate.predict(rows.values), problem.baseline(rows)
+    own, usual = (problem.losses(each, rows) for each in answers)
+    return PairedTest.of(own, usual, rows.weights).is_better(0 if problem.exact else SIGNIFICANT)
 
 
 @dataclass
 class BudgetSearch:
-    """`wanted` is the estimated size that the learner came to before it was cut to the goal."""
+    """Measures the circuits of `start` and of its resizings, to fit the goal and to fill it."""
 
     start: Candidate
-    wanted: int
-    goal: Goal
-    freeze: Callable[[Candidate], Frozen]
-    stop: Stop
+    entry: Entry
+    sample: Sample
     rounds: list[Round] = field(default_factory=list)
 
     def run(self) -> Round:
@@ -67,18 +171,18 @@ class BudgetSearch:
             following = self._grown(latest) if latest.fits else self._shrunk(latest, best)
             if following is None:
                 if best is None:
-                    raise too_small(self.goal, f"the smallest has {describe(latest.frozen)}")
+                    raise too_small(self.goal, f"the smallest has {latest.circuit.measured}")
                 return best
             latest = following
 
     @property
-    def figures(self) -> list[dict[str, Any]]:
-        return [{"estimated_size": each.candidate.size, "size": each.size} for each in self.rounds]
+    def goal(self) -> Goal:
+        return self.sample.problem.goal
 
     def _has_tried_enough(self) -> bool:
         rounds = len(self.rounds)
-        ands = sum(each.frozen.emitted.ands for each in self.rounds)
-        is_hurried = ands >= _MOST_ANDS or bool(self.stop)
+        ands = sum(each.circuit.measured.ands for each in self.rounds)
+        is_hurried = ands >= _MOST_ANDS or bool(self.sample.stop)
         return rounds >= _MOST_ROUNDS or (rounds >= _MOST_ROUNDS_IF_STOPPED and is_hurried)
 
     def _likely_size(self, latest: Round) -> float:
@@ -118,14 +222,14 @@ class BudgetSearch:
 
     def _grown(self, latest: Round) -> Round | None:
         limit, max_depth = self.goal.limit, self.goal.max_depth
-        size, depth = self.wanted, latest.depth_asked
+        size, depth = self.entry.wanted, latest.depth_asked
         if limit is not None:
             if latest.size >= _WELL_USED * limit:
                 return None
             room = math.floor(
                 max(1, latest.candidate.size) * _AIM * limit / self._likely_size(latest)
             )
-            size = room if self.wanted >= _HELD_BACK * limit else min(room, self.wanted)
+            size = room if self.entry.wanted >= _HELD_BACK * limit else min(room, self.entry.wanted)
             too_large = [each.candidate.size - 1 for each in self.rounds if each.size > limit]
             size = min([size, *too_large])
         if depth is not None and max_depth is not None and latest.depth < max_depth:
@@ -146,16 +250,14 @@ class BudgetSearch:
             return source.resize(size, depth)
 
     def _measure(self, candidate: Candidate, depth: int | None) -> Round:
-        self.rounds.append(Round(candidate, self.freeze(candidate), depth))
+        # Later circuits get only the minimising steps that paid on the first.
+        first = next((each.circuit for each in self.rounds if each.size), None)
+        steps = None if first is None else worthwhile_steps(first.minimising)
+        circuit = build_circuit(candidate, self.entry.learner, self.sample, steps=steps)
+        self.rounds.append(Round(candidate, circuit, depth))
         if self.goal.is_bounded:
-            log.info("Measured %s", describe(self.rounds[-1].frozen))
+            log.info("Measured %s", circuit.measured)
         return self.rounds[-1]
-
-
-def describe(frozen: Frozen) -> str:
-    emitted = frozen.emitted
-    depth = "" if emitted.goal.max_depth is None else f" at depth {emitted.depth}"
-    return f"{emitted.size:,} {UNIT_NAMES[emitted.goal.unit]}{depth}"
 
 
 def flags_of(goal: Goal) -> str:

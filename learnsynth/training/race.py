@@ -1,16 +1,89 @@
 """Running learners. `auto` runs those that can plausibly win, judged by work and never by time."""
 
 import math
-from collections.abc import Callable
+from collections import deque
 from dataclasses import dataclass, field
+from functools import cached_property
 
+import numpy as np
+
+from learnsynth._utils.errors import InputError
 from learnsynth._utils.progress import task
-from learnsynth.learners.problem import Candidate, Problem
+from learnsynth._utils.statistics import SIGNIFICANT, PairedTest
+from learnsynth.data.rows import Rows
+from learnsynth.data.tasks import Classification
+from learnsynth.learners.output_codes import OutputCode
+from learnsynth.learners.problem import Candidate, Constant, Problem
 from learnsynth.learners.registry import LEARNERS
 from learnsynth.learners.size_estimates import size_of_gates
 from learnsynth.learners.vote.search import scout_vote
-from learnsynth.training.compiling import compiling_ahead
-from learnsynth.training.entries import Entry
+from learnsynth.options import Options
+from learnsynth.training.precompile import Precompiler
+
+# The further standard errors that a biased entry needs to be clearly better than chance.
+_BIAS = 1.0
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A learner's candidate. `wanted` is the size that it came to, before any cut to the goal."""
+
+    problem: Problem
+    learner: str
+    candidate: Candidate
+    wanted: int
+
+    @classmethod
+    def majority(cls, problem: Problem) -> "Entry":
+        return cls(problem, "constant", Constant(problem, problem.train), 0)
+
+    @cached_property
+    def losses(self) -> np.ndarray:
+        """For each validation row."""
+        return self.problem.validation_losses(self.candidate)
+
+    @property
+    def size(self) -> int:
+        return self.candidate.size
+
+    @property
+    def validation_accuracy(self) -> float:
+        return float(np.average(self.losses == 0, weights=self.problem.valid.weights))
+
+    @property
+    def errors(self) -> float:
+        """On the validation rows, with their weights scaled to a mean of 1."""
+        return (1 - self.validation_accuracy) * len(self.losses)
+
+    @property
+    def is_biased(self) -> bool:
+        """Whether its validation accuracy has a selection bias."""
+        return self.learner in LEARNERS and LEARNERS[self.learner].selects_on_validation
+
+    @property
+    def has_learned(self) -> bool:
+        """Whether it clearly beats the most common answer."""
+        return self.against(Entry.majority(self.problem)).is_better(
+            SIGNIFICANT + _BIAS * self.is_biased
+        )
+
+    def against(self, other: "Entry") -> PairedTest:
+        return PairedTest.of(self.losses, other.losses, self.problem.valid.weights)
+
+    def refit(self, rows: Rows | None) -> Candidate:
+        """Its candidate trained again on these rows, unless that fits them worse."""
+        problem = self.problem
+        if rows is None or problem.stop:
+            return self.candidate
+        with task(f"Fitting all rows with {self.learner}"):
+            refitted = self.candidate.refit(rows)
+        return max(self.candidate, refitted, key=lambda each: problem.accuracy_of(each, rows))
+
+    def with_candidate(self, candidate: Candidate) -> "Entry":
+        if candidate is self.candidate:
+            return self
+        return Entry(self.problem, self.learner, candidate, candidate.size)
+
 
 # Rows times tests times learned bits. Below this, a tree learner costs little beside vote.
 _LITTLE_WORK = 50_000_000
@@ -48,7 +121,7 @@ class Race:
     def found_nothing(self) -> bool:
         """Whether neither the validation rows nor graft's count of bits shows anything learned."""
         problem = self.problem
-        if problem.exact or problem.patterns is not None or "graft" not in self.entries:
+        if problem.exact or not _has_classes(problem) or "graft" not in self.entries:
             return False
         if any(each.has_learned for each in self.uncut):
             return False
@@ -75,17 +148,17 @@ class Race:
         # Graft looks for the smallest circuit, so no other learner betters one that is exact.
         self.is_won |= name == "graft" and _is_exact_on_many_rows(self.entries[name])
 
-    def run_vote(self, wait_for_kernels: Callable[[], object]) -> None:
+    def run_vote(self, compiler: Precompiler) -> None:
         problem = self.problem
         small, few = size_of_gates(_SMALL_GATES, problem.goal), _NEXT_TO_NONE * len(problem.valid)
-        if problem.patterns is not None:
+        if not _has_classes(problem):
             self.passed_over["vote"] = "it learns classes only"
         elif problem.exact:
             self.passed_over["vote"] = "every row is to be fitted"
         elif any(each.errors <= few and each.size <= small for each in self.entries.values()):
             self.passed_over["vote"] = "a small circuit makes next to no validation error"
         elif not self._is_over("vote"):
-            wait_for_kernels()
+            compiler.wait_for_vote()
             if self._vote_may_win():
                 self.run("vote")
 
@@ -113,11 +186,11 @@ class Race:
         if found_nothing:
             is_behind = not scout.has_learned
         elif leader.validation_accuracy >= _CLEAN and leader.size < scout.size:
-            is_behind = not scout.beats(leader, 1)
+            is_behind = not scout.against(leader).is_better(1)
         else:
-            is_behind = leader.beats(scout, _FAR_AHEAD_OF_A_SCOUT) and not self._is_near(
-                scout.errors
-            )
+            is_behind = leader.against(scout).is_better(
+                _FAR_AHEAD_OF_A_SCOUT
+            ) and not self._is_near(scout.errors)
         if is_behind:
             self._drop(scout, "too far behind in a short trial")
         return not is_behind
@@ -147,22 +220,53 @@ class Race:
         return errors * gain**2 <= best + math.sqrt(1 + best)
 
 
-def run_race(problem: Problem, learner: str, *, may_start_tools: bool = False) -> Race:
-    race = Race(problem)
+def run_race(problem: Problem, *, may_start_tools: bool = False) -> Race:
+    """Run the learner that the options name, or for `auto` all that can plausibly win."""
+    race, learner = Race(problem), _learner_for(problem)
     if learner != "auto":
         race.run(learner)
         return race
-    with compiling_ahead(problem, may_start_tools) as wait_for_kernels:
-        _run_auto(race, wait_for_kernels)
+    may_vote = _has_classes(problem) and not problem.exact
+    with Precompiler(problem, is_wanted=may_start_tools and may_vote) as compiler:
+        _run_auto(race, compiler)
     return race
 
 
-def _run_auto(race: Race, wait_for_kernels: Callable[[], object]) -> None:
+def run_learner(problem: Problem, learner: str) -> Entry:
+    """Its last candidate, with no cut to the goal."""
+    with task(f"Learning with {learner}"):
+        candidate = deque(LEARNERS[learner](problem), maxlen=1)[0]
+    return Entry(problem, learner, candidate, candidate.size)
+
+
+def _learner_for(problem: Problem) -> str:
+    """A score and an operating point need a margin, as does rejection without spare codewords."""
+    options, classes = problem.options, problem.classes
+    rejects_by_margin = (
+        options.reject_rate is not None
+        and not OutputCode.named(options.code, classes).has_spare_words
+    )
+    if options.learner == "auto":
+        return "vote" if rejects_by_margin or options.first_given(*Options.FOR_MARGINS) else "auto"
+    if rejects_by_margin and not LEARNERS[options.learner].has_margin:
+        remedy = "" if classes == 2 else ", or --code hadamard"
+        raise InputError(
+            f"--reject-rate: with {classes} classes, every answer of {options.learner} is a "
+            f"codeword, so none is in doubt; use --learner vote or auto{remedy}"
+        )
+    return options.learner
+
+
+def _has_classes(problem: Problem) -> bool:
+    return isinstance(problem.schema.task, Classification)
+
+
+def _run_auto(race: Race, compiler: Precompiler) -> None:
     problem = race.problem
     race.run("id3")
-    is_large = _work(problem) > _LITTLE_WORK and problem.patterns is None and not problem.exact
+    is_large = _work(problem) > _LITTLE_WORK and _has_classes(problem) and not problem.exact
     if is_large:
-        race.run_vote(wait_for_kernels)
+        race.run_vote(compiler)
         race.run("fulfringe", on_trial=True)
         race.run_if_near("muesli", "fulfringe", on_trial=True)
         race.run_if_near("graft", "fulfringe", on_trial=True)
@@ -172,7 +276,7 @@ def _run_auto(race: Race, wait_for_kernels: Callable[[], object]) -> None:
         race.run("graft")
         race.run("fulfringe")
         race.run("graph", on_trial=True)
-        race.run_vote(wait_for_kernels)
+        race.run_vote(compiler)
         if has_many_rows:
             race.run_if_near("muesli", "fulfringe", on_trial=True)
         else:

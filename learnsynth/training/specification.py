@@ -5,19 +5,15 @@ from itertools import chain
 
 import numpy as np
 
-from learnsynth._utils.cancel import Stop
 from learnsynth._utils.errors import InputError, MismatchError
 from learnsynth._utils.progress import log, task
 from learnsynth.data.cover import Cover, labelled
-from learnsynth.data.dataset import Dataset, listing
-from learnsynth.data.encoding import Encoding, Field
-from learnsynth.data.labels import label_columns
-from learnsynth.data.schema import Schema
+from learnsynth.data.dataset import Dataset
+from learnsynth.data.encoding import Encoding
 from learnsynth.hardware.hdl.templates import render
 from learnsynth.hardware.minimize.restructure import restructure
 from learnsynth.hardware.minimize.specifications import (
     from_cubes,
-    from_espresso,
     from_table,
     greedy_order,
     reordered,
@@ -25,15 +21,13 @@ from learnsynth.hardware.minimize.specifications import (
 from learnsynth.hardware.synthesis import synthesize
 from learnsynth.hardware.targets import TARGETS, UNIT_NAMES, Goal
 from learnsynth.hardware.verify.proofs import meets_specification
+from learnsynth.learners.registry import LEARNERS
 from learnsynth.logic.netlist import Netlist
-from learnsynth.training.budget import describe, flags_of
-from learnsynth.training.freezing import Freezer, Frozen, design_of
-from learnsynth.training.minimizing import minimize
-from learnsynth.training.options import Options
-from learnsynth.training.preparing import prepare
-from learnsynth.training.race import run_race
-from learnsynth.training.sample import Outcome
-from learnsynth.training.sizing import Emitted
+from learnsynth.training.budget import flags_of
+from learnsynth.training.circuits import Circuit, build_circuit, design_of
+from learnsynth.training.measurement import measure, minimize
+from learnsynth.training.preparation import Specification, sample_of
+from learnsynth.training.race import run_learner
 
 _MOST_INPUTS_TO_LEARN, _MOST_BITS_TO_LEARN = 16, 1 << 26
 # Espresso takes no more cubes than this, and unminimised they lose to a decision diagram.
@@ -46,75 +40,47 @@ _GATE_SCRIPTS = ("gates.abc", "table_deep.abc")
 _LUT_SCRIPTS = ("table_luts.abc", "table_cascade.abc")
 
 
-def schema_of(cover: Cover) -> Schema:
-    fields = [Field(name, "number", 1, index) for index, name in enumerate(cover.input_names)]
-    classes = ("0", "1") if len(cover.output_names) == 1 else ()
-    encoding = cover.encoding or Encoding(tuple(fields), (len(fields),))
-    return Schema(encoding, classes, cover.output_names)
-
-
-def understanding_of(cover: Cover) -> str:
-    """The first lines that training prints."""
-    (cubes, inputs), outputs = cover.inputs.shape, len(cover.output_names)
-    if cover.encoding is None:
-        return (
-            f"{cover.source}: a specification of type {cover.type}, with {cubes} cubes, "
-            f"{inputs} inputs and {outputs} outputs"
-        )
-    columns = cover.encoding.columns
-    labels = list(label_columns(cover.output_names, columns))
-    lines = [
-        f"{cover.source}: a truth table of {cubes:,} rows, which is met exactly",
-        *cover.remarks,
-        f"input bits ({inputs:,}): {listing(cover.encoding.input_names)}",
-        f"output bits ({outputs:,}): {listing(labels)}",
-        "X, - and inputs that no row lists are don't-cares; --sample learns from the rows instead",
-    ]
-    return "\n  ".join(lines)
-
-
-def implement(cover: Cover, options: Options, stop: Stop) -> Outcome:
+def implement(specification: Specification) -> Circuit:
     """The smallest of several forms, which is no larger than a plain `case` statement's.
 
     The circuit of a learner that is named is kept as it is, unless that statement is smaller.
     """
+    cover, options = specification.cover, specification.options
     cover.refuse_contradiction()
     table = cover.truth_table() if _can_be_listed(cover) else None
-    learned = None if table is None else _learned(cover, table, options, stop)
+    learned = None if table is None else _learned(specification, table)
     forms = [] if learned is None else [learned]
     if learned is None and options.learner != "auto":
         cause = (
-            "vote does not promise to fit every row"
-            if options.learner == "vote"
-            else "its rows cannot be listed for a learner"
+            "its rows cannot be listed for a learner"
+            if LEARNERS[options.learner].fits_every_row
+            else f"{options.learner} does not promise to fit every row"
         )
         log.warning("%s: %s, so its cubes are used", cover.source, cause)
     is_free = learned is None or options.learner == "auto"
     if is_free and (table is None or len(cover.inputs) <= _MOST_CUBES_BESIDE_TABLE):
-        start = _emitted(from_cubes(cover), cover, options)
-        forms.append(Frozen(*minimize(start, lambda _: from_espresso(cover), options.jobs)))
+        design = design_of(from_cubes(cover), specification.schema, options, "cubes")
+        forms.append(
+            Circuit(design).minimized(*minimize(design, options.goal, cover, options.jobs))
+        )
     if table is not None:
         assert isinstance(table.labels, np.ndarray)
         with task("Comparing with a case statement"):
-            forms.append(_within_case(forms, is_free, table.labels, cover, options, stop))
+            forms.append(_within_case(forms, is_free, table.labels, specification))
     best = _without_slack(min(forms, key=_cost))
-    if not best.emitted.fits:
+    if not best.measured.fits:
         raise InputError(
             f"{cover.source}: a specification must be met exactly, and {flags_of(options.goal)} "
-            f"is too small for that; the smallest circuit found has {describe(best)}; "
+            f"is too small for that; the smallest circuit found has {best.measured}; "
             "--sample gives the most accurate one that fits"
         )
-    if not meets_specification(best.emitted.design.netlist, cover):
+    if not meets_specification(best.design.netlist, cover):
         raise MismatchError(f"the circuit does not meet {cover.source}; please report this")
-    return Outcome(best, {"train_accuracy": 1.0, "specification_proved": True})
+    return best
 
 
-def _cost(form: Frozen) -> tuple[bool, int, int]:
-    return not form.emitted.fits, form.emitted.size, form.emitted.ands
-
-
-def _emitted(netlist: Netlist, cover: Cover, options: Options) -> Emitted:
-    return Emitted(design_of(netlist, schema_of(cover), options, "cubes"), options.goal)
+def _cost(form: Circuit) -> tuple[bool, int, int]:
+    return not form.measured.fits, form.measured.size, form.measured.ands
 
 
 def _can_be_listed(cover: Cover) -> bool:
@@ -122,38 +88,34 @@ def _can_be_listed(cover: Cover) -> bool:
     return inputs <= _MOST_INPUTS_TO_LEARN and outputs << inputs <= _MOST_BITS_TO_LEARN
 
 
-def _without_slack(form: Frozen) -> Frozen:
+def _without_slack(form: Circuit) -> Circuit:
     """Yosys's count hides logic that it removes, which the other files would still hold."""
-    emitted = form.emitted
-    if emitted.goal.unit == "luts" or emitted.ands <= emitted.size:
+    measured = form.measured
+    if measured.goal.unit == "luts" or measured.ands <= measured.size:
         return form
-    netlist = restructure(emitted.design.netlist, "gates.abc")
-    tidied = Emitted(replace(emitted.design, netlist=netlist), emitted.goal)
-    return min(form, replace(form, emitted=tidied), key=_cost)
+    tidied = replace(form.design, netlist=restructure(form.design.netlist, "gates.abc"))
+    return min(form, form.minimized(measure(tidied, measured.goal), form.minimising), key=_cost)
 
 
 def _within_case(
-    forms: list[Frozen],
-    is_free: bool,
-    table: np.ndarray,
-    cover: Cover,
-    options: Options,
-    stop: Stop,
-) -> Frozen:
+    forms: list[Circuit], is_free: bool, table: np.ndarray, specification: Specification
+) -> Circuit:
     """The best of `forms` and of decision diagrams, restructured until the `case` is no smaller.
 
     Unless `is_free`, no diagram is tried where the statement is no smaller than `forms`.
     """
-    goal, orders = options.goal, _plain_orders(cover)
+    schema, options = specification.schema, specification.options
+    goal, orders = options.goal, _plain_orders(schema.encoding)
     best = min(forms, key=_cost, default=None)
     diagrams = [from_table(table, order) for order in (greedy_order(table), *orders)]
     diagrams.sort(key=len)
     # Yosys makes such a diagram of the statement, and takes a small share off it.
-    if best and _SURE_MARGIN * best.emitted.size * (goal.arity - 1) <= len(diagrams[0]):
+    if best and _SURE_MARGIN * best.measured.size * (goal.arity - 1) <= len(diagrams[0]):
         return best
 
-    def better(form: Frozen | None, netlist: Netlist) -> Frozen:
-        trial = Frozen(_emitted(netlist, cover, options), [])
+    def better(form: Circuit | None, netlist: Netlist) -> Circuit:
+        design = design_of(netlist, schema, options, "cubes")
+        trial = Circuit(design, measure(design, goal))
         return trial if form is None else min(form, trial, key=_cost)
 
     has_case = goal.unit != "ands" and table.size <= _MOST_BITS_IN_CASE
@@ -166,20 +128,20 @@ def _within_case(
     rotations = (np.roll(orders[0], shift).tolist() for shift in range(1, len(orders[0])))
     for start in chain(diagrams, (from_table(table, order) for order in rotations)):
         for script in scripts:
-            if best.emitted.size <= plain or stop:
+            if best.measured.size <= plain or specification.stop:
                 return best
             best = better(best, restructure(start, script, goal.arity))
         # Yosys maps each form anew, so a second pass over the best one may come out smaller.
-        best = better(best, restructure(best.emitted.design.netlist, "gates.abc"))
-    if best.emitted.size > plain:
+        best = better(best, restructure(best.design.netlist, "gates.abc"))
+    if best.measured.size > plain:
         message = "%s: Yosys makes %d %s of a plain case statement, and no form as small was found"
-        log.warning(message, cover.source, plain, UNIT_NAMES[goal.unit])
+        log.warning(message, specification.cover.source, plain, UNIT_NAMES[goal.unit])
     return best
 
 
-def _plain_orders(cover: Cover) -> list[list[int]]:
+def _plain_orders(encoding: Encoding) -> list[list[int]]:
     """The inputs of a `case`, lowest first: as in port x, and with the last column lowest."""
-    words = [range(f.position, f.position + f.width) for f in schema_of(cover).encoding.layout]
+    words = [range(f.position, f.position + f.width) for f in encoding.layout]
     orders = [[bit for word in each for bit in word] for each in (words, reversed(words))]
     return orders if len(words) > 1 else orders[:1]
 
@@ -192,15 +154,12 @@ def _case_size(table: np.ndarray, goal: Goal) -> int:
     return synthesize(verilog.encode(), "plain", TARGETS[goal.counted_on]).figures[goal.unit]
 
 
-def _learned(cover: Cover, table: Dataset, options: Options, stop: Stop) -> Frozen | None:
-    table = labelled(table)
-    if not len(table) or options.learner == "vote":
+def _learned(specification: Specification, table: Dataset) -> Circuit | None:
+    table, learner = labelled(table), specification.options.learner
+    names = ("fulfringe", "graft") if learner == "auto" else (learner,)
+    if not len(table) or not LEARNERS[names[0]].fits_every_row:
         return None
-    columnless = replace(options, label=None, ignore=(), types={})
-    prepared = replace(prepare(table, None, columnless, exact=True), schema=schema_of(cover))
-    learners = ("fulfringe", "graft") if options.learner == "auto" else (options.learner,)
-    # No cut to a budget: the circuit fits every row or it is of no use.
-    problem = replace(prepared.problem(options, stop), goal=Goal())
-    entries = (run_race(problem, learner).entries[learner] for learner in learners)
+    sample = sample_of(specification, table)
+    entries = (run_learner(sample.problem, name) for name in names)
     smallest = min(entries, key=lambda entry: entry.size)
-    return Freezer(smallest.learner, prepared, options)(smallest.candidate)
+    return build_circuit(smallest.candidate, smallest.learner, sample)

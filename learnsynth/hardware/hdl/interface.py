@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from learnsynth._utils.errors import InputError
-from learnsynth.data.windows import Window, window_of
+from learnsynth.data.input_spec import ImageWindow
+from learnsynth.data.windows import Window
 from learnsynth.hardware.design import Design, Port
 from learnsynth.hardware.export_options import Wrapper
 from learnsynth.hardware.hdl.names import field_names
@@ -78,13 +79,13 @@ def beats_of(design: Design, width: int) -> tuple[int, int]:
 
 def filter_window(design: Design) -> Window:
     encoding = design.schema.encoding
-    window = window_of(encoding, len(design.schema.classes))
-    if window is None or any(
-        (each.position, each.lowest, each.fraction_bits) != (index * window.bits, 0, 0)
+    spec = design.schema.inputs
+    if not isinstance(spec, ImageWindow) or any(
+        (each.position, each.lowest, each.fraction_bits) != (index * spec.window.bits, 0, 0)
         for index, each in enumerate(encoding.layout)
     ):
         raise InputError("--wrapper pixels needs an image filter; `filter train` makes one")
-    return window
+    return spec.window
 
 
 def _axi(design: Design, plain: Interface, width: int) -> Interface:

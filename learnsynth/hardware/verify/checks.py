@@ -30,10 +30,8 @@ def check_answers(
 
     `y` is compared as it leaves the circuit, since `Design.answers` gives a class for any code.
     """
-    if design.schema.classes:
-        differs = design.port_values("y", values) != np.array(design.class_codes)[answers]
-    else:
-        differs = (design.answers(values) != answers).any(axis=1)
+    bits = design.output_bits(values)[design.port_bits("y")]
+    differs = (bits != design.schema.task.encode(answers, design.class_codes, len(bits))).any(0)
     for name, expected in ports.items():
         differs |= design.port_values(name, values) != expected
     if differs.any():

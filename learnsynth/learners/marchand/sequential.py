@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 
 import numpy as np
 
 from learnsynth._utils.bits import pack
 from learnsynth._utils.seeds import stream
+from learnsynth.learners.bitwise import learn_bitwise
 from learnsynth.learners.marchand.units import (
     CleanSlicer,
     TolerantSlicer,
@@ -154,7 +155,7 @@ def marchand(bit: BitProblem, labels: np.ndarray, slicer: Slicer) -> Iterator[Un
 class MarchandLearner:
     def learn(self, bit: BitProblem, problem: Problem) -> Iterator[Network]:
         """A network for each new unit, at each tolerance, while the validation rows gain."""
-        by_perceptron = problem.output_weights == "perceptron"
+        by_perceptron = problem.options.output_weights == "perceptron"
         if problem.exact:
             fewest = _fewest_units(bit, problem)
             yield from _networks(
@@ -257,3 +258,6 @@ def _networks(
         for sides, columns in ((decided, bit.train_tests), (judged, tests)):
             sides[(sides < 0) & unit.fires(columns, len(sides))] = unit.side
         yield network()
+
+
+learn_marchand = partial(learn_bitwise, MarchandLearner())

@@ -12,8 +12,8 @@ import numpy as np
 from learnsynth._utils.cancel import Stop
 from learnsynth._utils.errors import InputError
 from learnsynth._utils.jit import kernel
+from learnsynth.data.input_spec import ImageWindow
 from learnsynth.data.rows import Rows
-from learnsynth.data.windows import window_of
 from learnsynth.learners.pareto import front
 from learnsynth.learners.problem import Problem, netlist_of
 from learnsynth.learners.rank.estimators import Arrays, Gates, Reach, signals_of
@@ -255,6 +255,9 @@ class Rank:
 
 
 def learn_rank(problem: Problem) -> Iterator[Rank]:
-    if window_of(problem.encoding, problem.classes) is None or problem.rejects:
+    if (
+        not isinstance(problem.schema.inputs, ImageWindow)
+        or problem.options.reject_rate is not None
+    ):
         raise InputError("--learner rank is for `learnsynth filter train`, and cannot reject")
     yield min(Grower(problem, problem.train).prunings(Reach.WINDOW), key=lambda each: each.merit)

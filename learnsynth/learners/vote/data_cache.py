@@ -8,7 +8,7 @@ import numpy as np
 
 from learnsynth._utils.bits import to_blocks
 from learnsynth._utils.seeds import stream
-from learnsynth.data.augmentation import Canvas
+from learnsynth.data.input_spec import Image
 from learnsynth.data.rows import Rows
 from learnsynth.learners.problem import Problem
 from learnsynth.learners.vote.classifier import Shape
@@ -25,7 +25,8 @@ class Course:
     """Each part is made when a training first asks for it. Threads may ask."""
 
     def __init__(self, problem: Problem, rows: Rows, first: "Course | None" = None) -> None:
-        self.problem, self.canvas, self._rows = problem, Canvas.of(problem.encoding), rows
+        self.problem, self._rows, spec = problem, rows, problem.schema.inputs
+        self.canvas = spec if isinstance(spec, Image) and spec.is_warpable else None
         # Rows come sorted by label, and are drawn 64 at a time.
         self._order = stream(problem.seed, "course").permutation(len(rows))
         self._first = first or self
@@ -43,7 +44,7 @@ class Course:
             problem = self.problem
             inputs = Inputs.choose(problem.bank, problem.train, problem.goal.arity, coarse=coarse)
             positive = 1 if problem.classes == 2 and problem.positive is None else problem.positive
-            return Shape(inputs, problem.classes, problem.goal, positive, problem.score)
+            return Shape(inputs, problem.classes, problem.goal, positive, problem.options.score)
 
         return self._first._once(("shape", coarse), make)
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from learnsynth._utils.bits import masked_ranges, pack_blocks, transpose
 from learnsynth._utils.jit import kernel
-from learnsynth.data.augmentation import Canvas
+from learnsynth.data.augmentation import warps
+from learnsynth.data.input_spec import Image
 from learnsynth.learners.vote.inputs import Inputs
 from learnsynth.learners.vote.loss import CHUNK, evaluate, to_chances
 from learnsynth.learners.vote.network import Network
@@ -66,7 +67,7 @@ class Warped:
         labels: np.ndarray,
         weights: np.ndarray,
         classes: int,
-        canvas: Canvas,
+        canvas: Image,
         strength: float,
     ) -> None:
         self._blocks = blocks
@@ -79,7 +80,7 @@ class Warped:
     def take(self, words: int, generator: np.random.Generator) -> Lessons:
         chosen = np.resize(_choose(len(self._blocks), words, generator), words)
         tests = np.empty((words, len(self._fields)), np.uint64)
-        sources = self._canvas.warps(words, self._strength, generator)
+        sources = warps(self._canvas, words, self._strength, generator)
         _pack_warped(self._blocks, chosen, sources, self._fields, self._ranges, tests)
         targets = _one_hot(self._labels[chosen], self._classes)
         return Lessons(tests, targets, self._weights[chosen].ravel())

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from learnsynth._utils.seeds import stream
+from learnsynth._utils.statistics import PairedTest
 from learnsynth.data.rows import Rows, in_batches
-from learnsynth.learners.problem import SIGNIFICANT, Problem
+from learnsynth.learners.problem import Problem
 from learnsynth.learners.vote.annealing import State, anneal
 from learnsynth.learners.vote.classifier import VotingCircuit
 from learnsynth.learners.vote.data_cache import Course
@@ -82,8 +83,10 @@ class Vote:
 
     def beats(self, other: "Vote", standard_errors: float) -> bool:
         """Whether its validation loss is lower, by more than so much of the noise."""
-        gains = other._row_losses - self._row_losses
-        return bool(gains.sum() > standard_errors * np.linalg.norm(gains - gains.mean()))
+        weights = np.ones(len(self._row_losses))
+        return PairedTest.of(self._row_losses, other._row_losses, weights).is_better(
+            standard_errors
+        )
 
     @property
     def size(self) -> int:
@@ -169,13 +172,13 @@ def first_guess(course: Course) -> Recipe:
     problem = course.problem
     luts = min(max(150, 50 * problem.classes), 600, 20 + len(problem.train) / 8)
     size = min(like_luts(luts, problem.goal), problem.goal.limit or 1 << 62)
-    may_augment = problem.augment is not False and not problem.exact
+    may_augment = problem.options.augment is not False and not problem.exact
     if course.canvas:
         coarse = _is_black_and_white(problem)
         return Recipe(
             size, problem.goal.max_depth, 1.2 if coarse else 2.0, 0.4 * may_augment, coarse
         )
-    is_taught = may_augment and (problem.augment or can_teach(problem))
+    is_taught = may_augment and (problem.options.augment or can_teach(problem))
     warmth = round(2.4 * problem.classes**-0.2, 2)
     return Recipe(size, problem.goal.max_depth, warmth, _TRUST * bool(is_taught), False)
 
@@ -221,7 +224,7 @@ def _alternatives(course: Course, guess: Recipe) -> list[dict[str, Any]]:
     if not has_trials(problem):
         return []
     changes: list[dict[str, Any]] = [{"warmth": round(guess.warmth * by, 2)} for by in (0.6, 1.7)]
-    if guess.augment and problem.augment is None:
+    if guess.augment and problem.options.augment is None:
         changes.append({"augment": 0.0})
     if guess.augment:
         changes += [
@@ -266,13 +269,13 @@ def _telling_size(trial: Vote, limit: int) -> int:
     Images are spared the search: they are slow to train, and always gain.
     """
     problem, vote = trial.course.problem, trial
-    if not problem.is_race or trial.course.canvas:
+    if problem.options.learner != "auto" or trial.course.canvas:
         return limit
     while 4 * vote.recipe.size <= limit and not problem.stop:
         work = trial_work(problem, trial.recipe.size)
         smaller, vote = vote, _scaled(vote, 2 * vote.recipe.size).trained(work, 0.3)
-        right, right_before = map(problem.right_on_valid, (vote, smaller))
-        if not problem.leads(right, right_before, SIGNIFICANT):
+        losses, losses_before = map(problem.validation_losses, (vote, smaller))
+        if not PairedTest.of(losses, losses_before, problem.valid.weights).is_better():
             return vote.recipe.size
     return limit
 

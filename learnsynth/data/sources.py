@@ -18,7 +18,7 @@ from learnsynth.data.readers.arrays import from_arrays, read_pair, with_labels
 from learnsynth.data.readers.columnar import from_table
 
 if TYPE_CHECKING:
-    from learnsynth.training.options import Options
+    from learnsynth.options import Options
 
 # A path, an array (rows, ...), a data frame or dict of columns, or a pair (inputs, labels).
 Source = Any

@@ -13,20 +13,10 @@ from typing import Any, ClassVar
 from learnsynth._utils.errors import InputError
 from learnsynth._utils.threads import available_cores
 from learnsynth.hardware.targets import TARGETS, Goal, find_board, find_target
+from learnsynth.learners.registry import LEARNERS
 
-LEARNER_NAMES = (
-    "auto",
-    "vote",
-    "graft",
-    "graph",
-    "muesli",
-    "fulfringe",
-    "dcfringe",
-    "fringe",
-    "id3",
-    "marchand",
-)
-FILTER_LEARNER_NAMES = ("rank", *LEARNER_NAMES)
+FILTER_LEARNER_NAMES = ("auto", *LEARNERS)
+LEARNER_NAMES = ("auto", *(name for name, spec in LEARNERS.items() if not spec.filters_only))
 CODES = ("hadamard", "one-hot", "binary")
 OUTPUT_WEIGHTS = ("closed-form", "perceptron")
 SPLITS = ("auto", "random", "blocks", "time")
@@ -152,7 +142,8 @@ class Options:
             raise InputError(f"--max-luts: the part on {board.name} has only {board.cells:,} LUTs")
 
     def _check_margins(self) -> None:
-        if self.learner not in ("auto", "vote") and (flag := self.first_given(*self.FOR_MARGINS)):
+        has_margin = self.learner == "auto" or LEARNERS[self.learner].has_margin
+        if not has_margin and (flag := self.first_given(*self.FOR_MARGINS)):
             raise InputError(
                 f"{flag} needs the margin of a vote, and {self.learner} has none; "
                 "use --learner vote or auto"

@@ -1,4 +1,4 @@
-"""An operating point: the highest recall at a false-positive rate that is promised."""
+"""Thresholds that held-out rows set: the operating point, and the limit for rejection."""
 
 import math
 from dataclasses import dataclass
@@ -9,13 +9,17 @@ import numpy as np
 
 from learnsynth._utils.progress import log
 from learnsynth._utils.statistics import CONFIDENCE, allowed_errors, effective_count
+from learnsynth.data.rows import Rows
 from learnsynth.data.split import Holdout
-from learnsynth.learners.problem import Candidate, Scoring, as_scoring
+from learnsynth.learners.problem import Doubting, Scoring
 
 
 @dataclass(frozen=True)
-class WorkingPoint:
-    """Every row of `holdout` counts once. Only rows that are `held_out` can promise a rate."""
+class OperatingPoint:
+    """The highest recall at a false-positive rate that is promised.
+
+    Every row of `holdout` counts once. Only rows that are `held_out` can promise a rate.
+    """
 
     holdout: Holdout
     held_out: bool
@@ -89,5 +93,51 @@ class WorkingPoint:
         }
 
 
-def at_working_point(candidate: Candidate, point: WorkingPoint | None) -> Candidate:
-    return candidate if point is None else point.calibrated(as_scoring(candidate))
+@dataclass(frozen=True)
+class Rejection:
+    """The limit on a circuit's doubt at which it declines a share `rate` of `rows`."""
+
+    rows: Rows
+    held_out: bool
+    rate: float
+
+    def limit(self, candidate: Doubting) -> int:
+        """The lowest that rejects no more than the rate."""
+        return self._limit(self._curve(candidate))
+
+    def figures(self, candidate: Doubting) -> dict[str, Any]:
+        curve = self._curve(candidate)
+        limit = self._limit(curve)
+        return {
+            "reject_rate": self.rate,
+            "held_out": self.held_out,
+            "rows": int(self.rows.weights.sum()),
+            "curve": [each | {"chosen": each["limit"] == limit} for each in curve],
+        }
+
+    def warn_if_idle(self, candidate: Doubting) -> None:
+        curve = self._curve(candidate)
+        if self.rate and self._limit(curve) == curve[0]["limit"]:
+            cause = (
+                f"the next limit would reject {curve[1]['rejected']:.1%}"
+                if len(curve) > 1
+                else "the circuit is equally sure of all"
+            )
+            log.warning("--reject-rate %g rejects none of the rows at hand: %s", self.rate, cause)
+
+    def _limit(self, curve: list[dict[str, Any]]) -> int:
+        return min(each["limit"] for each in curve if each["rejected"] <= self.rate)
+
+    def _curve(self, candidate: Doubting) -> list[dict[str, Any]]:
+        """For each limit, from the highest: the share rejected, and the error on the other rows."""
+        rows = self.rows
+        limits, places = np.unique(candidate.doubts(rows.values), return_inverse=True)
+        is_wrong = candidate.predict(rows.values) != rows.labels
+        kept = np.cumsum(np.bincount(places, rows.weights))
+        wrong = np.cumsum(np.bincount(places, rows.weights * is_wrong))
+        points = zip(limits.tolist(), kept.tolist(), wrong.tolist(), strict=True)
+        total = float(kept[-1])
+        return [
+            {"limit": limit, "rejected": (total - accepted) / total, "error": errors / accepted}
+            for limit, accepted, errors in reversed(list(points))
+        ]

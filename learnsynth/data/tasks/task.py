@@ -1,0 +1,89 @@
+"""The interface of a task."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from learnsynth.data.dataset import Dataset
+
+
+class Task(ABC):
+    """What a circuit predicts: the meaning of port `y`, and how its answers are judged.
+
+    A target is a row's true answer, and an answer is the circuit's. Arrays of either have the rows
+    on their first axis. `classes` and `output_names` are the keys of `model.json` that name them.
+    """
+
+    # For messages, as in "these rows have ...".
+    kind: ClassVar[str]
+    classes: tuple[str, ...]
+    output_names: tuple[str, ...]
+
+    @classmethod
+    @abstractmethod
+    def named(cls, classes: tuple[str, ...], output_names: tuple[str, ...]) -> Self | None:
+        """The task of a model with these names; None if they describe another kind."""
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """The bits of `y`, unless a ports file gives others."""
+
+    @property
+    @abstractmethod
+    def description(self) -> str:
+        """A phrase for the opening lines, such as "3 outputs"."""
+
+    @abstractmethod
+    def with_labels(self, data: Dataset) -> Dataset:
+        """`data` with its `labels` in the form that `targets` reads, if it has any."""
+
+    @abstractmethod
+    def targets(self, data: Dataset) -> np.ndarray:
+        """The target of each row of `data`. Raises `InputError` if its labels do not suit."""
+
+    @abstractmethod
+    def indexed(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct targets, and each row's index among them, or -1 if it has none."""
+
+    @abstractmethod
+    def strata(self, targets: np.ndarray) -> np.ndarray:
+        """Integers (rows,) from 0: the kinds of row that every part of a split should have."""
+
+    @abstractmethod
+    def decode(self, bits: np.ndarray, codes: Sequence[int]) -> np.ndarray:
+        """Answers from the 0/1 bytes (width, rows) of `y`. `codes` is `Design.class_codes`."""
+
+    @abstractmethod
+    def encode(self, answers: np.ndarray, codes: Sequence[int], width: int) -> np.ndarray:
+        """The inverse of `decode`."""
+
+    @abstractmethod
+    def predictions(self, answers: np.ndarray, columns: Sequence[str]) -> np.ndarray:
+        """What `predict` gives for these answers. `columns` are those of the training table."""
+
+    @abstractmethod
+    def losses(self, answers: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """float64 (rows,), from 0 for a right answer. `answers` may be one answer for all rows."""
+
+    @abstractmethod
+    def baseline(self, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The one answer that is given for every row by a circuit that reads no input."""
+
+    @abstractmethod
+    def metrics(self, answers: np.ndarray, targets: np.ndarray) -> dict[str, Any]:
+        """The figures that `evaluate` gives for this kind of task alone."""
+
+
+def to_integers(bits: np.ndarray) -> np.ndarray:
+    """int64 (rows,) from 0/1 bytes (width, rows), lowest bit first."""
+    integers = bits[0].astype(np.int64)
+    for place in range(1, len(bits)):
+        integers |= np.left_shift(bits[place], place, dtype=np.int64)
+    return integers
+
+
+def share(part: int, whole: int) -> float | None:
+    return float(part / whole) if whole else None

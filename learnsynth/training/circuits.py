@@ -1,0 +1,132 @@
+"""From a learner's candidate to a design that is checked against it, minimised and counted."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from importlib.metadata import version
+
+import numpy as np
+
+from learnsynth._utils.errors import MismatchError
+from learnsynth._utils.progress import task
+from learnsynth.data.schema import Schema
+from learnsynth.hardware.design import REJECT, SCORE, Design, Port
+from learnsynth.hardware.minimize.restructure import merge_equal_nodes
+from learnsynth.hardware.output_ports import fit_outputs, port_scores
+from learnsynth.hardware.tools.abc import are_equivalent
+from learnsynth.hardware.verify.checks import check_answers
+from learnsynth.learners.bitwise import Bitwise
+from learnsynth.learners.problem import Candidate, as_doubting, as_scoring, netlist_of
+from learnsynth.logic.netlist import Netlist
+from learnsynth.options import Options
+from learnsynth.training.measurement import (
+    CareRows,
+    Measurement,
+    Step,
+    minimize,
+    promising_steps,
+    with_syntheses,
+)
+from learnsynth.training.preparation import Sample
+
+
+@dataclass(frozen=True)
+class Circuit:
+    """A design and what is known of it. A draft has no `measurement`, as no tool has seen it.
+
+    `values` are rows of fields, from the `rows_checked` that it was checked on. `counts` are the
+    learner's own figures.
+    """
+
+    design: Design
+    measurement: Measurement | None = None
+    minimising: list[Step] = field(default_factory=list)
+    values: np.ndarray | None = None
+    rows_checked: int = 0
+    counts: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def measured(self) -> Measurement:
+        assert self.measurement is not None
+        return self.measurement
+
+    def minimized(self, measurement: Measurement, steps: list[Step]) -> "Circuit":
+        return replace(self, design=measurement.design, measurement=measurement, minimising=steps)
+
+
+def design_of(netlist: Netlist, schema: Schema, options: Options, learner: str) -> Design:
+    """With the port `y` alone, and each class's index as its code."""
+    # How long and on how many cores it ran must not change the bytes of the model.
+    settings = {k: v for k, v in asdict(options).items() if k not in ("jobs", "time_limit", "name")}
+    made_by = {"learnsynth": version("learnsynth"), "learner": learner, "options": settings}
+    ports = (Port("y", schema.task.width),)
+    return Design(options.name, schema, ports, tuple(range(len(schema.classes))), netlist, made_by)
+
+
+def build_circuit(
+    candidate: Candidate,
+    learner: str,
+    sample: Sample,
+    *,
+    steps: Sequence[str] | None = None,
+    draft: bool = False,
+) -> Circuit:
+    """The candidate at its operating point, with all its ports, minimised by `steps`.
+
+    Before and after minimising, the netlist must give the candidate's answers on every row.
+    """
+    options, split = sample.problem.options, sample.split
+    candidate, values = sample.calibrated(candidate), split.values
+    answers, ports = candidate.predict(values), {}
+    if sample.rejection is not None:
+        doubting = as_doubting(candidate)
+        limit = sample.rejection.limit(doubting)
+        candidate, ports[REJECT] = doubting.rejecting(limit), doubting.doubts(values) > limit
+    design = _design(candidate, learner, sample)
+    if options.score:
+        ports[SCORE] = port_scores(design, as_scoring(candidate).margins(values))
+    check_answers(design, values, answers, ports, "netlist")
+
+    design = replace(design, netlist=merge_equal_nodes(design.netlist))
+    counts = candidate.counts if isinstance(candidate, Bitwise) else {}
+    circuit = Circuit(design, values=values, rows_checked=len(values), counts=counts)
+    if draft:
+        return circuit
+    # Further ports must agree with `y`, and a promised rate hold, on rows that no one has seen.
+    is_exact = options.first_given(*Options.FOR_MARGINS, "reject_rate")
+    care = CareRows(split.train.values, values[:0] if is_exact else split.held_out_values)
+    steps = promising_steps(design, options.goal) if steps is None else steps
+    circuit = circuit.minimized(*minimize(design, options.goal, care, options.jobs, steps))
+    check_answers(circuit.design, values, answers, ports, "minimised netlist")
+    return circuit
+
+
+def _design(candidate: Candidate, learner: str, sample: Sample) -> Design:
+    problem = sample.problem
+    netlist, positive = netlist_of(candidate.build, problem.encoding), problem.positive
+    design = design_of(netlist, problem.schema, problem.options, learner)
+    ports = [*design.ports, *[Port(REJECT, 1)] * (sample.rejection is not None)]
+    if problem.options.score:
+        ports.append(Port(SCORE, *as_scoring(candidate).score_port))
+        positive = 1 if positive is None and problem.classes == 2 else positive
+    design = replace(design, ports=tuple(ports), positive=positive)
+    return fit_outputs(design, sample.ports, problem.positive)
+
+
+def finalize(circuit: Circuit) -> Circuit:
+    """With its gates counted, and with nothing of the values of a column that it does not read."""
+    design, measurement = circuit.design, circuit.measurement
+    encoding = design.schema.encoding.without_unread(design.netlist.used_inputs)
+    design = replace(design, schema=replace(design.schema, encoding=encoding))
+    if measurement is not None:
+        with task("Counting"):
+            measurement = replace(with_syntheses(measurement, ["generic"]), design=design)
+    return replace(circuit, design=design, measurement=measurement)
+
+
+def finish_draft(draft: Circuit, options: Options) -> Circuit:
+    """Minimised with no don't-cares, so that every answer stays the draft's, and counted."""
+    steps = promising_steps(draft.design, options.goal)
+    circuit = draft.minimized(*minimize(draft.design, options.goal, None, options.jobs, steps))
+    if not are_equivalent(draft.design.aiger(), circuit.measured.aiger):
+        raise MismatchError("minimising changed the circuit's function; please report this")
+    return finalize(circuit)

@@ -1,0 +1,354 @@
+"""From the rows as given to a sample to learn from, or a specification to meet."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from learnsynth._utils.cancel import Stop
+from learnsynth._utils.errors import InputError, check_limit
+from learnsynth._utils.progress import log
+from learnsynth.data.cover import Cover
+from learnsynth.data.dataset import Dataset, listing
+from learnsynth.data.encoding import Encoding
+from learnsynth.data.fields import Field
+from learnsynth.data.inference import fit_schema, group_numbers
+from learnsynth.data.labels import (
+    class_named,
+    is_one_hot,
+    label_columns,
+    one_hot_classes,
+    with_output_columns,
+)
+from learnsynth.data.ports import Ports
+from learnsynth.data.rows import Rows
+from learnsynth.data.schema import Schema, understanding
+from learnsynth.data.sources import Source, read_inputs
+from learnsynth.data.split import Holdout, Split, split_rows
+from learnsynth.data.tasks import Classification, task_named
+from learnsynth.data.truth_tables import EITHER_READING, find_truth_table
+from learnsynth.data.weights import (
+    balancing_weights,
+    checked_weights,
+    column_weights,
+    named_class_weights,
+)
+from learnsynth.learners.problem import Candidate, Problem, as_scoring
+from learnsynth.learners.registry import LEARNERS
+from learnsynth.options import Options
+from learnsynth.training.calibration import OperatingPoint, Rejection
+
+_FOR_SAMPLES = ("weight", "group", "ports", "shape", *Options.FOR_CLASSES)
+
+
+class Inputs(NamedTuple):
+    """The arguments of `learnsynth.train` that hold rows."""
+
+    data: Source
+    labels: Any = None
+    valid: Source = None
+    test: Source = None
+    sample_weight: Any = None
+
+
+class TestRows(NamedTuple):
+    """Encoded before training, so that a fault in them does not come after minutes of it."""
+
+    values: np.ndarray
+    targets: np.ndarray
+    groups: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Specification:
+    """A function that is to be met exactly."""
+
+    cover: Cover
+    schema: Schema
+    options: Options
+    test: TestRows | None
+    stop: Stop
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows to generalise from: the learners' problem, and all that they must not see.
+
+    `left_out` says why each unused column is. `weighted` is true if some rows as given count for
+    more than others.
+    """
+
+    problem: Problem
+    split: Split
+    ports: Ports = field(default_factory=Ports)
+    left_out: dict[str, str] = field(default_factory=dict)
+    weighted: bool = False
+    test: TestRows | None = None
+    operating_point: OperatingPoint | None = None
+    rejection: Rejection | None = None
+
+    @property
+    def stop(self) -> Stop:
+        return self.problem.stop
+
+    def calibrated(self, candidate: Candidate) -> Candidate:
+        """At the operating point, if one is asked for."""
+        point = self.operating_point
+        return candidate if point is None else point.calibrated(as_scoring(candidate))
+
+
+def prepare(inputs: Inputs, options: Options) -> Sample | Specification:
+    """Read, encode and split the rows, and say how they were understood."""
+    data, valid, test = read_inputs(*inputs[:4], options)
+    data = interpreted(data, options, valid, inputs.sample_weight)
+    if isinstance(data, Cover):
+        log.info("%s", _understanding_of(data))
+        schema = _schema_of(data)
+        return Specification(
+            data, schema, options, _test_rows(schema, test), Stop(options.time_limit)
+        )
+
+    group = None if options.group is None else data.column_named(options.group, "--group")
+    weight = None if options.weight is None else data.column_named(options.weight, "--weight")
+    data, weights = _weighed(data, weight, inputs.sample_weight)
+    ignore, ports = [*options.ignore, *filter(None, (group, weight))], Ports.of(options.ports)
+    schema, left_out = fit_schema(data, options.label, ignore, options.types, ports, options.shape)
+    if weight is not None and weight == schema.encoding.label:
+        raise InputError(f"--weight: {weight!r} is the label column")
+    positive = _positive(schema, options)
+    targets, rows, valid_rows = _encoded(schema, data, weights, valid, weight)
+    by_class = _class_weights(rows, schema, options, positive)
+    rows, valid_rows = _with_mean_one(rows, by_class), _with_mean_one(valid_rows, by_class)
+    groups = None if group is None else group_numbers(data, group)
+    log.info("%s", understanding(data, schema, left_out))
+    test_rows = _test_rows(schema, test, group)
+    del data, valid, test  # As text, they take more memory than all that follows.
+    pa.default_memory_pool().release_unused()
+
+    if options.min_accuracy == 1:
+        split = Split.whole(rows + valid_rows)
+    else:
+        split = split_rows(
+            rows,
+            schema.task.strata(targets[rows.labels]),
+            schema.encoding.width,
+            options.seed,
+            method=options.split,
+            groups=groups,
+            valid=valid_rows or None,
+            calibrating=options.first_given("max_fpr", "reject_rate") is not None,
+        )
+    exact, stop = split.valid is split.train, Stop(options.time_limit)
+    problem = Problem(
+        schema, split.train, split.valid, targets, options, options.goal, exact, positive, stop
+    )
+    weighted = bool(np.ptp(rows.weights))
+    return Sample(
+        problem, split, ports, left_out, weighted, test_rows, *_thresholds(problem, split)
+    )
+
+
+def sample_of(specification: Specification, table: Dataset) -> Sample:
+    """The rows of a specification's truth table, every one of which is to be fitted."""
+    options = specification.options
+    schema, _ = fit_schema(table)
+    targets, rows, _ = _encoded(schema, table, np.ones(len(table)))
+    # No cut to a budget: the circuit fits every row or it is of no use.
+    problem = Problem(
+        specification.schema, rows, rows, targets, options, exact=True, stop=specification.stop
+    )
+    return Sample(problem, Split.whole(rows))
+
+
+def _encoded(
+    schema: Schema,
+    data: Dataset,
+    weights: np.ndarray,
+    valid: Dataset | None = None,
+    weight_column: str | None = None,
+) -> tuple[np.ndarray, Rows, Rows]:
+    """The distinct targets, and the training and validation rows, whose labels index them."""
+    values, targets = schema.encode_labelled(data)
+    valid_values, valid_targets, valid_weights = values[:0], targets[:0], weights[:0]
+    if valid is not None:
+        valid = schema.aligned(valid)
+        valid, valid_weights = _weighed(
+            valid, weight_column if weight_column in valid.columns else None
+        )
+        valid_values, valid_targets = schema.encode_labelled(valid)
+    distinct, indices = schema.task.indexed(np.concatenate([targets, valid_targets]))
+    labels, valid_labels = np.split(indices, [len(targets)])
+    # A class that training lacks is wrong for every candidate, so it cannot choose among them.
+    known = Rows(valid_values, valid_labels, valid_weights)[valid_labels >= 0]
+    return distinct, Rows(values, labels, weights), known
+
+
+def _test_rows(schema: Schema, test: Dataset | None, group: str | None = None) -> TestRows | None:
+    if test is None:
+        return None
+    test = schema.aligned(test)
+    groups = group_numbers(test, group) if group and group in test.columns else None
+    return TestRows(*schema.encode_labelled(test), groups)
+
+
+def _thresholds(problem: Problem, split: Split) -> tuple[OperatingPoint | None, Rejection | None]:
+    """They are set on the estimate's rows, or on all if none are held out. Each counts once."""
+    options, point, rejection = problem.options, None, None
+    rows, held_out = split.all_fitted, split.estimate is not None
+    holdout = (split.estimate or Holdout(rows, np.arange(len(rows)), "row")).unweighted()
+    if options.max_fpr is not None and problem.positive is not None:
+        point = OperatingPoint(holdout, held_out, problem.positive, options.max_fpr)
+        point.warn_unless_promised()
+    if options.reject_rate is not None:
+        rejection = Rejection(holdout.rows, held_out, options.reject_rate)
+        if not held_out:
+            log.warning("no rows could be held out, so --reject-rate is set on the training rows")
+    return point, rejection
+
+
+def _weighed(
+    data: Dataset, column: str | None, sample_weight: object = None
+) -> tuple[Dataset, np.ndarray]:
+    """The rows whose weight is not 0, and their weights."""
+    if column is not None and sample_weight is not None:
+        raise InputError("give either a weight column or sample_weight, not both")
+    if column is None and sample_weight is None:
+        sample_weight = data.weights
+    if column is None and sample_weight is None:
+        return data, np.ones(len(data))
+    weights = (
+        checked_weights(sample_weight, data) if column is None else column_weights(data, column)
+    )
+    kept = np.flatnonzero(weights)
+    return (data if weights.all() else data.taking(kept)), weights[kept]
+
+
+def _positive(schema: Schema, options: Options) -> int | None:
+    """Options that the task cannot take are refused here."""
+    if not isinstance(schema.task, Classification):
+        if flag := options.first_given(*Options.FOR_CLASSES):
+            raise InputError(f"{flag} needs classes, and these rows have {schema.task.kind}")
+        if options.learner != "auto" and LEARNERS[options.learner].classes_only:
+            raise InputError(
+                f"--learner {options.learner} learns classes, and these rows have "
+                f"{schema.task.kind}; use another learner"
+            )
+    if options.positive is None:
+        return None
+    return class_named(options.positive, schema.classes, "--positive")
+
+
+def _class_weights(
+    rows: Rows, schema: Schema, options: Options, positive: int | None
+) -> np.ndarray | None:
+    classes = np.arange(len(schema.classes))
+    if isinstance(options.class_weight, dict):
+        return named_class_weights(options.class_weight, schema.classes)
+    if options.class_weight == "balanced":
+        return balancing_weights(classes, rows.labels, rows.weights)
+    if options.max_fpr is not None:
+        # A rare positive class must be learned before any shift can find it.
+        return balancing_weights((classes == positive).astype(int), rows.labels, rows.weights)
+    return None
+
+
+def _with_mean_one(rows: Rows, by_class: np.ndarray | None) -> Rows:
+    """Learners take a weight of 1 for the evidence of one row."""
+    weights = rows.weights if by_class is None else rows.weights * by_class[rows.labels]
+    return Rows(rows.values, rows.labels, weights / weights.mean()) if len(rows) else rows
+
+
+def interpreted(
+    rows: Dataset | Cover, options: Options, valid: object = None, sample_weight: object = None
+) -> Dataset | Cover:
+    """A `Cover` only for a specification. It may be applied again to what it gives."""
+    for_sample = options.first_given(*_FOR_SAMPLES)
+    if valid is not None or sample_weight is not None:
+        for_sample = "sample_weight" if valid is None else "--valid"
+    if isinstance(rows, Cover):
+        rows = _pla(rows, options, for_sample is not None)
+    elif rows.array is None and rows.labels is None:
+        rows = _table(rows, options, for_sample is not None)
+    elif options.specification:
+        raise InputError(
+            f"{rows.source}: --specification takes a PLA, or a table that holds its outputs; "
+            "--min-accuracy 1 fits every row of other data"
+        )
+    elif options.outputs and not set(rows.output_names) & set(rows.columns):
+        raise InputError(f"{rows.source}: these rows have their labels, so they take no --label")
+    elif is_one_hot(rows) and not (rows.input_names or options.outputs):
+        rows = one_hot_classes(rows)
+    if isinstance(rows, Cover):
+        check_limit(rows.source, "cubes", len(rows.inputs))
+        if for_sample:
+            raise InputError(
+                f"{rows.source}: this is a specification, which is met exactly, so it takes no "
+                f"{for_sample}; --sample learns from its rows instead"
+            )
+    return rows
+
+
+def _pla(cover: Cover, options: Options, suits_sample: bool) -> Dataset | Cover:
+    if cover.encoding is not None:
+        return cover
+    if options.label or options.outputs or options.ignore or options.types:
+        raise InputError(
+            f"{cover.source}: a PLA fixes its inputs and outputs, so it takes no --label, "
+            "--ignore or --type"
+        )
+    if options.specification is not None:
+        return cover if options.specification else cover.examples()
+    if cover.may_be_sample and not suits_sample:
+        raise InputError(
+            f"{cover.source}: it has no .type, which makes every row that it leaves out 0, yet it "
+            f"lists rows of 0 as a sample does; {EITHER_READING}"
+        )
+    if not (cover.is_sample or cover.may_be_sample):
+        return cover
+    return cover.examples().noting(
+        "a sample, as it leaves rows out; --specification fits every row that it lists instead"
+    )
+
+
+def _table(data: Dataset, options: Options, suits_sample: bool) -> Dataset | Cover:
+    is_typed = bool(set(options.types.values()) - {"bits"}) or options.shape is not None
+    if options.specification or (options.specification is None and not is_typed):
+        is_inexact = options.learner == "vote" or options.min_accuracy not in (None, 1)
+        cover = find_truth_table(
+            data,
+            options.outputs or ([] if options.label is None else [options.label]),
+            [*options.ignore, *filter(None, (options.weight, options.group))],
+            sure=bool(options.specification),
+            plain=not (suits_sample or is_inexact),
+        )
+        if cover is not None:
+            return cover
+    return with_output_columns(data, options.outputs) if options.outputs else data
+
+
+def _schema_of(cover: Cover) -> Schema:
+    fields = [Field(name, "number", 1, index) for index, name in enumerate(cover.input_names)]
+    classes = ("0", "1") if len(cover.output_names) == 1 else ()
+    encoding = cover.encoding or Encoding(tuple(fields), (len(fields),))
+    return Schema(encoding, task_named(classes, cover.output_names))
+
+
+def _understanding_of(cover: Cover) -> str:
+    """The first lines that training prints."""
+    (cubes, inputs), outputs = cover.inputs.shape, len(cover.output_names)
+    if cover.encoding is None:
+        return (
+            f"{cover.source}: a specification of type {cover.type}, with {cubes} cubes, "
+            f"{inputs} inputs and {outputs} outputs"
+        )
+    columns = cover.encoding.columns
+    labels = list(label_columns(cover.output_names, columns))
+    lines = [
+        f"{cover.source}: a truth table of {cubes:,} rows, which is met exactly",
+        *cover.remarks,
+        f"input bits ({inputs:,}): {listing(cover.encoding.input_names)}",
+        f"output bits ({outputs:,}): {listing(labels)}",
+        "X, - and inputs that no row lists are don't-cares; --sample learns from the rows instead",
+    ]
+    return "\n  ".join(lines)
