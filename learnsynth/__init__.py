@@ -32,7 +32,7 @@ _LAZY = {
     "CircuitClassifier": "api.estimator",
     "Model": "api.model",
     "load": "api.model",
-    "sweep": "api.sweeping",
+    "sweep": "api.sweeps",
     "train": "api.training",
     "train_filter": "api.filtering",
     "apply_filter": "api.images",
