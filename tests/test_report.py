@@ -17,12 +17,14 @@ from sklearn import metrics
 from support import all_rows, design_around, evaluate, random_bits, random_netlist, rare_class
 
 import learnsynth
+from learnsynth._utils.statistics import wilson_interval
 from learnsynth.logic.builder import Builder
 from learnsynth.report.influence import influence
-from learnsynth.report.metrics import score, wilson_interval
+from learnsynth.report.metrics import score
 from learnsynth.report.schematic import equations, gates_of, schematic_of
-from learnsynth.report.terminal import training_lines
+from learnsynth.report.terminal import evaluation_lines, training_lines
 
+SAVED_RUNS = Path(__file__).with_name("saved_runs")
 MARKUP = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "{{ 7 * 7 }}</svg>&amp;"]
 
 CHROMIUM_FLAGS = (
@@ -115,7 +117,7 @@ def test_the_users_text_stays_text_in_a_browser(tmp_path):
     assert drawn["gates"] and min(drawn["gates"]) > 10
     card = BeautifulSoup(model._repr_html_(), "html.parser")
     assert MARKUP[0] in card.text and not card(["script", "img"])
-    assert f"{'note':<20}{MARKUP[2]}[2J" in training_lines(model.report, "run")
+    assert f"{'note':<20}{MARKUP[2]}[2J" in training_lines(model.figures, "run")
 
 
 def test_the_page_of_a_wide_table_lists_the_fields_that_are_read(tmp_path):
@@ -153,13 +155,31 @@ def test_the_page_of_a_detector_has_its_curves(tmp_path):
     assert 1 - float(point["cy"]) / 260 == pytest.approx(test["true_positive_rate"], abs=1e-3)
     assert "--score --positive 1 --max-fpr 0.2 --reject-rate 0.1" in page.text
 
+    rows, labels = rare_class(300, 1)
+    answers = model.predict(rows, reject=False).astype(int)
+    recall, fpr = metrics.recall_score(labels, answers), answers[labels == 0].mean()
+    rates = f"recall {recall:.2%} for '1' at a false-positive rate of {fpr:.2%}"
+    auc = f"{metrics.roc_auc_score(labels, model.scores(rows)):.4f}"
+    assert rates in page.text
+    assert {f"operating point     {rates}", f"{'AUC':<20}{auc}"} <= set(evaluation_lines(test))
+
 
 def test_a_run_of_an_earlier_release_gets_a_page(tmp_path):
-    model = learnsynth.load(Path(__file__).with_name("saved_runs") / "format-1")
+    model = learnsynth.load(SAVED_RUNS / "format-1")
     model.save(tmp_path)
     page = page_of(tmp_path)
     assert [each.text for each in page.select(".tiles b")] == ["100.00%", "6 gates", "not verified"]
     assert "random rows" in page.text and "6 gates, depth 3" in model._repr_html_()
+
+
+@pytest.mark.parametrize("run", sorted(SAVED_RUNS.iterdir()), ids=lambda run: run.name)
+def test_a_saved_report_gains_and_loses_no_key(run):
+    later = {"of_a_later_release": {"figure": None}, "unknown": 1, "stated": []}
+    saved = json.loads((run / "report.json").read_bytes()) | later
+    model = learnsynth.load(run)
+    model.attach(later, {})
+    assert json.loads(model.figures.to_json()) == model.report == saved
+    assert (model.figures.gates, model.figures.unknown) == (saved["gates"], later)
 
 
 def test_a_damaged_report_costs_the_page_and_not_the_circuit(run_copy, caplog):

@@ -1,10 +1,13 @@
-"""`Model.bitstream`, `Model.program` and `Model.hil`."""
+"""A design on an FPGA board: building its bitstream, loading it, and checking its answers.
+
+`read` gives a file of the run by name, and `bitstreams` is that part of the run's report.
+"""
 
 import os
 import re
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import serial
@@ -23,9 +26,7 @@ from learnsynth.hardware.tools.runner import (
     workspace,
 )
 from learnsynth.hardware.verify.serial import check_board, longest_write
-
-if TYPE_CHECKING:
-    from learnsynth.api.model import Model
+from learnsynth.report.figures import Figures
 
 _MIN_CYCLES_PER_BIT, _BAUD_TOLERANCE = 4, 0.02
 _SILENCE_SECONDS, _SIMULATED_SILENCE_SECONDS, _PROGRAMMING_SECONDS = 2, 600, 600
@@ -34,9 +35,10 @@ _PSEUDO_TERMINAL_BAUD = 115_200
 
 
 def bitstream(
-    model: "Model", name: str, *, baud: int = BAUD, time_limit: float = ROUTING_SECONDS
-) -> dict[str, Any]:
-    board, design = find_board(name), model.design
+    design: Design, name: str, *, baud: int = BAUD, time_limit: float = ROUTING_SECONDS
+) -> tuple[Figures, dict[str, bytes]]:
+    """The figures and the file of a bitstream for the board of this `name`."""
+    board = find_board(name)
     divisor = _divisor(board, baud)
     check_positive("--time-limit", time_limit)
     require_fpga_tools()
@@ -69,17 +71,15 @@ def bitstream(
         "identity": identity(design.netlist).hex(),
         "pins": routed.pins,
     }
-    recorded = model.report.get("bitstreams", {}) | {name: figures}
-    model.attach({"bitstreams": recorded}, {board.bitstream_name: routed.bitstream})
-    return figures
+    return figures, {board.bitstream_name: routed.bitstream}
 
 
-def program(model: "Model", name: str) -> None:
+def program(read: Callable[[str], bytes], bitstreams: dict[str, Figures], name: str) -> None:
     board = find_board(name)
-    _check_usb_baud(board, _built(model, board)["baud"])
+    _check_usb_baud(board, _built(bitstreams, board)["baud"])
     tool, *options = board.programmer
     command = [require_program(tool), *options, board.bitstream_name]
-    files = {board.bitstream_name: model.file(board.bitstream_name)}
+    files = {board.bitstream_name: read(board.bitstream_name)}
     with task(f"Programming {name}"), workspace(files) as folder:
         output = run_tool(tool, command, folder, _PROGRAMMING_SECONDS)
     # iceprog exits with 0 whether or not the FPGA starts. CDONE is also low during the reset.
@@ -88,7 +88,9 @@ def program(model: "Model", name: str) -> None:
 
 
 def hil(
-    model: "Model",
+    design: Design,
+    read: Callable[[str], bytes],
+    bitstreams: dict[str, Figures],
     values: np.ndarray,
     port: str | os.PathLike[str] | None,
     *,
@@ -96,7 +98,7 @@ def hil(
     baud: int | None = None,
     timeout: float | None = None,
     most_rows: int | None = None,
-) -> dict[str, Any]:
+) -> Figures:
     """Raises `MismatchError` for another model or a wrong answer, `ToolError` for a bad line."""
     if (port is None) == (simulate is None):
         raise InputError("give one of --port PORT and --simulate BOARD")
@@ -105,19 +107,19 @@ def hil(
             check_positive(flag, value)
     if not len(values := values[:most_rows]):
         raise InputError("there is no row to send")
-    rows, expected = exchanged_bytes(model.design, values)
+    rows, expected = exchanged_bytes(design, values)
     with ExitStack() as opened:
         if simulate is not None:
             from learnsynth.hardware.verify.serial import unpacked, virtual_port
 
             board = find_board(simulate)
-            built = _built(model, board)
-            chip = unpacked(model.file(board.bitstream_name), board, built["pins"])
+            built = _built(bitstreams, board)
+            chip = unpacked(read(board.bitstream_name), board, built["pins"])
             port = opened.enter_context(virtual_port(chip, _divisor(board, built["baud"])))
             baud, timeout = _PSEUDO_TERMINAL_BAUD, timeout or _SIMULATED_SILENCE_SECONDS
         assert port is not None
-        baud = baud or _recorded_baud(model)
-        if boards := [find_board(name) for name in model.report.get("bitstreams", {})]:
+        baud = baud or _recorded_baud(bitstreams)
+        if boards := [find_board(name) for name in bitstreams]:
             _check_usb_baud(max(boards, key=lambda each: each.max_baud), baud)
         # The time that a batch takes on the line is no silence.
         timeout = (timeout or _SILENCE_SECONDS) + 10 * longest_write(len(rows[0])) / baud
@@ -126,7 +128,7 @@ def hil(
         try:
             check_board(
                 link,
-                identity(model.design.netlist),
+                identity(design.netlist),
                 rows,
                 expected,
                 lambda done: update(f"{done:,} of {len(rows):,} rows"),
@@ -154,8 +156,8 @@ def _opened(port: str | os.PathLike[str], baud: int, timeout: float) -> serial.S
         ) from None
 
 
-def _recorded_baud(model: "Model") -> int:
-    rates = {each["baud"] for each in model.report.get("bitstreams", {}).values()} or {BAUD}
+def _recorded_baud(bitstreams: dict[str, Figures]) -> int:
+    rates = {each["baud"] for each in bitstreams.values()} or {BAUD}
     if len(rates) > 1:
         raise InputError(
             f"this run's bitstreams differ in their rate; give --baud, of {sorted(rates)}"
@@ -163,8 +165,8 @@ def _recorded_baud(model: "Model") -> int:
     return rates.pop()
 
 
-def _built(model: "Model", board: Board) -> dict[str, Any]:
-    figures = model.report.get("bitstreams", {}).get(board.name)
+def _built(bitstreams: dict[str, Figures], board: Board) -> Figures:
+    figures = bitstreams.get(board.name)
     if figures is None:
         raise InputError(
             f"the run has no bitstream for {board.name}; "

@@ -1,9 +1,9 @@
-"""`Model.export` and `Model.to_amaranth`."""
+"""A design in other formats, or within a wrapper: the work of `Model.export`."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from amaranth.lib import wiring
 
@@ -33,9 +33,7 @@ from learnsynth.hardware.tools.runner import Deadline, require_fpga_tools
 from learnsynth.hardware.verify.benches import traffic_for
 from learnsynth.logic.formats import write_blif
 from learnsynth.logic.netlist import Netlist
-
-if TYPE_CHECKING:
-    from learnsynth.api.model import Model
+from learnsynth.report.figures import Figures, Report
 
 _OF_THE_BARE_CIRCUIT = ("blif", "c")
 _BENCH_ROWS, _UNKNOWN_MHZ = 64, 100
@@ -63,17 +61,22 @@ class Plan:
         return wrapper_verilog(self.component(), self.interface)
 
 
-def plan_for(
-    model: "Model",
+def plan_for(model: Any, options: WrapperOptions, module: str | None = None) -> Plan:  # SHIM
+    return plan_wrapper(model.design, options, model.figures.target, module)
+
+
+def plan_wrapper(
+    design: Design,
     options: WrapperOptions,
+    trained_for: str = "generic",
     module: str | None = None,
     time_limit: float = ROUTING_SECONDS,
 ) -> Plan:
-    design, netlist, stages = model.design, model.design.netlist, 0
+    """Choose the target and the pipeline stages. With a board, routing measures the Fmax."""
+    netlist, stages = design.netlist, 0
     interface_of(design, options.with_stages(stages))  # Refuses a wrapper that does not suit.
     board = find_board(options.board) if options.board else None
-    trained_for = find_target(model.report.get("budget", {}).get("target", "generic"))
-    default = trained_for.name if trained_for.lut_inputs else "xilinx"
+    default = trained_for if find_target(trained_for).lut_inputs else "xilinx"
     target = find_target(board.target if board else options.target or default)
     level_ns, mhz, routed = board.level_ns if board else target.level_ns, None, None
     if board:
@@ -102,34 +105,37 @@ def plan_for(
     )
 
 
-def to_amaranth(model: "Model", **options: Any) -> wiring.Component:
-    settings, inputs = WrapperOptions(**options), model.design.netlist.inputs
+def to_amaranth(design: Design, trained_for: str, /, **options: Any) -> wiring.Component:
+    settings, inputs = WrapperOptions(**options), design.netlist.inputs
     if settings.kind:
-        return plan_for(model, settings).component()
+        return plan_wrapper(design, settings, trained_for).component()
     if inputs > MAX_PORT_BITS:
         raise InputError(
             f"x has {inputs:,} bits, more than an Amaranth port can hold; "
             "use circuit.v through an Instance"
         )
-    return Circuit.of(model.design)
+    return Circuit.of(design)
 
 
 def export(
-    model: "Model",
+    design: Design,
+    read: Callable[[str], bytes],
+    report: Report,
+    /,
     *,
     formats: str | Sequence[str] = (),
     time_limit: float = ROUTING_SECONDS,
     **options: Any,
-) -> dict[str, Any]:
-    """Gives the names of the `files` that join the run, and a wrapper's figures."""
-    settings, design = WrapperOptions(**options), model.design
+) -> tuple[str | None, Figures, dict[str, bytes]]:
+    """The kind of wrapper, its figures, and the files. `read` gives a file of the run by name."""
+    settings = WrapperOptions(**options)
     check_positive("--time-limit", time_limit)
-    recorded = model.report.get("wrappers", {})
-    chosen = _formats(formats, settings.kind, recorded.get(settings.kind, {}).get("formats", ()))
-    plan = plan_for(model, settings, time_limit=time_limit)
+    earlier = report.wrappers.get(settings.kind or "", {}).get("formats", ())
+    chosen = _formats(formats, settings.kind, earlier)
+    plan = plan_wrapper(design, settings, report.target, time_limit=time_limit)
     interface, module = plan.interface, plan.interface.module
     with task("Writing the files"):
-        verilog = plan.verilog if settings.kind else model.file(VERILOG).decode()
+        verilog = plan.verilog if settings.kind else read(VERILOG).decode()
         mhz = settings.clock or (plan.routed.fmax_mhz if plan.routed else plan.estimated_mhz)
         writers: dict[str, Callable[[], dict[str, str]]] = {
             "verilog": lambda: {f"{module}.v" if settings.kind else VERILOG: verilog},
@@ -147,14 +153,8 @@ def export(
             "bench": lambda: {f"{module}_bench.v": _bench(plan)},
         }
         files = {name: text.encode() for each in chosen for name, text in writers[each]().items()}
-    if settings.kind is None:
-        model.attach({}, files)
-        return {"files": list(files)}
-    figures = _figures(plan, settings) | {"formats": chosen, "files": list(files)}
-    checked = model.report["verification"]
-    checked.get("wrappers", {}).pop(settings.kind, None)
-    model.attach({"wrappers": recorded | {settings.kind: figures}, "verification": checked}, files)
-    return figures
+    figures = _figures(plan, settings) | {"formats": chosen} if settings.kind else {}
+    return settings.kind, figures | {"files": list(files)}, files
 
 
 def _formats(asked: str | Sequence[str], kind: str | None, earlier: Sequence[str]) -> list[str]:
@@ -179,7 +179,7 @@ def _bench(plan: Plan) -> str:
     return render("bench.v", interface=plan.interface, traffic=traffic)
 
 
-def _figures(plan: Plan, settings: WrapperOptions) -> dict[str, Any]:
+def _figures(plan: Plan, settings: WrapperOptions) -> Figures:
     interface, wrapper = plan.interface, plan.wrapper
     with task(f"Synthesising for {plan.target.name}"):
         size = count_wrapper(plan.verilog, interface.module, plan.target)

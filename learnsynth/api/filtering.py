@@ -1,4 +1,4 @@
-"""`learnsynth.train_filter`."""
+"""`learnsynth.train_filter`: windows from images, training, and a comparison with the median."""
 
 import math
 from dataclasses import replace
@@ -13,7 +13,7 @@ from learnsynth._utils.seeds import stream
 from learnsynth._utils.threads import thread_limit
 from learnsynth.api.images import filtered, open_image
 from learnsynth.api.model import Model
-from learnsynth.api.training import train
+from learnsynth.api.training import train_model
 from learnsynth.data.dataset import Dataset
 from learnsynth.data.images import image_bytes
 from learnsynth.data.sources import Source, is_path
@@ -23,10 +23,13 @@ from learnsynth.hardware.file_names import COMPARISON
 from learnsynth.hardware.targets import Goal
 from learnsynth.learners.problem import netlist_of
 from learnsynth.learners.rank.estimators import Gates, median_of_nine
+from learnsynth.learners.registry import LEARNERS
 from learnsynth.logic.builder import Builder
 from learnsynth.options import FilterOptions, Options, as_number, checked
+from learnsynth.report.figures import Figures
 from learnsynth.report.image_quality import fidelity, side_by_side
 from learnsynth.training.measurement import Measurement, minimize
+from learnsynth.training.preparation import Inputs
 
 # The other learners read raw pixels, and their circuits grow with the rows.
 _WINDOWS_FOR_RANK, _WINDOWS_FOR_OTHERS = 600_000, 40_000
@@ -59,7 +62,7 @@ def train_filter(
     """Learn a circuit that gives a pixel's clean level from the noisy window around it.
 
     Each of the first four is a path, an array of 8-bit grey, or a list of them. Without `noisy`,
-    bits are flipped at the chance `noise`. The other options are those of `train`.
+    bits are flipped with the probability `noise`. The other options are those of `train`.
     """
     options = checked(options)
     window = as_number(int, 0, math.inf, "--window", window)
@@ -67,13 +70,14 @@ def train_filter(
     noise = None if noise is None else as_number(float, 0, 0.5, "--noise", noise)
     settings, shape = Options(learner=learner, **options), Window(window, levels)
     _check_pairing(settings, noisy, test, test_noisy, noise)
+    is_for_filters = learner in LEARNERS and LEARNERS[learner].filters_only
     if windows is None:
-        windows = _WINDOWS_FOR_RANK if learner == "rank" else _WINDOWS_FOR_OTHERS
+        windows = _WINDOWS_FOR_RANK if is_for_filters else _WINDOWS_FOR_OTHERS
     windows = as_number(int, 1, math.inf, "--windows", windows)
     check_limit("--windows", "rows", windows)
-    chance, seed = FilterOptions.noise if noise is None else noise, settings.seed
-    seen = _pairs(clean, noisy, "--noisy", shape, chance, stream(seed, "training noise"))
-    unseen = _pairs(test, test_noisy, "--test-noisy", shape, chance, stream(seed, "test noise"))
+    flip_rate, seed = FilterOptions.noise if noise is None else noise, settings.seed
+    seen = _pairs(clean, noisy, "--noisy", shape, flip_rate, stream(seed, "training noise"))
+    unseen = _pairs(test, test_noisy, "--test-noisy", shape, flip_rate, stream(seed, "test noise"))
     if not seen:
         raise InputError("no training image was given")
 
@@ -84,15 +88,15 @@ def train_filter(
     if _listed(noisy):
         rows = as_paired(seen)
     else:
-        greys, faded = [pair.grey for pair in seen], _FADED_FOR_RANK * (learner == "rank")
-        rows = corrupted_windows(shape, greys, windows, chance, faded, stream(seed, "windows"))
-    model = train(rows, test=as_paired(unseen) if unseen else None, learner=learner, **options)
+        greys, faded = [pair.grey for pair in seen], _FADED_FOR_RANK * is_for_filters
+        rows = corrupted_windows(shape, greys, windows, flip_rate, faded, stream(seed, "windows"))
+    model = train_model(Inputs(rows, test=as_paired(unseen) if unseen else None), settings)
     with thread_limit(settings.jobs), task("Comparing with the median filter"):
-        figures, picture = _compared(model, shape, unseen or seen)
+        figures, picture = _compared(model.design, shape, unseen or seen)
     made_with = {
         "window": window,
         "levels": levels,
-        "noise": None if _listed(noisy) else chance,
+        "noise": None if _listed(noisy) else flip_rate,
     }
     model.attach({"filter": made_with | {"unseen": bool(unseen)} | figures}, {COMPARISON: picture})
     return model
@@ -122,7 +126,7 @@ def _pairs(
     noisy: Source,
     flag: str,
     window: Window,
-    chance: float,
+    flip_rate: float,
     generator: np.random.Generator,
 ) -> list[Pair]:
     clean, noisy = _listed(clean), _listed(noisy)
@@ -139,7 +143,7 @@ def _pairs(
         if noisy:
             partner = window.levels_of(open_image(noisy[index]))
         else:
-            partner = window.corrupted(levels, chance, generator)
+            partner = window.corrupted(levels, flip_rate, generator)
         if partner.shape != levels.shape:
             sizes = [f"{each.shape[1]} x {each.shape[0]}" for each in (levels, partner)]
             raise InputError(f"{name} has {sizes[0]} pixels, and its {flag} image has {sizes[1]}")
@@ -147,12 +151,12 @@ def _pairs(
     return pairs
 
 
-def _compared(model: Model, window: Window, pairs: list[Pair]) -> tuple[dict[str, Any], bytes]:
+def _compared(design: Design, window: Window, pairs: list[Pair]) -> tuple[Figures, bytes]:
     """Figures for each image, and a picture of the first."""
-    median = _median_like(model.design, window.side)
+    median = _median_like(design, window.side)
     images, panels = [], dict[str, np.ndarray]()
     for name, _, clean, noisy in pairs:
-        result = filtered(model.design, window, noisy)
+        result = filtered(design, window, noisy)
         forms = {
             "noisy": noisy,
             "median": filtered(median.design, window, noisy),

@@ -31,7 +31,7 @@ def corrupt(
     noise: float = FilterOptions.noise,
     seed: int = 0,
 ) -> np.ndarray:
-    """8-bit grey of so many levels, with each bit of a level flipped at the chance `noise`."""
+    """8-bit grey of so many levels, each bit of a level flipped with probability `noise`."""
     window, seed = Window(levels=levels), Options(seed=seed).seed
     noise = as_number(float, 0, 0.5, "--noise", noise)
     clean = window.levels_of(open_image(image))

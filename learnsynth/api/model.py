@@ -3,9 +3,9 @@
 The hardware tools are imported where they are used, so that `predict` starts quickly.
 """
 
-import json
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,11 +20,10 @@ from learnsynth.hardware.design import Design
 from learnsynth.hardware.file_names import MODEL, PAGE, REPORT, VERILOG, cells_name, mapped_name
 from learnsynth.hardware.model_json import from_json
 from learnsynth.hardware.targets import find_target
+from learnsynth.report.figures import Figures, Report, report_bytes
 
 if TYPE_CHECKING:
     from amaranth.lib import wiring
-
-    from learnsynth.hardware.synthesis import Synthesis
 
 
 class Model:
@@ -44,6 +43,11 @@ class Model:
     @property
     def report(self) -> dict[str, Any]:
         """The content of `report.json`."""
+        return self.figures.to_dict()
+
+    @property
+    def figures(self) -> Report:
+        """A typed copy of `report`."""
         return _report(self._files)
 
     def file(self, name: str) -> bytes:
@@ -95,23 +99,18 @@ class Model:
         name, levels = self.design.name, self.design.netlist.most_gate_levels
         with task(f"Synthesising for {target}"):
             result = synthesize(self.file(VERILOG), name, find_target(target), library, levels)
-        self.record_synthesis(target, result)
+        with self._amended() as report:
+            report.synthesis[target] = result.figures
+            if self._files.get(mapped_name(target)) != result.netlist:
+                report.verification.get("proofs", {}).pop(mapped_name(target), None)
+        self._files[mapped_name(target)] = result.netlist
+        if result.cells is not None:
+            self._files[cells_name(target)] = result.cells
         return result.figures
 
-    def record_synthesis(self, target: str, synthesis: "Synthesis") -> None:
-        report = self.report
-        report["synthesis"][target] = synthesis.figures
-        if self._files.get(mapped_name(target)) != synthesis.netlist:
-            report["verification"].get("proofs", {}).pop(mapped_name(target), None)
-        self._set_report(report)
-        self._files[mapped_name(target)] = synthesis.netlist
-        if synthesis.cells is not None:
-            self._files[cells_name(target)] = synthesis.cells
-
-    def attach(self, figures: dict[str, Any], files: dict[str, bytes]) -> None:
-        """Add figures to the report, and files to the run."""
-        self._set_report(self.report | figures)
-        self._files |= files
+    def attach(self, figures: Figures, files: dict[str, bytes]) -> None:
+        """Set these keys of `report.json`, and add files to the run."""
+        self._files |= {**files, REPORT: report_bytes(self.report | figures)}
 
     def verify(
         self, rows: Source = None, most_rows: int | None = None, **reading: Any
@@ -122,52 +121,66 @@ class Model:
         """
         from learnsynth.hardware.verify.checks import raise_on_failure, run_checks
 
-        values = self.sample_rows
-        if rows is not None:
-            values = self._values(rows, **reading)
-        report = self.report
-        results = run_checks(self.design, self.file, list(report["synthesis"]), values, most_rows)
-        report["verification"] |= results
-        self._set_report(report)
+        values = self.sample_rows if rows is None else self._values(rows, **reading)
+        with self._amended() as report:
+            results = run_checks(self.design, self.file, list(report.synthesis), values, most_rows)
+            report.verification |= results
         raise_on_failure(results)
-        return report["verification"]
+        return report.verification
 
     def to_amaranth(self, **options: Any) -> "wiring.Component":
         """A component with the ports of `circuit.v`, or with the wrapper that `options` ask for."""
         from learnsynth.api.exporting import to_amaranth
 
-        return to_amaranth(self, **options)
+        return to_amaranth(self.design, self.figures.target, **options)
 
     def export(self, **options: Any) -> dict[str, Any]:
         """Add other formats, or a wrapper with its templates, to the run."""
         from learnsynth.api.exporting import export
 
-        return export(self, **options)
+        with self._amended() as report:
+            kind, figures, files = export(self.design, self.file, report, **options)
+            if kind is not None:
+                report.wrappers[kind] = figures
+                report.verification.get("wrappers", {}).pop(kind, None)
+        self._files |= files
+        return figures
 
     def bitstream(self, board: str, **options: Any) -> dict[str, Any]:
         """Build a bitstream with the circuit behind a UART."""
         from learnsynth.api.boards import bitstream
 
-        return bitstream(self, board, **options)
+        with self._amended() as report:
+            report.bitstreams[board], files = bitstream(self.design, board, **options)
+        self._files |= files
+        return report.bitstreams[board]
 
     def program(self, board: str) -> None:
         """Load the run's bitstream onto the board."""
         from learnsynth.api.boards import program
 
-        program(self, board)
+        program(self.file, self.figures.bitstreams, board)
 
     def hil(self, rows: Source, port: str | None = None, **options: Any) -> dict[str, Any]:
         """Compare a board's answers with the model's."""
         from learnsynth.api.boards import hil
 
         reading = {key: options.pop(key, None) for key in ("header", "delimiter", "encoding")}
-        return hil(self, self._values(rows, **reading), port, **options)
+        values = self._values(rows, **reading)
+        return hil(self.design, self.file, self.figures.bitstreams, values, port, **options)
 
     def layout(self, tech: str = "osu035", **options: Any) -> dict[str, Any]:
-        """Place and route the circuit in standard cells."""
-        from learnsynth.api.layouts import layout
+        """Place and route the circuit in standard cells.
 
-        return layout(self, tech, **options)
+        Raises `UnroutedError` if nets are left unrouted; that layout still joins the run.
+        """
+        from learnsynth.api.layouts import check_routed, layout
+
+        with self._amended() as report:
+            report.layouts[tech], files = layout(self.design, tech, **options)
+        self._files |= files
+        check_routed(report.layouts[tech])
+        return report.layouts[tech]
 
     def save(self, run: str | os.PathLike[str]) -> None:
         """Write the run folder, whole or not at all. Another model's files there are removed."""
@@ -181,9 +194,9 @@ class Model:
             if theirs.get(MODEL, self._files[MODEL]) != self._files[MODEL]:
                 raise LearnsynthError(f"{run} was trained again meanwhile; repeat this command")
             if MODEL in theirs and REPORT in theirs:
-                report = merged(_report(self._saved), self.report, _report(theirs))
-                self._files = merged(self._saved, self._files, theirs)
-                self._set_report(report)
+                versions = self._saved, self._files, theirs
+                report = merged(*(_report(each).to_dict() for each in versions))
+                self._files = merged(*versions) | {REPORT: report_bytes(report)}
             return self._with_page()
 
         RunFolder(Path(run)).change(with_theirs)
@@ -192,7 +205,7 @@ class Model:
     def _with_page(self) -> dict[str, bytes]:
         from learnsynth.report.page import report_page
 
-        report = self.report
+        report = self.figures
         try:
             self._files[PAGE] = report_page(self.design, report, self._files)
         except Exception as error:  # A report may be damaged in any way, and the circuit must stay.
@@ -204,7 +217,7 @@ class Model:
         from learnsynth.report.page import summary_card
         from learnsynth.report.summary import summary_rows, verification_rows
 
-        rows = [*summary_rows(self.report), *verification_rows(self.report)]
+        rows = [*summary_rows(self.figures), *verification_rows(self.figures)]
         return summary_card(self.design, list(dict.fromkeys(rows)))
 
     def __repr__(self) -> str:
@@ -221,8 +234,12 @@ class Model:
             pa.default_memory_pool().release_unused()
         return values
 
-    def _set_report(self, report: dict[str, Any]) -> None:
-        self._files[REPORT] = report_bytes(report)
+    @contextmanager
+    def _amended(self) -> Iterator[Report]:
+        """The report, to be changed in place. Nothing is kept if the block raises."""
+        report = self.figures
+        yield report
+        self._files[REPORT] = report.to_json()
 
 
 def _file(files: Files, name: str) -> bytes:
@@ -231,17 +248,8 @@ def _file(files: Files, name: str) -> bytes:
     return files[name]
 
 
-def _report(files: Files) -> dict[str, Any]:
-    content = _file(files, REPORT)
-    with suppress(ValueError, KeyError, TypeError):
-        report = json.loads(content)
-        if isinstance(report["synthesis"], dict) and isinstance(report["verification"], dict):
-            return report
-    raise InputError(f"{REPORT} of this run is damaged; train it again")
-
-
-def report_bytes(report: dict[str, Any]) -> bytes:
-    return (json.dumps(report, indent=1) + "\n").encode()
+def _report(files: Files) -> Report:
+    return Report.from_json(_file(files, REPORT))
 
 
 def load(run: str | os.PathLike[str]) -> Model:

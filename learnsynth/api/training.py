@@ -4,13 +4,12 @@ from typing import Any
 
 from learnsynth._utils.progress import log
 from learnsynth._utils.threads import thread_limit
-from learnsynth.api.model import Model, report_bytes
+from learnsynth.api.model import Model
 from learnsynth.data.sources import Source
-from learnsynth.hardware.file_names import AIGER, MODEL, REPORT, VERILOG
+from learnsynth.hardware.file_names import AIGER, MODEL, REPORT, VERILOG, cells_name, mapped_name
 from learnsynth.hardware.model_json import to_json
 from learnsynth.hardware.targets import find_board
 from learnsynth.options import Options, checked
-from learnsynth.report.figures import training_report
 from learnsynth.training import pipeline
 from learnsynth.training.preparation import Inputs
 
@@ -31,32 +30,40 @@ def train(
     (inputs, labels). `sample_weight` has a weight for each row of `data`. The other options are
     those of the command line, with `_` for `-`.
     """
-    settings = Options(**checked(options))
-    with thread_limit(settings.jobs):
-        result = pipeline.train(Inputs(data, labels, valid, test, sample_weight), settings)
-        _warn_if_over_board(result.circuit.measured.size, settings)
-        return model_of(result)
+    inputs = Inputs(data, labels, valid, test, sample_weight)
+    return train_model(inputs, Options(**checked(options)))
+
+
+def train_model(inputs: Inputs, options: Options) -> Model:
+    with thread_limit(options.jobs):
+        result = pipeline.train(inputs, options)
+    _warn_if_over_board(result.circuit.measured.size, options)
+    return model_of(result)
 
 
 def model_of(result: pipeline.Result) -> Model:
+    """The files of a run, from a result that is no draft."""
+    result = result if result.report.budget else pipeline._reported(result)  # SHIM
     measured = result.circuit.measured
     files = {
         MODEL: to_json(measured.design).encode(),
         VERILOG: measured.verilog,
         AIGER: measured.aiger,
-        REPORT: report_bytes(training_report(result)),
+        REPORT: result.report.to_json(),
     }
-    model = Model(measured.design, files)
     for target, synthesis in measured.syntheses.items():
-        model.record_synthesis(target, synthesis)
+        files[mapped_name(target)] = synthesis.netlist
+        if synthesis.cells is not None:
+            files[cells_name(target)] = synthesis.cells
+    model = Model(measured.design, files)
     model.sample_rows = result.circuit.values if result.test is None else result.test.values
     return model
 
 
-def _warn_if_over_board(luts: int, settings: Options) -> None:
+def _warn_if_over_board(luts: int, options: Options) -> None:
     """An accuracy that is asked for goes before the board's budget."""
-    if settings.board is not None and settings.min_accuracy is not None:
-        board = find_board(settings.board)
+    if options.board is not None and options.min_accuracy is not None:
+        board = find_board(options.board)
         if luts > board.max_luts:
             message = "that accuracy takes %d LUTs, and the budget of %s is %d; it may not route"
             log.warning(message, luts, board.name, board.max_luts)

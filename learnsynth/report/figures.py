@@ -1,68 +1,203 @@
-"""The content of `report.json`, as training leaves it."""
+"""`Report`: the figures of a run, and `report.json`, which holds them."""
 
-from dataclasses import asdict
-from typing import Any
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
+from typing import Any, NotRequired, TypedDict
 
-import numpy as np
+from learnsynth._utils.errors import InputError
+from learnsynth.hardware.file_names import REPORT
+from learnsynth.hardware.targets import UNIT_NAMES
 
-from learnsynth.hardware.model_json import describe_field
-from learnsynth.logic.builder import to_gates
-from learnsynth.logic.netlist import Netlist, Stage
-from learnsynth.report.influence import influence
-from learnsynth.report.metrics import score
-from learnsynth.training.pipeline import Result
-
-
-def learning_figures(result: Result) -> dict[str, Any]:
-    """Those that need no outside tool."""
-    design = result.circuit.design
-    return {
-        "name": design.name,
-        "learner": design.made_by["learner"],
-        "classes": list(design.schema.classes),
-        "output_names": list(design.schema.task.output_names),
-        "estimated_accuracy": None,
-        "validation_accuracy": None,
-        "positive": None if design.positive is None else design.schema.classes[design.positive],
-        **result.figures,
-    }
+# A part whose keys depend on the task, the target or the tool that made it.
+Figures = dict[str, Any]
 
 
-def training_report(result: Result) -> dict[str, Any]:
-    circuit, options = result.circuit, result.options
-    measured, design, goal = circuit.measured, circuit.design, circuit.measured.goal
-    test = None if result.test is None else score(design, *result.test)
-    generic = measured.syntheses["generic"].figures
-    syntheses = sorted(measured.syntheses.items())
-    return {
-        **learning_figures(result),
-        "test_accuracy": None if test is None else test["accuracy"],
-        **circuit.counts,
-        "budget": {
-            "unit": goal.unit,
-            "target": goal.counted_on,
-            "limit": goal.limit,
-            "max_depth": goal.max_depth,
-            "min_accuracy": options.min_accuracy,
-            "size": measured.size,
-            "depth": measured.depth,
-        },
-        **({"luts": measured.size} if goal.unit == "luts" else {}),
-        "gates": generic["gates"],
-        "ands": measured.ands,
-        "depth": generic["depth"],
-        "nodes": _by_stage(design.netlist),
-        "stage_gates": _by_stage(to_gates(design.netlist)),
-        "influence": influence(design, circuit.values),
-        "minimising": {"unit": goal.unit, "steps": circuit.minimising},
-        "synthesis": {target: result.figures for target, result in syntheses},
-        "verification": {"rows_checked_in_training": circuit.rows_checked},
-        "test": test,
-        "ports": [{"name": "x", "width": design.netlist.inputs}, *map(asdict, design.ports)],
-        "fields": [describe_field(field) for field in design.schema.encoding.layout],
-    }
+class Budget(TypedDict):
+    """The goal that was set, and the `size` and `depth` that were measured against it."""
+
+    unit: str
+    target: str
+    limit: int | None
+    max_depth: int | None
+    min_accuracy: float | None
+    size: int
+    depth: int
 
 
-def _by_stage(netlist: Netlist) -> dict[str, int]:
-    counts = np.bincount(netlist.stages, minlength=len(Stage)).tolist()
-    return {stage.name.lower(): counts[stage] for stage in Stage}
+class Minimising(TypedDict):
+    """Each of the `steps` has its name, and the sizes in `unit` before and after it."""
+
+    unit: str
+    steps: list[Mapping[str, Any]]
+
+
+class CandidateFigures(TypedDict):
+    """A learner's result. Without validation rows, the accuracy is that on the training rows."""
+
+    learner: str
+    validation_accuracy: float
+    estimated_size: int
+    chosen: NotRequired[bool]
+
+
+class OperatingPointFigures(TypedDict):
+    """The final circuit's counts on the rows that set its threshold.
+
+    The negatives amount to `units` independent samples, each of the kind `unit`.
+    """
+
+    max_fpr: float
+    promised: bool
+    confidence: float
+    held_out: bool
+    negatives: int
+    units: int
+    unit: str
+    false_positives: int
+    positives: int
+    true_positives: int
+
+
+class RejectionPoint(TypedDict):
+    """The share of rows that a `limit` rejects, and the error rate on the accepted rows."""
+
+    limit: int
+    rejected: float
+    error: float
+    chosen: bool
+
+
+class RejectionFigures(TypedDict):
+    reject_rate: float
+    held_out: bool
+    rows: int
+    curve: list[RejectionPoint]
+
+
+class Influence(TypedDict):
+    """For each column, the share of answers that it changes in `rows` trials."""
+
+    of: str
+    rows: int
+    columns: dict[str, float]
+
+
+@dataclass
+class Report:
+    """The fields down to `sweep_key` are the keys of `report.json`, which docs/formats.md defines.
+
+    A field is at its default where the run has no such figure: a draft has no sizes, a
+    specification no race, and a run of an earlier release lacks whatever came later.
+
+    Attributes:
+        stated: The keys that are written even where they are at their default.
+        unknown: The keys that were read and are no field, with their values. They are written back.
+    """
+
+    name: str = ""
+    learner: str = ""
+    classes: list[str] = field(default_factory=list)
+    output_names: list[str] = field(default_factory=list)
+    positive: str | None = None
+
+    # Accuracy
+    test_accuracy: float | None = None
+    estimated_accuracy: float | None = None
+    validation_accuracy: float | None = None
+    train_accuracy: float | None = None
+    specification_proved: bool = False
+    weighted: bool = False
+    test: Figures | None = None
+    own_rows: Figures | None = None
+    working_point: OperatingPointFigures | None = None
+    rejection: RejectionFigures | None = None
+    filter: Figures | None = None
+
+    # Learning
+    split: str | None = None
+    distinct_rows: dict[str, int] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
+    settings: Figures = field(default_factory=dict)
+    race: list[CandidateFigures] = field(default_factory=list)
+    passed_over: dict[str, str] = field(default_factory=dict)
+    curve: list[CandidateFigures] = field(default_factory=list)
+    measurements: list[dict[str, int]] = field(default_factory=list)
+    stopped_by: str | None = None
+    notes: list[str] = field(default_factory=list)
+    seconds: float | None = None
+
+    # The circuit
+    budget: Budget | None = None
+    luts: int | None = None
+    gates: int | None = None
+    ands: int | None = None
+    depth: int | None = None
+    hidden_units: int | None = None
+    perceptron_outputs: int | None = None
+    nodes: dict[str, int] = field(default_factory=dict)
+    stage_gates: dict[str, int] = field(default_factory=dict)
+    minimising: Minimising = field(default_factory=lambda: Minimising(unit="gates", steps=[]))
+    influence: Influence | None = None
+    ports: list[Figures] = field(default_factory=list)
+    fields: list[Figures] = field(default_factory=list)
+
+    # What later commands add to
+    synthesis: dict[str, Figures] = field(default_factory=dict)
+    verification: Figures = field(default_factory=dict)
+    wrappers: dict[str, Figures] = field(default_factory=dict)
+    bitstreams: dict[str, Figures] = field(default_factory=dict)
+    layouts: dict[str, Figures] = field(default_factory=dict)
+    data_sha256: str | None = None
+    sweep_key: str | None = None
+
+    stated: frozenset[str] = frozenset()
+    unknown: Figures = field(default_factory=dict)
+
+    @property
+    def unit_name(self) -> str:
+        """What sizes are counted in, such as "LUTs"."""
+        return UNIT_NAMES[self.minimising["unit"]]
+
+    @property
+    def target(self) -> str:
+        """The target that sizes were counted on."""
+        return self.budget["target"] if self.budget else "generic"
+
+    @classmethod
+    def from_dict(cls, document: Figures) -> "Report":
+        known = {key: value for key, value in document.items() if key in _KEYS}
+        unknown = {key: value for key, value in document.items() if key not in _KEYS}
+        return cls(**known, stated=frozenset(known), unknown=unknown)
+
+    def to_dict(self) -> Figures:
+        defaults = Report()
+        return {
+            key: getattr(self, key)
+            for key in _KEYS
+            if key in self.stated or getattr(self, key) != getattr(defaults, key)
+        } | self.unknown
+
+    @classmethod
+    def from_json(cls, content: bytes) -> "Report":
+        """Raises `InputError` unless it has the two parts that every command relies on."""
+        with suppress(ValueError, KeyError, TypeError):
+            document = json.loads(content)
+            if all(isinstance(document[key], dict) for key in ("synthesis", "verification")):
+                return cls.from_dict(document)
+        raise InputError(f"{REPORT} of this run is damaged; train it again")
+
+    def to_json(self) -> bytes:
+        return report_bytes(self.to_dict())
+
+
+_KEYS = [each.name for each in fields(Report) if each.name not in ("stated", "unknown")]
+
+
+def report_bytes(document: Figures) -> bytes:
+    return (json.dumps(document, indent=1) + "\n").encode()
+
+
+def learning_figures(result: Any) -> Report:
+    return result.report

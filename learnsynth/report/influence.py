@@ -1,17 +1,16 @@
 """Which inputs matter: how often the answer changes when one column comes from another row."""
 
-from typing import Any
-
 import numpy as np
 
 from learnsynth._utils.seeds import stream
 from learnsynth.hardware.design import Design, packed_inputs
+from learnsynth.report.figures import Influence
 
 # Work goes with columns times nodes times words of 64 rows.
 _MOST_WORK, _FEWEST_WORDS, _MOST_WORDS = 200_000_000, 4, 128
 
 
-def influence(design: Design, values: np.ndarray | None) -> dict[str, Any]:
+def influence(design: Design, values: np.ndarray | None) -> Influence:
     """The share of answers that change, for each column that the circuit reads.
 
     Rows are drawn from `values`, or without them are random bits.

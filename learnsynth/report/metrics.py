@@ -1,17 +1,16 @@
 """How well a design does on labelled rows."""
 
-from typing import Any
-
 import numpy as np
 
 from learnsynth._utils.statistics import interval
 from learnsynth.data.dependence import Dependence
 from learnsynth.data.tasks.task import share
 from learnsynth.hardware.design import Design
+from learnsynth.report.figures import Figures
 
 
-def roc_curve(scores: np.ndarray, is_positive: np.ndarray) -> dict[str, Any] | None:
-    """The rates of `score >= threshold`, from a threshold that passes nothing downwards.
+def roc_curve(scores: np.ndarray, is_positive: np.ndarray) -> Figures | None:
+    """The rates of `score >= threshold`, from a threshold above every score downwards.
 
     None unless there are both positive and negative rows.
     """
@@ -32,13 +31,13 @@ def roc_curve(scores: np.ndarray, is_positive: np.ndarray) -> dict[str, Any] | N
 
 def score(
     design: Design, values: np.ndarray, targets: np.ndarray, groups: np.ndarray | None = None
-) -> dict[str, Any]:
+) -> Figures:
     """`targets` is as `Schema.encode_labelled` gives it. `groups` numbers each row's group."""
     task, answers, weights = design.schema.task, design.answers(values), np.ones(len(targets))
     is_right = task.losses(answers, targets) == 0
     dependence = Dependence.of(values, task.strata(targets))
     units = dependence.units if groups is None else groups
-    figures: dict[str, Any] = {
+    figures: Figures = {
         "rows": len(targets),
         "accuracy": float(is_right.mean()),
         "interval": interval(is_right, weights, units),
@@ -55,7 +54,7 @@ def score(
     return figures | task.metrics(answers, targets)
 
 
-def _of_rejection(is_rejected: np.ndarray, is_wrong: np.ndarray) -> dict[str, Any]:
+def _of_rejection(is_rejected: np.ndarray, is_wrong: np.ndarray) -> Figures:
     return {
         "rejected_rows": int(is_rejected.sum()),
         "rejected": float(is_rejected.mean()),
@@ -66,15 +65,15 @@ def _of_rejection(is_rejected: np.ndarray, is_wrong: np.ndarray) -> dict[str, An
 
 def _of_positives(
     design: Design, values: np.ndarray, labels: np.ndarray, answers: np.ndarray
-) -> dict[str, Any]:
-    """Without a score port, the curve has the circuit's one working point."""
+) -> Figures:
+    """Without a score port, the curve has the circuit's one operating point."""
     assert design.positive is not None
-    is_positive, passed = labels == design.positive, answers == design.positive
-    scores = design.scores(values) if design.has_score else passed.astype(np.int64)
+    is_positive, is_flagged = labels == design.positive, answers == design.positive
+    scores = design.scores(values) if design.has_score else is_flagged.astype(np.int64)
     curve = roc_curve(scores, is_positive)
     return {
         "positive": design.schema.classes[design.positive],
-        "true_positive_rate": share(passed[is_positive].sum(), is_positive.sum()),
-        "false_positive_rate": share(passed[~is_positive].sum(), (~is_positive).sum()),
+        "true_positive_rate": share(is_flagged[is_positive].sum(), is_positive.sum()),
+        "false_positive_rate": share(is_flagged[~is_positive].sum(), (~is_positive).sum()),
         "roc": curve and {"of": "score" if design.has_score else "y", **curve},
     }

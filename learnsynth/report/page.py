@@ -1,57 +1,52 @@
 """`report.html`: one file, with no script and nothing to fetch."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
+from learnsynth.data.input_spec import Image
+from learnsynth.data.tasks import Classification
 from learnsynth.hardware.design import Design
 from learnsynth.hardware.file_names import COMPARISON
-from learnsynth.hardware.targets import UNIT_NAMES
 from learnsynth.report import summary
-from learnsynth.report import summary as accuracy
-from learnsynth.report import summary as verification
 from learnsynth.report.charts import Chart, Point, share_axis, size_chart
+from learnsynth.report.figures import Figures, RejectionFigures, Report
 from learnsynth.report.influence import influence
 from learnsynth.report.markup import heat_map, render
 from learnsynth.report.portmap import input_rows, output_rows
 from learnsynth.report.schematic import equations, gates_of, schematic_of
-from learnsynth.report.summary import hardware_tables
 from learnsynth.report.text import Rows, percent
 
 _MOST_CLASSES_TABULATED, _MOST_MISTAKES_LISTED = 30, 10
 
 
-def report_page(design: Design, report: dict[str, Any], files: Mapping[str, bytes]) -> bytes:
+def report_page(design: Design, report: Report, files: Mapping[str, bytes]) -> bytes:
     """`files` are those of the run. A report of an earlier release lacks some figures."""
     encoding, circuit = design.schema.encoding, gates_of(design)
-    judged = accuracy.judged_rows(report)
-    effects = report.get("influence") or influence(design, None)
-    unit = UNIT_NAMES[report["minimising"]["unit"]]
+    headline = summary.headline(report)
+    effects = report.influence or influence(design, None)
     return render(
         "report.html",
         design=design,
         encoding=encoding,
         report=report,
         files=files,
-        accuracy=accuracy,
         summary=summary,
-        verification=verification,
-        unit=unit,
-        judged=judged,
-        confusion=_confusion(judged.get("confusion")),
-        roc=_roc_chart(judged.get("roc")),
-        rejection=_rejection_chart(report.get("rejection")),
-        curve=_curve_chart(report, unit),
+        is_classifier=isinstance(design.schema.task, Classification),
+        headline=headline,
+        confusion=_confusion(headline.get("confusion")),
+        roc=_roc_chart(headline.get("roc")),
+        rejection=_rejection_chart(report.rejection),
+        pareto=_pareto_chart(report),
         comparison=files.get(COMPARISON),
-        stages=report.get("stage_gates", report["nodes"]),
+        stages=report.stage_gates or report.nodes,
         effects=effects,
         image=_image(design, effects["columns"]),
         inputs=input_rows(encoding),
         outputs=output_rows(design),
         schematic=circuit and schematic_of(circuit),
         equations=circuit and equations(circuit),
-        hardware=hardware_tables(report),
+        hardware=summary.hardware_tables(report),
     )
 
 
@@ -62,7 +57,7 @@ def summary_card(design: Design, rows: Rows) -> str:
     return render("summary.html", title=design.name, rows=[*rows, *ports]).decode()
 
 
-def _confusion(cells: list[list[float]] | None) -> dict[str, Any] | None:
+def _confusion(cells: list[list[float]] | None) -> Figures | None:
     """Each cell is shaded by its share of the true class. Too many classes make a picture."""
     if cells is None:
         return None
@@ -88,21 +83,19 @@ def _confusion(cells: list[list[float]] | None) -> dict[str, Any] | None:
     }
 
 
-def _image(design: Design, shares: dict[str, float]) -> dict[str, Any] | None:
-    """A pixel shows its strongest channel."""
-    encoding = design.schema.encoding
-    if encoding.image_shape is None or not shares:
+def _image(design: Design, shares: dict[str, float]) -> Figures | None:
+    """The heat map of an image's influence. A pixel shows its strongest channel."""
+    image = design.schema.inputs
+    if not isinstance(image, Image) or not shares:
         return None
-    pixels = np.array([shares.get(name, np.nan) for name in encoding.input_names])
-    pixels = pixels.reshape(encoding.image_shape)
-    while pixels.ndim > 2:
-        pixels = np.fmax.reduce(pixels, axis=int(np.argmin(pixels.shape)))
+    by_field = np.array([shares.get(name, np.nan) for name in design.schema.encoding.input_names])
+    pixels = np.fmax.reduce(by_field[np.tensordot(image.strides, np.indices(image.sides), 1)], 2)
     most = max(shares.values())
     return {"picture": heat_map(pixels / (most or 1)), "most": most, "shape": pixels.shape}
 
 
-def _curve_chart(report: dict[str, Any], unit: str) -> Chart | None:
-    curve = report.get("curve", [])
+def _pareto_chart(report: Report) -> Chart | None:
+    curve, unit = report.curve, report.unit_name
     if len(curve) < 2:
         return None
     points = [
@@ -115,26 +108,26 @@ def _curve_chart(report: dict[str, Any], unit: str) -> Chart | None:
         )
         for each in curve
     ]
-    titles = f"estimated {unit}", accuracy.selection_title(report)
+    titles = f"estimated {unit}", summary.selection_title(report)
     return size_chart(points, points, titles, [Point(0, 0, title="chosen", marked=True)])
 
 
-def _roc_chart(roc: dict[str, Any] | None) -> Chart | None:
+def _roc_chart(roc: Figures | None) -> Chart | None:
     if not roc or roc["of"] != "score":
         return None
     line = list(zip(roc["false_positive_rates"], roc["true_positive_rates"], strict=True))
     # `y` is the positive class where the score is above 0.
-    passed = max((place for place, least in enumerate(roc["thresholds"]) if least > 0), default=0)
+    of_y = max((place for place, least in enumerate(roc["thresholds"]) if least > 0), default=0)
     return Chart(
-        share_axis("false positives", [0, 1]),
-        share_axis("true positives", [0, 1]),
-        [Point(*line[passed], marked=True)],
+        share_axis("false-positive rate", [0, 1]),
+        share_axis("recall", [0, 1]),
+        [Point(*line[of_y], marked=True)],
         line,
-        [Point(0, 0, title="port y", marked=True)],
+        [Point(0, 0, title="operating point of y", marked=True)],
     )
 
 
-def _rejection_chart(rejection: dict[str, Any] | None) -> Chart | None:
+def _rejection_chart(rejection: RejectionFigures | None) -> Chart | None:
     if rejection is None or len(rejection["curve"]) < 2:
         return None
     points = [
@@ -142,7 +135,7 @@ def _rejection_chart(rejection: dict[str, Any] | None) -> Chart | None:
     ]
     return Chart(
         share_axis("rows rejected", [point.x for point in points]),
-        share_axis("error on the others", [0, *(point.y for point in points)]),
+        share_axis("error rate on accepted rows", [0, *(point.y for point in points)]),
         points,
         [(point.x, point.y) for point in points],
         [Point(0, 0, title="chosen", marked=True)],

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field
+from learnsynth.data.tasks import BitVector
 from learnsynth.hardware.design import REJECT, Design, Port
 
 _MOST_FIELDS_LISTED, _MOST_CODES_LISTED = 32, 40
@@ -63,18 +64,20 @@ def _fallback(field: Field, is_flagged: bool) -> str:
 
 
 def output_rows(design: Design) -> list[tuple[str, str]]:
-    names = design.schema.task.output_names
-    if not design.schema.classes and len(names) <= _MOST_FIELDS_LISTED:
-        return [(bits_of("y", bit, 1), f"the output “{name}”") for bit, name in enumerate(names)]
+    """Each output port and its meaning, or each bit of a short bit vector."""
+    task = design.schema.task
+    if isinstance(task, BitVector) and task.width <= _MOST_FIELDS_LISTED:
+        names = enumerate(task.output_names)
+        return [(bits_of("y", bit, 1), f"the output “{name}”") for bit, name in names]
     return [(bits_of(port.name, 0, port.width), _meaning(design, port)) for port in design.ports]
 
 
 def _meaning(design: Design, port: Port) -> str:
     schema = design.schema
-    if port.name == "y" and schema.classes:
-        return "the class: " + _codes(list(zip(design.class_codes, schema.classes, strict=True)))
-    if port.name == "y":
+    if isinstance(schema.task, BitVector):
         return "a bit for each output: " + _codes(list(enumerate(schema.task.output_names)))
+    if port.name == "y":
+        return "the class: " + _codes(list(zip(design.class_codes, schema.classes, strict=True)))
     if port.name == REJECT:
         return "1 where the circuit is unsure"
     if design.positive is None:

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from learnsynth.hardware.file_names import PAGE, SWEEP_PAGE, SWEEP_PLOT
 from learnsynth.hardware.targets import UNIT_NAMES
 from learnsynth.learners.pareto import front
 from learnsynth.report.charts import Point, size_chart
+from learnsynth.report.figures import Figures, Report
 from learnsynth.report.markup import render
 from learnsynth.report.text import labelled, percent, table
 
@@ -19,20 +19,22 @@ _ACCURACIES = {
 }
 
 
-def entry_of(report: dict[str, Any]) -> dict[str, Any]:
-    """A run's figures."""
-    budget = report["budget"]
+def entry_of(report: Report) -> Figures:
+    """A run's figures in `sweep.json`."""
+    report = Report.from_dict(report) if isinstance(report, dict) else report  # SHIM
+    budget = report.budget
+    assert budget is not None
     return {
-        "won_by": report["learner"],
+        "won_by": report.learner,
         "limit": budget["limit"],
         "unit": budget["unit"],
         "size": budget["size"],
         "depth": budget["depth"],
-        **{key: report[key] for key in _ACCURACIES},
+        **{key: getattr(report, key) for key in _ACCURACIES},
     }
 
 
-def entry_text(entry: dict[str, Any]) -> str:
+def entry_text(entry: Figures) -> str:
     if "size" not in entry:
         return entry["refusal"] or entry["failure"]
     key = _ranked_by([entry])
@@ -40,8 +42,8 @@ def entry_text(entry: dict[str, Any]) -> str:
     return f"{size}, {percent(entry[key])} on {_ACCURACIES[key]} rows"
 
 
-def sweep_summary(entries: Sequence[dict[str, Any]], planned: int, unit: str) -> dict[str, Any]:
-    """The `best` runs are more accurate than all smaller ones. Test rows have no say in that."""
+def sweep_summary(entries: Sequence[Figures], planned: int, unit: str) -> Figures:
+    """The `best` runs are the Pareto front of size and accuracy. Test rows have no say in it."""
     built = [each for each in entries if "size" in each]
     key = _ranked_by(built)
     best = [each["name"] for each in front(built, lambda each: (each["size"], -each[key]))]
@@ -49,12 +51,12 @@ def sweep_summary(entries: Sequence[dict[str, Any]], planned: int, unit: str) ->
     return {"unit": unit, "ranked_by": key, "planned": planned, "best": best, "runs": runs}
 
 
-def _ranked_by(entries: Sequence[dict[str, Any]]) -> str:
+def _ranked_by(entries: Sequence[Figures]) -> str:
     is_held_out = all(each["validation_accuracy"] is not None for each in entries)
     return "validation_accuracy" if is_held_out else "train_accuracy"
 
 
-def _columns(summary: dict[str, Any]) -> tuple[list[dict[str, Any]], dict[str, str]]:
+def _columns(summary: Figures) -> tuple[list[Figures], dict[str, str]]:
     """The runs that were built, smallest first, and the title of each accuracy that is shown."""
     built = sorted(
         (each for each in summary["runs"] if "size" in each), key=lambda run: run["size"]
@@ -64,9 +66,9 @@ def _columns(summary: dict[str, Any]) -> tuple[list[dict[str, Any]], dict[str, s
     return built, {key: _ACCURACIES[key] for key in (summary["ranked_by"], *unseen[:1])}
 
 
-def sweep_lines(summary: dict[str, Any], folder: Path) -> list[str]:
+def sweep_lines(summary: Figures, folder: Path) -> list[str]:
     built, shown = _columns(summary)
-    head = ("run", UNIT_NAMES[summary["unit"]], *shown.values(), "")
+    head = ("run", UNIT_NAMES[summary["unit"]], *shown.values(), "Pareto front")
     rows = [
         (
             each["name"],
@@ -81,7 +83,7 @@ def sweep_lines(summary: dict[str, Any], folder: Path) -> list[str]:
     return [*map(str.rstrip, table([head, *rows])), "", *labelled([*unbuilt, *places])]
 
 
-def sweep_pictures(summary: dict[str, Any]) -> dict[str, bytes]:
+def sweep_pictures(summary: Figures) -> dict[str, bytes]:
     """The page, and its plot alone."""
     (built, shown), key, unit = _columns(summary), summary["ranked_by"], UNIT_NAMES[summary["unit"]]
     values = {"summary": summary, "built": built, "shown": shown, "unit": unit, "page": PAGE}
@@ -105,7 +107,7 @@ def sweep_pictures(summary: dict[str, Any]) -> dict[str, bytes]:
         points,
         [point for point in points if point.marked],
         (unit, "accuracy"),
-        [*legend, Point(0, 0, title="best", marked=True)],
+        [*legend, Point(0, 0, title="Pareto front", marked=True)],
     )
     return {
         SWEEP_PAGE: render("sweep.html", chart=chart, **values),

@@ -1,11 +1,10 @@
 """What `train` and `evaluate` print."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from learnsynth.hardware.file_names import COMPARISON, PAGE
-from learnsynth.hardware.targets import UNIT_NAMES
+from learnsynth.report.figures import Figures, Report
 from learnsynth.report.summary import (
     context_rows,
     image_rows,
@@ -19,54 +18,47 @@ from learnsynth.report.text import labelled, percent, table
 _MOST_CLASSES_SHOWN, _MOST_POINTS_SHOWN = 40, 12
 
 
-def training_lines(report: dict[str, Any], run: str) -> list[str]:
+def training_lines(report: Report, run: str) -> list[str]:
+    report = Report.from_dict(report) if isinstance(report, dict) else report  # SHIM
     rows = [("run", run), ("report", str(Path(run, PAGE))), *summary_rows(report)]
-    tables = [
-        *_curve_lines(report),
-        *_rejection_lines(report.get("rejection")),
+    tables = [*_pareto_lines(report), *_rejection_lines(report), *_filter_lines(report.filter, run)]
+    return [*labelled(rows), *tables]
+
+
+def _pareto_lines(report: Report) -> list[str]:
+    points = [
+        (
+            each["learner"],
+            f"{each['estimated_size']:,}",
+            percent(each["validation_accuracy"]),
+            "chosen" * each["chosen"],
+        )
+        for each in report.curve
     ]
-    return [*labelled(rows), *tables, *_filter_lines(report.get("filter"), run)]
+    head = ("learner", f"estimated {report.unit_name}", selection_title(report))
+    return ["", "Pareto front", *_curve_table(head, points)] if len(points) > 1 else []
 
 
-def _curve_lines(report: dict[str, Any]) -> list[str]:
-    """What more or less logic would give."""
-    curve, unit = report.get("curve", []), UNIT_NAMES[report["budget"]["unit"]]
-    if len(curve) < 2:
-        return []
-
-    def cells(each: dict[str, Any]) -> Sequence[str]:
-        return each["learner"], f"{each['estimated_size']:,}", percent(each["validation_accuracy"])
-
-    return _choices(("learner", f"estimated {unit}", selection_title(report)), curve, cells)
-
-
-def _rejection_lines(rejection: dict[str, Any] | None) -> list[str]:
-    """Error against the share rejected."""
-    if rejection is None:
+def _rejection_lines(report: Report) -> list[str]:
+    if (rejection := report.rejection) is None:
         return []
     kind = "held-out" if rejection["held_out"] else "training"
-    head = (f"rejected of {rejection['rows']:,} {kind} rows", "error on the others")
-    return _choices(
-        head, rejection["curve"], lambda each: (percent(each["rejected"]), percent(each["error"]))
-    )
-
-
-def _choices(
-    head: Sequence[str],
-    points: list[dict[str, Any]],
-    cells: Callable[[dict[str, Any]], Sequence[str]],
-) -> list[str]:
-    """A table of some points of a curve, with the chosen one marked."""
-    spread = _spread(len(points))
-    rows = [
-        (*cells(each), "chosen" * each["chosen"])
-        for place, each in enumerate(points)
-        if place in spread or each["chosen"]
+    head = (f"rejected of {rejection['rows']:,} {kind} rows", "error rate on accepted rows")
+    points = [
+        (percent(each["rejected"]), percent(each["error"]), "chosen" * each["chosen"])
+        for each in rejection["curve"]
     ]
-    return ["", *map(str.rstrip, table([(*head, ""), *rows])), ""]
+    return ["", *_curve_table(head, points)]
 
 
-def _filter_lines(figures: dict[str, Any] | None, run: str) -> list[str]:
+def _curve_table(head: Sequence[str], points: Sequence[Sequence[str]]) -> list[str]:
+    """Some of the points, and any that has a mark in its last cell, which has no head."""
+    spread = _spread(len(points))
+    rows = [each for place, each in enumerate(points) if place in spread or each[-1]]
+    return [*map(str.rstrip, table([(*head, ""), *rows])), ""]
+
+
+def _filter_lines(figures: Figures | None, run: str) -> list[str]:
     if figures is None:
         return []
     rows = [
@@ -76,7 +68,7 @@ def _filter_lines(figures: dict[str, Any] | None, run: str) -> list[str]:
     return [*labelled(rows), "", "Exact pixels and PSNR", *table(image_rows(figures))]
 
 
-def evaluation_lines(figures: dict[str, Any]) -> list[str]:
+def evaluation_lines(figures: Figures) -> list[str]:
     rows = [("accuracy", f"{percent(figures['accuracy'])} on {figures['rows']:,} rows")]
     rows += context_rows(figures)
     if "outputs" in figures:
@@ -105,13 +97,13 @@ def evaluation_lines(figures: dict[str, Any]) -> list[str]:
     return [*lines, title, *table([("", *labels), *matrix])]
 
 
-def _roc_lines(roc: dict[str, Any] | None) -> list[str]:
+def _roc_lines(roc: Figures | None) -> list[str]:
     if not roc or roc["of"] != "score":
         return []
     rates = (map(percent, roc[f"{kind}_positive_rates"]) for kind in ("false", "true"))
     points = list(zip(roc["thresholds"], *rates, strict=True))
     shown = [points[place] for place in _spread(len(points))]
-    return [*table([("score at least", "false positives", "true positives"), *shown]), ""]
+    return [*table([("score at least", "false-positive rate", "recall"), *shown]), ""]
 
 
 def _spread(count: int) -> list[int]:

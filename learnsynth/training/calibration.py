@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,9 @@ from learnsynth._utils.progress import log
 from learnsynth._utils.statistics import CONFIDENCE, allowed_errors, effective_count
 from learnsynth.data.rows import Rows
 from learnsynth.data.split import Holdout
-from learnsynth.learners.problem import Doubting, Scoring
+from learnsynth.hardware.design import Design
+from learnsynth.learners.problem import Candidate, Doubting, Scoring, as_doubting
+from learnsynth.report.figures import OperatingPointFigures, RejectionFigures, RejectionPoint
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class OperatingPoint:
         if not self.negatives:
             return candidate
         margins = candidate.margins(self.holdout.rows.values)
-        # The last entry is reached only if every negative may pass.
+        # The last entry is reached only if every negative may be a false positive.
         ranked = np.append(np.sort(margins[self.is_negative])[::-1], margins.min() - 1)
         return candidate.shifted(-int(ranked[self.allowed]))
 
@@ -76,9 +77,8 @@ class OperatingPoint:
             cause,
         )
 
-    def figures(self, answers: np.ndarray) -> dict[str, Any]:
-        """`answers` are the circuit's for the rows of `holdout`."""
-        passed = answers == self.positive
+    def figures(self, design: Design) -> OperatingPointFigures:
+        is_flagged = design.answers(self.holdout.rows.values) == self.positive
         return {
             "max_fpr": self.max_fpr,
             "promised": self.is_promised,
@@ -87,57 +87,51 @@ class OperatingPoint:
             "negatives": self.negatives,
             "units": self.negative_units,
             "unit": self.holdout.unit_name,
-            "false_positives": int((passed & self.is_negative).sum()),
-            "positives": len(answers) - self.negatives,
-            "true_positives": int((passed & ~self.is_negative).sum()),
+            "false_positives": int((is_flagged & self.is_negative).sum()),
+            "positives": len(is_flagged) - self.negatives,
+            "true_positives": int((is_flagged & ~self.is_negative).sum()),
         }
 
 
 @dataclass(frozen=True)
 class Rejection:
-    """The limit on a circuit's doubt at which it declines a share `rate` of `rows`."""
+    """The limit on a circuit's uncertainty above which it rejects at most `rate` of `rows`."""
 
     rows: Rows
     held_out: bool
     rate: float
 
     def limit(self, candidate: Doubting) -> int:
-        """The lowest that rejects no more than the rate."""
-        return self._limit(self._curve(candidate))
+        return next(each["limit"] for each in self._curve(candidate) if each["chosen"])
 
-    def figures(self, candidate: Doubting) -> dict[str, Any]:
-        curve = self._curve(candidate)
-        limit = self._limit(curve)
-        return {
-            "reject_rate": self.rate,
-            "held_out": self.held_out,
-            "rows": int(self.rows.weights.sum()),
-            "curve": [each | {"chosen": each["limit"] == limit} for each in curve],
-        }
-
-    def warn_if_idle(self, candidate: Doubting) -> None:
-        curve = self._curve(candidate)
-        if self.rate and self._limit(curve) == curve[0]["limit"]:
+    def figures(self, candidate: Candidate) -> RejectionFigures:
+        """It warns if a rate above 0 rejects no row."""
+        curve = self._curve(as_doubting(candidate))
+        if self.rate and curve[0]["chosen"]:
             cause = (
                 f"the next limit would reject {curve[1]['rejected']:.1%}"
                 if len(curve) > 1
                 else "the circuit is equally sure of all"
             )
             log.warning("--reject-rate %g rejects none of the rows at hand: %s", self.rate, cause)
+        return {
+            "reject_rate": self.rate,
+            "held_out": self.held_out,
+            "rows": int(self.rows.weights.sum()),
+            "curve": curve,
+        }
 
-    def _limit(self, curve: list[dict[str, Any]]) -> int:
-        return min(each["limit"] for each in curve if each["rejected"] <= self.rate)
-
-    def _curve(self, candidate: Doubting) -> list[dict[str, Any]]:
-        """For each limit, from the highest: the share rejected, and the error on the other rows."""
+    def _curve(self, candidate: Doubting) -> list[RejectionPoint]:
+        """A point for each limit, from the highest. The lowest within the rate is chosen."""
         rows = self.rows
         limits, places = np.unique(candidate.doubts(rows.values), return_inverse=True)
         is_wrong = candidate.predict(rows.values) != rows.labels
-        kept = np.cumsum(np.bincount(places, rows.weights))
-        wrong = np.cumsum(np.bincount(places, rows.weights * is_wrong))
-        points = zip(limits.tolist(), kept.tolist(), wrong.tolist(), strict=True)
-        total = float(kept[-1])
+        accepted = np.cumsum(np.bincount(places, rows.weights))
+        errors = np.cumsum(np.bincount(places, rows.weights * is_wrong)) / accepted
+        rejected = (accepted[-1] - accepted) / accepted[-1]
+        chosen = int(limits[rejected <= self.rate][0])
+        points = zip(limits.tolist(), rejected.tolist(), errors.tolist(), strict=True)
         return [
-            {"limit": limit, "rejected": (total - accepted) / total, "error": errors / accepted}
-            for limit, accepted, errors in reversed(list(points))
+            RejectionPoint(limit=limit, rejected=share, error=error, chosen=limit == chosen)
+            for limit, share, error in reversed(list(points))
         ]

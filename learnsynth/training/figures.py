@@ -1,9 +1,8 @@
-"""What the report says of learning: the race, the sizes, and accuracies on the training file."""
+"""The `Report` of a training: accuracies, the race, and the circuit's sizes."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import reduce
 from operator import add
-from typing import Any
 
 import numpy as np
 
@@ -12,60 +11,137 @@ from learnsynth._utils.statistics import interval
 from learnsynth.data.rows import Rows, row_hashes
 from learnsynth.data.split import Holdout, Split
 from learnsynth.data.tasks import Classification
-from learnsynth.learners.problem import Problem, Scoring, as_doubting
+from learnsynth.hardware.design import Design
+from learnsynth.hardware.model_json import describe_field
+from learnsynth.learners.problem import Problem, Scoring
+from learnsynth.logic.builder import to_gates
+from learnsynth.logic.netlist import Netlist, Stage
+from learnsynth.options import Options
+from learnsynth.report.figures import CandidateFigures, Figures, Report
+from learnsynth.report.influence import influence
+from learnsynth.report.metrics import score
 from learnsynth.training.budget import Fit
-from learnsynth.training.preparation import Sample
+from learnsynth.training.circuits import Circuit
+from learnsynth.training.preparation import Sample, TestRows
 from learnsynth.training.race import Entry, Race, run_learner
 from learnsynth.training.selection import Selection, curve_of
 
 # Two fits differ in accuracy by about half the standard error of the estimate.
 _REFIT_VARIANCE = 1.25
 
+# The keys that report.json has even where they are null or empty: always, and for a sample.
+_ALWAYS_STATED = frozenset(
+    {"classes", "output_names", "positive", "left_out", "minimising", "test"}
+    | {"test_accuracy", "estimated_accuracy", "validation_accuracy"}
+)
+_STATED_FOR_SAMPLES = _ALWAYS_STATED.union(
+    {"weighted", "settings", "passed_over", "curve", "measurements"},
+    {"working_point", "stopped_by", "notes"},
+)
 
-def sample_figures(sample: Sample, race: Race, selection: Selection, fit: Fit) -> dict[str, Any]:
+
+def specification_report(design: Design) -> Report:
+    return replace(_interface(design), train_accuracy=1.0, specification_proved=True)
+
+
+def sample_report(sample: Sample, race: Race, selection: Selection, fit: Fit) -> Report:
+    """The figures of learning, which need no outside tool."""
     problem, split, point = sample.problem, sample.split, sample.operating_point
     design, fitted = fit.circuit.design, split.all_fitted
     training = tally(problem, fitted, design.answers(fitted.values), sample.weighted)
     is_refitted = fit.stand_in.candidate is not fit.candidate or bool(split.folds)
     estimated = None if point else estimate(fit.stand_in, split, sample.weighted, is_refitted)
     validated = fit.stand_in.with_candidate(sample.calibrated(fit.stand_in.candidate))
-    curve = curve_of(selection.sizes)
-    if curve and not any(each is fit.entry for each in curve):
-        curve = sorted([*curve, fit.entry], key=lambda each: each.size)
+    front = curve_of(selection.sizes)
+    if front and not any(each is fit.entry for each in front):
+        front = sorted([*front, fit.entry], key=lambda each: each.size)
     entries = sorted(race.entries.values(), key=lambda each: each.learner != fit.entry.learner)
     held_out = split.estimate.rows.values if split.estimate else split.values[:0]
-    figures = {
-        "train_accuracy": training["accuracy"],
-        "validation_accuracy": None if problem.exact else validated.validation_accuracy,
-        "estimated_accuracy": estimated and estimated["accuracy"],
-        "weighted": sample.weighted,
-        "own_rows": estimated or {"of": "training", "rows": len(fitted), **training},
-        "split": split.method,
-        "distinct_rows": {
+    rejection = sample.rejection
+    return replace(
+        _interface(design),
+        train_accuracy=training["accuracy"],
+        validation_accuracy=None if problem.exact else validated.validation_accuracy,
+        estimated_accuracy=estimated["accuracy"] if estimated else None,
+        weighted=sample.weighted,
+        own_rows=estimated or {"of": "training", "rows": len(fitted), **training},
+        working_point=point.figures(design) if point else None,
+        rejection=rejection.figures(sample.calibrated(fit.candidate)) if rejection else None,
+        split=split.method,
+        distinct_rows={
             "fit": len(split.train),
             "validation": 0 if problem.exact else len(split.valid),
             "estimate": len(np.unique(row_hashes(held_out))),
         },
-        "settings": fit.candidate.settings if isinstance(fit.candidate, Scoring) else {},
-        "race": list(map(_described, entries)),
-        "passed_over": race.passed_over,
-        "curve": [_described(each) | {"chosen": each is fit.entry} for each in curve],
-        "measurements": [
+        left_out=sample.left_out,
+        settings=fit.candidate.settings if isinstance(fit.candidate, Scoring) else {},
+        race=list(map(_described, entries)),
+        passed_over=race.passed_over,
+        curve=[{**_described(each), "chosen": each is fit.entry} for each in front],
+        measurements=[
             {"estimated_size": each.candidate.size, "size": each.size} for each in fit.rounds
         ],
-        "working_point": point and point.figures(design.answers(point.holdout.rows.values)),
-        "stopped_by": sample.stop.reason,
-        "notes": [*split.remarks, *selection.notes],
-        "left_out": sample.left_out,
-    }
-    if sample.rejection is not None:
-        final = as_doubting(sample.calibrated(fit.candidate))
-        sample.rejection.warn_if_idle(final)
-        figures["rejection"] = sample.rejection.figures(final)
-    return figures
+        stopped_by=sample.stop.reason,
+        notes=[*split.remarks, *selection.notes],
+        stated=_STATED_FOR_SAMPLES,
+    )
 
 
-def _described(entry: Entry) -> dict[str, Any]:
+def complete_report(
+    report: Report, circuit: Circuit, options: Options, test: TestRows | None
+) -> Report:
+    """`report` with the figures of the minimised and counted circuit, and of the test rows."""
+    measured, design, goal = circuit.measured, circuit.design, circuit.measured.goal
+    tested = None if test is None else score(design, *test)
+    synthesis = {target: each.figures for target, each in sorted(measured.syntheses.items())}
+    return replace(
+        report,
+        test_accuracy=tested["accuracy"] if tested else None,
+        test=tested,
+        budget={
+            "unit": goal.unit,
+            "target": goal.counted_on,
+            "limit": goal.limit,
+            "max_depth": goal.max_depth,
+            "min_accuracy": options.min_accuracy,
+            "size": measured.size,
+            "depth": measured.depth,
+        },
+        luts=measured.size if goal.unit == "luts" else None,
+        gates=synthesis["generic"]["gates"],
+        ands=measured.ands,
+        depth=synthesis["generic"]["depth"],
+        hidden_units=circuit.counts.get("hidden_units"),
+        perceptron_outputs=circuit.counts.get("perceptron_outputs"),
+        nodes=_by_stage(design.netlist),
+        stage_gates=_by_stage(to_gates(design.netlist)),
+        minimising={"unit": goal.unit, "steps": list(circuit.minimising)},
+        influence=influence(design, circuit.values),
+        ports=[{"name": "x", "width": design.netlist.inputs}, *map(asdict, design.ports)],
+        fields=[describe_field(field) for field in design.schema.encoding.layout],
+        synthesis=synthesis,
+        verification={"rows_checked_in_training": circuit.rows_checked},
+    )
+
+
+def _interface(design: Design) -> Report:
+    schema = design.schema
+    return Report(
+        name=design.name,
+        learner=design.made_by["learner"],
+        classes=list(schema.classes),
+        output_names=list(schema.task.output_names),
+        positive=None if design.positive is None else schema.classes[design.positive],
+        stated=_ALWAYS_STATED,
+    )
+
+
+def _by_stage(netlist: Netlist) -> dict[str, int]:
+    counts = np.bincount(netlist.stages, minlength=len(Stage)).tolist()
+    return {stage.name.lower(): counts[stage] for stage in Stage}
+
+
+def _described(entry: Entry) -> CandidateFigures:
     return {
         "learner": entry.learner,
         "validation_accuracy": entry.validation_accuracy,
@@ -73,9 +149,7 @@ def _described(entry: Entry) -> dict[str, Any]:
     }
 
 
-def estimate(
-    entry: Entry, split: Split, weighted: bool, is_refitted: bool
-) -> dict[str, Any] | None:
+def estimate(entry: Entry, split: Split, weighted: bool, is_refitted: bool) -> Figures | None:
     """The figures of `entry` on rows that it was not fitted to; None if there are none.
 
     `is_refitted` says that the circuit which is kept is another fit than the one that answers.
@@ -116,9 +190,9 @@ def _cross_validated(entry: Entry, split: Split) -> tuple[Holdout, np.ndarray]:
     return replace(holdouts[0], rows=rows, units=units), np.concatenate(answers)
 
 
-def tally(problem: Problem, rows: Rows, answers: np.ndarray, weighted: bool) -> dict[str, Any]:
+def tally(problem: Problem, rows: Rows, answers: np.ndarray, weighted: bool) -> Figures:
     """The accuracy of `answers`, the baseline's, and for classes the confusion matrix."""
-    figures: dict[str, Any] = {
+    figures: Figures = {
         "accuracy": problem.accuracy(answers, rows),
         "majority_accuracy": problem.accuracy(problem.baseline(rows), rows),
     }

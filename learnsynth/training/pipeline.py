@@ -2,14 +2,14 @@
 
 import time
 from contextlib import nullcontext
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from learnsynth.hardware.design import check_name
 from learnsynth.options import Options
+from learnsynth.report.figures import Report
 from learnsynth.training.budget import fit_best
-from learnsynth.training.circuits import Circuit, finalize
-from learnsynth.training.figures import sample_figures
+from learnsynth.training.circuits import Circuit, finalize, finish_draft
+from learnsynth.training.figures import complete_report, sample_report, specification_report
 from learnsynth.training.preparation import Inputs, Specification, TestRows, prepare
 from learnsynth.training.race import run_race
 from learnsynth.training.selection import select
@@ -18,11 +18,11 @@ from learnsynth.training.specification import implement
 
 @dataclass(frozen=True)
 class Result:
-    """What training gives. `figures` go into the report."""
+    """What training gives. The report of a draft has no figures of its hardware or test rows."""
 
     circuit: Circuit
     options: Options
-    figures: dict[str, Any]
+    report: Report
     test: TestRows | None
 
 
@@ -31,7 +31,7 @@ def train(
 ) -> Result:
     """Learn a circuit, minimise it, and have Yosys count it.
 
-    A `draft` has no budget and starts no outside tool; `circuits.finish_draft` does the rest. If
+    A `draft` has no budget and starts no outside tool; `finish` does the rest. If
     `interruptible`, the first Ctrl-C ends learning and keeps the best circuit so far.
     """
     started = time.monotonic()
@@ -40,12 +40,25 @@ def train(
     with job.stop.on_interrupt() if interruptible else nullcontext():
         if isinstance(job, Specification):
             circuit = implement(job)
-            figures = {"train_accuracy": 1.0, "specification_proved": True, "left_out": {}}
+            report = specification_report(circuit.design)
         else:
             race = run_race(job.problem, may_start_tools=not draft)
             selection = select(race)
             fit = fit_best(selection, job, draft=draft)
-            circuit, figures = fit.circuit, sample_figures(job, race, selection, fit)
+            circuit, report = fit.circuit, sample_report(job, race, selection, fit)
         circuit = finalize(circuit)
-    seconds = round(time.monotonic() - started, 2)
-    return Result(circuit, options, figures | {"seconds": seconds}, job.test)
+    report.seconds = round(time.monotonic() - started, 2)
+    result = Result(circuit, options, report, job.test)
+    return result if draft else _reported(result)
+
+
+def finish(result: Result) -> Result:
+    """Minimise and count a draft, and change none of its answers. Any other result is kept."""
+    if result.circuit.measurement is not None:
+        return result
+    return _reported(replace(result, circuit=finish_draft(result.circuit, result.options)))
+
+
+def _reported(result: Result) -> Result:
+    report = complete_report(result.report, result.circuit, result.options, result.test)
+    return replace(result, report=report)
