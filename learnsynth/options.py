@@ -1,98 +1,329 @@
-"""What a user can ask of training. Light to import: the command line's help is made from it."""
+"""The options of training, each declared once.
 
-import math
+The checks, the command line and its help, a sweep's lists and the estimator's parameters all derive
+from these declarations. Light to import, as `--help` needs it.
+"""
+
 import os
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
+from enum import Flag, auto
 from functools import partial
-from numbers import Integral, Real
 from typing import Any, ClassVar
 
+from learnsynth import option_types as kinds
 from learnsynth._utils.errors import InputError
 from learnsynth._utils.threads import available_cores
-from learnsynth.hardware.targets import TARGETS, Goal, find_board, find_target
+from learnsynth.hardware.targets import BOARDS, TARGETS, Goal, find_board, find_target
 from learnsynth.learners.registry import LEARNERS
 
 FILTER_LEARNER_NAMES = ("auto", *LEARNERS)
-LEARNER_NAMES = ("auto", *(name for name, spec in LEARNERS.items() if not spec.filters_only))
+_FILTERS_ONLY = [name for name, spec in LEARNERS.items() if spec.filters_only]
 CODES = ("hadamard", "one-hot", "binary")
-OUTPUT_WEIGHTS = ("closed-form", "perceptron")
-SPLITS = ("auto", "random", "blocks", "time")
-
-_GOALS = ("max_luts", "max_gates", "max_ands", "min_accuracy")
 
 
-def flag_of(option: str) -> str:
-    return "--type" if option == "types" else f"--{option.replace('_', '-')}"
+class Scope(Flag):
+    """Where an option applies, or what it goes with."""
+
+    ANY = 0
+    FILES = auto()  # It describes a data file. The estimator, which is given X and y, lacks it.
+    READING = auto()  # Every command that reads rows takes it.
+    SAMPLES = auto()  # A specification refuses it.
+    CLASSES = auto()  # Only classification takes it.
+    MARGIN = auto()  # It needs a learner that has a margin.
+    FILTERS = auto()  # `filter train` offers it.
+    NO_FILTERS = auto()  # A filter refuses it.
+    SWEPT = auto()  # A sweep takes a list of values.
+    GOAL = auto()  # It excludes the other goals.
 
 
-class FilterOptions:
-    """The defaults of an image filter. The levels, the noise and the window are the paper's."""
-
-    levels = 16
-    noise = 0.05
-    window = 5
-    learner = "rank"
+_READING = Scope.FILES | Scope.READING
+_CLASSES = Scope.SAMPLES | Scope.CLASSES
+_GOAL = Scope.GOAL | Scope.SWEPT | Scope.FILTERS
 
 
 @dataclass(frozen=True)
-class Options:
-    """Each is the command-line option of the same name; docs/commands.md describes them.
+class Option:
+    """All that is known of an option beside its name, annotation and default.
 
-    Values are made plain, as they go into model.json, and None stands for the default. If `label`
-    is given as several columns, they are kept in `outputs` and `label` is None.
+    Attributes:
+        convert: One of `option_types`. It checks a value, and holds the range or the choices.
+        summary: The help text. An option without one is derived from others, and users lack it.
+        metavar: What stands for the value in the help.
+        shown_default: The default in words, where its value says too little.
+        off_flag: The flag that sets a switch to False.
+        repeatable: The command line takes the flag more than once.
+        parameter: The estimator's name for it, if that is another.
     """
 
-    FOR_CLASSES: ClassVar = ("class_weight", "score", "max_fpr", "positive", "reject_rate")
-    FOR_MARGINS: ClassVar = ("score", "max_fpr")
+    convert: Callable[[str, Any], Any]
+    summary: str = ""
+    scope: Scope = Scope.ANY
+    metavar: str | None = None
+    shown_default: str | None = None
+    off_flag: str | None = None
+    repeatable: bool = False
+    parameter: str | None = None
 
-    header: bool | None = None
-    delimiter: str | None = None
-    encoding: str | None = None
-    specification: bool | None = None
-    shape: tuple[int, ...] | None = None
-    label: str | None = None
-    outputs: tuple[str, ...] = ()
-    ignore: Sequence[str] = ()
-    types: Mapping[str, str] = field(default_factory=dict)
-    weight: str | None = None
-    class_weight: str | Mapping[str, float] | None = None
-    augment: bool | None = None
-    group: str | None = None
-    split: str = "auto"
-    learner: str = "auto"
-    code: str = "hadamard"
-    output_weights: str = "closed-form"
-    max_act: int = 12
-    max_sup: int = 3
-    effort: float = 1.0
-    time_limit: float | None = None
-    seed: int = 0
-    jobs: int = field(default_factory=available_cores)
-    name: str = "circuit"
-    ports: str | os.PathLike[str] | Mapping[str, Any] | None = None
-    target: str | None = None
-    board: str | None = None
-    max_luts: int | None = None
-    max_gates: int | None = None
-    max_ands: int | None = None
-    min_accuracy: float | None = None
-    max_depth: int | None = None
-    score: bool = False
-    positive: str | None = None
-    max_fpr: float | None = None
-    reject_rate: float | None = None
+
+def option(default: Any, *declaration: Any, **more: Any) -> Any:
+    """A dataclass field that holds an `Option`. A callable `default` is called for each use."""
+    metadata = {"option": Option(*declaration, **more)}
+    if callable(default):
+        return field(default_factory=default, metadata=metadata)
+    return field(default=default, metadata=metadata)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Record:
+    """Checks its options and makes their values plain. None stands for the default."""
 
     def __post_init__(self) -> None:
-        assign = partial(object.__setattr__, self)
         for each in fields(self):
             value = getattr(self, each.name)
             if value is None:
                 value = each.default_factory() if callable(each.default_factory) else each.default
             if value is not None:
-                assign(each.name, _CONVERTERS[each.name](flag_of(each.name), plain(value)))
+                value = each.metadata["option"].convert(flag_of(each.name), kinds.plain(value))
+            object.__setattr__(self, each.name, value)
+
+    @classmethod
+    def declared(cls, scope: Scope | None = None) -> dict[str, Option]:
+        """The options that users can give, by name: all, or those in `scope`."""
+        options = {each.name: each.metadata["option"] for each in fields(cls)}
+        return {
+            name: each
+            for name, each in options.items()
+            if each.summary and (scope is None or scope & each.scope)
+        }
+
+    @classmethod
+    def help_of(cls, name: str, *remarks: str) -> str:
+        """The option's summary, `remarks`, the learners that read it, its range and default."""
+        declared = cls.declared()[name]
+        sentences, notes = [declared.summary, *remarks], []
+        if readers := [learner for learner, spec in LEARNERS.items() if name in spec.parameters]:
+            sentences.append(f"For {', '.join(readers)}.")
+        if isinstance(declared.convert, kinds.Number) and declared.convert.is_bounded:
+            notes.append(str(declared.convert))
+        default = declared.shown_default or getattr(cls, name, None)
+        if default is not False and default not in (None, ()):
+            notes.append(f"default: {default}")
+        return " ".join(sentences) + (f"  [{'; '.join(notes)}]" if notes else "")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(_Record):
+    """The options of `train`. model.json records them, in this order.
+
+    If `label` is given as several columns, they are kept in `outputs` and `label` is None.
+    """
+
+    FOR_CLASSES: ClassVar = (Scope.CLASSES,)
+    FOR_MARGINS: ClassVar = (Scope.MARGIN,)
+
+    header: bool | None = option(
+        None,
+        kinds.switch,
+        "Whether the table's first row names its columns.",
+        _READING,
+        shown_default="by its cells",
+        off_flag="--no-header",
+    )
+    delimiter: str | None = option(
+        None, kinds.text, "What separates the cells: a character, tab or space.", _READING
+    )
+    encoding: str | None = option(
+        None, kinds.text, "The text's encoding, such as cp1251.", _READING, "NAME"
+    )
+    specification: bool | None = option(
+        None,
+        kinds.switch,
+        "The rows are a truth table to meet exactly, or examples to generalise from.",
+        Scope.FILES | Scope.NO_FILTERS,
+        shown_default="by the rows",
+        off_flag="--sample",
+    )
+    shape: tuple[int, ...] | None = option(
+        None,
+        kinds.image_shape,
+        "The inputs are an image's pixels, row by row.",
+        Scope.SAMPLES | Scope.NO_FILTERS,
+        "HxW[xC]",
+    )
+    label: str | None = option(
+        None,
+        kinds.label_columns,
+        "The label column: a name, or a number from 1. Several are outputs of 0 and 1.",
+        Scope.FILES,
+        "COLUMN",
+        shown_default="the column named label, or the last",
+        repeatable=True,
+    )
+    outputs: tuple[str, ...] = option((), kinds.columns)
+    ignore: Sequence[str] = option(
+        (), kinds.columns, "Columns to leave out.", metavar="COLUMN", repeatable=True
+    )
+    types: Mapping[str, str] = option(
+        dict,
+        kinds.column_types,
+        "Read a column as a number, a category or bits.",
+        metavar="COLUMN=TYPE",
+        repeatable=True,
+    )
+    weight: str | None = option(
+        None,
+        kinds.column,
+        "A column of sample weights. It is not an input.",
+        Scope.FILES | Scope.SAMPLES,
+        "COLUMN",
+    )
+    class_weight: str | Mapping[Any, float] | None = option(
+        None,
+        kinds.class_weights,
+        "Weights of classes, or balanced.",
+        _CLASSES,
+        "LABEL=W",
+        repeatable=True,
+    )
+    augment: bool | None = option(
+        None,
+        kinds.switch,
+        "Data augmentation: also learn from shifted or jittered rows.",
+        shown_default="if validation accuracy gains",
+        off_flag="--no-augment",
+    )
+    group: str | None = option(
+        None,
+        kinds.column,
+        "Hold out whole groups of this column.",
+        Scope.FILES | Scope.SAMPLES,
+        "COLUMN",
+    )
+    split: str = option(
+        "auto",
+        kinds.Choice(("auto", "random", "blocks", "time")),
+        "Validate on random rows, blocks of rows, or the last ones. auto takes blocks where "
+        "neighbouring rows are correlated.",
+    )
+    learner: str = option(
+        "auto",
+        kinds.Choice(
+            [name for name in FILTER_LEARNER_NAMES if name not in _FILTERS_ONLY], _FILTERS_ONLY
+        ),
+        "auto selects one by validation accuracy.",
+        Scope.SWEPT,
+    )
+    code: str = option(
+        "hadamard", kinds.Choice(CODES), "The output code for many classes.", Scope.FILTERS
+    )
+    output_weights: str = option(
+        "closed-form",
+        kinds.Choice(("closed-form", "perceptron")),
+        "How the output unit's weights are set.",
+        Scope.FILTERS,
+    )
+    max_act: int = option(
+        12, kinds.Number(int, 1, 64), "The lowest rank of the active node.", Scope.FILTERS
+    )
+    max_sup: int = option(
+        3, kinds.Number(int, 2, 6), "The largest fanin of a new node.", Scope.FILTERS
+    )
+    effort: float = option(
+        1.0, kinds.Number(float, 0.1, 10), "Scales how long learners search.", Scope.FILTERS
+    )
+    time_limit: float | None = option(
+        None,
+        kinds.Number(float),
+        "Stop learning then, and keep the best so far.",
+        Scope.FILTERS,
+        "SECONDS",
+    )
+    seed: int = option(
+        0,
+        kinds.Number(int),
+        "The same seed gives the same circuit.",
+        Scope.FILTERS | Scope.SWEPT,
+        "N",
+        parameter="random_state",
+    )
+    jobs: int = option(
+        available_cores,
+        kinds.COUNT,
+        "Cores to use. They do not change the result.",
+        Scope.FILTERS,
+        "N",
+        shown_default="all",
+        parameter="n_jobs",
+    )
+    name: str = option("circuit", kinds.text, "The name of the Verilog module.", Scope.FILTERS)
+    ports: str | os.PathLike[str] | Mapping[str, Any] | None = option(
+        None,
+        kinds.port_layout,
+        "A TOML file that fixes the fields of x and the codes of y.",
+        Scope.SAMPLES,
+        "FILE",
+    )
+    target: str | None = option(
+        None,
+        kinds.Choice(list(TARGETS)),
+        "The technology to optimise and count for.",
+        Scope.FILTERS,
+    )
+    board: str | None = option(
+        None,
+        kinds.Choice(list(BOARDS)),
+        "Take the target and the budget from this board.",
+        Scope.FILTERS,
+    )
+    max_luts: int | None = option(
+        None, kinds.COUNT, "At most N LUTs of the target, or of xilinx.", _GOAL, "N"
+    )
+    max_gates: int | None = option(None, kinds.COUNT, "At most N two-input gates.", _GOAL, "N")
+    max_ands: int | None = option(None, kinds.COUNT, "At most N AND nodes of an AIG.", _GOAL, "N")
+    min_accuracy: float | None = option(
+        None,
+        kinds.FRACTION,
+        "The smallest circuit with this validation accuracy; 1 fits every row.",
+        _GOAL,
+        "A",
+    )
+    max_depth: int | None = option(
+        None, kinds.COUNT, "At most N levels of LUTs or gates.", Scope.FILTERS, "N"
+    )
+    score: bool = option(
+        False,
+        kinds.switch,
+        "Add the vote's margin as port score.",
+        _CLASSES | Scope.MARGIN | Scope.NO_FILTERS,
+        parameter="score_port",
+    )
+    positive: str | None = option(
+        None,
+        kinds.class_label,
+        "The positive class, for recall, AUC and the operating point.",
+        _CLASSES,
+        "LABEL",
+    )
+    max_fpr: float | None = option(
+        None,
+        kinds.FRACTION,
+        "Set the operating point: the highest recall within this false-positive rate.",
+        _CLASSES | Scope.MARGIN | Scope.NO_FILTERS,
+        "F",
+    )
+    reject_rate: float | None = option(
+        None,
+        kinds.FRACTION,
+        "Add port reject, set for this fraction of rows: the least confident.",
+        _CLASSES | Scope.NO_FILTERS,
+        "R",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        assign = partial(object.__setattr__, self)
         assign("jobs", min(self.jobs, available_cores()))
         if isinstance(self.label, tuple):
             assign("outputs", self.label)
@@ -116,14 +347,16 @@ class Options:
             return Goal("gates", target, self.max_gates, self.max_depth)
         return Goal("luts", target, self.max_luts, self.max_depth)
 
-    def first_given(self, *options: str) -> str | None:
-        """The flag of the first of these options that is set, if any is."""
-        values = ((option, getattr(self, option)) for option in options)
-        given = (option for option, value in values if value is not None and value is not False)
-        return next(map(flag_of, given), None)
+    def first_given(self, *options: Scope | str) -> str | None:
+        """The flag of the first option that is set, of those named or in these scopes."""
+        for each in options:
+            for name in [each] if isinstance(each, str) else self.declared(each):
+                if (value := getattr(self, name)) is not None and value is not False:
+                    return flag_of(name)
+        return None
 
     def _check_goal(self) -> None:
-        goals = [flag_of(option) for option in _GOALS if getattr(self, option) is not None]
+        goals = list(filter(None, map(self.first_given, self.declared(Scope.GOAL))))
         if len(goals) > 1:
             raise InputError(f"{' and '.join(goals)} are different goals; give one of them")
         if self.goal.unit != "luts" and self.max_luts:
@@ -143,7 +376,7 @@ class Options:
 
     def _check_margins(self) -> None:
         has_margin = self.learner == "auto" or LEARNERS[self.learner].has_margin
-        if not has_margin and (flag := self.first_given(*self.FOR_MARGINS)):
+        if not has_margin and (flag := self.first_given(Scope.MARGIN)):
             raise InputError(
                 f"{flag} needs the margin of a vote, and {self.learner} has none; "
                 "use --learner vote or auto"
@@ -158,160 +391,42 @@ class Options:
             )
 
 
+@dataclass(frozen=True, kw_only=True)
+class FilterOptions(_Record):
+    """An image filter's own options. The default levels, noise and window are the paper's."""
+
+    levels: int = option(16, kinds.Number(int), "Grey levels: 2, 4, ... 256.")
+    noise: float = option(0.05, kinds.Number(float, 0, 0.5), "The probability that a bit flips.")
+    window: int = option(5, kinds.Number(int), "The window's side: 3 to 11, odd.")
+    windows: int | None = option(
+        None, kinds.COUNT, "How many windows to learn from.", shown_default="by the learner"
+    )
+    learner: str = option(
+        "rank",
+        kinds.Choice(FILTER_LEARNER_NAMES),
+        "rank knows that levels are ordered; the others take them for classes.",
+    )
+
+
+def flag_of(name: str) -> str:
+    return "--type" if name == "types" else f"--{name.replace('_', '-')}"
+
+
 def checked(given: Mapping[str, Any]) -> dict[str, Any]:
     """A user's keyword arguments as plain values, which unlike a generator can be used again."""
-    known = [option for option in _CONVERTERS if option != "outputs"]
-    for option in given:
-        if option not in known:
+    known = Options.declared()
+    for name in given:
+        if name not in known:
             hint = "".join(
-                f"; did you mean {name!r}?" for name in get_close_matches(option, known, 1)
+                f"; did you mean {each!r}?" for each in get_close_matches(name, known, 1)
             )
-            raise InputError(f"there is no option {option!r}{hint}")
+            raise InputError(f"there is no option {name!r}{hint}")
     return {
-        option: _CONVERTERS[option](flag_of(option), plain(value))
-        for option, value in given.items()
+        name: known[name].convert(flag_of(name), kinds.plain(value))
+        for name, value in given.items()
         if value is not None
     }
 
 
-def plain(value: Any) -> Any:
-    """Python's own value for a NumPy scalar, without loading NumPy."""
-    return value.item() if getattr(value, "shape", None) == () else value
-
-
 def as_number(kind: type, least: float, most: float, flag: str, value: Any) -> Any:
-    """`value` as an int or a float from `least` to `most`. True is no number."""
-    value = plain(value)
-    if isinstance(value, bool) or not isinstance(value, Integral if kind is int else Real):
-        wanted = "a whole number" if kind is int else "a number"
-        raise InputError(f"{flag} must be {wanted}, not {value!r}")
-    number = kind(value)
-    if not least <= number <= most:
-        allowed = f"at least {least}" if most == math.inf else f"from {least} to {most}"
-        raise InputError(f"{flag} must be {allowed}, not {value}")
-    return number
-
-
-def _switch(flag: str, value: object) -> bool:
-    if not (isinstance(value, int) and value in (0, 1)):
-        raise InputError(f"{flag} must be True or False, not {value!r}")
-    return bool(value)
-
-
-def _text(flag: str, value: object) -> str:
-    if not isinstance(value, str):
-        raise InputError(f"{flag} must be text, not {value!r}")
-    return value
-
-
-def _choice(choices: Sequence[str], flag: str, value: object) -> str:
-    if not (isinstance(value, str) and value in choices):
-        raise InputError(f"{flag} must be one of {', '.join(choices)}")
-    return value
-
-
-def _is_collection(value: object) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
-
-
-def _column(flag: str, value: object) -> str:
-    value = plain(value)
-    if isinstance(value, bool) or not isinstance(value, str | int):
-        raise InputError(f"{flag} takes a column's name, or its number from 1, not {value!r}")
-    return str(value)
-
-
-def _columns(flag: str, value: Any) -> tuple[str, ...]:
-    names = [_column(flag, each) for each in (value if _is_collection(value) else [value])]
-    # A set's order differs from run to run, and model.json must not.
-    return tuple(sorted(names) if isinstance(value, set | frozenset) else names)
-
-
-def _label(flag: str, value: object) -> str | tuple[str, ...] | None:
-    names = _columns(flag, value)
-    if len(names) > 1 and isinstance(value, set | frozenset):
-        raise InputError(f"{flag}: a set does not tell the order of the outputs; give a list")
-    return names if len(names) > 1 else next(iter(names), None)
-
-
-def _types(flag: str, value: Any) -> dict[str, str]:
-    if not hasattr(value, "items"):
-        raise InputError(f"{flag} takes a dict from columns to their types, not {value!r}")
-    return {_column(flag, name): _text(flag, plain(kind)) for name, kind in value.items()}
-
-
-def _shape(flag: str, value: Any) -> tuple[int, ...]:
-    if isinstance(value, str) and re.fullmatch(r"\d{1,9}([xX]\d{1,9})*", value):
-        value = map(int, value.lower().split("x"))
-    sides = tuple(value) if _is_collection(value) else ()
-    if len(sides) not in (2, 3):
-        raise InputError(f"{flag} is HxW or HxWxC, such as 28x28; in Python also (28, 28)")
-    return tuple(_COUNT(f"a side of {flag}", side) for side in sides)
-
-
-def _class(flag: str, value: object) -> str:
-    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
-        raise InputError(f"{flag} takes one label, not {value!r}")
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-
-
-def _class_weight(flag: str, given: Any) -> str | dict[str, float]:
-    if isinstance(given, str) and given == "balanced":
-        return given
-    if not hasattr(given, "items"):
-        raise InputError(f"{flag} is balanced, or a weight for each label, not {given!r}")
-    for label, weight in given.items():
-        if isinstance(weight, bool) or not (
-            isinstance(weight, Real) and 0 < float(weight) < math.inf
-        ):
-            raise InputError(f"{flag}: {label} needs a number above 0, not {weight!r}")
-    return {_class(flag, label): float(weight) for label, weight in given.items()}
-
-
-def _ports(flag: str, value: object) -> Any:
-    if isinstance(value, str | os.PathLike):
-        from learnsynth.data.ports import read_ports
-
-        return read_ports(value)
-    if not isinstance(value, Mapping):
-        raise InputError(f"{flag} takes a TOML file's path, or its content as a dict: {value!r}")
-    return _plain_throughout(flag, value)
-
-
-def _plain_throughout(flag: str, value: Any) -> Any:
-    value = plain(value)
-    if isinstance(value, Mapping):
-        return {plain(key): _plain_throughout(flag, each) for key, each in value.items()}
-    if _is_collection(value) and not isinstance(value, set | frozenset):
-        return [_plain_throughout(flag, each) for each in value]
-    if not isinstance(value, str | int | float | None):
-        raise InputError(f"{flag} holds text, numbers, lists and dicts, not {value!r}")
-    return value
-
-
-_COUNT = partial(as_number, int, 1, math.inf)
-_SHARE = partial(as_number, float, 0, 1)
-# Each takes the flag and the value, and gives the plain value or refuses it.
-_CONVERTERS: dict[str, Callable[[str, Any], Any]] = {
-    **dict.fromkeys(("header", "specification", "augment", "score"), _switch),
-    **dict.fromkeys(("delimiter", "encoding", "name", "target", "board"), _text),
-    **dict.fromkeys(("weight", "group"), _column),
-    **dict.fromkeys(("ignore", "outputs"), _columns),
-    **dict.fromkeys(("jobs", "max_luts", "max_gates", "max_ands", "max_depth"), _COUNT),
-    **dict.fromkeys(("min_accuracy", "max_fpr", "reject_rate"), _SHARE),
-    "shape": _shape,
-    "label": _label,
-    "types": _types,
-    "class_weight": _class_weight,
-    "positive": _class,
-    "ports": _ports,
-    "learner": partial(_choice, FILTER_LEARNER_NAMES),
-    "code": partial(_choice, CODES),
-    "output_weights": partial(_choice, OUTPUT_WEIGHTS),
-    "split": partial(_choice, SPLITS),
-    "max_act": partial(as_number, int, 1, 64),
-    "max_sup": partial(as_number, int, 2, 6),
-    "effort": partial(as_number, float, 0.1, 10),
-    "time_limit": partial(as_number, float, 0, math.inf),
-    "seed": partial(as_number, int, 0, math.inf),
-}
+    return kinds.Number(kind, least, most)(flag, value)

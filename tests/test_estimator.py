@@ -3,6 +3,7 @@ import pickle
 import subprocess
 import sys
 from dataclasses import fields
+from inspect import signature
 
 import numpy as np
 import pandas as pd
@@ -50,6 +51,17 @@ def test_every_option_of_training_is_a_parameter():
     of_files |= {"header", "delimiter", "encoding"}
     options = {renamed.get(each.name, each.name) for each in fields(Options)} - of_files
     assert set(CircuitClassifier().get_params()) == options
+    assert all(f"\n    {name}: " in CircuitClassifier.__doc__ for name in options)
+
+
+def test_the_parameters_are_kept_as_given_and_shown_where_changed():
+    given = {"max_luts": 9, "random_state": None, "shape": "2x2"}
+    classifier = pickle.loads(pickle.dumps(clone(CircuitClassifier(**given))))
+    assert repr(classifier) == "CircuitClassifier(max_luts=9, random_state=None, shape='2x2')"
+    assert (classifier.learner, classifier.n_jobs, classifier.types) == ("auto", -1, None)
+    assert str(signature(CircuitClassifier).parameters["effort"]) == "effort: float = 1.0"
+    with pytest.raises(TypeError, match="seed"):
+        CircuitClassifier(seed=1)
 
 
 def test_a_frame_with_gaps_and_words_goes_through_a_grid_search(no_tools):
@@ -124,8 +136,10 @@ def test_the_decision_function_is_the_score_and_agrees_with_predict(classes, pos
 
 def test_a_type_checker_sees_the_interface(write, tmp_path):
     program = "import learnsynth\nlearnsynth.CircuitClassifier(max_luts='9')\nlearnsynth.trian\n"
+    program += "learnsynth.CircuitClassifier(n_jobs=None, shape='2x2', positive=1, effort=2)\n"
     flags = ["--no-site-packages", "--follow-imports=silent", "--cache-dir=/dev/null"]
     environment = {"MYPYPATH": learnsynth.__path__[0] + "/.."}
     command = [sys.executable, "-m", "mypy", *flags, write("use.py", program)]
     said = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=environment)
     assert '"max_luts"' in said.stdout and 'no attribute "trian"' in said.stdout
+    assert said.stdout.count("error:") == 2

@@ -8,6 +8,7 @@ import pytest
 import learnsynth
 from learnsynth import InputError
 from learnsynth.api.sweeps import grid
+from learnsynth.learners.registry import LEARNERS
 from learnsynth.options import Options, checked
 
 
@@ -65,3 +66,11 @@ def test_every_run_of_a_sweep_gets_what_a_generator_gave():
         (("id",), 0),
         (("id",), 1),
     ]
+
+
+def test_the_help_names_an_options_learners_range_and_default(cli):
+    said = " ".join(cli("train", "--help").out.split())
+    assert "of a new node. For muesli. [from 2 to 6; default: 3]" in said
+    assert "--outputs" not in said and "rank]" not in said
+    read = {name for spec in LEARNERS.values() for name in spec.parameters}
+    assert read <= Options.declared().keys()

@@ -2,9 +2,10 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from inspect import cleandoc, signature
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self
 
 import numpy as np
 import pyarrow as pa
@@ -34,7 +35,8 @@ from learnsynth.data.readers.arrays import as_labels
 from learnsynth.data.sources import Source, open_rows
 from learnsynth.data.weights import checked_weights
 from learnsynth.logic.builder import to_gates
-from learnsynth.options import Options, as_number, checked
+from learnsynth.option_types import Number
+from learnsynth.options import Options, Scope
 from learnsynth.report.figures import learning_figures
 from learnsynth.report.page import summary_card
 from learnsynth.report.summary import learning_rows
@@ -47,7 +49,42 @@ if TYPE_CHECKING:
 
 
 # Enough for the report and for cocotb, and few enough to pickle.
-_MOST_ROWS_KEPT = 2048
+_MAX_ROWS_KEPT = 2048
+# The option for each of the estimator's parameters.
+_OPTION_NAMES = {
+    each.parameter or name: name
+    for name, each in Options.declared().items()
+    if Scope.FILES not in each.scope
+}
+
+Arguments = ParamSpec("Arguments")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Parameters(Options):
+    """The parameters' types and defaults: the options', but where scikit-learn has its own."""
+
+    random_state: int | np.random.RandomState | None = Options.seed
+    n_jobs: int | None = -1
+    score_port: bool = Options.score
+    # An estimator keeps these as they were given, and its defaults must be immutable.
+    shape: str | Sequence[int] | None = None  # type: ignore[assignment]
+    types: Mapping[str, str] | None = None  # type: ignore[assignment]
+    positive: Any = None
+
+
+def _with_signature(
+    record: Callable[Arguments, object],
+) -> Callable[[Any], Callable[Concatenate[Any, Arguments], None]]:
+    """Show the parameters of `record` to scikit-learn, `help` and type checkers as a method's."""
+
+    def decorate(method: Any) -> Any:
+        own, declared = signature(method), signature(record).parameters
+        parameters = [own.parameters["self"], *(declared[name] for name in _OPTION_NAMES)]
+        method.__signature__ = own.replace(parameters=parameters)
+        return method
+
+    return decorate
 
 
 def _has_score_port(classifier: "CircuitClassifier") -> bool:
@@ -59,76 +96,27 @@ def _has_score_port(classifier: "CircuitClassifier") -> bool:
 class CircuitClassifier(ClassifierMixin, BaseEstimator):
     """A scikit-learn classifier whose model is a logic circuit.
 
-    The parameters are the options of `learnsynth.train`, but `random_state` is its `seed`, `n_jobs`
-    its `jobs`, and `score_port` its `score`. Without a budget, `fit` starts no outside tool: the
-    circuit is minimised and counted when `to_model` is first needed, and no answer changes.
+    Without a budget, `fit` starts no outside tool: the circuit is minimised and counted when
+    `to_model` is first needed, and no answer changes.
 
     Attributes:
         classes_: The sorted labels. Port `y` is an index into them, unless `ports` has codes.
+
+    Args:
     """
+
+    __doc__ = cleandoc(__doc__ or "") + "".join(
+        f"\n    {parameter}: {Options.help_of(name)}" for parameter, name in _OPTION_NAMES.items()
+    )
 
     _model: Model | None
 
-    def __init__(
-        self,
-        *,
-        learner: str = Options.learner,
-        max_luts: int | None = None,
-        max_gates: int | None = None,
-        max_ands: int | None = None,
-        min_accuracy: float | None = None,
-        max_depth: int | None = None,
-        target: str | None = None,
-        board: str | None = None,
-        effort: float = Options.effort,
-        time_limit: float | None = None,
-        class_weight: str | Mapping[Any, float] | None = None,
-        augment: bool | None = None,
-        ignore: Sequence[str] = (),
-        types: Mapping[str, str] | None = None,
-        shape: str | Sequence[int] | None = None,
-        split: str = Options.split,
-        code: str = Options.code,
-        output_weights: str = Options.output_weights,
-        max_act: int = Options.max_act,
-        max_sup: int = Options.max_sup,
-        score_port: bool = False,
-        positive: Any = None,
-        max_fpr: float | None = None,
-        reject_rate: float | None = None,
-        name: str = Options.name,
-        ports: str | os.PathLike[str] | Mapping[str, Any] | None = None,
-        n_jobs: int | None = -1,
-        random_state: int | np.random.RandomState | None = Options.seed,
-    ) -> None:
-        self.learner = learner
-        self.max_luts = max_luts
-        self.max_gates = max_gates
-        self.max_ands = max_ands
-        self.min_accuracy = min_accuracy
-        self.max_depth = max_depth
-        self.target = target
-        self.board = board
-        self.effort = effort
-        self.time_limit = time_limit
-        self.class_weight = class_weight
-        self.augment = augment
-        self.ignore = ignore
-        self.types = types
-        self.shape = shape
-        self.split = split
-        self.code = code
-        self.output_weights = output_weights
-        self.max_act = max_act
-        self.max_sup = max_sup
-        self.score_port = score_port
-        self.positive = positive
-        self.max_fpr = max_fpr
-        self.reject_rate = reject_rate
-        self.name = name
-        self.ports = ports
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    @_with_signature(_Parameters)
+    def __init__(self, **parameters: Any) -> None:
+        bound = signature(CircuitClassifier).bind(**parameters)
+        bound.apply_defaults()
+        for name, value in bound.arguments.items():
+            setattr(self, name, value)
 
     def fit(self, X: Source, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """`X` is a data frame, or an array (rows, ...). NaN and None are missing values."""
@@ -151,7 +139,7 @@ class CircuitClassifier(ClassifierMixin, BaseEstimator):
         # Named classes keep scikit-learn's order, and labels such as "1" and "01" stay apart.
         names = tuple(as_labels(classes).to_pylist())
         rows = replace(rows, labels=as_labels(labels), fixed_classes=names)
-        self._result, self._model = _trained(rows, weights, Options(**options)), None
+        self._result, self._model = _trained(rows, weights, options), None
         self._places = look_up(self._result.circuit.design.schema.classes, names)
         self.classes_ = classes
         return self
@@ -211,19 +199,16 @@ class CircuitClassifier(ClassifierMixin, BaseEstimator):
         """As `Model.to_amaranth`."""
         return self.to_model().to_amaranth(**options)
 
-    def _options(self) -> dict[str, Any]:
-        options = self.get_params(deep=False)
+    def _options(self) -> Options:
+        options = {name: getattr(self, parameter) for parameter, name in _OPTION_NAMES.items()}
         for name, value in options.items():
             if isinstance(value, Iterator):
                 raise InputError(f"{name} is an iterator, which one fit would use up; give a list")
-        seed, jobs = options.pop("random_state"), options.pop("n_jobs")
+        seed, jobs = self.random_state, self.n_jobs
         if seed is None or isinstance(seed, np.random.RandomState):
             seed = check_random_state(seed).randint(2**31 - 1)
-        if jobs is not None:
-            jobs = as_number(int, -math.inf, math.inf, "n_jobs", jobs)
-        seed = as_number(int, 0, math.inf, "random_state", seed)
-        renamed = {"seed": seed, "jobs": effective_n_jobs(jobs), "score": options.pop("score_port")}
-        return checked(options | renamed)
+        jobs = effective_n_jobs(None if jobs is None else Number(int, -math.inf)("n_jobs", jobs))
+        return Options(**options | {"seed": Number(int)("random_state", seed), "jobs": jobs})
 
     def _values(self, X: Source) -> np.ndarray:
         check_is_fitted(self)
@@ -277,7 +262,7 @@ def _trained(rows: Dataset, weights: np.ndarray | None, options: Options) -> pip
         result = pipeline.train(inputs, options, draft=draft, interruptible=False)
     values = result.circuit.values
     assert values is not None
-    kept = values[stream(options.seed, "kept rows").permutation(len(values))[:_MOST_ROWS_KEPT]]
+    kept = values[stream(options.seed, "kept rows").permutation(len(values))[:_MAX_ROWS_KEPT]]
     return replace(result, circuit=replace(result.circuit, values=kept))
 
 

@@ -20,40 +20,41 @@ from learnsynth._utils.progress import log, task, warning_once
 from learnsynth._utils.threads import thread_limit
 from learnsynth.api.model import load, report_bytes
 from learnsynth.api.run_folder import DATA_DIGEST, RunFolder, files_digest
-from learnsynth.api.swept import GOAL_OPTIONS, SWEPT_OPTIONS
 from learnsynth.api.workers import Job, Result, on_cluster, on_cores, versions
 from learnsynth.data.dataset import Dataset, listing
 from learnsynth.data.sources import Source, is_path, read_inputs
 from learnsynth.data.weights import checked_weights
 from learnsynth.hardware.design import check_name
 from learnsynth.hardware.file_names import MODEL, REPORT, SWEEP, SWEEP_FILES, TRAINING_FILES
-from learnsynth.options import Options, checked, flag_of, plain
+from learnsynth.option_types import plain
+from learnsynth.options import Options, Scope, checked, flag_of
 from learnsynth.report.sweep import entry_of, entry_text, sweep_pictures, sweep_summary
 from learnsynth.training.preparation import Inputs, prepare
 
-_MOST_RUNS = 10_000
+_MAX_RUNS = 10_000
+_GOALS = Options.declared(Scope.GOAL)
 _USUAL_BUDGETS = {"gates": (30, 100, 300, 1000, 3000), "luts": (10, 30, 100, 300, 1000)}
 
 
 def grid(options: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """Each run's name and options, all checked. With one point and no budget, the usual budgets."""
-    lists = {
-        key: _listed(key, options[key]) for key in SWEPT_OPTIONS if options.get(key) is not None
-    }
+    # The goal varies slowest, so the runs are listed budget by budget.
+    swept = _GOALS | Options.declared(Scope.SWEPT)
+    lists = {key: _listed(key, options[key]) for key in swept if options.get(key) is not None}
     runs = math.prod(map(len, lists.values()))
-    if runs > _MOST_RUNS:
-        raise InputError(f"a sweep of {runs:,} runs is over the limit of {_MOST_RUNS:,}")
+    if runs > _MAX_RUNS:
+        raise InputError(f"a sweep of {runs:,} runs is over the limit of {_MAX_RUNS:,}")
     # A worker cannot open the ports file, so it gets the content.
     shared = checked({key: value for key, value in options.items() if key not in lists})
     first = Options(**shared | {key: values[0] for key, values in lists.items()})
     check_name(first.name)
-    if runs == 1 and not any(key in lists for key in GOAL_OPTIONS):
+    if runs == 1 and not any(key in lists for key in _GOALS):
         lists = {f"max_{first.goal.unit}": _USUAL_BUDGETS[first.goal.unit], **lists}
     points = {}
     for values in product(*lists.values()):
         point = shared | dict(zip(lists, values, strict=True))
         settings = Options(**point)
-        goal = [f"{key[4:]}{getattr(settings, key)}" for key in GOAL_OPTIONS if key in lists]
+        goal = [f"{key[4:]}{getattr(settings, key)}" for key in _GOALS if key in lists]
         points["-".join([*goal, settings.learner, f"seed{settings.seed}"])] = point
     return points
 

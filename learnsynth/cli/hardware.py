@@ -1,24 +1,36 @@
 """Commands that take a run on to hardware."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import learnsynth
+from learnsynth._utils.errors import MismatchError
 from learnsynth.api.run_folder import RunFolder
 from learnsynth.cli.console import print_rows, show_progress
 from learnsynth.cli.options import (
+    PATH,
     file_argument,
     given,
+    liberty_option,
     reading_options,
     run_argument,
     wrapper_options,
 )
 from learnsynth.hardware import export_options as choices
-from learnsynth.hardware.targets import BOARDS, METALS, layout_names
+from learnsynth.hardware.targets import BOARDS, METALS, TARGETS, layout_names
 from learnsynth.hardware.tools.runner import require_program
-from learnsynth.report.summary import bitstream_rows, layout_rows, wrapper_rows
+from learnsynth.report.summary import (
+    bitstream_rows,
+    check_rows,
+    layout_rows,
+    synthesis_text,
+    wrapper_rows,
+)
+
+if TYPE_CHECKING:
+    from learnsynth.api.model import Model
 
 _BOARD = click.Choice(list(BOARDS))
 _time_limit_option = click.option(
@@ -29,6 +41,49 @@ _time_limit_option = click.option(
     metavar="SECONDS",
     help="Give up placing and routing then.",
 )
+
+
+@click.command()
+@run_argument
+@click.option(
+    "--target", type=click.Choice(list(TARGETS)), help="[default: generic; asic with --liberty]"
+)
+@liberty_option
+def synth(run: Path, target: str | None, liberty: Path | None) -> None:
+    """Count gates or LUTs, depth and area with Yosys."""
+    target = target or ("generic" if liberty is None else "asic")
+    model = learnsynth.load(run)
+    with show_progress():
+        figures = model.synthesize(target, liberty)
+    model.update(run)
+    print_rows([(target, synthesis_text(figures))])
+
+
+@click.command()
+@run_argument
+@click.option("--data", type=PATH, help="Rows for cocotb to drive.")
+@click.option(
+    "--rows", type=click.IntRange(1), help="How many of them.  [default: by the circuit's size]"
+)
+@reading_options
+def verify(run: Path, data: Path | None, rows: int | None, **reading: Any) -> None:
+    """Prove and simulate the hardware against the Python model."""
+    verify_and_save(learnsynth.load(run), run, data, rows, **reading)
+
+
+def verify_and_save(
+    model: "Model", run: Path, data: Path | None = None, rows: int | None = None, **reading: Any
+) -> None:
+    mismatch = None
+    try:
+        with show_progress():
+            model.verify(data, rows, **reading)
+    except MismatchError as error:
+        mismatch = error
+    print_rows(check_rows(model.report["verification"]))
+    model.update(run)
+    if mismatch is not None:
+        raise mismatch
 
 
 @click.command()
@@ -107,7 +162,8 @@ def hil(run: Path, file: Path, **options: Any) -> None:
 @click.option(
     "--density",
     type=float,
-    help="The share of the rows that cells fill.  [default: lowered until all routes]",
+    help="Utilisation: the fraction of the rows that cells fill.  "
+    "[default: lowered until all routes]",
 )
 @_time_limit_option
 def layout(run: Path, tech: str, **options: Any) -> None:
@@ -134,6 +190,3 @@ def yosys(script: str) -> None:
     from learnsynth.cli.yosys_command import run_script
 
     run_script(script)
-
-
-COMMANDS = [export, bitstream, hil, layout, yosys]

@@ -8,18 +8,17 @@ import click
 
 from learnsynth._utils.errors import LearnsynthError
 from learnsynth._utils.threads import ONE_BLAS_THREAD
-from learnsynth.cli import filtering, hardware, helping, sweeping, training, using
+from learnsynth.cli import filters, first_steps, hardware, predict, train
 from learnsynth.cli.console import show_messages
 
 group = click.Group(
     "learnsynth",
     [
-        *training.COMMANDS,
-        *using.COMMANDS,
-        *hardware.COMMANDS,
-        *filtering.COMMANDS,
-        *sweeping.COMMANDS,
-        *helping.COMMANDS,
+        *(train.train, train.train_and_synth, train.sweep, filters.group),
+        *(predict.predict, predict.encode, predict.evaluate),
+        *(hardware.synth, hardware.verify, hardware.export, hardware.yosys),
+        *(hardware.bitstream, hardware.hil, hardware.layout),
+        *(first_steps.example, first_steps.doctor),
     ],
     help="Learn a logic circuit from labelled examples and take it to verified hardware.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

@@ -16,7 +16,7 @@ from learnsynth._utils.errors import InputError
 from learnsynth.api.exporting import plan_for
 from learnsynth.cli.console import show_progress
 from learnsynth.cli.options import training_options, wrapper_options
-from learnsynth.cli.training import train_into
+from learnsynth.cli.train import train_into
 from learnsynth.hardware.design import check_name
 from learnsynth.hardware.export_options import TARGET_NAMES, WrapperOptions
 from learnsynth.hardware.file_names import MODEL
@@ -27,7 +27,7 @@ _WRAPPING = ("wrapper", "pipeline", "clock", "axi_width", "image_size")
 
 
 @click.command("learnsynth", add_help_option=False)
-@training_options
+@training_options()
 @wrapper_options
 @click.pass_context
 def add_module(

@@ -18,6 +18,7 @@ class LearnerSpec:
 
     Attributes:
         parameters: The options that this learner reads, beside the effort, the seed and the goal.
+            The help of each names its learners.
         classes_only: It learns no task but classification.
         has_margin: Its candidates are `Scoring`, so they can give a score and an operating point.
         fits_every_row: It can promise that, as a specification needs.

@@ -1,4 +1,4 @@
-"""Commands that make a run."""
+"""Commands that train: `train`, `train-and-synth` and `sweep`."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import learnsynth
+from learnsynth._utils.errors import InputError, LearnsynthError
 from learnsynth._utils.progress import log
 from learnsynth._utils.threads import thread_limit
 from learnsynth.api.run_folder import (
@@ -19,8 +20,8 @@ from learnsynth.api.run_folder import (
     usual_folder,
 )
 from learnsynth.cli.console import print_lines, show_progress
+from learnsynth.cli.hardware import verify_and_save
 from learnsynth.cli.options import given, liberty_option, training_options
-from learnsynth.cli.using import verify_and_save
 from learnsynth.hardware.file_names import TRAINING_FILES, cells_name, mapped_name
 from learnsynth.hardware.targets import TARGETS
 from learnsynth.report.terminal import training_lines
@@ -30,14 +31,14 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@training_options
+@training_options()
 def train(**options: Any) -> None:
     """Learn a circuit, minimise it and write the run."""
     print_report(*_train(**options))
 
 
 @click.command("train-and-synth")
-@training_options
+@training_options()
 @liberty_option
 def train_and_synth(liberty: Path | None, **options: Any) -> None:
     """Train, synthesise, verify and report, in one."""
@@ -53,6 +54,31 @@ def train_and_synth(liberty: Path | None, **options: Any) -> None:
     print_report(model, run)
     with thread_limit(options["jobs"]):
         verify_and_save(model, run)
+
+
+@click.command()
+@training_options(sweep=True)
+@click.option("--scheduler", metavar="ADDRESS", help="Train on this Dask cluster, and not here.")
+def sweep(files: tuple[Path, ...], run: Path | None, **options: Any) -> None:
+    """Train across budgets, learners and seeds, and plot accuracy against size.
+
+    The budget, --learner and --seed take lists, as in --max-luts 50,100,200 --seed 0,1. With no
+    list and no budget, five usual budgets are tried. The same command resumes a sweep.
+    """
+    from learnsynth.report.sweep import sweep_lines
+
+    digest = cache(lambda: files_digest(files))
+    folder = run or _default_folder(usual_folder(files[0], "sweep"), digest)
+    with show_progress():
+        summary = learnsynth.sweep(list(files), output=folder, **given(options))
+    failed = [each for each in summary["runs"] if each["failure"]]
+    if summary["best"]:
+        print_lines(sweep_lines(summary, folder))
+    elif not failed:
+        raise InputError(summary["runs"][-1]["refusal"])
+    if failed:
+        count = f"{len(failed)} of {summary['planned']} runs failed"
+        raise LearnsynthError(f"{count}, and the same command retries them: {failed[0]['failure']}")
 
 
 def _train(files: tuple[Path, ...], run: Path | None, **options: Any) -> tuple["Model", Path]:
@@ -77,14 +103,14 @@ def train_into(
     model.attach({DATA_DIGEST: digest()}, {})
     if run is None:
         with locked(Path()):  # Another training may have taken the folder meanwhile.
-            run = default_folder(usual, digest)
+            run = _default_folder(usual, digest)
             model.save(run)
     else:
         model.save(run)
     return model, run
 
 
-def default_folder(usual: Path, digest: Callable[[], str | None]) -> Path:
+def _default_folder(usual: Path, digest: Callable[[], str | None]) -> Path:
     """As `folder_for`, and the user is told if it is not the usual one."""
     folder = folder_for(usual, digest)
     if folder != usual:
@@ -95,6 +121,3 @@ def default_folder(usual: Path, digest: Callable[[], str | None]) -> Path:
 
 def print_report(model: "Model", run: Path) -> None:
     print_lines(training_lines(model.report, str(run)))
-
-
-COMMANDS = [train_and_synth, train]

@@ -1,4 +1,4 @@
-"""Commands that use a run."""
+"""Commands that run the circuit on rows: `predict`, `encode` and `evaluate`."""
 
 import json
 from collections.abc import Iterator
@@ -8,66 +8,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import learnsynth
-from learnsynth._utils.errors import MismatchError
-from learnsynth.cli.console import LINES_AT_A_TIME, print_lines, print_rows, show_progress
+from learnsynth.cli.console import LINES_AT_A_TIME, print_lines
 from learnsynth.cli.options import (
-    PATH,
     file_argument,
-    liberty_option,
     reading_options,
     run_argument,
 )
-from learnsynth.hardware.targets import TARGETS
-from learnsynth.report.summary import check_rows, synthesis_text
 from learnsynth.report.terminal import evaluation_lines
 
 if TYPE_CHECKING:
     import numpy as np
-
-    from learnsynth.api.model import Model
-
-
-@click.command()
-@run_argument
-@click.option(
-    "--target", type=click.Choice(list(TARGETS)), help="[default: generic; asic with --liberty]"
-)
-@liberty_option
-def synth(run: Path, target: str | None, liberty: Path | None) -> None:
-    """Count gates or LUTs, depth and area with Yosys."""
-    target = target or ("generic" if liberty is None else "asic")
-    model = learnsynth.load(run)
-    with show_progress():
-        figures = model.synthesize(target, liberty)
-    model.update(run)
-    print_rows([(target, synthesis_text(figures))])
-
-
-@click.command()
-@run_argument
-@click.option("--data", type=PATH, help="Rows for cocotb to drive.")
-@click.option(
-    "--rows", type=click.IntRange(1), help="How many of them.  [default: by the circuit's size]"
-)
-@reading_options
-def verify(run: Path, data: Path | None, rows: int | None, **reading: Any) -> None:
-    """Prove and simulate the hardware against the Python model."""
-    verify_and_save(learnsynth.load(run), run, data, rows, **reading)
-
-
-def verify_and_save(
-    model: "Model", run: Path, data: Path | None = None, rows: int | None = None, **reading: Any
-) -> None:
-    mismatch = None
-    try:
-        with show_progress():
-            model.verify(data, rows, **reading)
-    except MismatchError as error:
-        mismatch = error
-    print_rows(check_rows(model.report["verification"]))
-    model.update(run)
-    if mismatch is not None:
-        raise mismatch
 
 
 @click.command()
@@ -114,6 +64,3 @@ def evaluate(run: Path, file: Path, as_json: bool, **reading: Any) -> None:
     """Score the circuit on labelled rows."""
     figures = learnsynth.load(run).evaluate(file, **reading)
     print_lines([json.dumps(figures)] if as_json else evaluation_lines(figures))
-
-
-COMMANDS = [synth, verify, predict, encode, evaluate]

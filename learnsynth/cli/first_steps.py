@@ -1,4 +1,4 @@
-"""Commands that help a user get started."""
+"""Commands for a new installation: `example` and `doctor`."""
 
 from pathlib import Path
 
@@ -31,6 +31,3 @@ def doctor() -> None:
         broken += [tool] if fault and needed else []
     if broken:
         raise ToolError(f"training needs {', '.join(broken)}")
-
-
-COMMANDS = [example, doctor]
