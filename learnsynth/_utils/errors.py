@@ -34,6 +34,7 @@ LIMITS = {
 
 
 def check_limit(source: str, what: str, count: int) -> None:
+    """Raise an `InputError` that names `source` if `count > LIMITS[what]`."""
     if count > LIMITS[what]:
         raise InputError(f"{source}: {count:,} {what} is over the limit of {LIMITS[what]:,}")
 

@@ -21,16 +21,16 @@ def warning_once() -> Iterator[None]:
     """Within the block, a warning is not repeated."""
     said: set[str] = set()
 
-    def is_news(record: logging.LogRecord) -> bool:
+    def is_new(record: logging.LogRecord) -> bool:
         is_repeated = record.levelno >= logging.WARNING and record.getMessage() in said
         said.add(record.getMessage())
         return not is_repeated
 
-    log.addFilter(is_news)
+    log.addFilter(is_new)
     try:
         yield
     finally:
-        log.removeFilter(is_news)
+        log.removeFilter(is_new)
 
 
 @contextmanager

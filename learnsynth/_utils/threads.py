@@ -65,7 +65,7 @@ def thread_limit_for(size: int) -> AbstractContextManager[None]:
 
 
 def in_parts(work: Callable[[slice], Result], rows: int, bytes_per_row: int) -> list[Result]:
-    """Call `work` on runs that make up all the rows. It must release the interpreter lock."""
+    """Call `work`, in threads, on slices that partition `range(rows)`. It must release the GIL."""
     parts = min(rows, rows * bytes_per_row // _WORTH_A_THREAD)
     if parts < 2:
         return [work(slice(0, rows))] if rows else []

@@ -22,8 +22,7 @@ from learnsynth.hardware.verify.benches import simulate_verilog
 from learnsynth.logic.builder import Builder
 
 _AND_GATE = b"module circuit(input [1:0] x, output y); assign y = &x; endmodule"
-_REINSTALL = "reinstall it: `pip install --force-reinstall {}`"
-_PYEDA_FLAG = "CFLAGS=-Wno-incompatible-pointer-types pip install --force-reinstall pyeda"
+_PYEDA_FLAG = "CFLAGS=-Wno-incompatible-pointer-types "
 
 
 def examine() -> Iterator[tuple[str, str | None, bool]]:
@@ -46,10 +45,8 @@ def examine() -> Iterator[tuple[str, str | None, bool]]:
         ),
     ]
     for tool, package, trial in trials:
-        remedy = (
-            f"rebuild it: `{_PYEDA_FLAG}`" if package == "pyeda" else _REINSTALL.format(package)
-        )
-        fault = _fault(trial, remedy)
+        flag = _PYEDA_FLAG if package == "pyeda" else ""
+        fault = _fault(trial, f"reinstall it: `{flag}pip install --force-reinstall {package}`")
         yield tool if fault else f"{tool} ({package} {version(package)})", fault, True
     fault = why_no_simulation() or _fault(
         lambda: simulate_verilog(design, _AND_GATE, rows)["passed"], HOW_TO_INSTALL

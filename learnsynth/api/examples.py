@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from learnsynth._utils.errors import InputError
 
-_EVERY_TEST_ROW = 5
+_TEST_STRIDE = 5  # Every fifth row is a test row.
 
 
 class Example(NamedTuple):
-    """`contents` gives those of the training file and of the test file."""
+    """A data set. `contents` returns the bytes of its training file and of its test file."""
 
     description: str
     suffix: str
@@ -57,8 +57,8 @@ def _carry() -> tuple[bytes, bytes]:
 
 
 def _split(head: str, rows: list[str]) -> tuple[bytes, bytes]:
-    training = [row for index, row in enumerate(rows) if index % _EVERY_TEST_ROW]
-    return "".join([head, *training]).encode(), "".join([head, *rows[::_EVERY_TEST_ROW]]).encode()
+    training = [row for index, row in enumerate(rows) if index % _TEST_STRIDE]
+    return "".join([head, *training]).encode(), "".join([head, *rows[::_TEST_STRIDE]]).encode()
 
 
 def _photos() -> tuple[bytes, bytes]:

@@ -1,4 +1,4 @@
-"""A folder of files that change together or not at all, among files that are not ours.
+"""A run's folder: atomic writes among the user's own files, and its default name.
 
 New files are staged in a hidden folder, and renaming that folder commits them. Whoever opens the
 run next finishes a commit that was cut short.
@@ -20,12 +20,16 @@ from learnsynth._utils.progress import log
 from learnsynth.hardware.file_names import MODEL, REPORT, SWEEP, TRAINING_FILES
 
 MANIFEST = "manifest.json"
+# The key of `report.json` and `sweep.json` for the `files_digest` of the training files.
+DATA_DIGEST = "data_sha256"
 _STAGING, _COMMITTED = ".learnsynth-staging", ".learnsynth-committed"
 
 Files = Mapping[str, bytes]
 
 
 class RunFolder:
+    """Our files are those that its manifest lists. No other is ever replaced or removed."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
 
@@ -207,10 +211,6 @@ def write_file(path: Path, content: bytes, *, force: bool) -> None:
             staged.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from None
-
-
-# The key of `report.json` and `sweep.json` for the `files_digest` of the training files.
-DATA_DIGEST = "data_sha256"
 
 
 def files_digest(sources: Sequence[Path]) -> str | None:

@@ -21,7 +21,7 @@ from learnsynth._utils.threads import thread_limit
 from learnsynth.api.model import load, report_bytes
 from learnsynth.api.run_folder import DATA_DIGEST, RunFolder, files_digest
 from learnsynth.api.workers import Job, Result, on_cluster, on_cores, versions
-from learnsynth.data.dataset import Dataset, listing
+from learnsynth.data.dataset import listing
 from learnsynth.data.sources import Source, is_path, read_inputs
 from learnsynth.data.weights import checked_weights
 from learnsynth.hardware.design import check_name
@@ -34,6 +34,53 @@ from learnsynth.training.preparation import Inputs, prepare
 _MAX_RUNS = 10_000
 _GOALS = Options.declared(Scope.GOAL)
 _USUAL_BUDGETS = {"gates": (30, 100, 300, 1000, 3000), "luts": (10, 30, 100, 300, 1000)}
+
+# A run's entry in sweep.json.
+Entry = dict[str, Any]
+
+
+def sweep(
+    data: Source,
+    labels: Any = None,
+    *,
+    output: str | os.PathLike[str],
+    valid: Source = None,
+    test: Source = None,
+    sample_weight: Any = None,
+    scheduler: str | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Train a run in `output` for each budget, learner and seed, and give `sweep.json`.
+
+    The arguments are those of `train`, but the goal, `learner` and `seed` may be lists. Runs that
+    an earlier call finished are kept. `scheduler` is the address of a Dask scheduler.
+    """
+    folder, points = Path(output), grid(options)
+    RunFolder(folder).check_writable(SWEEP_FILES)
+    for name in points:
+        RunFolder(folder / name).check_writable(TRAINING_FILES)
+    first = Options(**next(iter(points.values())))
+    with thread_limit(first.jobs), warning_once(), task("Sweeping") as update:
+        inputs = _shared_arguments(Inputs(data, labels, valid, test, sample_weight), first)
+        jobs = jobs_of(points, inputs)
+        entries, digest = _finished(folder, jobs), _digest_of(data)
+        if entries:
+            log.info("%d of %d runs are done already", len(entries), len(jobs))
+        waiting = [job for job in jobs if job.name not in entries]
+        if stale := [job.name for job in waiting if (folder / job.name / MODEL).exists()]:
+            log.warning(
+                "these runs are damaged or of another sweep, and will be replaced: %s",
+                listing(stale),
+            )
+        results = _results(waiting, cloudpickle.dumps(inputs), scheduler, first.jobs)
+        with closing(results):
+            for job, result in results:
+                entries[job.name] = _saved(folder, job, result)
+                _write_summary(folder, jobs, entries, first, digest)
+                progress = f"{len(entries)} of {len(jobs)}"
+                log.info("%s, %s: %s", progress, job.name, entry_text(entries[job.name]))
+                update(f"{progress} runs done")
+    return _write_summary(folder, jobs, entries, first, digest)
 
 
 def grid(options: dict[str, Any]) -> dict[str, dict[str, Any]]:
@@ -74,19 +121,19 @@ def _listed(option: str, given: Any) -> tuple[Any, ...]:
 
 
 def jobs_of(points: dict[str, dict[str, Any]], inputs: dict[str, Any]) -> list[Job]:
-    """A job's key stands for all that decides its circuit: rows, options and tool versions."""
+    """A job for each run. Its key hashes all that decides the circuit: rows, options, versions."""
     shared, tools = hashlib.sha256(), versions()
-    _feed(shared, inputs)
+    _hash_into(shared, inputs)
     jobs = []
     for name, options in points.items():
         digest = shared.copy()
-        _feed(digest, [tools, vars(Options(**options)) | {"jobs": None}])
+        _hash_into(digest, [tools, vars(Options(**options)) | {"jobs": None}])
         jobs.append(Job(name, digest.hexdigest(), options, tools))
     return jobs
 
 
-def _feed(digest: Any, value: Any) -> None:
-    """By content: neither a file's name nor how its columns lie in memory counts."""
+def _hash_into(digest: Any, value: Any) -> None:
+    """Hash by content: neither a file's name nor how its columns lie in memory counts."""
     if is_dataclass(value):
         parts = vars(value).items()
         value = {key: part for key, part in parts if key != "source" and not callable(part)}
@@ -104,56 +151,9 @@ def _feed(digest: Any, value: Any) -> None:
     elif isinstance(value, list | tuple):
         digest.update(b"[%d" % len(value))
         for each in value:
-            _feed(digest, each)
+            _hash_into(digest, each)
     else:
         digest.update(json.dumps(value, default=str).encode() + b",")
-
-
-Entry = dict[str, Any]
-
-
-def sweep(
-    data: Source,
-    labels: Any = None,
-    *,
-    output: str | os.PathLike[str],
-    valid: Source = None,
-    test: Source = None,
-    sample_weight: Any = None,
-    scheduler: str | None = None,
-    **options: Any,
-) -> dict[str, Any]:
-    """Train a run in `output` for each budget, learner and seed, and give `sweep.json`.
-
-    The arguments are those of `train`, but the goal, `learner` and `seed` may be lists. Runs that
-    an earlier call finished are kept. `scheduler` is the address of a Dask scheduler.
-    """
-    folder, points = Path(output), grid(options)
-    _check_folders(folder, list(points))
-    first = Options(**next(iter(points.values())))
-    with thread_limit(first.jobs), warning_once(), task("Sweeping") as update:
-        inputs = _checked_inputs(
-            *read_inputs(data, labels, valid, test, first), sample_weight, first
-        )
-        jobs = jobs_of(points, inputs)
-        entries, digest = _finished(folder, jobs), _digest_of(data)
-        if entries:
-            log.info("%d of %d runs are done already", len(entries), len(jobs))
-        waiting = [job for job in jobs if job.name not in entries]
-        if stale := [job.name for job in waiting if (folder / job.name / MODEL).exists()]:
-            log.warning(
-                "these runs are damaged or of another sweep, and will be replaced: %s",
-                listing(stale),
-            )
-        results = _results(waiting, cloudpickle.dumps(inputs), scheduler, first.jobs)
-        with closing(results):
-            for job, result in results:
-                entries[job.name] = _saved(folder, job, result)
-                _write_summary(folder, jobs, entries, first, digest)
-                progress = f"{len(entries)} of {len(jobs)}"
-                log.info("%s, %s: %s", progress, job.name, entry_text(entries[job.name]))
-                update(f"{progress} runs done")
-    return _write_summary(folder, jobs, entries, first, digest)
 
 
 def _digest_of(data: Source) -> str | None:
@@ -161,18 +161,11 @@ def _digest_of(data: Source) -> str | None:
     return files_digest(list(map(Path, sources))) if all(map(is_path, sources)) else None
 
 
-def _check_folders(folder: Path, names: Sequence[str]) -> None:
-    RunFolder(folder).check_writable(SWEEP_FILES)
-    for name in names:
-        RunFolder(folder / name).check_writable(TRAINING_FILES)
-
-
-def _checked_inputs(
-    rows: Any, valid: Dataset | None, test: Dataset | None, weights: Any, options: Options
-) -> dict[str, Any]:
-    """The arguments of `train`. A fault in them is refused here, once, and not by every run."""
-    prepare(Inputs(rows, None, valid, test, weights), options)
-    weights = None if weights is None else checked_weights(weights, rows)
+def _shared_arguments(given: Inputs, options: Options) -> dict[str, Any]:
+    """The rows, as arguments of `train`. A fault in them is refused here, and not by every run."""
+    rows, valid, test = read_inputs(given.data, given.labels, given.valid, given.test, options)
+    prepare(Inputs(rows, None, valid, test, given.sample_weight), options)
+    weights = None if given.sample_weight is None else checked_weights(given.sample_weight, rows)
     return {"data": rows, "valid": valid, "test": test, "sample_weight": weights}
 
 

@@ -46,7 +46,7 @@ class Result:
 
 
 def train_apart(job: Job, inputs: bytes) -> Result:
-    """`inputs` is the pickled arguments of `train` that all jobs share."""
+    """Train in a child process. `inputs` is the pickled arguments of `train` that all jobs share."""
     if job.versions != versions():
         return Result(failure=f"a worker has {versions()}; {_SAME_EVERYWHERE}, {job.versions}")
     with workspace({"job": pickle.dumps(job), "inputs": inputs}) as folder:
@@ -58,7 +58,7 @@ def train_apart(job: Job, inputs: bytes) -> Result:
 
 
 def on_cores(jobs: Sequence[Job], inputs: bytes, processes: int) -> Iterator[tuple[Job, Result]]:
-    """Each job as it ends."""
+    """Each job with its result as it ends, from at most `processes` at a time."""
     with tool_pool(processes) as pool:
         pending = {pool.submit(train_apart, job, inputs): job for job in jobs}
         for future in as_completed(pending):
@@ -66,7 +66,7 @@ def on_cores(jobs: Sequence[Job], inputs: bytes, processes: int) -> Iterator[tup
 
 
 def on_cluster(jobs: Sequence[Job], inputs: bytes, address: str) -> Iterator[tuple[Job, Result]]:
-    """Each job as it ends. The scheduler gives a lost worker's jobs to another."""
+    """Each job with its result as it ends. The scheduler gives a lost worker's jobs to another."""
     try:
         import dask
         import distributed
