@@ -164,6 +164,12 @@ def test_the_page_of_a_detector_has_its_curves(tmp_path):
     assert {f"operating point     {rates}", f"{'AUC':<20}{auc}"} <= set(evaluation_lines(test))
 
 
+def test_the_page_gives_the_options_as_they_are_typed(tmp_path):
+    columns = dict(zip("abcd", random_bits(60, 4).T, strict=True))
+    learnsynth.train(columns, label=["c", "d"], specification=False, learner="id3").save(tmp_path)
+    assert "--sample --label c --label d --learner id3" in page_of(tmp_path).text
+
+
 def test_a_run_of_an_earlier_release_gets_a_page(tmp_path):
     model = learnsynth.load(SAVED_RUNS / "format-1")
     model.save(tmp_path)
@@ -204,7 +210,7 @@ def test_the_baseline_of_many_outputs_is_their_commonest_pattern():
 
 @pytest.mark.parametrize("work", [10**9, 1_000])
 def test_influence_is_the_chance_that_an_input_changes_the_answer(work, monkeypatch):
-    monkeypatch.setattr("learnsynth.report.influence._MOST_WORK", work)
+    monkeypatch.setattr("learnsynth.report.influence._MAX_WORK", work)
     builder = Builder(5)
     a, b, c, _, e = map(builder.input, range(5))
     design = design_around(builder.finish([builder.xor(a, builder.and_(b, c)), e]))

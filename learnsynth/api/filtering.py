@@ -1,6 +1,5 @@
 """`learnsynth.train_filter`: windows from images, training, and a comparison with the median."""
 
-import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,7 +24,7 @@ from learnsynth.learners.problem import netlist_of
 from learnsynth.learners.rank.estimators import Gates, median_of_nine
 from learnsynth.learners.registry import LEARNERS
 from learnsynth.logic.builder import Builder
-from learnsynth.options import FilterOptions, Options, as_number, checked
+from learnsynth.options import FilterOptions, Options, Scope, checked
 from learnsynth.report.figures import Figures
 from learnsynth.report.image_quality import fidelity, side_by_side
 from learnsynth.training.measurement import Measurement, minimize
@@ -38,7 +37,7 @@ _FADED_FOR_RANK = 0.6
 
 
 class Pair(NamedTuple):
-    """`clean` and `noisy` are levels, and `grey` is the clean image as it was read."""
+    """Arrays (height, width): the clean image in 8-bit `grey`, and both images in levels."""
 
     name: str
     grey: np.ndarray
@@ -64,55 +63,48 @@ def train_filter(
     Each of the first four is a path, an array of 8-bit grey, or a list of them. Without `noisy`,
     bits are flipped with the probability `noise`. The other options are those of `train`.
     """
-    options = checked(options)
-    window = as_number(int, 0, math.inf, "--window", window)
-    levels = as_number(int, 0, math.inf, "--levels", levels)
-    noise = None if noise is None else as_number(float, 0, 0.5, "--noise", noise)
-    settings, shape = Options(learner=learner, **options), Window(window, levels)
-    _check_pairing(settings, noisy, test, test_noisy, noise)
-    is_for_filters = learner in LEARNERS and LEARNERS[learner].filters_only
-    if windows is None:
-        windows = _WINDOWS_FOR_RANK if is_for_filters else _WINDOWS_FOR_OTHERS
-    windows = as_number(int, 1, math.inf, "--windows", windows)
-    check_limit("--windows", "rows", windows)
-    flip_rate, seed = FilterOptions.noise if noise is None else noise, settings.seed
-    seen = _pairs(clean, noisy, "--noisy", shape, flip_rate, stream(seed, "training noise"))
-    unseen = _pairs(test, test_noisy, "--test-noisy", shape, flip_rate, stream(seed, "test noise"))
+    flip_rate = FilterOptions.noise if noise is None else noise
+    own = FilterOptions(
+        levels=levels, noise=flip_rate, window=window, windows=windows, learner=learner
+    )
+    settings = Options(learner=own.learner, **checked(options))
+    shape, seed, is_paired = Window(own.window, own.levels), settings.seed, bool(_listed(noisy))
+    if flag := settings.first_given(Scope.NO_FILTERS):
+        raise InputError(f"{flag} is for classifiers, and a filter gives a grey level alone")
+    if is_paired and noise is not None:
+        raise InputError(
+            "--noise and --noisy both say where the noise comes from; give one of them"
+        )
+    if is_paired and _listed(test) and not _listed(test_noisy):
+        raise InputError("with --noisy, each --test image needs its --test-noisy")
+    is_rank = own.learner in LEARNERS and LEARNERS[own.learner].filters_only
+    count = own.windows or (_WINDOWS_FOR_RANK if is_rank else _WINDOWS_FOR_OTHERS)
+    check_limit("--windows", "rows", count)
+    seen = _pairs(clean, noisy, "--noisy", shape, own.noise, stream(seed, "training noise"))
+    unseen = _pairs(test, test_noisy, "--test-noisy", shape, own.noise, stream(seed, "test noise"))
     if not seen:
         raise InputError("no training image was given")
 
     def as_paired(pairs: list[Pair]) -> Dataset:
         images = [(pair.clean, pair.noisy) for pair in pairs]
-        return paired_windows(shape, images, windows, stream(seed, "windows"))
+        return paired_windows(shape, images, count, stream(seed, "windows"))
 
-    if _listed(noisy):
+    if is_paired:
         rows = as_paired(seen)
     else:
-        greys, faded = [pair.grey for pair in seen], _FADED_FOR_RANK * is_for_filters
-        rows = corrupted_windows(shape, greys, windows, flip_rate, faded, stream(seed, "windows"))
+        greys, faded = [pair.grey for pair in seen], _FADED_FOR_RANK * is_rank
+        rows = corrupted_windows(shape, greys, count, own.noise, faded, stream(seed, "windows"))
     model = train_model(Inputs(rows, test=as_paired(unseen) if unseen else None), settings)
     with thread_limit(settings.jobs), task("Comparing with the median filter"):
-        figures, picture = _compared(model.design, shape, unseen or seen)
-    made_with = {
-        "window": window,
-        "levels": levels,
-        "noise": None if _listed(noisy) else flip_rate,
+        compared, picture = _compared(model.design, shape, unseen or seen)
+    figures = {
+        "window": own.window,
+        "levels": own.levels,
+        "noise": None if is_paired else own.noise,
+        "unseen": bool(unseen),
     }
-    model.attach({"filter": made_with | {"unseen": bool(unseen)} | figures}, {COMPARISON: picture})
+    model.attach({"filter": figures | compared}, {COMPARISON: picture})
     return model
-
-
-def _check_pairing(
-    settings: Options, noisy: Source, test: Source, test_noisy: Source, noise: float | None
-) -> None:
-    if flag := settings.first_given("score", "max_fpr", "reject_rate", "shape", "specification"):
-        raise InputError(f"{flag} is for classifiers, and a filter gives a grey level alone")
-    if _listed(noisy) and noise is not None:
-        raise InputError(
-            "--noise and --noisy both say where the noise comes from; give one of them"
-        )
-    if _listed(noisy) and _listed(test) and not _listed(test_noisy):
-        raise InputError("with --noisy, each --test image needs its --test-noisy")
 
 
 def _listed(sources: Source) -> list[Source]:
@@ -129,6 +121,7 @@ def _pairs(
     flip_rate: float,
     generator: np.random.Generator,
 ) -> list[Pair]:
+    """Without `noisy` images, whose option is `flag`, the clean ones are corrupted."""
     clean, noisy = _listed(clean), _listed(noisy)
     if noisy and len(noisy) != len(clean):
         raise InputError(

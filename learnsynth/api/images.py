@@ -12,7 +12,7 @@ from learnsynth.data.input_spec import ImageWindow
 from learnsynth.data.sources import Source, is_path
 from learnsynth.data.windows import Window
 from learnsynth.hardware.design import Design
-from learnsynth.options import FilterOptions, Options, as_number
+from learnsynth.options import FilterOptions, Options
 
 
 def apply_filter(model: Model, image: Source) -> np.ndarray:
@@ -32,13 +32,14 @@ def corrupt(
     seed: int = 0,
 ) -> np.ndarray:
     """8-bit grey of so many levels, each bit of a level flipped with probability `noise`."""
-    window, seed = Window(levels=levels), Options(seed=seed).seed
-    noise = as_number(float, 0, 0.5, "--noise", noise)
+    own, seed = FilterOptions(levels=levels, noise=noise), Options(seed=seed).seed
+    window = Window(levels=own.levels)
     clean = window.levels_of(open_image(image))
-    return window.grey_of(window.corrupted(clean, noise, stream(seed, "corrupt")))
+    return window.grey_of(window.corrupted(clean, own.noise, stream(seed, "corrupt")))
 
 
 def filtered(design: Design, window: Window, levels: np.ndarray) -> np.ndarray:
+    """The circuit's level for each pixel of `levels`, which is (height, width)."""
     strips = [design.answers(strip).astype(np.uint8) for strip in window.strips(levels)]
     return np.concatenate(strips).reshape(levels.shape)
 

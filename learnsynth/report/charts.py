@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 # The plotting area, in pixels.
 WIDTH, HEIGHT = 620, 260
-_MOST_TICKS = 8
+_MAX_TICKS = 8
 
 
 @dataclass(frozen=True)
@@ -36,17 +36,17 @@ class Axis:
 
 @dataclass(frozen=True)
 class Chart:
-    across: Axis
-    up: Axis
+    x_axis: Axis
+    y_axis: Axis
     points: Sequence[Point]
     line: Sequence[tuple[float, float]]
     legend: Sequence[Point] = ()
 
     def x(self, value: float) -> float:
-        return round(WIDTH * self.across.share(value), 1)
+        return round(WIDTH * self.x_axis.share(value), 1)
 
     def y(self, value: float) -> float:
-        return round(HEIGHT * (1 - self.up.share(value)), 1)
+        return round(HEIGHT * (1 - self.y_axis.share(value)), 1)
 
     @property
     def series(self) -> list[str]:
@@ -60,7 +60,7 @@ class Chart:
 
 def share_axis(title: str, shares: Sequence[float]) -> Axis:
     steps = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
-    step = next(each for each in steps if max(shares) - min(shares) <= (_MOST_TICKS - 2) * each)
+    step = next(each for each in steps if max(shares) - min(shares) <= (_MAX_TICKS - 2) * each)
     last = max(1, math.ceil(round(max(shares) / step, 6)))
     first = min(last - 1, math.floor(round(min(shares) / step, 6)))
     ticks = [round(count * step, 6) for count in range(first, last + 1)]
@@ -74,7 +74,7 @@ def size_axis(title: str, sizes: Sequence[float]) -> Axis:
         first = max(each for each in rounds if each <= min(sizes))
         last = min(each for each in rounds if each >= max(sizes) and each > first)
         ticks = [each for each in rounds if first <= each <= last]
-        if len(ticks) <= _MOST_TICKS:
+        if len(ticks) <= _MAX_TICKS:
             break
     return Axis(title, {tick: f"{tick:,}" for tick in ticks}, math.log1p)
 
@@ -86,8 +86,8 @@ def size_chart(
     legend: Sequence[Point],
 ) -> Chart:
     """Accuracy against size. Steps join the points of `front`, as no size between them is known."""
-    across = size_axis(titles[0], [point.x for point in points])
-    up = share_axis(titles[1], [point.y for point in points])
-    ends = [*(point.x for point in front[1:]), max(across.ticks)]
+    x_axis = size_axis(titles[0], [point.x for point in points])
+    y_axis = share_axis(titles[1], [point.y for point in points])
+    ends = [*(point.x for point in front[1:]), max(x_axis.ticks)]
     steps = [(x, each.y) for each, end in zip(front, ends, strict=True) for x in (each.x, end)]
-    return Chart(across, up, points, steps, legend)
+    return Chart(x_axis, y_axis, points, steps, legend)

@@ -7,7 +7,7 @@ from learnsynth.hardware.design import Design, packed_inputs
 from learnsynth.report.figures import Influence
 
 # Work goes with columns times nodes times words of 64 rows.
-_MOST_WORK, _FEWEST_WORDS, _MOST_WORDS = 200_000_000, 4, 128
+_MAX_WORK, _MIN_WORDS, _MAX_WORDS = 200_000_000, 4, 128
 
 
 def influence(design: Design, values: np.ndarray | None) -> Influence:
@@ -20,8 +20,8 @@ def influence(design: Design, values: np.ndarray | None) -> Influence:
 
     netlist, encoding = design.netlist, design.schema.encoding
     columns = _columns_read(design)
-    words = _MOST_WORK // (1 + len(columns) * (len(netlist) + len(netlist.used_inputs)))
-    words, generator = min(max(words, _FEWEST_WORDS), _MOST_WORDS), stream(0, "influence")
+    words = _MAX_WORK // (1 + len(columns) * (len(netlist) + len(netlist.used_inputs)))
+    words, generator = min(max(words, _MIN_WORDS), _MAX_WORDS), stream(0, "influence")
     if values is None:
         rows, others = generator.integers(0, 2**64, (2, words, len(netlist.used_inputs)), np.uint64)
     else:
@@ -30,7 +30,7 @@ def influence(design: Design, values: np.ndarray | None) -> Influence:
     y = netlist.outputs[design.port_bits("y")]
     answers, counts, groups = simulate(netlist, rows, y), [], list(columns.values())
     # The simulator is slow on few words, so several columns are tried side by side.
-    step = _MOST_WORDS // words
+    step = _MAX_WORDS // words
     for start in range(0, len(groups), step):
         batch = groups[start : start + step]
         mixed = np.tile(rows, (len(batch), 1, 1))

@@ -17,7 +17,7 @@ from learnsynth.report.portmap import input_rows, output_rows
 from learnsynth.report.schematic import equations, gates_of, schematic_of
 from learnsynth.report.text import Rows, percent
 
-_MOST_CLASSES_TABULATED, _MOST_MISTAKES_LISTED = 30, 10
+_MAX_CLASSES_TABULATED, _MAX_MISTAKES_LISTED = 30, 10
 
 
 def report_page(design: Design, report: Report, files: Mapping[str, bytes]) -> bytes:
@@ -65,7 +65,7 @@ def _confusion(cells: list[list[float]] | None) -> Figures | None:
     actual, answered = matrix.sum(axis=1), matrix.sum(axis=0)
     shares = matrix / np.where(actual > 0, actual, 1)[:, None]
     wrong = np.where(np.eye(len(matrix), dtype=bool), 0, matrix)
-    worst = np.argsort(-wrong, axis=None, kind="stable")[:_MOST_MISTAKES_LISTED]
+    worst = np.argsort(-wrong, axis=None, kind="stable")[:_MAX_MISTAKES_LISTED]
     recall, precision = (
         [
             right / whole if whole else None
@@ -78,7 +78,7 @@ def _confusion(cells: list[list[float]] | None) -> Figures | None:
         "shares": shares,
         "recall": recall,
         "precision": precision,
-        "picture": heat_map(shares) if len(matrix) > _MOST_CLASSES_TABULATED else None,
+        "picture": heat_map(shares) if len(matrix) > _MAX_CLASSES_TABULATED else None,
         "mistakes": [divmod(int(place), len(matrix)) for place in worst if wrong.flat[place]],
     }
 
@@ -123,7 +123,7 @@ def _roc_chart(roc: Figures | None) -> Chart | None:
         share_axis("recall", [0, 1]),
         [Point(*line[of_y], marked=True)],
         line,
-        [Point(0, 0, title="operating point of y", marked=True)],
+        [Point(0, 0, title="operating point", marked=True)],
     )
 
 

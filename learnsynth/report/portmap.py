@@ -7,7 +7,7 @@ from learnsynth.data.fields import Field
 from learnsynth.data.tasks import BitVector
 from learnsynth.hardware.design import REJECT, Design, Port
 
-_MOST_FIELDS_LISTED, _MOST_CODES_LISTED = 32, 40
+_MAX_FIELDS_LISTED, _MAX_CODES_LISTED = 32, 40
 
 
 def bits_of(port: str, position: int, width: int) -> str:
@@ -21,7 +21,7 @@ def input_rows(encoding: Encoding) -> list[tuple[str, str | None, str]]:
         replace(first, name=each.name, position=index * first.width) == each
         for index, each in enumerate(layout)
     )
-    if are_alike and encoding.shape and len(layout) > _MOST_FIELDS_LISTED:
+    if are_alike and encoding.shape and len(layout) > _MAX_FIELDS_LISTED:
         bits = "x[i]" if first.width == 1 else f"x[{first.width}*i +: {first.width}]"
         return [(bits, None, _value(first))]
     flagged = {each.name for each in layout if each.kind == "missing"}
@@ -66,7 +66,7 @@ def _fallback(field: Field, is_flagged: bool) -> str:
 def output_rows(design: Design) -> list[tuple[str, str]]:
     """Each output port and its meaning, or each bit of a short bit vector."""
     task = design.schema.task
-    if isinstance(task, BitVector) and task.width <= _MOST_FIELDS_LISTED:
+    if isinstance(task, BitVector) and task.width <= _MAX_FIELDS_LISTED:
         names = enumerate(task.output_names)
         return [(bits_of("y", bit, 1), f"the output “{name}”") for bit, name in names]
     return [(bits_of(port.name, 0, port.width), _meaning(design, port)) for port in design.ports]
@@ -88,6 +88,6 @@ def _meaning(design: Design, port: Port) -> str:
 
 
 def _codes(codes: list[tuple[int, str]]) -> str:
-    listed = ", ".join(f"{code} = “{name}”" for code, name in codes[:_MOST_CODES_LISTED])
-    more = len(codes) - _MOST_CODES_LISTED
+    listed = ", ".join(f"{code} = “{name}”" for code, name in codes[:_MAX_CODES_LISTED])
+    more = len(codes) - _MAX_CODES_LISTED
     return f"{listed} and {more:,} more in model.json" if more > 0 else listed

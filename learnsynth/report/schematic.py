@@ -12,8 +12,13 @@ from learnsynth.logic.netlist import Stage
 from learnsynth.logic.truth_table import XOR
 
 # More than this cannot be followed by eye.
-_MOST_GATES, _MOST_OUTPUTS = 100, 32
-_MOST_OPERANDS = 6
+_MAX_GATES, _MAX_OUTPUTS = 100, 32
+_MAX_OPERANDS = 6
+# In pixels. The symbols in templates/schematic.html are drawn to the first two.
+_GATE_WIDTH, _PIN_OFFSET = 34, 6
+_GATE_HEIGHT, _PORT_HEIGHT, _WIRE_HEIGHT = 40, 20, 8
+_MIN_GAP, _MAX_GAP, _LETTER_WIDTH = 22, 110, 7.3
+_MAX_LETTERS, _SWEEPS = 28, 12
 
 # A net, and whether it is inverted.
 Pin = tuple[int, bool]
@@ -37,10 +42,10 @@ class Gates:
 
 def gates_of(design: Design) -> Gates | None:
     """None unless the circuit is small. Each gate takes the form with the fewest inversions."""
-    if len(design.netlist) > _MOST_GATES or len(design.netlist.outputs) > _MOST_OUTPUTS:
+    if len(design.netlist) > _MAX_GATES or len(design.netlist.outputs) > _MAX_OUTPUTS:
         return None
     netlist = to_gates(design.netlist)
-    if len(netlist) > _MOST_GATES:
+    if len(netlist) > _MAX_GATES:
         return None
     gates: dict[int, Gate] = {}
     flipped: set[int] = set()  # The gate gives the complement of the netlist's net.
@@ -90,7 +95,7 @@ def wire_names(circuit: Gates) -> dict[int, str]:
     named = {net for net in circuit.gates if readers[net] > 1}
     for net, gate in circuit.gates.items():
         sizes = {fanin: 1 if fanin in named else operands.get(fanin, 1) for fanin, _ in gate.pins}
-        while sum(sizes.values()) > _MOST_OPERANDS:
+        while sum(sizes.values()) > _MAX_OPERANDS:
             named.add(longest := max(sizes, key=sizes.__getitem__))
             sizes[longest] = 1
         operands[net] = sum(sizes.values())
@@ -125,13 +130,6 @@ def equations(circuit: Gates) -> list[tuple[str, str]]:
     ]
 
 
-# In pixels. The symbols in templates/schematic.html are drawn to the first two.
-_GATE_WIDTH, _PIN_OFFSET = 34, 6
-_GATE_HEIGHT, _PORT_HEIGHT, _WIRE_HEIGHT = 40, 20, 8
-_LEAST_GAP, _MOST_GAP, _LETTER = 22, 110, 7.3
-_MOST_LETTERS, _SWEEPS = 28, 12
-
-
 @dataclass(eq=False)
 class Part:
     """`kind` is an operator, "input", "output", or "wire" where a net passes through a column."""
@@ -150,8 +148,8 @@ class Part:
 
     @property
     def short_label(self) -> str:
-        half = _MOST_LETTERS // 2
-        is_short = len(self.label) <= _MOST_LETTERS
+        half = _MAX_LETTERS // 2
+        is_short = len(self.label) <= _MAX_LETTERS
         return self.label if is_short else f"{self.label[: half - 1]}…{self.label[-half:]}"
 
     @property
@@ -188,6 +186,7 @@ class Schematic:
 
 
 def schematic_of(circuit: Gates) -> Schematic:
+    """A layered drawing, after Sugiyama: columns by depth, then their order, then heights."""
     columns = _columns(circuit)
     _order(columns)
     _straighten(columns)
@@ -196,7 +195,7 @@ def schematic_of(circuit: Gates) -> Schematic:
     x = _label_width(columns[0]) - _GATE_WIDTH
     for index, column in enumerate(columns):
         rise = max((abs(part.y - each.y) for part in column for each, _ in part.sources), default=0)
-        gap = min(_LEAST_GAP + rise / 5, _MOST_GAP) if index else 0
+        gap = min(_MIN_GAP + rise / 5, _MAX_GAP) if index else 0
         x += gap + _GATE_WIDTH * (index != 1)
         for part in column:
             part.x, part.y = round(x), round(part.y - top)
@@ -205,7 +204,7 @@ def schematic_of(circuit: Gates) -> Schematic:
 
 
 def _label_width(column: list[Part]) -> float:
-    return 10 + _LETTER * max(len(part.short_label) for part in column)
+    return 10 + _LETTER_WIDTH * max(len(part.short_label) for part in column)
 
 
 def _columns(circuit: Gates) -> list[list[Part]]:
@@ -242,7 +241,7 @@ def _columns(circuit: Gates) -> list[list[Part]]:
     return columns
 
 
-def _neighbours(part: Part, forwards: bool) -> float:
+def _barycentre(part: Part, forwards: bool) -> float:
     """The mean height of the parts before it, or of those after it."""
     near = [source for source, _ in part.sources] if forwards else part.readers
     return fmean(each.y for each in near) if near else part.y
@@ -254,7 +253,7 @@ def _order(columns: list[list[Part]]) -> None:
     for sweep in range(_SWEEPS):
         forwards = sweep % 2 == 0
         for column in columns if forwards else reversed(columns):
-            column.sort(key=lambda part: _neighbours(part, forwards))
+            column.sort(key=lambda part: _barycentre(part, forwards))
             for place, part in enumerate(column):
                 part.y = place
         trials.append((_crossings(columns), [list(column) for column in columns]))
@@ -277,15 +276,15 @@ def _straighten(columns: list[list[Part]]) -> None:
             stack = [0.0]
             for above, below in pairwise(column):
                 stack.append(stack[-1] + (above.height + below.height) / 2)
-            wanted = [_neighbours(part, forwards) if sweep else 0 for part in column]
+            wanted = [_barycentre(part, forwards) if sweep else 0 for part in column]
             # Less the heights stacked above each part, no overlap means no descent.
-            shifts = _never_descending([y - least for y, least in zip(wanted, stack, strict=True)])
+            shifts = _isotonic([y - least for y, least in zip(wanted, stack, strict=True)])
             for part, shift, least in zip(column, shifts, stack, strict=True):
                 part.y = shift + least
 
 
-def _never_descending(values: list[float]) -> list[float]:
-    """The nearest such sequence. SciPy has this too, and takes longer to import than all else."""
+def _isotonic(values: list[float]) -> list[float]:
+    """The nearest sequence that never descends. SciPy has this too, but is slow to import."""
     pools: list[list[float]] = []
     for value in values:
         pools.append([value])

@@ -32,22 +32,24 @@ def headline(report: Report) -> Figures:
 
 
 def accuracy_rows(report: Report) -> Rows:
-    weighted, judged = ", weighted" if report.weighted else "", headline(report)
+    weighted, figures = ", weighted" if report.weighted else "", headline(report)
     if report.specification_proved:
         rows = specification_rows(report)
     else:
         rows = [("training accuracy", percent(report.train_accuracy) + weighted)]
-    if judged.get("of") == "test":
-        rows.append(("test accuracy", f"{percent(judged['accuracy'])} on {judged['rows']:,} rows"))
-    elif judged.get("of") == "estimate":
-        count = judged.get("rows", report.distinct_rows["estimate"])
+    if figures.get("of") == "test":
+        rows.append(
+            ("test accuracy", f"{percent(figures['accuracy'])} on {figures['rows']:,} rows")
+        )
+    elif figures.get("of") == "estimate":
+        count = figures.get("rows", report.distinct_rows["estimate"])
         how = (
-            f"by {judged['folds']}-fold cross-validation on {count:,} rows"
-            if judged.get("folds")
+            f"by {figures['folds']}-fold cross-validation on {count:,} rows"
+            if figures.get("folds")
             else f"on {count:,} held-out rows, before any refit"
         )
-        rows.append(("estimated accuracy", f"{percent(judged['accuracy'])} {how}{weighted}"))
-    rows += context_rows(judged)
+        rows.append(("estimated accuracy", f"{percent(figures['accuracy'])} {how}{weighted}"))
+    rows += interval_and_baseline_rows(figures)
     asked = report.budget["min_accuracy"] if report.budget else None
     if asked is not None and report.validation_accuracy is not None:
         reached = percent(report.validation_accuracy) + weighted
@@ -55,7 +57,11 @@ def accuracy_rows(report: Report) -> Rows:
     return rows
 
 
-def context_rows(figures: Figures) -> Rows:
+def accuracy_row(figures: Figures, title: str) -> tuple[str, str]:
+    return title, f"{percent(figures['accuracy'])} on {figures['rows']:,} rows"
+
+
+def interval_and_baseline_rows(figures: Figures) -> Rows:
     rows = [("95% interval", interval_text(figures))] if "interval" in figures else []
     if "majority_accuracy" in figures:
         rows.append(("majority baseline", percent(figures["majority_accuracy"])))
@@ -101,7 +107,8 @@ def operating_point_rows(report: Report) -> Rows:
     return [("operating point", f"{rates}, on {rows} rows"), ("false-positive rate", promise)]
 
 
-def positive_rows(figures: Figures, title: str = "operating point") -> Rows:
+def detection_rows(figures: Figures, title: str = "operating point") -> Rows:
+    """The recall, false-positive rate and AUC among what `metrics.score` gives."""
     rows = []
     if "positive" in figures:
         recall, fpr = (percent(figures[f"{kind}_positive_rate"]) for kind in ("true", "false"))
@@ -192,6 +199,7 @@ def synthesis_text(figures: Figures) -> str:
 
 
 def origin_rows(report: Report, made_by: Figures) -> Rows:
+    """The split's sizes, and the options and the release that model.json records."""
     given = [word for each in made_by.get("options", {}).items() for word in _arguments(*each)]
     parts = {"fit": "fitted", "validation": "for validation", "estimate": "for the estimate"}
     counts = [f"{size:,} {parts[part]}" for part, size in report.distinct_rows.items()]
@@ -203,12 +211,12 @@ def origin_rows(report: Report, made_by: Figures) -> Rows:
 
 
 def _arguments(option: str, value: Any) -> list[str]:
-    """As they would be typed; none for a default."""
-    flag = flag_of("type" if option == "types" else option)
+    """The option as words of a command line; none if it has its default."""
+    flag = flag_of("label" if option == "outputs" else option)
     if value == getattr(Options, option, None):
         return []
     if isinstance(value, bool):
-        return [flag if value else flag_of(f"no_{option}")]
+        return [flag if value else Options.declared()[option].off_flag or flag]
     if option == "ports":
         return [flag, "FILE"]
     if isinstance(value, dict):
@@ -304,16 +312,9 @@ def check_rows(verification: Figures) -> Rows:
         verdict = "passed" if bench["passed"] else f"FAILED, {bench['mismatches']:,} mismatches"
         driven = f"{bench['data_rows']:,} data rows, {bench['random_vectors']:,} random vectors"
         rows.append(("cocotb", f"{verdict} on {driven} and {bench['corners']:,} corners"))
-    return rows + _wrapper_check_rows(verification)
-
-
-def _wrapper_check_rows(verification: Figures) -> Rows:
-    return [
-        (
-            f"cocotb {kind}",
-            f"passed on {result['words']:,} words"
-            if result["passed"]
-            else f"FAILED: {', '.join(result['faults'])}",
-        )
-        for kind, result in verification.get("wrappers", {}).items()
-    ]
+    for kind, result in verification.get("wrappers", {}).items():
+        if result["passed"]:
+            rows.append((f"cocotb {kind}", f"passed on {result['words']:,} words"))
+        else:
+            rows.append((f"cocotb {kind}", f"FAILED: {', '.join(result['faults'])}"))
+    return rows

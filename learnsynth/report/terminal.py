@@ -6,16 +6,17 @@ from pathlib import Path
 from learnsynth.hardware.file_names import COMPARISON, PAGE
 from learnsynth.report.figures import Figures, Report
 from learnsynth.report.summary import (
-    context_rows,
+    accuracy_row,
+    detection_rows,
     image_rows,
-    positive_rows,
+    interval_and_baseline_rows,
     rejection_text,
     selection_title,
     summary_rows,
 )
 from learnsynth.report.text import labelled, percent, table
 
-_MOST_CLASSES_SHOWN, _MOST_POINTS_SHOWN = 40, 12
+_MAX_CLASSES_SHOWN, _MAX_POINTS_SHOWN = 40, 12
 
 
 def training_lines(report: Report, run: str) -> list[str]:
@@ -69,15 +70,14 @@ def _filter_lines(figures: Figures | None, run: str) -> list[str]:
 
 
 def evaluation_lines(figures: Figures) -> list[str]:
-    rows = [("accuracy", f"{percent(figures['accuracy'])} on {figures['rows']:,} rows")]
-    rows += context_rows(figures)
+    rows = [accuracy_row(figures, "accuracy"), *interval_and_baseline_rows(figures)]
     if "outputs" in figures:
         outputs = [(each["name"], percent(each["accuracy"])) for each in figures["outputs"]]
         return [*labelled(rows), "", *table([("output", "accuracy"), *outputs])]
     rows.append(("balanced accuracy", percent(figures["balanced_accuracy"])))
     if "rejection" in figures:
         rows.append(("rows rejected", rejection_text(figures["rejection"])))
-    rows += positive_rows(figures)
+    rows += detection_rows(figures)
     classes = [
         (each["label"], each["rows"], percent(each["precision"]), percent(each["recall"]))
         for each in figures["classes"]
@@ -89,7 +89,7 @@ def evaluation_lines(figures: Figures) -> list[str]:
         "",
         *_roc_lines(figures.get("roc")),
     ]
-    if len(classes) > _MOST_CLASSES_SHOWN:
+    if len(classes) > _MAX_CLASSES_SHOWN:
         return [*lines, "The confusion matrix is too wide to print; --json has it."]
     labels = [each[0] for each in classes]
     matrix = [(label, *row) for label, row in zip(labels, figures["confusion"], strict=True)]
@@ -108,5 +108,5 @@ def _roc_lines(roc: Figures | None) -> list[str]:
 
 def _spread(count: int) -> list[int]:
     """The places of as many points as a table shows, with the first and the last."""
-    last = _MOST_POINTS_SHOWN - 1
+    last = _MAX_POINTS_SHOWN - 1
     return sorted({place * (count - 1) // last for place in range(last + 1)})
