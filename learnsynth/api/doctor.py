@@ -33,8 +33,14 @@ def examine() -> Iterator[tuple[str, str | None, bool]]:
     design = Design("circuit", schema, (Port("y", 1),), (0, 1), netlist)
     rows = np.arange(4, dtype=np.uint8)[:, None]
     merges = Function(on=["10", "11"], off=None, free=[])
+
+    def kernel_works() -> bool:
+        from learnsynth.hardware.batch_simulation import Answerer
+
+        return Answerer(netlist, schema.encoding)(rows).tolist() == [[0, 0, 0, 1]]
+
     trials: list[tuple[str, str, Callable[[], object]]] = [
-        ("Numba", "numba", lambda: design.answers(rows).tolist() == [0, 0, 0, 1]),
+        ("Numba", "numba", kernel_works),
         ("Espresso", "pyeda", lambda: minimize_covers([merges]) == [["1-"]]),
         ("ABC", "pyosys", lambda: are_equivalent(design.aiger(), design.aiger())),
         ("Amaranth", "amaranth", lambda: "module circuit" in to_verilog(design)),

@@ -37,11 +37,9 @@ from learnsynth.data.weights import checked_weights
 from learnsynth.logic.builder import to_gates
 from learnsynth.option_types import Number
 from learnsynth.options import Options, Scope
-from learnsynth.report.figures import learning_figures
 from learnsynth.report.page import summary_card
 from learnsynth.report.summary import learning_rows
 from learnsynth.training import pipeline
-from learnsynth.training.circuits import finish_draft
 from learnsynth.training.preparation import Inputs
 
 if TYPE_CHECKING:
@@ -140,14 +138,14 @@ class CircuitClassifier(ClassifierMixin, BaseEstimator):
         names = tuple(as_labels(classes).to_pylist())
         rows = replace(rows, labels=as_labels(labels), fixed_classes=names)
         self._result, self._model = _trained(rows, weights, options), None
-        self._places = look_up(self._result.circuit.design.schema.classes, names)
+        self._class_indices = look_up(self._result.circuit.design.schema.classes, names)
         self.classes_ = classes
         return self
 
     def predict(self, X: Source) -> np.ndarray:
         """The circuit's class for each row, also for one that it rejects."""
         values = self._values(X)
-        return self.classes_[self._places[self._result.circuit.design.answers(values)]]
+        return self.classes_[self._class_indices[self._result.circuit.design.answers(values)]]
 
     @available_if(_has_score_port)
     def decision_function(self, X: Source) -> np.ndarray:
@@ -159,11 +157,15 @@ class CircuitClassifier(ClassifierMixin, BaseEstimator):
         values, design = self._values(X), self._result.circuit.design
         scores = design.scores(values).astype(np.float64)
         if len(self.classes_) == 2 and design.positive is None:
-            return np.where(self._places[design.answers(values)] == 1, 1, -1) * (scores + 0.5)
+            return np.where(self._class_indices[design.answers(values)] == 1, 1, -1) * (
+                scores + 0.5
+            )
         if len(self.classes_) == 2:
             # A score of 0 speaks against the positive class.
-            return scores if self._places[design.positive] == 1 else 1 - scores
-        is_answer = self._places[design.answers(values), None] == np.arange(len(self.classes_))
+            return scores if self._class_indices[design.positive] == 1 else 1 - scores
+        is_answer = self._class_indices[design.answers(values), None] == np.arange(
+            len(self.classes_)
+        )
         return np.where(is_answer, 1, -1) * (np.abs(scores[:, None]) + 0.5)
 
     def rejected(self, X: Source) -> np.ndarray:
@@ -175,10 +177,8 @@ class CircuitClassifier(ClassifierMixin, BaseEstimator):
         """The minimised and counted circuit, with its report and all that leads to hardware."""
         check_is_fitted(self)
         if self._model is None:
-            circuit, options = self._result.circuit, self._result.options
-            with thread_limit(options.jobs):
-                circuit = circuit if circuit.measurement else finish_draft(circuit, options)
-                self._model = model_of(replace(self._result, circuit=circuit))
+            with thread_limit(self._result.options.jobs):
+                self._model = model_of(pipeline.finish(self._result))
         return self._model
 
     def save(self, run: str | os.PathLike[str]) -> None:
@@ -247,7 +247,7 @@ class CircuitClassifier(ClassifierMixin, BaseEstimator):
         if self._model is not None or circuit.measurement is not None:
             return super()._html_repr() + self.to_model()._repr_html_()
         size = ("size", f"about {len(to_gates(circuit.design.netlist)):,} gates, before minimising")
-        rows = [*learning_rows(learning_figures(self._result)), size]
+        rows = [*learning_rows(self._result.report), size]
         return super()._html_repr() + summary_card(circuit.design, rows)
 
 

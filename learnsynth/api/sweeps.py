@@ -18,16 +18,16 @@ import pyarrow as pa
 from learnsynth._utils.errors import InputError
 from learnsynth._utils.progress import log, task, warning_once
 from learnsynth._utils.threads import thread_limit
-from learnsynth.api.model import load, report_bytes
+from learnsynth.api.model import load
 from learnsynth.api.run_folder import DATA_DIGEST, RunFolder, files_digest
 from learnsynth.api.workers import Job, Result, on_cluster, on_cores, versions
 from learnsynth.data.dataset import listing
 from learnsynth.data.sources import Source, is_path, read_inputs
-from learnsynth.data.weights import checked_weights
 from learnsynth.hardware.design import check_name
 from learnsynth.hardware.file_names import MODEL, REPORT, SWEEP, SWEEP_FILES, TRAINING_FILES
 from learnsynth.option_types import plain
 from learnsynth.options import Options, Scope, checked, flag_of
+from learnsynth.report.figures import Report, report_bytes
 from learnsynth.report.sweep import entry_of, entry_text, sweep_pictures, sweep_summary
 from learnsynth.training.preparation import Inputs, prepare
 
@@ -165,7 +165,7 @@ def _shared_arguments(given: Inputs, options: Options) -> dict[str, Any]:
     """The rows, as arguments of `train`. A fault in them is refused here, and not by every run."""
     rows, valid, test = read_inputs(given.data, given.labels, given.valid, given.test, options)
     prepare(Inputs(rows, None, valid, test, given.sample_weight), options)
-    weights = None if given.sample_weight is None else checked_weights(given.sample_weight, rows)
+    weights = None if given.sample_weight is None else np.asarray(given.sample_weight, np.float64)
     return {"data": rows, "valid": valid, "test": test, "sample_weight": weights}
 
 
@@ -192,8 +192,8 @@ def _finished(folder: Path, jobs: Sequence[Job]) -> dict[str, Entry]:
             continue
         with suppress(InputError):
             model = load(folder / job.name)
-            if model.report.get("sweep_key") == job.key and all(map(model.file, TRAINING_FILES)):
-                entries[job.name] = _entry(job) | entry_of(model.report)
+            if model.figures.sweep_key == job.key and all(map(model.file, TRAINING_FILES)):
+                entries[job.name] = _entry(job) | entry_of(model.figures)
     return entries
 
 
@@ -203,7 +203,7 @@ def _saved(folder: Path, job: Job, result: Result) -> Entry:
     if not result.files:
         return _entry(job) | {"refusal": result.refusal, "failure": result.failure}
     RunFolder(folder / job.name).write(result.files)
-    return _entry(job) | entry_of(json.loads(result.files[REPORT]))
+    return _entry(job) | entry_of(Report.from_json(result.files[REPORT]))
 
 
 def _entry(job: Job) -> Entry:

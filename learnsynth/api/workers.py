@@ -46,7 +46,7 @@ class Result:
 
 
 def train_apart(job: Job, inputs: bytes) -> Result:
-    """Train in a child process. `inputs` is the pickled arguments of `train` that all jobs share."""
+    """Train in a child process. `inputs` is the pickled arguments of `train` that jobs share."""
     if job.versions != versions():
         return Result(failure=f"a worker has {versions()}; {_SAME_EVERYWHERE}, {job.versions}")
     with workspace({"job": pickle.dumps(job), "inputs": inputs}) as folder:

@@ -80,7 +80,7 @@ def verify_and_save(
             model.verify(data, rows, **reading)
     except MismatchError as error:
         mismatch = error
-    print_rows(check_rows(model.report["verification"]))
+    print_rows(check_rows(model.figures.verification))
     model.update(run)
     if mismatch is not None:
         raise mismatch
@@ -122,7 +122,7 @@ def export(run: Path, **options: Any) -> None:
 def bitstream(run: Path, board: str, baud: int | None, time_limit: float, program: bool) -> None:
     """Build a bitstream with the circuit behind a UART."""
     model, name = learnsynth.load(run), BOARDS[board].bitstream_name
-    figures = model.report.get("bitstreams", {}).get(board)
+    figures = model.figures.bitstreams.get(board)
     if program:
         require_program(BOARDS[board].programmer[0])
     if not (program and figures and baud in (None, figures["baud"]) and (run / name).exists()):
@@ -178,7 +178,7 @@ def layout(run: Path, tech: str, **options: Any) -> None:
     except UnroutedError as error:
         unrouted = error
     model.update(run)
-    print_rows(layout_rows(tech, model.report["layouts"][tech]))
+    print_rows(layout_rows(tech, model.figures.layouts[tech]))
     if unrouted:
         raise unrouted
 

@@ -48,8 +48,8 @@ def train_and_synth(liberty: Path | None, **options: Any) -> None:
         check_liberty(liberty)
     model, run = _train(**options)
     with show_progress():
-        for each in dict.fromkeys(["asic", options["target"] or model.report["budget"]["target"]]):
-            if each not in model.report["synthesis"]:
+        for each in dict.fromkeys(["asic", options["target"] or model.figures.target]):
+            if each not in model.figures.synthesis:
                 model.synthesize(each, liberty if each == "asic" else None)
     print_report(model, run)
     with thread_limit(options["jobs"]):
@@ -120,4 +120,4 @@ def _default_folder(usual: Path, digest: Callable[[], str | None]) -> Path:
 
 
 def print_report(model: "Model", run: Path) -> None:
-    print_lines(training_lines(model.report, str(run)))
+    print_lines(training_lines(model.figures, str(run)))

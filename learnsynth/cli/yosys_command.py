@@ -13,7 +13,7 @@ from pyosys import libyosys
 
 import learnsynth
 from learnsynth._utils.errors import InputError
-from learnsynth.api.exporting import plan_for
+from learnsynth.api.exporting import plan_wrapper
 from learnsynth.cli.console import show_progress
 from learnsynth.cli.options import training_options, wrapper_options
 from learnsynth.cli.train import train_into
@@ -23,7 +23,7 @@ from learnsynth.hardware.file_names import MODEL
 from learnsynth.hardware.hdl.interface import Interface
 from learnsynth.hardware.tools.runner import workspace
 
-_WRAPPING = ("wrapper", "pipeline", "clock", "axi_width", "image_size")
+_WRAPPER_OPTIONS = ("wrapper", "pipeline", "clock", "axi_width", "image_size")
 
 
 @click.command("learnsynth", add_help_option=False)
@@ -43,7 +43,7 @@ def add_module(
         for key, value in options.items()
         if context.get_parameter_source(key) != ParameterSource.DEFAULT
     }
-    wrapping = {key: given.pop(key) for key in _WRAPPING if key in given}
+    wrapping = {key: given.pop(key) for key in _WRAPPER_OPTIONS if key in given}
     if wrapping and given.get("target") in TARGET_NAMES:
         wrapping["target"] = given["target"]
     settings = WrapperOptions(**wrapping)
@@ -58,7 +58,8 @@ def add_module(
     else:
         with show_progress():
             model = learnsynth.train(list(files), **given)
-    plan = plan_for(model, settings, check_name(given.get("name", model.design.name)))
+    name = check_name(given.get("name", model.design.name))
+    plan = plan_wrapper(model.design, settings, model.figures.target, name)
     _remove_black_box(context.obj, plan.interface)
     with workspace({"learned.v": plan.verilog}) as folder, chdir(folder):
         libyosys.run_pass("read_verilog learned.v", context.obj)
