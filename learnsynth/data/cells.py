@@ -1,8 +1,8 @@
-"""What the text of a cell means as a name, and which spellings mean nothing."""
+"""Columns of text cells, and the spellings of missing values, numbers, bits and names."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import islice
 
@@ -18,6 +18,11 @@ NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?"
 # Also with either decimal mark and with grouped digits.
 NUMBER_LIKE = r"[+\-−]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?|0[xX][0-9a-fA-F]+"  # noqa: RUF001
 
+BITS = dict.fromkeys(("0", "0.0", "false", "f", "no"), "0")
+BITS |= dict.fromkeys(("1", "1.0", "true", "t", "yes"), "1")
+
+FIRST_ROWS = 1000  # Enough to judge a column by.
+_SAMPLE_ROWS = 2000
 _CELLS_AT_A_TIME = 1 << 20
 
 
@@ -29,6 +34,32 @@ def blank_out(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Nulls in place of every spelling of a missing number."""
     absent = pc.is_in(pc.ascii_lower(cells), value_set=pa.array(sorted(MISSING_NUMBER)))
     return pc.if_else(absent, None, cells)
+
+
+def sample_of(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Runs of rows from all over the column; all of it if those have no value."""
+    if len(column) <= _SAMPLE_ROWS:
+        return column
+    # Slices, as taking single rows would first copy the whole column into one piece.
+    starts = np.linspace(0, len(column) - _SAMPLE_ROWS // 4, 4).astype(int).tolist()
+    sample = pa.chunked_array([column[start:][: _SAMPLE_ROWS // 4] for start in starts])
+    return sample if blank_out(sample).null_count < len(sample) else column
+
+
+def gaps(cells: pa.ChunkedArray, spellings: Collection[str] = MISSING_NUMBER) -> np.ndarray:
+    """Whether each row has no value."""
+    texts, rows = distinct(cells)
+    return np.array([text.lower() in spellings for text in texts], bool)[rows]
+
+
+def is_empty(cells: pa.ChunkedArray) -> bool:
+    return is_text(cells) and not any(map(len, map(_text, cells.chunks)))
+
+
+def counts_rows(cells: pa.ChunkedArray) -> bool:
+    """Whether three rows or more are numbered from 0 or from 1, as in an index."""
+    head = cells[:FIRST_ROWS].cast(pa.string()).to_pylist()
+    return len(head) > 2 and any(head == [*map(str, range(n, n + len(head)))] for n in (0, 1))
 
 
 def share_matching(cells: pa.ChunkedArray, pattern: str) -> float:

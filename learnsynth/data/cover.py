@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from learnsynth._utils.errors import InputError, check_limit
-from learnsynth.data.dataset import Dataset, Locator, by_row
+from learnsynth.data.dataset import Dataset, Locator, by_row, chained
 from learnsynth.data.encoding import Encoding
 
 # An input is 0, 1 or DASH; an output may also be SILENT.
@@ -153,12 +153,11 @@ def cube_texts(cubes: np.ndarray) -> list[str]:
 def labelled(data: Dataset) -> Dataset:
     """A PLA's rows that give some output. One output becomes the classes "0" and "1"."""
     assert data.array is not None and isinstance(data.labels, np.ndarray)
-    kept = np.flatnonzero((data.labels >= 0).any(axis=1))
-    locate, labels = data.locate, data.labels[kept]
-    if len(kept) < len(data):
-        data = replace(data, array=data.array[kept], locate=lambda row: locate(int(kept[row])))
+    is_labelled = (data.labels >= 0).any(axis=1)
+    labels = data.labels[is_labelled]
+    data = data if is_labelled.all() else data.taking(np.flatnonzero(is_labelled))
     if labels.shape[1] > 1:
-        return replace(data, labels=labels)
+        return data
     classes = ("0", "1")
     texts = pa.chunked_array([pa.array(classes).take(labels[:, 0])])
     return replace(data, labels=texts, fixed_classes=classes)
@@ -169,16 +168,10 @@ def join_covers(covers: Sequence[Cover]) -> Cover:
     if len({(c.type, c.input_names, c.output_names) for c in covers}) > 1:
         names = " and ".join(cover.source for cover in covers)
         raise InputError(f"{names}: PLA files must agree in .type, inputs and outputs to be joined")
-    ends = np.cumsum([len(cover.inputs) for cover in covers])
-
-    def locate(row: int) -> str:
-        index = int(np.searchsorted(ends, row, side="right"))
-        return covers[index].locate(row - int(ends[index]) + len(covers[index].inputs))
-
     return replace(
         first,
         source=" + ".join(cover.source for cover in covers),
-        locate=locate,
+        locate=chained([each.locate for each in covers], [len(each.inputs) for each in covers]),
         inputs=np.concatenate([cover.inputs for cover in covers]),
         outputs=np.concatenate([cover.outputs for cover in covers]),
     )

@@ -2,15 +2,24 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
-from pathlib import Path
+from math import prod
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from learnsynth._utils.errors import InputError
+from learnsynth._utils.errors import InputError, check_table_size
+from learnsynth.data.cells import columns_of, counts_rows, distinct
+
+# The name of a first column that has none, such as pandas' index.
+INDEX = "(row)"
+LABEL_NAME = re.compile("(?i)label|class|target")
+
+# Names the file and the place of a row, for a message.
+Locator = Callable[[int], str]
+Value = TypeVar("Value")
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -37,9 +46,9 @@ class Dialect:
 class Reading:
     """`header`, `delimiter` and `encoding` are the user's options, which overrule every guess.
 
-    `trained` and `categories` are from a model: its dialect, and the values of its categorical
-    columns and its label. `has_lone_comma_input` says that its only input is a number written
-    with commas. With `keeps_empty_rows`, a row of only empty cells counts as a row.
+    From a model come `trained`, its dialect; `names`, its columns in order; and `categories`, the
+    values of its categorical columns and its label. `has_lone_comma_input` says that its only input
+    is a number written with commas. With `keeps_empty_rows`, a row of empty cells counts as a row.
     `part` is which rows to take of a file that has training, validation and test rows.
     """
 
@@ -47,6 +56,7 @@ class Reading:
     delimiter: str | None = None
     encoding: str | None = None
     trained: Dialect = field(default_factory=Dialect)
+    names: tuple[str, ...] = ()
     categories: frozenset[str] = frozenset()
     has_lone_comma_input: bool = False
     keeps_empty_rows: bool = False
@@ -80,17 +90,19 @@ def _check(delimiter: object, encoding: str | None) -> None:
 GUESSED = Reading()
 
 
-# The name of a first column that has none, such as pandas' index.
-INDEX = "(row)"
-LABEL_NAME = re.compile("(?i)label|class|target")
-_PART_OF_A_SET = r"\..*|train(ing)?|test(ing)?|val(id(ation)?)?|dev|[^a-z\x80-\U0010ffff]"
-
-# Names the file and the place of a row, for a message.
-Locator = Callable[[int], str]
-
-
 def by_row(source: str) -> Locator:
     return lambda row: f"{source}, row {row + 1}"
+
+
+def chained(locators: Sequence[Locator], lengths: Sequence[int]) -> Locator:
+    """For the rows of several files, one after another."""
+    starts = np.cumsum([0, *lengths])
+
+    def locate(row: int) -> str:
+        index = int(np.searchsorted(starts, row, side="right")) - 1
+        return locators[index](row - int(starts[index]))
+
+    return locate
 
 
 @dataclass(frozen=True)
@@ -140,12 +152,40 @@ class Dataset:
             return names[int(key) - 1]
         raise InputError(f"{self.source}: no column {key!r} for {option}; it has {listing(names)}")
 
+    def place(self, is_at_fault: np.ndarray) -> str:
+        """The file and the place of the first row for which this is true."""
+        return self.locate(int(np.argmax(is_at_fault)))
+
+    def fault(self, name: str, is_at_fault: np.ndarray, cause: str) -> InputError:
+        """An error that quotes the first such cell of a column."""
+        cell = str(self.columns[name][int(np.argmax(is_at_fault))].as_py())
+        return InputError(f"{self.place(is_at_fault)}: {cell[:40]!r} in column {name!r} {cause}")
+
+    def converted(self, name: str, read: Callable[[str], Value]) -> tuple[list[Value], np.ndarray]:
+        """`read` of each different cell of a column, and each row's index into those values.
+
+        A `ValueError` from `read` says what is wrong with a cell.
+        """
+        texts, rows = distinct(self.columns[name])
+        values: list[Value] = []
+        try:
+            for text in texts:
+                values.append(read(text))
+        except ValueError as error:
+            raise self.fault(name, rows == len(values), str(error)) from None
+        return values, rows
+
     def noting(self, *remarks: str) -> "Dataset":
         return replace(self, remarks=(*self.remarks, *remarks))
 
     def without(self, *names: str) -> "Dataset":
         kept = {name: cells for name, cells in self.columns.items() if name not in names}
         return replace(self, columns=kept)
+
+    def without_index(self) -> "Dataset":
+        """Less the first column, if it numbers the rows."""
+        name, first = next(iter(self.columns.items()))
+        return self.without(name) if counts_rows(first) else self
 
     def taking(self, rows: np.ndarray) -> "Dataset":
         """These rows alone. Messages still name their places in the file."""
@@ -162,6 +202,25 @@ class Dataset:
         )
 
 
+def from_lines(
+    source: str, names: Sequence[str], rows: Iterable[tuple[int, Sequence[str | None]]]
+) -> Dataset:
+    """A table from the number of each row's line and its cells."""
+    refuse_repeated_names(names, source)
+    lines: list[int] = []
+
+    def cells() -> Iterator[Sequence[str | None]]:
+        for line, row in rows:
+            lines.append(line)
+            yield row
+
+    columns = dict(zip(names, columns_of(cells(), len(names)), strict=True))
+    if not lines:
+        raise InputError(f"{source}: the file has a header and no rows")
+    check_table_size(source, len(lines), len(names))
+    return Dataset(source, lambda row: f"{source}, line {lines[row]}", columns, has_header=True)
+
+
 def listing(names: Sequence[str], most: int = 12) -> str:
     shown = ", ".join(map(repr, names[:most]))
     return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
@@ -171,6 +230,12 @@ def refuse_repeated_names(names: Sequence[str], source: str) -> None:
     for name, times in Counter(names).items():
         if times > 1:
             raise InputError(f"{source}: {times} columns of the header are named {name!r}")
+
+
+def fits_shape(given: Sequence[int], wanted: Sequence[int]) -> bool:
+    """Flat rows fit images of as many values, but images of another shape would be scrambled."""
+    sides = [[side for side in shape if side != 1] for shape in (given, wanted)]
+    return prod(given) == prod(wanted) and (min(map(len, sides)) < 2 or sides[0] == sides[1])
 
 
 def refuse_other_units(data: Dataset, dialect: Dialect, owner: str) -> None:
@@ -183,44 +248,40 @@ def refuse_other_units(data: Dataset, dialect: Dialect, owner: str) -> None:
 
 
 def join(parts: Sequence[Dataset]) -> Dataset:
-    """The rows of several files, one after another. Columns match by name."""
-    return reduce(_append, parts)
-
-
-def _append(first: Dataset, second: Dataset) -> Dataset:
-    if not second.has_header and len(second.columns) == len(first.columns):
-        second = replace(
-            second, columns=dict(zip(first.columns, second.columns.values(), strict=True))
-        )
-    if _layout(first) != _layout(second):
-        raise InputError(f"{second.source}: its columns differ from those of {first.source}")
-    refuse_other_units(second, first.dialect, first.source)
-    count, locate_first, locate_second = len(first), first.locate, second.locate
-
-    def both(head: pa.ChunkedArray | np.ndarray, tail: pa.ChunkedArray | np.ndarray) -> np.ndarray:
-        if isinstance(head, np.ndarray):
-            return np.concatenate([head, tail])
-        assert not isinstance(tail, np.ndarray)
-        if head.type != tail.type:
-            head, tail = head.cast(pa.string()), tail.cast(pa.string())
-        return pa.chunked_array(head.chunks + tail.chunks)
-
-    weights = None
-    if first.weights is not None or second.weights is not None:
-        parts = (first, second)
-        weights = np.concatenate(
-            [np.ones(len(part)) if part.weights is None else part.weights for part in parts]
-        )
+    """The rows of several files, one after another. Columns match by name, or else by place."""
+    first, *others = parts
+    if not others:
+        return first
+    tables = [first.columns]
+    for part in others:
+        if not part.has_header and len(part.columns) == len(first.columns):
+            part = replace(
+                part, columns=dict(zip(first.columns, part.columns.values(), strict=True))
+            )
+        if _layout(part) != _layout(first):
+            raise InputError(f"{part.source}: its columns differ from those of {first.source}")
+        refuse_other_units(part, first.dialect, first.source)
+        tables.append(part.columns)
+    weights = [np.ones(len(part)) if part.weights is None else part.weights for part in parts]
     return replace(
         first,
-        weights=weights,
-        source=f"{first.source} + {second.source}",
-        remarks=tuple(dict.fromkeys(first.remarks + second.remarks)),
-        locate=lambda row: locate_first(row) if row < count else locate_second(row - count),
-        columns={name: both(cells, second.columns[name]) for name, cells in first.columns.items()},
-        array=None if first.array is None else both(first.array, second.array),
-        labels=None if first.labels is None else both(first.labels, second.labels),
+        source=" + ".join(part.source for part in parts),
+        locate=chained([part.locate for part in parts], list(map(len, parts))),
+        columns={name: _concatenated([each[name] for each in tables]) for name in first.columns},
+        array=_concatenated([part.array for part in parts]),
+        labels=_concatenated([part.labels for part in parts]),
+        weights=None if all(part.weights is None for part in parts) else _concatenated(weights),
+        remarks=tuple(dict.fromkeys(remark for part in parts for remark in part.remarks)),
     )
+
+
+def _concatenated(pieces: list[Any]) -> Any:
+    """Of arrays or of columns, which become text if their types differ. Nones give None."""
+    if not isinstance(pieces[0], pa.ChunkedArray):
+        return None if pieces[0] is None else np.concatenate(pieces)
+    if len({piece.type for piece in pieces}) > 1:
+        pieces = [piece.cast(pa.string()) for piece in pieces]
+    return pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks])
 
 
 def _layout(data: Dataset) -> object:
@@ -229,25 +290,3 @@ def _layout(data: Dataset) -> object:
         None if data.array is None else data.array.shape[1:],
         data.labels.shape[1:] if isinstance(data.labels, np.ndarray) else data.labels is None,
     )
-
-
-def refuse_files_of_classes(parts: Sequence[Dataset]) -> None:
-    """For files to be joined with no label named: they may hold a class each, and no label.
-
-    That is suspected where their names differ in more than a number or a word such as `train`,
-    and their last column has numbers of more than two values, under a name unlike a label's.
-    """
-    paths = [Path(part.source) for part in parts]
-    kinds = {re.sub(_PART_OF_A_SET, "", path.name.lower()) for path in paths} - {""}
-    if len(kinds) < 2 or len({path.parent for path in paths}) > 1:
-        return
-    if parts[0].labels is not None or not parts[0].columns:
-        return
-    last, cells = list(parts[0].columns.items())[-1]
-    values = cells[:1000].drop_null().cast(pa.string()).unique().to_pylist()
-    is_measured = len(values) > 2 and all(re.match(r"[+-]?[.\d]|$", each) for each in values)
-    if is_measured and last != "y" and not any(map(LABEL_NAME.search, parts[0].columns)):
-        raise InputError(
-            f"{parts[0].source}: if each of these files holds one class, name their folder "
-            f"instead; if {last!r} is the label, pass --label {last}"
-        )

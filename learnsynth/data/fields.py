@@ -8,25 +8,20 @@ from itertools import pairwise
 from typing import Literal, get_args
 
 import numpy as np
-import pyarrow as pa
 
 from learnsynth._utils.errors import LIMITS, InputError
 from learnsynth._utils.progress import log
 from learnsynth.data import cells
 from learnsynth.data.dataset import Dataset, listing
-from learnsynth.data.numerals import (
-    EXACT_IN_FLOATS,
-    NOTATIONS,
-    Numbers,
-    Spelling,
-    bad_cell,
-    numbers,
-    quantities,
-    words,
-)
+from learnsynth.data.numerals import EXACT_IN_FLOATS, NOTATIONS, Numbers, words
+from learnsynth.data.quantities import Spelling, read_numbers
 
 Kind = Literal["number", "category", "bits", "missing"]
 IDENTIFIER = r"[A-Za-z_][A-Za-z0-9_]{0,99}"
+
+_RESOLVED_QUANTILES = 1024
+# Up to the widest, a double holds every step, so C and Python cannot round apart.
+_USUAL_WIDTH, _MOST_WIDTH = 16, 52
 
 
 @dataclass(frozen=True)
@@ -55,7 +50,7 @@ class Field:
     decimal_mark: str = ""
     group_mark: str = ""
     unit: str = ""
-    scale: tuple[float, ...] = ()  # As `magnitudes.scale_of` gives it.
+    scale: tuple[float, ...] = ()  # As `scale.scale_of` gives it.
     unread: bool = False  # The circuit reads none of its bits, so the host gives 0.
 
     @property
@@ -155,16 +150,8 @@ def _fault_of(each: Field) -> str | None:
 
 def parse_numbers(each: Field, data: Dataset) -> Numbers:
     """The column of a number's field, read as the training file's was."""
-    if each.notation not in ("", "decimal"):
-        return numbers(data.columns[each.name], each.name, data.locate, notation=each.notation)
-    return quantities(data, each.name, Spelling(each.decimal_mark, each.group_mark, each.unit))[0]
-
-
-def gaps_of(column: pa.ChunkedArray, kind: Kind) -> np.ndarray:
-    """Where a column has no value, whatever its other cells hold."""
-    texts, rows = cells.distinct(column)
-    absent = cells.MISSING if kind == "category" else cells.MISSING_NUMBER
-    return np.array([text.lower() in absent for text in texts], bool)[rows]
+    trained = Spelling(each.decimal_mark, each.group_mark, each.unit)
+    return read_numbers(data, each.name, each.notation, trained)[0]
 
 
 def encode_column(
@@ -175,24 +162,20 @@ def encode_column(
     `parsed` is the column of a number. `flagged` says that a field of its own tells the circuit of
     a missing value.
     """
-    column = data.columns[each.name]
     if parsed is not None:
         codes, missing = _number_codes(each, parsed, data)
     else:
-        codes, missing = (_word_codes if each.kind == "bits" else _category_codes)(
-            each, column, data
-        )
+        codes, missing = (_word_codes if each.kind == "bits" else _category_codes)(each, data)
     if missing.any():
         codes[missing] = each.fallback or 0
-        row = int(missing.argmax())
         if each.fallback is None and not flagged:
             raise InputError(
-                f"{data.locate(row)}: {each.name!r} is missing, and the ports have no fallback for "
-                f"the field {each.port}, nor a field of type missing"
+                f"{data.place(missing)}: {each.name!r} is missing, and the ports have no fallback "
+                f"for the field {each.port}, nor a field of type missing"
             )
         if not flagged and not each.port:
             message = "%s: %r is missing, as it never was in training; code %d stands in"
-            log.warning(message, data.locate(row), each.name, each.fallback)
+            log.warning(message, data.place(missing), each.name, each.fallback)
     return codes, missing
 
 
@@ -204,42 +187,30 @@ def _number_codes(each: Field, parsed: Numbers, data: Dataset) -> tuple[np.ndarr
             low, high = each.lowest * step, (each.highest + 1) * step
             ends = f"numbers from {low:.15g} to below {high:.15g}"
         cause = f"does not fit the field {each.port}, which holds {ends}"
-        raise bad_cell(
-            data.columns[each.name], int(misfits.argmax()), each.name, data.locate, cause
-        )
+        raise data.fault(each.name, misfits, cause)
     return each.encode_numbers(parsed.values), parsed.missing
 
 
-def _word_codes(
-    each: Field, column: pa.ChunkedArray, data: Dataset
-) -> tuple[np.ndarray, np.ndarray]:
-    parsed = words(column, each.name, data.locate, each.notation)
+def _word_codes(each: Field, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    parsed = words(data, each.name, each.notation)
     if (too_wide := parsed.values > each.largest).any():
-        cause = f"does not fit its field of {each.width} bits"
-        raise bad_cell(column, int(too_wide.argmax()), each.name, data.locate, cause)
+        raise data.fault(each.name, too_wide, f"does not fit its field of {each.width} bits")
     return parsed.values.astype(np.uint64 if each.width <= 64 else object), parsed.missing
 
 
-def _category_codes(
-    each: Field, column: pa.ChunkedArray, data: Dataset
-) -> tuple[np.ndarray, np.ndarray]:
-    texts, rows = cells.distinct(column)
+def _category_codes(each: Field, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    texts, rows = cells.distinct(data.columns[each.name])
     found = cells.look_up(texts, list(each.categories))
     missing = np.array([text.lower() in cells.MISSING for text in texts], bool) & (found < 0)
     unseen = np.flatnonzero((found < 0) & ~missing)
     if len(unseen) and each.fallback is None:
         cause = f"has no code in the field {each.port}; it has {listing(list(each.categories))}"
-        raise bad_cell(column, int(np.argmax(rows == unseen[0])), each.name, data.locate, cause)
+        raise data.fault(each.name, rows == unseen[0], cause)
     if len(unseen):
         names = listing([texts[index] for index in unseen], 3)
         log.warning("%s: %r has unseen categories: %s", data.source, each.name, names)
     codes = np.array([*each.categories.values(), each.fallback or 0], np.uint64)
     return codes[found][rows], missing[rows]
-
-
-_RESOLVED_QUANTILES = 1024
-# Up to the widest, a double holds every step, so C and Python cannot round apart.
-_USUAL_WIDTH, _MOST_WIDTH = 16, 52
 
 
 def number_field(name: str, values: np.ndarray) -> Field:

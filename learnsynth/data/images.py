@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from learnsynth._utils.errors import LIMITS, InputError
+from learnsynth._utils.errors import LIMITS, InputError, check_table_size
 from learnsynth._utils.progress import log
-from learnsynth.data.dataset import Dataset, listing
+from learnsynth.data.dataset import Dataset, fits_shape, listing
 from learnsynth.data.encoding import Encoding
-from learnsynth.data.numerals import quantities
+from learnsynth.data.quantities import read_numbers
 from learnsynth.data.readers.files import read_bytes
 
 _LOSSY_FORMATS = ("JPEG", "AVIF")
@@ -24,6 +24,11 @@ _LOW_BYTES: dict[object, tuple[str, list[int]]] = {
     "LA;16B": ("RGBA", [1, 1, 1, 3]),
 }
 _LUMA = np.array([0.299, 0.587, 0.114])
+
+
+def is_image(path: Path) -> bool:
+    """Whether it is a file with a suffix that Pillow reads."""
+    return Image.registered_extensions().get(path.suffix.lower()) in Image.OPEN and path.is_file()
 
 
 def read_image(path: Path) -> np.ndarray:
@@ -37,6 +42,25 @@ def read_as_seen(path: Path) -> np.ndarray:
     pixels = _read(path, LIMITS["columns"], as_seen=True)
     is_grey = pixels.ndim == 3 and (pixels == pixels[..., :1]).all()
     return pixels[..., 0] if is_grey else pixels
+
+
+def read_stack(files: list[Path], source: str) -> np.ndarray:
+    """(files, height, width), with 3 channels if any has colour, and of 16 bits if any has."""
+    images: list[np.ndarray] = []
+    for file in files:
+        images.append(read_as_seen(file))
+        check_table_size(source, len(files), images[-1].size)
+        size, wanted = (f"{each.shape[1]} x {each.shape[0]}" for each in (images[-1], images[0]))
+        if size != wanted:
+            raise InputError(
+                f"{file}: it has {size} pixels, and {files[0]} has {wanted}; a circuit takes "
+                "images of one size"
+            )
+    if any(each.dtype == np.uint16 and each.max() > 0xFF for each in images):  # White stays white.
+        images = [each * np.uint16(0x101 if each.dtype == np.uint8 else 1) for each in images]
+    if any(each.ndim == 3 for each in images):
+        images = [each if each.ndim == 3 else np.dstack([each] * 3) for each in images]
+    return np.stack(images)
 
 
 def _read(path: Path, most_pixels: int, *, as_seen: bool) -> np.ndarray:
@@ -136,20 +160,16 @@ def image_bytes(grey: np.ndarray, name: str | Path) -> bytes:
     return content.getvalue()
 
 
-_ROWS_OF_A_COUNTER = 1000
-
-
 def as_images(data: Dataset, shape: tuple[int, ...]) -> Dataset:
     """With an `array` (rows, *shape). A table holds inputs alone, which keep their names."""
     wanted = f"--shape {'x'.join(map(str, shape))}"
     if data.array is not None:
         given = data.array.shape[1:]
-        sides = [[side for side in each if side != 1] for each in (given, shape)]
-        if prod(given) != prod(shape) or (len(sides[0]) > 1 and sides[0] != sides[1]):
+        if not fits_shape(given, shape):
             raise InputError(f"{data.source}: a row has shape {given}, which is not {wanted}")
         return replace(data, array=data.array.reshape(len(data), *shape))
     if len(data.columns) == prod(shape) + 1:
-        data = without_row_numbers(data)
+        data = data.without_index()
     if len(data.columns) != prod(shape):
         raise InputError(
             f"{data.source}: {wanted} needs {prod(shape):,} inputs, and there are "
@@ -160,17 +180,9 @@ def as_images(data: Dataset, shape: tuple[int, ...]) -> Dataset:
     return replace(data, columns={}, array=array, input_names=tuple(data.columns))
 
 
-def without_row_numbers(data: Dataset) -> Dataset:
-    """Less the first column, if it counts the rows from 0 or from 1."""
-    name, column = next(iter(data.columns.items()))
-    head = [str(cell) for cell in column[:_ROWS_OF_A_COUNTER].to_pylist()]
-    counts = ([str(start + row) for row in range(len(head))] for start in (0, 1))
-    return data.without(name) if len(head) > 2 and head in counts else data
-
-
 def _pixels(data: Dataset, name: str) -> np.ndarray:
     """In the narrowest type, as 64 bits a pixel would take eight times the memory."""
-    parsed, _ = quantities(data, name)
+    parsed, _ = read_numbers(data, name)
     values = parsed.values
     if parsed.missing.any() or values.dtype.kind not in "iu":
         return np.where(parsed.missing, np.nan, values.astype(np.float64))

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -11,34 +10,115 @@ import pyarrow.compute as pc
 from learnsynth._utils.errors import InputError, check_limit
 from learnsynth._utils.progress import log
 from learnsynth.data import cells
-from learnsynth.data.column_types import (
-    guess_notation,
-    guess_type,
-    is_hex,
-    is_named_for_rows,
-    why_not_measured,
-    why_not_names,
-)
-from learnsynth.data.dataset import Dataset, listing
-from learnsynth.data.encoding import Encoding, scale_of
+from learnsynth.data.column_types import guess_notation, guess_type
+from learnsynth.data.dataset import LABEL_NAME, Dataset, listing
+from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field, is_whole, number_field
+from learnsynth.data.identifiers import why_not_measured, why_not_names
 from learnsynth.data.images import as_images
-from learnsynth.data.labels import find_classes
-from learnsynth.data.numerals import Numbers, Spelling, numbers, quantities, try_plain, words
+from learnsynth.data.labels import default_label, find_classes
+from learnsynth.data.numerals import words
 from learnsynth.data.ports import Ports
+from learnsynth.data.quantities import Spelling, read_numbers, try_plain
+from learnsynth.data.scale import scale_of
 from learnsynth.data.schema import Schema, no_labels
 from learnsynth.data.tasks import task_named
 
 COLUMN_TYPES = ("number", "category", "bits")
 
 
-def fit_table(data: Dataset, types: Mapping[str, str]) -> tuple[tuple[Field, ...], dict[str, str]]:
+def fit_schema(
+    data: Dataset,
+    label: str | None = None,
+    ignore: Sequence[str] = (),
+    types: Mapping[str, str] | None = None,
+    ports: Ports | None = None,
+    shape: tuple[int, ...] | None = None,
+) -> tuple[Schema, dict[str, str]]:
+    """The schema of training rows, and the reason for each column that is left out."""
+    ports = ports or Ports()
+    ignored = [data.column_named(key, "--ignore") for key in ignore]
+    chosen = {data.column_named(key, "--type"): kind for key, kind in (types or {}).items()}
+    if not set(chosen.values()) <= set(COLUMN_TYPES):
+        raise InputError(f"--type: a column's type is one of {listing(COLUMN_TYPES)}")
+    label = None if label is None else data.column_named(label, "--label")
+    left_out: dict[str, str] = {}
+    if not len(data):
+        raise InputError(f"{data.source}: no row has a label")
+    fixed = ports.fields_for(data)
+    fit_array = ports.array_encoding if ports.fields else _fit_array
+    if data.array is not None:
+        if data.labels is None:
+            raise InputError("; ".join([f"{data.source}: {no_labels(None)}", *data.remarks]))
+        encoding = fit_array(as_images(data, shape) if shape else data)
+    elif data.labels is None:
+        label = label or _default_label(data, {*ignored, *(each.name for each in fixed)})
+        data = replace(data, labels=data.columns[label])
+    # Before the columns, so that a wrong label is refused at once.
+    classes: tuple[str, ...] = ()
+    if isinstance(data.labels, pa.ChunkedArray):
+        classes = find_classes(data, label, sure=chosen.get(label or "") == "category")
+    classes = ports.ordered_classes(classes, data)
+    if data.array is None:
+        inputs = data.without(label or "", *data.output_names, *ignored)
+        if shape:
+            encoding = fit_array(as_images(inputs, shape))
+            mark = "," if data.decimal_marks == "," else ""
+            fields = tuple(replace(each, decimal_mark=mark) for each in encoding.layout)
+        else:
+            encoding = Encoding((), least_width=ports.x_width)
+            fields, left_out = (
+                _listed(fixed, inputs, chosen) if fixed else _fit_table(inputs, chosen)
+            )
+        encoding = replace(encoding, layout=fields, label=label, columns=tuple(data.columns))
+    return Schema(encoding, task_named(classes, data.output_names), data.dialect), left_out
+
+
+def group_numbers(data: Dataset, name: str) -> np.ndarray:
+    """Each row's group, numbered in order of appearance."""
+    texts, rows = cells.distinct(data.columns[name])
+    if "" in texts:
+        place = data.place(rows == texts.index(""))
+        raise InputError(f"{place}: the group in column {name!r} is missing")
+    return rows
+
+
+def _default_label(data: Dataset, taken: set[str]) -> str:
+    if len(data.columns) < 2:
+        raise InputError(
+            f"{data.source}: only one column; a table needs inputs and a label, separated by "
+            "commas, semicolons, tabs, spaces or |"
+        )
+    free = [name for name in data.columns if name not in taken]
+    if not free:
+        raise InputError(f"{data.source}: no column is left for the label")
+    if (label := default_label(free)) is None:
+        raise InputError(
+            f"{data.source}: the label may be {next(filter(LABEL_NAME.fullmatch, free))!r} or the "
+            f"last column, {free[-1]!r}; name it with --label"
+        )
+    return label
+
+
+def _listed(
+    fields: tuple[Field, ...], inputs: Dataset, types: Mapping[str, str]
+) -> tuple[tuple[Field, ...], dict[str, str]]:
+    """As `_fit_table`, where the ports have all the fields."""
+    read = dict.fromkeys(each.name for each in fields)
+    if clash := [name for name in read if name not in inputs.columns]:
+        raise InputError(f"--ports: {clash[0]!r} is the label or is left out, so it has no field")
+    if typed := [name for name in types if name in inputs.columns]:
+        raise InputError(f"--type: the ports decide what becomes of {typed[0]!r}")
+    spelt = tuple(_with_spelling(each, inputs) for each in fields)
+    return spelt, {name: "not among the ports" for name in inputs.columns if name not in read}
+
+
+def _fit_table(data: Dataset, types: Mapping[str, str]) -> tuple[tuple[Field, ...], dict[str, str]]:
     """The fields of a table's columns, and the reason for each column that is left out."""
     fields: list[Field] = []
     left_out: dict[str, str] = {}
-    swept = _only_input(data)
     for name in data.columns:
-        made = _fit_column(data, name, types.get(name), is_input=name in types or name == swept)
+        made = _fit_column(data, name, types.get(name))
         if isinstance(made, str):
             left_out[name] = made
         else:
@@ -52,71 +132,43 @@ def fit_table(data: Dataset, types: Mapping[str, str]) -> tuple[tuple[Field, ...
     return _placed(fields), left_out
 
 
-def with_spelling(each: Field, data: Dataset) -> Field:
+def _with_spelling(each: Field, data: Dataset) -> Field:
     """A field of the ports, with how its column is written."""
     if each.kind in ("number", "bits") and each.name in data.notations:
         each = replace(each, notation=each.notation or data.notations[each.name])
     if each.kind != "number" or each.notation not in ("", "decimal"):
         return each
-    spelling = quantities(data, each.name)[1]
+    spelling = read_numbers(data, each.name)[1]
     # Plain numbers need no format that earlier releases cannot open.
     return each if spelling == Spelling(".") else replace(each, **vars(spelling))
 
 
-def _only_input(data: Dataset) -> str | None:
-    """The one column that varies, row numbers apart. It is an input, though it counts up."""
-
-    def varies(column: pa.ChunkedArray) -> bool:
-        return any(len(part.unique()) > 1 for part in (column[:100], column))
-
-    names = (name for name in data.columns if not is_named_for_rows(name))
-    varying = list(islice((name for name in names if varies(data.columns[name])), 2))
-    return varying[0] if len(varying) == 1 else None
-
-
-def _fit_column(data: Dataset, name: str, chosen: str | None, is_input: bool) -> list[Field] | str:
-    """The column's fields, or why it has none. With `is_input`, numbers are no counter or clock."""
-    column = data.columns[name]
-    stated = data.notations.get(name, "")
-    kind = chosen or {"hex": "number", "decimal": "number", "binary": "bits"}.get(stated)
-    plain = None if kind else try_plain(data, name, Spelling())
-    kind = kind or guess_type(column, plain is not None)
+def _fit_column(data: Dataset, name: str, chosen: str | None) -> list[Field] | str:
+    """The column's fields, or why it has none. `chosen` is the type that the user gave it."""
+    column, stated = data.columns[name], data.notations.get(name, "")
+    plain = None if chosen or stated else try_plain(data, name, Spelling())
+    if chosen or stated:
+        is_wide = stated == "hex" and cells.share_matching(column, ".{17,}")
+        kind = chosen or ("bits" if stated == "binary" or is_wide else "number")
+        notation = (stated or guess_notation(column, kind)).replace("decimal", "")
+    else:
+        kind, notation = guess_type(column, plain is not None)
     if kind == "category":
         if not chosen and (reason := why_not_names(data, name)):
             return reason
-        made, missing = _category_field(name, column)
-        if twins := cells.near_twins(made.categories):
-            message = "%s: %r and %r in column %r count as different categories"
-            log.warning(message, data.source, *twins, name)
-    elif kind == "bits" or (
-        stated == "hex" and not chosen and cells.share_matching(column, ".{17,}")
-    ):
-        made, missing = _bits_field(name, data)
+        made, missing = _category_field(data, name), cells.gaps(column, cells.MISSING)
+    elif kind == "bits":
+        made, missing = _bits_field(data, name, notation)
     else:
-        # One slip such as 12a must not turn a column of decimal numbers into hex.
-        has_notation = chosen or stated or (not plain and is_hex(column))
-        notation = _notation(data, name, kind) if has_notation else ""
         remedy = "" if chosen else f", or pass --type '{name}=category'"
-        parsed, spelling = plain or _numbers(data, name, notation, remedy)
+        parsed, spelling = plain or read_numbers(data, name, notation, remedy=remedy)
+        is_input = chosen or stated == "hex"
+        if not is_input and (reason := why_not_measured(data, name, parsed, spelling.unit)):
+            return reason
         missing = parsed.missing
         values = parsed.values[~missing] if missing.any() else parsed.values
-        is_input = is_input or stated in ("hex", "binary")
-        if not is_input and (reason := why_not_measured(data, name, values, ~missing)):
-            return reason
         made = replace(_scaled_field(name, values), notation=notation, **vars(spelling))
     return "empty" if missing.all() else _with_flag(made, missing.any())
-
-
-def _notation(data: Dataset, name: str, kind: str) -> str:
-    """As the file states it, or else by the cells. Decimal is no notation."""
-    notation = data.notations.get(name) or guess_notation(data.columns[name], kind)
-    return "" if notation == "decimal" else notation
-
-
-def _numbers(data: Dataset, name: str, notation: str, remedy: str) -> tuple[Numbers, Spelling]:
-    if notation:
-        return numbers(data.columns[name], name, data.locate, remedy, notation), Spelling()
-    return quantities(data, name, remedy=remedy)
 
 
 def _scaled_field(name: str, values: np.ndarray) -> Field:
@@ -124,7 +176,7 @@ def _scaled_field(name: str, values: np.ndarray) -> Field:
     return replace(made, scale=scale_of(values)) if made.width > 1 else made
 
 
-def fit_array(data: Dataset) -> Encoding:
+def _fit_array(data: Dataset) -> Encoding:
     """Bits stay bits and bytes stay bytes. The pixels of an image share one scale."""
     array = data.array
     assert array is not None
@@ -135,11 +187,10 @@ def fit_array(data: Dataset) -> Encoding:
         Field("", "number", data.fixed_width) if data.fixed_width else _shared_field(array, missing)
     )
     fields: list[Field] = []
-    for index, (name, flagged) in enumerate(
-        zip(names, np.asarray(missing.any(axis=0)), strict=True)
-    ):
+    flagged = np.asarray(missing.any(axis=0))
+    for index, name in enumerate(names):
         made = shared or _scaled_field(name, matrix[~missing[:, index], index])
-        fields += _with_flag(replace(made, name=name), flagged)
+        fields += _with_flag(replace(made, name=name), flagged[index])
     # A filter's windows have levels of their own making.
     has_scale = shared and shared.width > 1 and (data.from_images or not data.fixed_width)
     return Encoding(_placed(fields), array.shape[1:], scale=scale_of(matrix) if has_scale else ())
@@ -165,12 +216,10 @@ def _placed(fields: list[Field]) -> tuple[Field, ...]:
     return tuple(replace(each, position=start) for each, start in zip(fields, starts, strict=True))
 
 
-def _bits_field(name: str, data: Dataset) -> tuple[Field, np.ndarray]:
+def _bits_field(data: Dataset, name: str, notation: str) -> tuple[Field, np.ndarray]:
     """As wide as the digits that are written, or in whole bytes."""
-    column = data.columns[name]
-    notation = _notation(data, name, "bits")
-    parsed = words(column, name, data.locate, notation)
-    text = cells.blank_out(column.cast(pa.string()))
+    parsed = words(data, name, notation)
+    text = cells.blank_out(data.columns[name].cast(pa.string()))
     if notation == "hex":
         text = pc.replace_substring_regex(text, "[ h]", "")
     digits = pc.max(pc.binary_length(text)).as_py() or 1
@@ -186,110 +235,15 @@ def _bits_field(name: str, data: Dataset) -> tuple[Field, np.ndarray]:
     return Field(name, "bits", width, notation=notation), parsed.missing
 
 
-def _category_field(name: str, column: pa.ChunkedArray) -> tuple[Field, np.ndarray]:
-    texts, rows = cells.distinct(column)
-    missing = np.array([text.lower() in cells.MISSING for text in texts])
+def _category_field(data: Dataset, name: str) -> Field:
+    texts, _ = cells.distinct(data.columns[name])
     names = cells.in_order([text for text in texts if text.lower() not in cells.MISSING])
+    if twins := cells.near_twins(names):
+        message = "%s: %r and %r in column %r count as different categories"
+        log.warning(message, data.source, *twins, name)
     # Spellings of one word share a code. Numerals do not: as categories, 01 and 1 may differ.
     words = [word if isinstance(word := cells.meaning(text), str) else text for text in names]
     numbered = {word: code for code, word in enumerate(dict.fromkeys(words))}
     codes = {text: numbered[word] for text, word in zip(names, words, strict=True)}
     width = max(1, len(numbered).bit_length())
-    return Field(name, "category", width, fallback=len(numbered), categories=codes), missing[rows]
-
-
-_LABEL_NAMES = ("class", "target")
-
-
-def fit_schema(
-    data: Dataset,
-    label: str | None = None,
-    ignore: Sequence[str] = (),
-    types: Mapping[str, str] | None = None,
-    ports: Ports | None = None,
-    shape: tuple[int, ...] | None = None,
-) -> tuple[Schema, dict[str, str]]:
-    """The schema of training rows, and the reason for each column that is left out."""
-    ports = ports or Ports()
-    ignored = [data.column_named(key, "--ignore") for key in ignore]
-    chosen = {data.column_named(key, "--type"): kind for key, kind in (types or {}).items()}
-    if not set(chosen.values()) <= set(COLUMN_TYPES):
-        raise InputError(f"--type: a column's type is one of {listing(COLUMN_TYPES)}")
-    label = None if label is None else data.column_named(label, "--label")
-    left_out: dict[str, str] = {}
-    if not len(data):
-        raise InputError(f"{data.source}: no row has a label")
-    fixed = ports.fields_for(data)
-    if data.array is not None:
-        if data.labels is None:
-            raise InputError(f"{data.source}: {no_labels(None)}")
-        encoding = _array_encoding(as_images(data, shape) if shape else data, ports)
-    elif data.labels is None:
-        label = label or _default_label(data, {*ignored, *(each.name for each in fixed)})
-        data = replace(data, labels=data.columns[label])
-    # Before the columns, so that a wrong label is refused at once.
-    classes: tuple[str, ...] = ()
-    if isinstance(data.labels, pa.ChunkedArray):
-        classes = find_classes(data, label, sure=chosen.get(label or "") == "category")
-    classes = ports.ordered_classes(classes, data)
-    if data.array is None:
-        inputs = data.without(label or "", *data.output_names, *ignored)
-        if shape:
-            encoding = _array_encoding(as_images(inputs, shape), ports)
-            mark = "," if data.decimal_marks == "," else ""
-            fields = tuple(replace(each, decimal_mark=mark) for each in encoding.layout)
-        else:
-            encoding = Encoding((), least_width=ports.x_width)
-            fields, left_out = (
-                _listed(fixed, inputs, chosen) if fixed else fit_table(inputs, chosen)
-            )
-        encoding = replace(encoding, layout=fields, label=label, columns=tuple(data.columns))
-    return Schema(encoding, task_named(classes, data.output_names), data.dialect), left_out
-
-
-def _array_encoding(data: Dataset, ports: Ports) -> Encoding:
-    return ports.array_encoding(data) if ports.fields else fit_array(data)
-
-
-def _default_label(data: Dataset, taken: set[str]) -> str:
-    """The column named label, or else the last."""
-    if len(data.columns) < 2:
-        raise InputError(
-            f"{data.source}: only one column; a table needs inputs and a label, separated by "
-            "commas, semicolons, tabs, spaces or |"
-        )
-    free = [name for name in data.columns if name not in taken]
-    if not free:
-        raise InputError(f"{data.source}: no column is left for the label")
-    for name in free:
-        if name.lower() == "label":
-            return name
-    named = [name for name in free if name.lower() in _LABEL_NAMES]
-    if named and free[-1] not in named:
-        raise InputError(
-            f"{data.source}: the label may be {named[0]!r} or the last column, {free[-1]!r}; name "
-            "it with --label"
-        )
-    return free[-1]
-
-
-def _listed(
-    fields: tuple[Field, ...], inputs: Dataset, types: Mapping[str, str]
-) -> tuple[tuple[Field, ...], dict[str, str]]:
-    """As `fit_table`, where the ports have all the fields."""
-    read = dict.fromkeys(each.name for each in fields)
-    if clash := [name for name in read if name not in inputs.columns]:
-        raise InputError(f"--ports: {clash[0]!r} is the label or is left out, so it has no field")
-    if typed := [name for name in types if name in inputs.columns]:
-        raise InputError(f"--type: the ports decide what becomes of {typed[0]!r}")
-    spelt = tuple(with_spelling(each, inputs) for each in fields)
-    return spelt, {name: "not among the ports" for name in inputs.columns if name not in read}
-
-
-def group_numbers(data: Dataset, name: str) -> np.ndarray:
-    """Each row's group, numbered in order of appearance."""
-    texts, rows = cells.distinct(data.columns[name])
-    if "" in texts:
-        place = data.locate(int(np.argmax(rows == texts.index(""))))
-        raise InputError(f"{place}: the group in column {name!r} is missing")
-    return rows
+    return Field(name, "category", width, fallback=len(numbered), categories=codes)

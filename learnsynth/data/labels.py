@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from learnsynth._utils.errors import LIMITS, InputError, check_limit
 from learnsynth._utils.progress import log
-from learnsynth.data import cells
 from learnsynth.data.cells import (
+    BITS,
     MISSING_NUMBER,
     distinct,
     folded,
@@ -21,19 +21,21 @@ from learnsynth.data.cells import (
     meaning,
     near_twins,
 )
-from learnsynth.data.dataset import Dataset, listing
+from learnsynth.data.dataset import LABEL_NAME, Dataset, listing
 
 # More different numbers than this may be a measurement, and not a set of grades.
 _MOST_GRADES = 20
 _FEWEST_ROWS_A_GRADE = 3
-_TRUTHS: dict[object, bool] = {
-    "true": True,
-    "yes": True,
-    1: True,
-    "false": False,
-    "no": False,
-    0: False,
-}
+_TRUTHS: dict[object, bool] = {meaning(text): bit == "1" for text, bit in BITS.items()}
+# The end of a word's name, as in step[1..0] or step[1:0].
+_BIT_RANGE = r"\s*\[(\d{1,4})(?:\.\.|:)(\d{1,4})\]$"
+
+
+def default_label(names: Sequence[str]) -> str | None:
+    """The column named label, or else the last. None if class or target stands elsewhere."""
+    named = [name for name in names if LABEL_NAME.fullmatch(name)]
+    last = names[-1] if names and (not named or names[-1] in named) else None
+    return next((name for name in named if name.lower() == "label"), last)
 
 
 def find_classes(data: Dataset, column: str | None = None, sure: bool = False) -> tuple[str, ...]:
@@ -174,27 +176,20 @@ def _label_texts(data: Dataset) -> tuple[list[str], np.ndarray]:
     absent = gaps if all(isinstance(meaning(name), Decimal) for name in names) else {"", "?"}
     for index, text in enumerate(texts):
         if text.lower() in absent or "\n" in text or "\r" in text:
-            place = data.locate(int(np.argmax(rows == index)))
             cause = "is missing" if text.lower() in absent else "has a line break"
-            raise InputError(f"{place}: the label {cause}; correct it or remove the row")
+            raise InputError(
+                f"{data.place(rows == index)}: the label {cause}; correct it or remove the row"
+            )
     return list(map(_with_point, texts)) if data.decimal_marks == "," else texts, rows
-
-
-# The end of a word's name, as in step[1..0] or step[1:0].
-BIT_RANGE = r"\s*\[(\d{1,4})(?:\.\.|:)(\d{1,4})\]$"
-BIT_SPELLINGS = {
-    **dict.fromkeys(("0", "0.0", "false", "f", "no"), "0"),
-    **dict.fromkeys(("1", "1.0", "true", "t", "yes"), "1"),
-}
 
 
 def stem(name: str) -> str:
     """A column's name without its range of bits."""
-    return re.sub(BIT_RANGE, "", name)
+    return re.sub(_BIT_RANGE, "", name)
 
 
 def declared_width(name: str) -> int | None:
-    found = re.search(BIT_RANGE, name)
+    found = re.search(_BIT_RANGE, name)
     return abs(int(found[1]) - int(found[2])) + 1 if found else None
 
 
@@ -223,10 +218,11 @@ def written_order(output_names: Sequence[str], columns: Collection[str]) -> list
 def with_output_columns(data: Dataset, keys: Sequence[str]) -> Dataset:
     """These columns of a table as its outputs. One that is missing, X or - is not given."""
     names = named_columns(data, keys)
-    labels = np.stack([_output_bits(data, name) for name in names], axis=1)
-    unlabelled = (labels < 0).all(axis=1)
+    columns = (data.converted(name, _output_bit) for name in names)
+    labels = np.stack([np.array(bits, np.int8)[rows] for bits, rows in columns], axis=1)
+    unlabelled = labels.max(axis=1) < 0
     if unlabelled.any():
-        place = data.locate(int(unlabelled.argmax()))
+        place = data.place(unlabelled)
         raise InputError(f"{place}: every label is missing; correct them or remove the row")
     return replace(data, labels=labels, output_names=tuple(names))
 
@@ -242,18 +238,10 @@ def named_columns(data: Dataset, keys: Sequence[str]) -> list[str]:
     return names
 
 
-def _output_bits(data: Dataset, name: str) -> np.ndarray:
-    texts, rows = cells.distinct(data.columns[name])
-    bits = np.full(len(texts), -1, np.int8)
-    for index, text in enumerate(map(str.lower, texts)):
-        if text in BIT_SPELLINGS:
-            bits[index] = int(BIT_SPELLINGS[text])
-        elif text != "x" and text not in cells.MISSING_NUMBER:
-            raise InputError(
-                f"{data.locate(int(np.argmax(rows == index)))}: {texts[index][:40]!r} in column "
-                f"{name!r} is not 0 or 1; each of several --label columns is one output bit"
-            )
-    return bits[rows]
+def _output_bit(text: str) -> int:
+    if text.lower() not in BITS and text.lower() not in {"x", *MISSING_NUMBER}:
+        raise ValueError("is not 0 or 1; each of several --label columns is one output bit")
+    return int(BITS.get(text.lower(), -1))
 
 
 def is_one_hot(data: Dataset) -> bool:
@@ -268,10 +256,6 @@ def one_hot_classes(data: Dataset) -> Dataset:
     assert isinstance(data.labels, np.ndarray)
     check_limit(data.source, "classes", data.labels.shape[1])
     classes = tuple(map(str, range(data.labels.shape[1])))
-    return replace(
-        data,
-        labels=pa.chunked_array([pa.array(classes).take(data.labels.argmax(axis=1))]),
-        output_names=(),
-        fixed_classes=classes,
-        remarks=(*data.remarks, "the labels are one-hot, so a class is its column's number"),
-    )
+    labels = pa.chunked_array([pa.array(classes).take(data.labels.argmax(axis=1))])
+    data = replace(data, labels=labels, output_names=(), fixed_classes=classes)
+    return data.noting("the labels are one-hot, so a class is its column's number")

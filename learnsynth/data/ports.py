@@ -40,7 +40,7 @@ _TYPE_NAMES = {int: "a whole number", bool: "true or false", dict: "a table", st
 def read_ports(path: str | os.PathLike[str]) -> dict[str, Any]:
     """The content of a ports file, checked."""
     try:
-        content = tomllib.loads(as_utf8(read_bytes(Path(path)), Path(path)).decode())
+        content = tomllib.loads(as_utf8(read_bytes(Path(path)), Path(path))[0].decode())
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: this is not TOML: {error}") from None
     Ports.of(content, str(path))

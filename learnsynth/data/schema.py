@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from learnsynth._utils.errors import InputError
 from learnsynth.data import cells
@@ -17,8 +16,10 @@ from learnsynth.data.fields import Field
 from learnsynth.data.input_spec import InputSpec, input_spec_of
 from learnsynth.data.labels import label_columns
 from learnsynth.data.tasks import Task
+from learnsynth.data.truth_tables import input_rows, labelled_rows
 
-_FEWEST_ROWS_OF_AN_INDEX = 3
+_MOST_NAMES_SHOWN = 64
+_TITLES = {"number": "numbers", "category": "categories", "bits": "bits", "missing": "with gaps"}
 
 Columns = dict[str, pa.ChunkedArray]
 
@@ -58,27 +59,24 @@ class Schema:
 
     def encode(self, data: Dataset) -> np.ndarray:
         data = self.aligned(data)
-        if self.encoding.truth_table:
-            from learnsynth.data.truth_tables import one_row_each
-
-            data = one_row_each(data, self.encoding)
+        if self.encoding.truth_table and data.array is None:
+            return input_rows(data, self.encoding)
         return self.encoding.encode(data)
 
     def encode_labelled(self, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
         """Unsigned integers (rows, fields), and the targets of the task."""
         data = self.aligned(data)
-        if self.encoding.truth_table:
-            from learnsynth.data.truth_tables import labelled_rows
-
+        is_truth_table = self.encoding.truth_table and data.array is None
+        if is_truth_table:
             data = labelled_rows(data, self.encoding, self.task.output_names)
-        else:
+        elif not self.encoding.truth_table:
             data = self.task.with_labels(data)
         if data.labels is None:
             raise InputError(f"{data.source}: {no_labels(self.encoding.label)}")
         if not len(data):
             raise InputError(f"{data.source}: no row has a label")
         targets = self.task.targets(data)
-        return self.encoding.encode(data), targets
+        return np.asarray(data.array) if is_truth_table else self.encoding.encode(data), targets
 
     def aligned(self, data: Dataset) -> Dataset:
         """A table under the model's column names, with its label taken out."""
@@ -127,7 +125,7 @@ class Schema:
         if data.has_header and label in given and len(given) == len(full) and label in full:
             columns.insert(full.index(label), columns.pop(list(given).index(label)))
         # A separator at the end of each line, and not a last column of missing values.
-        while len(columns) > 1 and _is_empty(columns[-1]):
+        while len(columns) > 1 and cells.is_empty(columns[-1]):
             names = layouts.get(len(columns))
             if names and (names is not full or full[-1] in labels or len(full) == len(inputs)):
                 break
@@ -148,13 +146,7 @@ class Schema:
             labels, _ = cells.distinct(columns[names.index(label)])
             if (cells.look_up(labels, self.classes) >= 0).all():
                 return False
-        head = columns[0][:1000].cast(pa.string()).to_pylist()
-        counts = ([str(start + row) for row in range(len(head))] for start in (0, 1))
-        return len(head) >= _FEWEST_ROWS_OF_AN_INDEX and head in counts
-
-
-def _is_empty(column: pa.ChunkedArray) -> bool:
-    return cells.is_text(column) and not pc.any(pc.not_equal(column, "")).as_py()
+        return cells.counts_rows(columns[0])
 
 
 def _respelt(columns: Columns, names: set[str]) -> Columns:
@@ -179,11 +171,8 @@ def no_labels(column: str | None) -> str:
     )
 
 
-_MOST_NAMES_SHOWN = 64
-_TITLES = {"number": "numbers", "category": "categories", "bits": "bits", "missing": "with gaps"}
-
-
 def understanding(data: Dataset, schema: Schema, left_out: dict[str, str]) -> str:
+    """The opening lines of training: all that was decided about the file."""
     encoding = schema.encoding
     label = "" if encoding.label is None else f", label {encoding.label!r}"
     groups: dict[str, list[str]] = {}

@@ -12,10 +12,11 @@ import pyarrow as pa
 from learnsynth._utils.errors import InputError
 from learnsynth._utils.progress import log
 from learnsynth.data.cover import Cover, join_covers
-from learnsynth.data.dataset import GUESSED, Dataset, Reading, join, refuse_files_of_classes
+from learnsynth.data.dataset import GUESSED, Dataset, Reading, join
 from learnsynth.data.readers import read
 from learnsynth.data.readers.arrays import from_arrays, read_pair, with_labels
 from learnsynth.data.readers.columnar import from_table
+from learnsynth.data.readers.folders import refuse_files_of_classes
 
 if TYPE_CHECKING:
     from learnsynth.options import Options

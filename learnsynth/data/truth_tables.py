@@ -16,15 +16,14 @@ from learnsynth._utils.errors import InputError, check_limit
 from learnsynth._utils.progress import log
 from learnsynth._utils.seeds import stream
 from learnsynth.data import cells
-from learnsynth.data.cover import DASH, Cover, cube_texts, labelled
+from learnsynth.data.cover import DASH, Cover, labelled
 from learnsynth.data.dataset import Dataset, listing
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field
-from learnsynth.data.images import without_row_numbers
 from learnsynth.data.labels import (
-    BIT_SPELLINGS,
     bit_names,
     declared_width,
+    default_label,
     label_columns,
     named_columns,
     stem,
@@ -57,7 +56,7 @@ def find_truth_table(
     With `sure` it is one. Without `plain`, only an X or a divider can make it one.
     """
     table = _tidied(data.without(*(data.column_named(key, "--ignore") for key in ignore)))
-    table = without_row_numbers(table) if len(table.columns) > 2 else table
+    table = table.without_index() if len(table.columns) > 2 else table
     inputs, outputs, divider = _roles(table, named_columns(data, labels))
     if not (inputs and outputs):
         if sure:
@@ -193,10 +192,7 @@ def _roles(data: Dataset, labels: list[str]) -> tuple[list[str], list[str], str]
             breaks[len(names)] = column[0].as_py() or name
     breaks.pop(len(names), None)
     if not breaks:
-        named = [name for name in names if name.lower() == "label"][:1]
-        # A sample's reader asks for --label where one of these is not the last column.
-        is_unclear = any(name.lower() in ("class", "target") for name in names[:-1])
-        outputs = labels or named or ([] if is_unclear else names[-1:])
+        outputs = labels or [name for name in [default_label(names)] if name]
         return [name for name in names if name not in outputs], outputs, ""
     # Among several, empty columns only set groups of signals apart.
     at = next((place for place, mark in breaks.items() if "|" in mark), max(breaks))
@@ -226,7 +222,7 @@ def _tidied(data: Dataset) -> Dataset:
 def _word(text: str) -> str:
     """In 0, 1 and -, if it is a word of bits. 0b1010, 4'b1010 and 10_10 are 1010."""
     text = text.lower()
-    return BIT_SPELLINGS.get(text) or re.sub(r"^(0b|\d*'b)|[_ ]", "", text).translate(_DASHES)
+    return cells.BITS.get(text) or re.sub(r"^(0b|\d*'b)|[_ ]", "", text).translate(_DASHES)
 
 
 def _fitted(word: str, width: int) -> str | None:
@@ -268,10 +264,7 @@ def _bad_cell(data: Dataset, name: str, width: int | None, remedy: str) -> Input
     index = next((n for n, text in enumerate(texts) if not _fitted(_word(text), width)), 0)
     is_word = width > 1 and any(_fitted(_word(text), width) for text in texts)
     wanted = f"a word of {width} bits" if is_word else "0, 1, X or -"
-    return InputError(
-        f"{data.locate(int(np.argmax(rows == index)))}: {texts[index][:40]!r} in column {name!r} "
-        f"of this truth table is not {wanted}; {remedy}"
-    )
+    return data.fault(name, rows == index, f"of this truth table is not {wanted}; {remedy}")
 
 
 def _cover(
@@ -303,21 +296,16 @@ def _cover(
     )
 
 
-def one_row_each(data: Dataset, encoding: Encoding) -> Dataset:
-    """A later table for a truth table's model to answer. A don't-care input is taken as 0."""
-    if data.array is not None:
-        return data
-    data = _tidied(data)
-    cubes = _input_cubes(data, encoding)
-    if (is_free := cubes == DASH).any():
+def input_rows(data: Dataset, encoding: Encoding) -> np.ndarray:
+    """The bits of x (rows, inputs) in a later table. A don't-care is taken as 0."""
+    cubes = _input_cubes(_tidied(data), encoding)
+    if (cubes == DASH).any():
         log.info("%s: inputs that are don't-cares are taken as 0", data.source)
-    return _with_inputs(data, encoding, np.where(is_free, 0, cubes))
+    return np.where(cubes == DASH, 0, cubes)
 
 
 def labelled_rows(data: Dataset, encoding: Encoding, output_names: Sequence[str]) -> Dataset:
-    """A later table to score on, with a row for each input that a row of it stands for."""
-    if data.array is not None:
-        return data
+    """A later table to score on, with an `array` of the bits of x for each input that it covers."""
     data = _tidied(data)
     cubes, columns = _input_cubes(data, encoding), label_columns(output_names, data.columns)
     if sum(map(len, columns.values())) == len(output_names):
@@ -325,16 +313,14 @@ def labelled_rows(data: Dataset, encoding: Encoding, output_names: Sequence[str]
         for name, indices in columns.items():
             outputs[:, indices[::-1]] = _read(data, name, len(indices))
     elif data.labels is not None:
-        return one_row_each(data, encoding)
+        return replace(data, array=input_rows(data, encoding))
     else:
         wanted = label_columns(output_names, encoding.columns)
         absent = [name for name in wanted if stem(name) not in map(stem, columns)]
         raise InputError(f"{data.source}: the label column {listing(absent)} is missing")
     origins, rows = _expanded(cubes, data.source)
     labels = np.where(outputs == DASH, -1, outputs)[origins]
-    listed = labelled(replace(data.taking(origins), columns={}, array=rows, labels=labels))
-    assert listed.array is not None
-    return _with_inputs(listed, encoding, listed.array)
+    return labelled(replace(data.taking(origins), array=rows, labels=labels))
 
 
 def _expanded(cubes: np.ndarray, source: str) -> tuple[np.ndarray, np.ndarray]:
@@ -384,13 +370,3 @@ def _read(data: Dataset, name: str, width: int) -> np.ndarray:
     if symbols is None:
         raise _bad_cell(data, name, width, "correct it")
     return symbols
-
-
-def _with_inputs(data: Dataset, encoding: Encoding, rows: np.ndarray) -> Dataset:
-    """`rows` are the bits of x, which become the columns that the fields read."""
-    columns = {}
-    for each in encoding.layout:
-        bits = rows[:, each.position : each.position + each.width]
-        values = np.ascontiguousarray(bits[:, 0]) if each.width == 1 else cube_texts(bits[:, ::-1])
-        columns[each.name] = pa.chunked_array([values], pa.string() if each.width > 1 else None)
-    return replace(data, columns=columns, array=None)

@@ -8,11 +8,11 @@ import numpy as np
 from learnsynth._utils.errors import InputError
 from learnsynth.data.dataset import Dataset
 from learnsynth.data.labels import class_named
-from learnsynth.data.numerals import quantities
+from learnsynth.data.quantities import read_numbers
 
 
 def column_weights(data: Dataset, name: str) -> np.ndarray:
-    parsed, _ = quantities(data, name)
+    parsed, _ = read_numbers(data, name)
     return checked_weights(np.where(parsed.missing, math.nan, parsed.values), data)
 
 

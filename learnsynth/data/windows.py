@@ -18,6 +18,8 @@ from learnsynth.data.encoding import Encoding
 _LEVELS = [1 << bits for bits in range(1, 9)]
 _SIDES = range(3, 13, 2)
 _WINDOWS_AT_A_TIME = 1 << 18
+_MOST_DRAWS_A_PIXEL = 8
+_MOST_HALVINGS_OF_CONTRAST = 6
 
 
 @dataclass(frozen=True)
@@ -74,10 +76,6 @@ def window_of(encoding: Encoding, classes: int) -> Window | None:
         return None
     window = Window(side, classes)
     return window if {field.width for field in encoding.fields} == {window.bits} else None
-
-
-_MOST_DRAWS_A_PIXEL = 8
-_MOST_HALVINGS_OF_CONTRAST = 6
 
 
 def paired_windows(

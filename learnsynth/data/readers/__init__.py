@@ -14,10 +14,18 @@ from learnsynth._utils.errors import InputError
 from learnsynth._utils.threads import thread_limit_for
 from learnsynth.data.cover import Cover
 from learnsynth.data.dataset import GUESSED, Dataset, Reading
-from learnsynth.data.readers import arff as weka
-from learnsynth.data.readers import arrays, class_tables, columnar, delimited, logisim, pla, sheets
-from learnsynth.data.readers import serial_logs as logs
-from learnsynth.data.readers.files import read_bytes, transcoded, zip_members
+from learnsynth.data.readers import (
+    arff,
+    arrays,
+    columnar,
+    delimited,
+    folders,
+    logisim,
+    pla,
+    serial_logs,
+    sheets,
+)
+from learnsynth.data.readers.files import as_utf8, read_bytes, zip_members
 from learnsynth.data.readers.separators import SPACES, find_separator, squeezed
 
 _XLS = b"\xd0\xcf\x11\xe0"
@@ -36,22 +44,20 @@ def read(
     path: Path, known_columns: Collection[str] = (), reading: Reading = GUESSED
 ) -> Dataset | Cover:
     """`known_columns` are the names that a table's header would have, in order, from a model."""
-    source = str(path)
+    source, reading = str(path), replace(reading, names=tuple(known_columns))
     if path.is_dir():
-        if files := class_tables.class_files(path):
-            each = partial(read, known_columns=known_columns, reading=reading)
-            return class_tables.read_class_tables(path, files, each, is_later=bool(known_columns))
-        return _read_images(path)
+        each = partial(read, known_columns=known_columns, reading=reading)
+        return folders.read_folder(path, each, is_later=bool(known_columns))
     book, _, sheet = source.rpartition("#")
     if not path.exists() and Path(book).is_file():
-        return sheets.read_workbook(read_bytes(Path(book)), book, sheet, known_columns, reading)
+        return sheets.read_workbook(read_bytes(Path(book)), book, sheet, reading)
     content = read_bytes(path)
     for beginning, advice in _OTHER_FORMATS.items():
         if re.match(beginning, content):
             raise InputError(f"{path}: this is {advice}")
     members = zip_members(content, path)
     if content.startswith(_XLS) or _WORKBOOK_MEMBERS.intersection(members):
-        return sheets.read_workbook(content, source, None, known_columns, reading)
+        return sheets.read_workbook(content, source, None, reading)
     if any(name.endswith(".npy") for name in members):
         return arrays.read_npz(content, source, reading.part)
     if members:
@@ -59,15 +65,13 @@ def read(
     if content.startswith(b"PAR1\x15"):
         with thread_limit_for(len(content)):
             return columnar.read_parquet(content, source)
-    if content.startswith(b"\x93NUMPY"):
-        return arrays.read_npy(content, path)
-    if arrays.is_idx(content):
-        return arrays.read_idx(content, path)
+    if arrays.is_array(content):
+        return arrays.read_array(content, path)
     if re.match(_IMAGE, content, re.DOTALL):
-        return _read_images(path)
-    content, encoding = transcoded(content, path, reading)
+        return folders.read_images([path], source)
+    content, encoding = as_utf8(content, path, reading)
     with thread_limit_for(len(content)):
-        data = _read_text(content, path, known_columns, reading)
+        data = _read_text(content, path, reading)
     if isinstance(data, Cover):
         return data
     dialect = replace(data.dialect, delimiter=reading.delimiter, encoding=reading.encoding)
@@ -77,33 +81,25 @@ def read(
     return replace(data, dialect=dialect)
 
 
-def _read_text(
-    content: bytes, path: Path, known_columns: Collection[str], reading: Reading
-) -> Dataset | Cover:
+def _read_text(content: bytes, path: Path, reading: Reading) -> Dataset | Cover:
     source = str(path)
     if not content or content.isspace():
         raise InputError(f"{path}: the file is empty")
-    if weka.is_arff(content):
-        return weka.read_arff(content, source)
+    if arff.is_arff(content):
+        return arff.read_arff(content, source)
     if path.name.lower().removesuffix(".gz").endswith(".pla") or pla.looks_like_pla(content):
         return pla.read_pla(content.decode(), source)
     if not reading.delimiter and logisim.is_truth_table(content):
         return logisim.read_truth_table(content.decode(), source)
     remarks = []
-    if is_log := logs.has_time_stamps(content):
-        content = logs.without_time_stamps(content)
+    if is_log := serial_logs.has_time_stamps(content):
+        content = serial_logs.without_time_stamps(content)
         remarks.append("the time stamp before each line is passed over")
-    if not (reading.delimiter or reading.header) and logs.has_pairs(content, known_columns):
-        return logs.read_pairs(content, source, reading.keeps_empty_rows).noting(*remarks)
-    separator = find_separator(content, source, known_columns, reading)
+    if not (reading.delimiter or reading.header) and serial_logs.has_pairs(content, reading.names):
+        return serial_logs.read_pairs(content, source, reading).noting(*remarks)
+    separator = find_separator(content, source, reading)
     content = squeezed(content) if separator == SPACES else content
     if is_log:
-        content, count = logs.without_messages(content, separator)
+        content, count = serial_logs.without_messages(content, separator)
         remarks += [f"lines passed over, as messages or cut short: {count:,}"] if count else []
-    return delimited.read_table(content, separator, source, known_columns, reading).noting(*remarks)
-
-
-def _read_images(path: Path) -> Dataset:
-    from learnsynth.data.readers.image_folders import read_images
-
-    return read_images(path)
+    return delimited.read_table(content, separator, source, reading).noting(*remarks)

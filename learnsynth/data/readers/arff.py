@@ -8,8 +8,8 @@ from itertools import islice
 import numpy as np
 
 from learnsynth._utils.errors import InputError, check_limit, check_table_size
-from learnsynth.data.cells import NUMBER, columns_of, trimmed
-from learnsynth.data.dataset import Dataset, refuse_repeated_names
+from learnsynth.data.cells import NUMBER, trimmed
+from learnsynth.data.dataset import Dataset, from_lines
 
 _ATTRIBUTE = re.compile(
     r"""(?i)@attribute\s+('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^\s{]+)\s*"""
@@ -32,9 +32,9 @@ def read_arff(content: bytes, source: str) -> Dataset:
     names, firsts = _attributes(lines, source)
     check_table_size(source, content.count(b"\n"), len(names))
     absent = ["0" if first is None else first for first in firsts]
-    places, weights = list[int](), list[float]()
+    weights: list[float] = []
 
-    def rows() -> Iterator[list[str | None]]:
+    def rows() -> Iterator[tuple[int, list[str | None]]]:
         for number, line in lines:
             try:
                 values, weight = _row(line, absent)
@@ -43,18 +43,15 @@ def read_arff(content: bytes, source: str) -> Dataset:
                     f"{source}, line {number}: expected {len(names)} values, with quotes around "
                     "any that has a space or %, and then at most a weight such as {5}"
                 ) from None
-            places.append(number)
             weights.append(weight)
-            yield values
+            yield number, values
+        if not weights:
+            raise InputError(f"{source}: the file has no rows after @data")
 
-    texts = columns_of(rows(), len(names))
-    if not places:
-        raise InputError(f"{source}: the file has no rows after @data")
-    columns = {
-        name: cells if first is None else cells.dictionary_encode()
-        for name, first, cells in zip(names, firsts, map(trimmed, texts), strict=True)
-    }
-    data = Dataset(source, lambda row: f"{source}, line {places[row]}", columns, has_header=True)
+    data = from_lines(source, names, rows())
+    for name, first in zip(names, firsts, strict=True):
+        cells = trimmed(data.columns[name])
+        data.columns[name] = cells if first is None else cells.dictionary_encode()
     if set(weights) == {1}:
         return data
     return replace(data, weights=np.array(weights)).noting("the rows have weights in braces")
@@ -67,7 +64,6 @@ def _attributes(
     names, firsts = list[str](), list[str | None]()
     for number, line in islice(lines, 1, None):
         if line.lower().startswith("@data") and names:
-            refuse_repeated_names(names, source)
             return names, firsts
         found = _ATTRIBUTE.fullmatch(line)
         if not found:

@@ -28,6 +28,7 @@ _PARTS = {
     "valid": ("valid", "val", "validation", "dev"),
     "test": ("test", "testing"),
 }
+_PART_WORD = re.compile("|".join(sorted(sum(_PARTS.values(), ()), key=len, reverse=True)))
 
 
 def from_arrays(inputs: np.ndarray, labels: np.ndarray | None, source: str) -> Dataset:
@@ -91,7 +92,7 @@ def read_npz(content: bytes, source: str, part: str = "train") -> Dataset:
     remark = f"arrays {listing(names)}" + (f", and not {listing(others, 6)}" if others else "")
     if part == "train" and any(_part_of(name) == "test" for name in others):
         remark += "; --test with this file scores its test rows"
-    return replace(data, remarks=(remark,))
+    return data.noting(remark)
 
 
 def _chosen_arrays(shapes: dict[str, tuple[int, ...]], source: str, part: str) -> list[str]:
@@ -120,8 +121,7 @@ def _chosen_arrays(shapes: dict[str, tuple[int, ...]], source: str, part: str) -
 
 def _words(name: str) -> list[str]:
     """x_train, trainX and Xtrain all have x and train."""
-    parts = "|".join(sorted((w for words in _PARTS.values() for w in words), key=len, reverse=True))
-    return re.findall(r"[a-z]+|\d+", re.sub(f"({parts})", r" \1 ", name.lower()))
+    return re.findall(r"[a-z]+|(?<!idx)\d+", _PART_WORD.sub(r" \g<0> ", name.lower()))
 
 
 def _has_word(name: str, words: Sequence[str]) -> bool:
@@ -132,31 +132,32 @@ def _part_of(name: str) -> str | None:
     return next((part for part, words in _PARTS.items() if _has_word(name, words)), None)
 
 
-def read_npy(content: bytes, path: Path) -> Dataset:
+def read_array(content: bytes, path: Path) -> Dataset:
     """The inputs, with the labels beside them if there are any: y_test.npy for X_test.npy."""
-    inputs = _npy_array(content, path)
+    inputs = _file_array(content, path)
     if inputs.ndim < 2:
-        raise InputError(f"{path}: it has one value a row, as labels do; name the inputs' file")
+        raise InputError(f"{path}: it has one value a row, as labels do; name the images file or X")
 
     def rest(file: Path, words: Sequence[str]) -> list[str]:
-        return [word for word in _words(file.name) if word not in words]
+        return [word for word in _words(file.name) if word not in (*words, "gz")]
 
-    beside = [
-        file
-        for file in sorted(path.parent.glob("*.npy*"))
+    data, wanted = from_arrays(inputs, None, str(path)), rest(path, _INPUTS)
+    beside = {
+        file.name.removesuffix(".gz"): file
+        for file in sorted(path.parent.glob("*"), reverse=True)
         if file != path
         and _has_word(file.name, _LABELS)
-        and rest(file, _INPUTS + _LABELS) == rest(path, _INPUTS)
-    ]
-    data = from_arrays(inputs, None, str(path))
+        and rest(file, _INPUTS + _LABELS) == wanted
+    }
     if len(beside) != 1:
         return data
+    (file,) = beside.values()
     # Rows that are only to be answered must not be refused for a file that was not named.
     try:
-        data = with_labels(data, _npy_array(read_bytes(beside[0]), beside[0]))
+        data = with_labels(data, _file_array(read_bytes(file), file))
     except InputError as error:
-        return replace(data, remarks=(f"no labels from {beside[0].name}: {error}",))
-    return replace(data, remarks=(f"labels from {beside[0].name}",))
+        return data.noting(f"no labels from {file.name}: {error}")
+    return data.noting(f"labels from {file.name}")
 
 
 def read_pair(sources: Sequence[object]) -> Dataset | None:
@@ -164,7 +165,7 @@ def read_pair(sources: Sequence[object]) -> Dataset | None:
     paths = [Path(each) for each in sources if isinstance(each, str | os.PathLike)]
     if not len(sources) == len(paths) == 2 or not all(".npy" in each.suffixes for each in paths):
         return None
-    inputs, labels = (_npy_array(read_bytes(path), path) for path in paths)
+    inputs, labels = (_file_array(read_bytes(path), path) for path in paths)
     named = [_has_word(path.name, _LABELS) for path in paths]
     if inputs.ndim == 1 or (named == [True, False] and labels.ndim > 1):
         inputs, labels, paths = labels, inputs, paths[::-1]
@@ -173,7 +174,9 @@ def read_pair(sources: Sequence[object]) -> Dataset | None:
     return from_arrays(inputs, labels, f"{paths[0]} + {paths[1]}")
 
 
-def _npy_array(content: bytes, path: Path) -> np.ndarray:
+def _file_array(content: bytes, path: Path) -> np.ndarray:
+    if not content.startswith(b"\x93NUMPY"):
+        return _idx_array(content, path)
     with _reading(str(path), ".npy"):
         return _array(io.BytesIO(content), str(path))
 
@@ -204,28 +207,14 @@ def _array(stream: IO[bytes], source: str) -> np.ndarray:
     return npy.read_array(stream, allow_pickle=False)
 
 
-def is_idx(content: bytes) -> bool:
-    return len(content) >= 4 and content[:2] == b"\0\0" and content[2] in _IDX_TYPES
-
-
-def read_idx(content: bytes, path: Path) -> Dataset:
-    """The images, with the labels from the file beside them if there is one."""
-    images = _idx_array(content, path)
-    if images.ndim < 2:
-        raise InputError(f"{path}: this is a file of labels; name the images file")
-    name = re.sub(r"idx\d", "idx1", path.name.replace("images", "labels")).removesuffix(".gz")
-    for beside in (path.with_name(name), path.with_name(f"{name}.gz")):
-        if name != path.name.removesuffix(".gz") and beside.exists():
-            labels = _idx_array(read_bytes(beside), beside)
-            if labels.shape != images.shape[:1]:
-                raise InputError(f"{beside}: {labels.size:,} labels for {len(images):,} images")
-            return from_arrays(images, labels, str(path))
-    return from_arrays(images, None, str(path))
+def is_array(content: bytes) -> bool:
+    """Whether it is an .npy or an IDX file."""
+    return bool(re.match(rb"\x93NUMPY|\0\0[\x08\x09\x0b-\x0e]", content))
 
 
 def _idx_array(content: bytes, path: Path) -> np.ndarray:
-    if not is_idx(content) or len(content) < 4 + 4 * content[3]:
-        raise InputError(f"{path}: not an IDX file")
+    if not is_array(content) or len(content) < 4 + 4 * sum(content[3:4]):
+        raise InputError(f"{path}: not an .npy or IDX file")
     dtype, start = np.dtype(_IDX_TYPES[content[2]]), 4 + 4 * content[3]
     shape = np.frombuffer(content, ">u4", content[3], 4).tolist()
     expected = start + math.prod(shape) * dtype.itemsize

@@ -1,7 +1,5 @@
 """Tables whose columns have types of their own: Parquet files and data frames."""
 
-from dataclasses import replace
-
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -43,7 +41,7 @@ def from_table(table: pa.Table, source: str) -> Dataset:
         raise InputError(f"{source}: no column holds numbers or text")
     data = Dataset(source, by_row(source), columns, has_header=True)
     if unread := [name for name in plain if name not in columns]:
-        return replace(data, remarks=(f"not read, as lists or raw bytes: {listing(unread)}",))
+        return data.noting(f"not read, as lists or raw bytes: {listing(unread)}")
     return data
 
 

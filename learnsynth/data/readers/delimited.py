@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial, reduce
@@ -15,51 +15,19 @@ from pyarrow import csv
 
 from learnsynth._utils.errors import InputError, check_table_size
 from learnsynth.data.cells import (
-    NUMBER_LIKE,
     blank_out,
     columns_of,
+    is_empty,
     matches,
     may_hold,
-    share_matching,
     trimmed,
     without,
 )
 from learnsynth.data.dataset import INDEX, Dataset, Dialect, Locator, Reading, refuse_repeated_names
-from learnsynth.data.numerals import DECIMAL, GROUP, role_shown
+from learnsynth.data.quantities import with_marks
 from learnsynth.data.readers.files import arrow_reader, count_lines
 from learnsynth.data.readers.separators import SPACES, Record, records
 from learnsynth.data.readers.table_layout import COMMENT, Layout, find_layout, is_word
-
-_FIRST_ROWS = 1000
-
-
-def with_marks(data: Dataset, separator: str, quoted: bool) -> Dataset:
-    """With its `decimal_marks` and `group_marks`. `quoted` is whether any row has a quote."""
-    # Semicolons are the separator of countries where 1.250 is more than a thousand.
-    decimal, group = {",": (".", ","), ";": ("", "")}.get(separator, (".", ""))
-    doubtful = b".," if separator == ";" else b","
-    columns = data.columns.values()
-    if (quoted or separator != ",") and any(may_hold(cells, doubtful) for cells in columns):
-        numeric = list(filter(_is_numeric, columns))
-        if shown := _marks_shown(numeric, DECIMAL):
-            decimal, group = shown, _others(shown)
-        elif shown := _marks_shown(numeric, GROUP):
-            decimal, group = _others(shown), shown
-    return replace(data, decimal_marks=decimal, group_marks=group)
-
-
-def _marks_shown(columns: list[pa.ChunkedArray], role: str) -> str:
-    return "".join(mark for mark in ".," if any(role_shown(each, mark) == role for each in columns))
-
-
-def _others(marks: str) -> str:
-    return "".join(mark for mark in ".," if mark not in marks)
-
-
-def _is_numeric(cells: pa.ChunkedArray) -> bool:
-    first = blank_out(cells[:_FIRST_ROWS])
-    return share_matching(cells if first.null_count == len(first) else first, NUMBER_LIKE) >= 0.9
-
 
 # With more, Arrow's threads parse blocks far ahead of converting them, and hold them all.
 _MOST_COLUMNS_FOR_THREADS = 2000
@@ -72,16 +40,11 @@ Place = Callable[[int], str]
 
 
 def read_table(
-    content: bytes,
-    separator: str,
-    source: str,
-    known_columns: Collection[str],
-    reading: Reading,
-    line_name: str = "line",
+    content: bytes, separator: str, source: str, reading: Reading, line_name: str = "line"
 ) -> Dataset:
     """`content` is UTF-8, and squeezed if spaces separate. A spreadsheet's lines are its rows."""
     place = partial("{}, {} {}".format, source, line_name)
-    layout = find_layout(content, separator, source, known_columns, reading)
+    layout = find_layout(content, separator, source, reading)
     start, end = layout.body.start, layout.end
     while content[end - 1] in b"\r\n":  # Empty lines at the end are no rows.
         end -= 1
@@ -211,11 +174,7 @@ def _named(
     header = layout.header or []
     header = header + [""] * (layout.width - len(header))
     kept = layout.width
-    while (
-        kept > 1
-        and not (header[kept - 1] or keeps_last)
-        and not pc.any(pc.not_equal(columns[kept - 1], "")).as_py()
-    ):
+    while kept > 1 and not (header[kept - 1] or keeps_last) and is_empty(columns[kept - 1]):
         kept -= 1
     names = [name or f"column{number}" for number, name in enumerate(header[:kept], 1)]
     if layout.header and not header[0]:

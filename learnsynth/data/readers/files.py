@@ -1,10 +1,10 @@
 """From a path to bytes and text."""
 
-import codecs
 import gzip
 import io
 import zipfile
 import zlib
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
@@ -64,32 +64,27 @@ def arrow_reader(content: bytes | memoryview) -> pa.BufferReader:
     return pa.BufferReader(copy)
 
 
-def as_utf8(content: bytes, path: Path) -> bytes:
-    """Text as UTF-8 without a byte-order mark."""
-    return transcoded(content, path)[0]
-
-
-def transcoded(content: bytes, path: Path, reading: Reading = GUESSED) -> tuple[bytes, str]:
+def as_utf8(content: bytes, path: Path, reading: Reading = GUESSED) -> tuple[bytes, str]:
     """Text as UTF-8 without a byte-order mark, and the name of the encoding that it had."""
     if reading.encoding:
         try:
-            text = content.decode(reading.encoding).removeprefix("\ufeff")
+            return content.decode(reading.encoding).removeprefix(
+                "\ufeff"
+            ).encode(), reading.encoding
         except UnicodeError as error:
             raise InputError(f"{path}: --encoding does not fit the file: {error}") from None
-        return text.encode(errors="replace"), reading.encoding
-    encodings = ["utf-8", reading.trained.encoding or "windows-1252"]
-    if b"\0" in content:
-        encodings = [each for each in encodings if b"\0" in "a".encode(each)]
-        if not encodings and not content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            raise InputError(
-                f"{path}: it has NUL bytes, so it is not of a known format, nor text unless "
-                "--encoding names one such as utf-16-le"
-            )
-    elif content.isascii() or _is_utf8(content):
-        return content.removeprefix(codecs.BOM_UTF8), "utf-8"
+    has_nul, trained = b"\0" in content, reading.trained.encoding
+    if has_nul and not (trained or content.startswith((BOM_UTF16_LE, BOM_UTF16_BE))):
+        raise InputError(
+            f"{path}: it has NUL bytes, so it is not of a known format, nor text unless "
+            "--encoding names one such as utf-16-le"
+        )
+    if content.isascii() and not has_nul:  # Spares most files two copies and an import.
+        return content, "utf-8"
     from bs4.dammit import UnicodeDammit
 
-    decoded = UnicodeDammit(content, user_encodings=encodings)
+    likely = ["utf-8"] * (not has_nul) + [trained or "windows-1252"]
+    decoded = UnicodeDammit(content, user_encodings=likely)
     return (decoded.unicode_markup or "").encode(errors="replace"), str(decoded.original_encoding)
 
 
@@ -98,16 +93,6 @@ def count_lines(content: bytes | memoryview) -> int:
     octets = np.frombuffer(content, np.uint8)
     pieces = np.array_split(octets, 1 + (len(octets) >> 18))
     return sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
-
-
-def _is_utf8(content: bytes) -> bool:
-    """Without decoding it: one emoji would make Python take four bytes for every letter."""
-    ends = pa.py_buffer(np.array([0, len(content)], np.int64))
-    try:
-        pa.LargeStringArray.from_buffers(1, ends, pa.py_buffer(content)).validate(full=True)
-    except pa.ArrowInvalid:
-        return False
-    return True
 
 
 def _unzipped(content: bytes, path: Path) -> bytes:

@@ -3,11 +3,11 @@
 import io
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 from learnsynth._utils.errors import InputError, check_table_size
-from learnsynth.data.cells import columns_of
-from learnsynth.data.dataset import Dataset, refuse_repeated_names
+from learnsynth.data.dataset import Dataset, from_lines
 from learnsynth.data.labels import declared_width
 
 _RULE = r"[~=\-+|\s]*([~=+]|-{3})[~=\-+|\s]*"
@@ -45,10 +45,6 @@ def read_truth_table(text: str, source: str) -> Dataset:
         del rows[0]
     else:
         names = [name if name == "|" else f"column{n}" for n, name in enumerate(names, 1)]
-    if not rows:
-        raise InputError(f"{source}: the file has a header and no rows")
-    refuse_repeated_names(names, source)
-    check_table_size(source, len(rows), len(names))
     widths = list(map(declared_width, names))
     for number, cells in rows:
         if "|" in names and "|" not in cells:
@@ -58,14 +54,7 @@ def read_truth_table(text: str, source: str) -> Dataset:
                 f"{source}, line {number}: its cells do not match the header {' '.join(names)[:80]}"
             )
         cells[:] = map(_in_binary, cells, widths)
-    columns = columns_of((cells for _, cells in rows), len(names))
-    numbers = [number for number, _ in rows]
-    return Dataset(
-        source,
-        lambda row: f"{source}, line {numbers[row]}",
-        dict(zip(names, columns, strict=True)),
-        has_header=has_header,
-    )
+    return replace(from_lines(source, names, rows), has_header=has_header)
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:

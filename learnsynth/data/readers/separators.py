@@ -3,12 +3,10 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
-
-import numpy as np
 
 from learnsynth._utils.errors import check_limit
 from learnsynth.data.cells import MISSING_NUMBER, NUMBER_LIKE, folded
@@ -21,7 +19,6 @@ SAMPLE_ROWS = 200
 _FEWEST_SAMPLE_ROWS, _SAMPLE_BYTES = 8, 1 << 17
 _FOOT_ROWS, _FOOT_BYTES = 12, 1 << 13
 _LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
-_BYTES_AT_A_TIME = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -86,21 +83,19 @@ def is_number(cell: str) -> bool:
     return bool(re.fullmatch(NUMBER_LIKE, cell))
 
 
-def find_separator(
-    content: bytes, source: str, known_columns: Collection[str], reading: Reading
-) -> str:
+def find_separator(content: bytes, source: str, reading: Reading) -> str:
     """`SPACES` stands for any run of spaces and tabs."""
     if reading.delimiter:
         return reading.delimiter
     sampled = partial(first_records, source=source, keeps_empty=reading.keeps_empty_rows)
     if trained := reading.trained.delimiter:
         sample = sampled(squeezed(content) if trained == SPACES else content, trained)
-        if 2 * _agreement(sample) > len(sample) and 2 * usual_width(sample) >= len(known_columns):
+        if 2 * _agreement(sample) > len(sample) and 2 * usual_width(sample) >= len(reading.names):
             return trained
     samples = {each: sampled(content, each) for each in _SEPARATORS}
     first_line = samples["\t"][0].cells if samples["\t"] else []
     if len(first_line) == 1 and (
-        first_line[0] in reading.categories or folded(first_line[0]) in map(folded, known_columns)
+        first_line[0] in reading.categories or folded(first_line[0]) in map(folded, reading.names)
     ):
         return "\t"  # A model's only input, whose cells may hold anything.
     lines = [row.cells for row in samples["\t"]]
@@ -133,15 +128,12 @@ def _is_spaced(spaced: list[Record], sample: list[Record], separator: str) -> bo
 
 def squeezed(content: bytes) -> bytes:
     """With one space for each run of spaces and tabs, and none at either end of a line."""
-    parts, start = [], 0
-    while start < len(content):
-        end = content.find(b"\n", start + _BYTES_AT_A_TIME) + 1 or len(content)
-        text = np.frombuffer(b"\n" + content[start:end].replace(b"\t", b" ") + b"\n", np.uint8)
-        space, gap = ord(" "), np.isin(np.arange(256), list(b" \r\n"))
-        text = text[:-1][(text[:-1] != space) | ~gap[text[1:]]]
-        parts.append(text[1:][(text[1:] != space) | ~gap[text[:-1]]].tobytes())
-        start = end
-    return b"".join(parts)
+    content = content.replace(b"\t", b" ").strip(b" ")
+    while b"  " in content:
+        content = content.replace(b"  ", b" ")
+    for padded in (b" \n", b"\n ", b" \r", b"\r "):
+        content = content.replace(padded, padded.strip(b" "))
+    return content
 
 
 def _agreement(sample: list[Record]) -> float:

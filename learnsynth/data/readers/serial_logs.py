@@ -6,16 +6,16 @@ from collections.abc import Collection, Iterator
 from itertools import islice, pairwise
 
 from learnsynth._utils.errors import InputError, check_limit, check_table_size
-from learnsynth.data.cells import columns_of
-from learnsynth.data.dataset import Dataset
-from learnsynth.data.readers.delimited import with_marks
+from learnsynth.data.dataset import Dataset, Reading, from_lines
+from learnsynth.data.quantities import measure, with_marks
 from learnsynth.data.readers.files import count_lines
 from learnsynth.data.readers.separators import SAMPLE_ROWS, records, usual_width
 
 _CLOCK = rb"\d\d?:\d\d:\d\d(?:[.:,]\d+)?"
 # Of the Arduino IDE and PlatformIO, of Tera Term and minicom, of ESP-IDF, and since a reset.
 _STAMP = re.compile(
-    rb"(?m)(?:^|(?<=\r))(?:(?:[\d-]{10}[ T])?%b -?>|\[[\w /.-]{0,16}%b[\w ]{0,8}\](?![,;\t|])"
+    rb'(?m)(?:^|(?<=\r)|(?<=^"))'
+    rb"(?:(?:[\d-]{10}[ T])?%b -?>|\[[\w /.-]{0,16}%b[\w ]{0,8}\](?![,;\t|])"
     rb"|[IWED] \(\d+\) [\w.-]+:|\[ *\d+\.\d+\](?![,;\t|])) ?" % (_CLOCK, _CLOCK)
 )
 _COLOUR = re.compile(rb"\x1b\[[\d;]*m")
@@ -24,6 +24,7 @@ _NAME = r"[^\W\d][\w.\[\]/%°-]*+(?: ?\([^()]*+\))?+"
 _PAIR = re.compile(
     rf"(?:(?:^|[,;|\t]|  )\s*+({_NAME}(?: {_NAME}){{0,3}}+)|\s({_NAME})) *+[:=](?!//)\s*+"
 )
+_LAST_WORD = re.compile(r"([+-]?[.\d]\S*(?: [^\d\s]+)?) +(\S+)")
 _SAMPLE_BYTES = 1 << 15
 
 Pairs = list[tuple[str, str]]
@@ -31,7 +32,7 @@ Pairs = list[tuple[str, str]]
 
 def has_time_stamps(content: bytes) -> bool:
     lines = _first_lines(content)
-    return 2 * sum(bool(_STAMP.match(_COLOUR.sub(b"", line))) for line in lines) > len(lines)
+    return 2 * sum(bool(_STAMP.search(_COLOUR.sub(b"", line))) for line in lines) > len(lines)
 
 
 def without_time_stamps(content: bytes) -> bytes:
@@ -88,7 +89,7 @@ def _usual_names(rows: list[dict[str, str]]) -> list[str]:
     return [name for name, count in times.items() if 2 * count > most]
 
 
-def read_pairs(content: bytes, source: str, keeps_every_row: bool) -> Dataset:
+def read_pairs(content: bytes, source: str, reading: Reading) -> Dataset:
     """A row is a line. Where lines have different names, it ends before a name comes again."""
     check_limit(source, "rows", count_lines(content))
     first = [dict(_pairs(line.decode(errors="ignore"))) for line in _first_lines(content)]
@@ -108,16 +109,18 @@ def read_pairs(content: bytes, source: str, keeps_every_row: bool) -> Dataset:
             places.append(number)
         else:
             rows[-1] |= pairs
-    for end in () if keeps_every_row else (-1, 0):  # A capture may begin and end within a row.
+    for end in (
+        () if reading.keeps_empty_rows else (-1, 0)
+    ):  # A capture may begin and end within a row.
         if len(rows) > 2 and not rows[end].keys() >= set(usual):
             del rows[end], places[end]
             passed += 1
+    _part_last_word(rows, reading.names)
     # In the order of the fullest row.
     names = list(dict.fromkeys(name for row in [max(rows, key=len), *rows] for name in row))
     check_table_size(source, len(rows), len(names))
-    cells = columns_of(([row.get(name, "") for name in names] for row in rows), len(names))
-    columns = dict(zip(names, cells, strict=True))
-    data = Dataset(source, lambda row: f"{source}, line {places[row]}", columns, has_header=True)
+    cells = ([row.get(name, "") for name in names] for row in rows)
+    data = from_lines(source, names, zip(places, cells, strict=True))
     data = data.noting(
         "names and values, a row on each line"
         if is_whole
@@ -125,7 +128,19 @@ def read_pairs(content: bytes, source: str, keeps_every_row: bool) -> Dataset:
     )
     if passed:
         data = data.noting(f"lines passed over, as messages or cut short: {passed:,}")
-    return with_marks(data, "\t", False)
+    return with_marks(data, "\t")
+
+
+def _part_last_word(rows: list[dict[str, str]], known_columns: Collection[str]) -> None:
+    """A word after the last number, as in `ay=2 on`, is a column unless it is a unit."""
+    last, name = list(fullest := max(rows, key=len))[-1], f"column{len(fullest) + 1}"
+    found = [(row, parts) for row in rows if (parts := _LAST_WORD.fullmatch(row.get(last, "")))]
+    bases = {measure(word)[0] for word in {parts[2] for _, parts in found}}
+    if name in known_columns or (
+        not known_columns and len(bases) > 1 and 2 * len(found) > len(rows)
+    ):
+        for row, parts in found:
+            row[last], row[name] = parts.groups()
 
 
 def _opener(content: bytes, source: str) -> str | None:
@@ -152,6 +167,7 @@ def _lines(content: bytes, source: str) -> Iterator[tuple[int, str, dict[str, st
 
 def _pairs(line: str) -> Pairs:
     """Values that follow the last pair with no name of their own are numbered."""
+    line = re.sub(r'"([^"]*)"', r"\1", line) if '"' in line else line
     before, *parts = _PAIR.split(line.strip(" ").lstrip(">"))
     if before and not re.fullmatch(r"[\d:.T-]+|[^\W\d][\w ]*", before):
         return []  # Only a number, a time or a title may stand before the first name.

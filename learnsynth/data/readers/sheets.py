@@ -2,7 +2,6 @@
 
 import csv
 import io
-from collections.abc import Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -18,9 +17,7 @@ if TYPE_CHECKING:
 _SHARE_OF_NOTES = 0.1
 
 
-def read_workbook(
-    content: bytes, source: str, name: str | None, known_columns: Collection[str], reading: Reading
-) -> Dataset:
+def read_workbook(content: bytes, source: str, name: str | None, reading: Reading) -> Dataset:
     """The sheet of this name, or the only one that holds a table."""
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -32,7 +29,7 @@ def read_workbook(
     except (CalamineError, OSError) as error:
         raise InputError(f"{source}: cannot be read as a spreadsheet ({error})") from None
     source = source if name is None else f"{source}#{name}"
-    data = read_table(text, "\t", source, known_columns, reading, "row")
+    data = read_table(text, "\t", source, reading, "row")
     return replace(data, remarks=(f"sheet {sheet.name!r}", *data.remarks))
 
 

@@ -11,6 +11,7 @@ from math import prod
 from learnsynth._utils.errors import InputError
 from learnsynth.data.cells import MISSING_NUMBER, folded
 from learnsynth.data.dataset import LABEL_NAME, Reading, listing
+from learnsynth.data.quantities import is_unit
 from learnsynth.data.readers.separators import (
     SAMPLE_ROWS,
     Record,
@@ -30,6 +31,7 @@ _TOTAL = re.compile(
     r"|average|avg|mean|mittelwert|moyenne)(\W.*)?"
 )
 _STATISTIC = re.compile(r"(?i)(max|min)(imum)?|median|count|st\.? ?d(ev)?")
+_TYPE = r"(?i)u?(int(eger)?|float|double|str(ing)?|text|bool(ean)?|numeric)\d*|[(\[].*[)\]]"
 _CHANNELS = re.compile(rb"(?:;[^\r\n]*+\s++)*?; Channels \(\d+/\d+\): ([^\r\n]++)")
 # Below this chance that a row of values reads 0, 1, 2, ..., such a row is a header.
 _CHANCE_OF_COUNTING = 1e-3
@@ -62,15 +64,13 @@ class Layout:
         return [row for row in padded if not any(map(is_number, row))]
 
 
-def find_layout(
-    content: bytes, separator: str, source: str, known: Collection[str], reading: Reading
-) -> Layout:
-    """`known` has a model's columns in order. Its files are read by those, with no guess."""
+def find_layout(content: bytes, separator: str, source: str, reading: Reading) -> Layout:
+    """A later file's header is known by the model's names, and a training file's by its words."""
     sample = _Sample(first_records(content, separator, source, reading.keeps_empty_rows))
     rows, width = sample.rows, sample.width
     if not rows:
         raise InputError(f"{source}: the file has no rows")
-    place = None if reading.header is False else _header_place(sample, source, known, reading)
+    place = None if reading.header is False else _header_place(sample, source, reading)
     if place is None:
         top = start = sample.first_below(sample.is_title)
         header, units = None, []
@@ -103,7 +103,7 @@ def find_layout(
     remarks = [f"lines passed over above the table: {top}"] if top else []
     if header is None:
         remarks.append(
-            "no header, so the columns are " + ("taken in order" if known else "numbered")
+            f"no header, so the columns are {'taken in order' if reading.names else 'numbered'}"
         )
     for row in rows[top + 1 : start]:
         remarks.append(f"passed over below the header: {listing([*filter(None, row.cells)], 4)}")
@@ -219,10 +219,8 @@ def _filled(cells: list[str]) -> int:
     return len(cells) - cells.count("")
 
 
-def _header_place(
-    sample: _Sample, source: str, known: Collection[str], reading: Reading
-) -> int | None:
-    rows = sample.rows
+def _header_place(sample: _Sample, source: str, reading: Reading) -> int | None:
+    rows, known = sample.rows, reading.names
     if known and (place := _place_of_names(sample, known)) is not None:
         return place
     if (place := _place_of_words(sample, reading.categories)) is not None:
@@ -282,11 +280,19 @@ def _place_of_words(sample: _Sample, categories: Collection[str]) -> int | None:
     while top and _may_name(sample, rows[top - 1]) and rows[top - 1].line + 1 == rows[top].line:
         top -= 1
     fit = [place for place in range(top, last + 1) if _are_names(sample, rows[place].cells)]
-    labelled = [place for place in fit if any(map(LABEL_NAME.fullmatch, rows[place].cells))]
+    if labelled := [place for place in fit if any(map(LABEL_NAME.fullmatch, rows[place].cells))]:
+        return labelled[0]
     worded = [place for place in fit if sample.has_words(sample.names(rows[place]))]
     # A longer run of rows is a list of settings, and its last row is the header.
-    is_short = last - top < _MOST_HEADER_ROWS
-    return (labelled or (worded if is_short else worded[::-1]) or fit[::-1] or [last])[0]
+    order = (worded if last - top < _MOST_HEADER_ROWS else worded[::-1]) or fit[::-1] or [last]
+    if not any(_are_units(row.cells) for row in rows[top : last + 1]):
+        return order[0]
+
+    def unlike_names(place: int) -> tuple[bool, int]:
+        """Titles and descriptions have more words than names do."""
+        return _are_units(rows[place].cells), "".join(rows[place].cells).count(" ")
+
+    return min(order, key=unlike_names)
 
 
 def _may_name(sample: _Sample, row: Record) -> bool:
@@ -297,6 +303,12 @@ def _may_name(sample: _Sample, row: Record) -> bool:
 def _are_names(sample: _Sample, cells: list[str]) -> bool:
     names = cells[: sample.used]
     return len(set(names)) == len(names) and all(names[1:])
+
+
+def _are_units(cells: list[str]) -> bool:
+    """Whether most cells are units or types. Single letters are as often names."""
+    known = [cell for cell in cells if is_unit(cell) or re.fullmatch(_TYPE, cell)]
+    return 2 * len(known) > len(cells) and not all(re.fullmatch("[a-zA-Z]", cell) for cell in known)
 
 
 def _is_counting(names: list[str]) -> bool:
@@ -344,15 +356,11 @@ def _outvotes_values(first: list[str], body: list[list[str]]) -> bool:
             votes -= votes == 0 and len(body) < SAMPLE_ROWS // 10
         elif top in present:
             votes -= 2
-        elif numbers >= 0.9 * present.total() and not _is_like_a_value(top):
+        elif numbers >= 0.9 * present.total() and not (top[0] in "<>≤≥" and is_value(top)):
             return True
         elif len(present) <= present.total() / 4:
             votes += 1
     return votes > 0 or (votes == 0 and not any(map(is_number, first)))
-
-
-def _is_like_a_value(cell: str) -> bool:
-    return cell[0] in "<>≤≥" and is_value(cell)
 
 
 def _foot(

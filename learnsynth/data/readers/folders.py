@@ -1,0 +1,125 @@
+"""Folders: a subfolder of images or tables for each class, a table for each, or only images."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from learnsynth._utils.errors import InputError, check_limit
+from learnsynth.data.cells import FIRST_ROWS, share_matching
+from learnsynth.data.cover import Cover
+from learnsynth.data.dataset import LABEL_NAME, Dataset, join, listing
+
+_TABLE = re.compile(
+    r"(?i)(?![_~]|readme|licen[sc]e)(.+)\.(csv|tsv|txt|dat|data|log|arff|xlsx?|ods|parquet)(\.gz)?"
+)
+# What file managers leave behind.
+_CLUTTER = re.compile(r"\..*|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini")
+_PART = r"train(ing)?|test(ing)?|val(id(ation)?)?|dev"
+
+
+def read_folder(folder: Path, read: Callable[[Path], Dataset | Cover], is_later: bool) -> Dataset:
+    """The rows of its files, in the order of their paths. `read` opens one table."""
+    from learnsynth.data.images import is_image
+
+    top = _entries(folder)
+    nested = [entry for each in top if each.is_dir() for entry in _entries(each)]
+    for files in (nested, top):
+        tables = {file: match for file in files if (match := _TABLE.fullmatch(file.name))}
+        if sum(map(is_image, files)) >= max(2, len(tables)):
+            break
+        if tables:
+            # Notes beside the tables are known by their other suffix.
+            usual = Counter(match[2].lower() for match in tables.values()).most_common(1)[0][0]
+            classes = {
+                file: file.parent.name if files is nested else match[1]
+                for file, match in tables.items()
+                if match[2].lower() == usual or match[2].lower() not in ("txt", "log")
+            }
+            return _read_tables(folder, classes, read, is_later)
+    has_classes = any(each.is_dir() for each in top)
+    check_limit(str(folder), "classes", sum(each.is_dir() for each in top))
+    if has_classes and (stray := next(filter(is_image, top), None)):
+        raise InputError(
+            f"{stray}: this image lies beside the folders of the classes; move it into one"
+        )
+    if deeper := next((each for each in nested if each.is_dir()), None):
+        raise InputError(
+            f"{deeper.parent}: it holds folders, where the images of one class should be; name the "
+            "folder that has one folder for each class"
+        )
+    if not (images := list(filter(is_image, top + nested))):
+        raise InputError(f"{folder}: this is a folder without images; name a file of rows")
+    data = read_images(images, str(folder))
+    if others := [each.name for each in top + nested if not (is_image(each) or each.is_dir())]:
+        data = data.noting(f"not images: {listing(others, 3)}")
+    labels = pa.chunked_array([[file.parent.name for file in images]])
+    return replace(data, labels=labels) if has_classes else data
+
+
+def read_images(files: list[Path], source: str) -> Dataset:
+    from learnsynth.data.images import read_stack
+
+    stack = read_stack(files, source)
+    width = 16 if stack.dtype == np.uint16 else None
+    return Dataset(
+        source, lambda row: str(files[row]), array=stack, fixed_width=width, from_images=True
+    )
+
+
+def refuse_files_of_classes(parts: Sequence[Dataset]) -> None:
+    """For files to be joined with no label named: they may hold a class each, and no label.
+
+    That is suspected where their names differ in more than a number or a word such as `train`,
+    and their last column has numbers of more than two values, under a name unlike a label's.
+    """
+    paths, first = [Path(part.source) for part in parts], parts[0]
+    kinds = {re.sub(rf"\..*|{_PART}|[\W\d_]", "", path.name.lower()) for path in paths} - {""}
+    are_siblings = len({path.parent for path in paths}) == 1
+    if len(kinds) < 2 or not are_siblings or first.labels is not None or not first.columns:
+        return
+    last = list(first.columns)[-1]
+    cells = first.columns[last][:FIRST_ROWS].drop_null().cast(pa.string())
+    is_measured = len(cells.unique()) > 2 and share_matching(cells, r"[+-]?[.\d].*") == 1
+    if is_measured and last != "y" and not any(map(LABEL_NAME.search, first.columns)):
+        raise InputError(
+            f"{first.source}: if each of these files holds one class, name their folder "
+            f"instead; if {last!r} is the label, pass --label {last}"
+        )
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        return sorted(entry for entry in folder.iterdir() if not _CLUTTER.fullmatch(entry.name))
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}") from None
+
+
+def _read_tables(
+    folder: Path, files: dict[Path, str], read: Callable[[Path], Dataset | Cover], is_later: bool
+) -> Dataset:
+    """For training, the classes are a last column, `label`. A model may have another name."""
+    classes = list(dict.fromkeys(files.values()))
+    if not is_later and all(re.fullmatch(rf"(?i)(.*[_.-])?({_PART})", each) for each in classes):
+        raise InputError(f"{folder}: {listing(classes)} are not classes; name the training file")
+    parts = []
+    for file in files:
+        part = read(file)
+        if not isinstance(part, Dataset) or not part.columns:
+            raise InputError(f"{file}: this is not a table, as the other files of its folder are")
+        if own := [name for name in part.columns if LABEL_NAME.fullmatch(name)]:
+            raise InputError(
+                f"{file}: it has a column {own[0]!r}, so its name is not its class; name the "
+                "files, and not their folder"
+            )
+        parts.append(part)
+    chunks = (pa.repeat(name, len(part)) for name, part in zip(files.values(), parts, strict=True))
+    labels, data = pa.chunked_array(chunks), replace(join(parts), source=str(folder))
+    data = data.noting(f"{len(files):,} tables, each of the class that its name or folder gives")
+    if is_later:
+        return replace(data, labels=labels)
+    return replace(data, columns=data.columns | {"label": labels})
