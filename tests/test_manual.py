@@ -1,7 +1,8 @@
 """The manual's examples run, and its links and options exist.
 
 A page's `sh` and `python` blocks run in order, in a copy of the folder that the tutorial leaves.
-From a comment line that begins `# Needs`, the rest of a block is only parsed.
+From a comment line that begins `# Needs`, the rest of a block is only parsed. A block that follows
+"Save this as `NAME`:" is written to that file first.
 """
 
 import os
@@ -22,6 +23,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TUTORIAL = ROOT / "docs/tutorial.md"
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+SAVED = re.compile(r"Save this as `([\w.]+)`:\n\n```\w+\n(.*?)```", re.DOTALL)
 
 
 def examples(page):
@@ -41,6 +43,8 @@ def commands(text):
 def follow(page, done=()):
     """Run the page's examples, less the commands that are `done`. Gives those that it ran."""
     ran, names = [], {}
+    for name, content in SAVED.findall(page.read_text()):
+        Path(name).write_text(content)
     for language, text, _ in examples(page):
         if language == "python":
             exec(compile(text, page.name, "exec"), names)
