@@ -12,7 +12,7 @@ from .serial_line import SerialLine
 
 
 class PinLink:
-    """A link for the host's own code. After the greeting, it can drop a byte near a frame's end."""
+    """A link for the host's own code. After the ping, it can drop a byte near a frame's end."""
 
     def __init__(self, line: SerialLine, drops: str) -> None:
         self.line, self.drops, self.writes = line, drops, 0

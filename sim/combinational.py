@@ -1,4 +1,4 @@
-"""Drive a combinational circuit with the vectors of `vectors.json`, and record what it answers."""
+"""Drive a combinational circuit with the vectors of `job.json`, and record what it answers."""
 
 import json
 from pathlib import Path
@@ -10,12 +10,12 @@ from cocotb.triggers import Timer
 
 @cocotb.test()
 async def drive_vectors(dut: Any) -> None:
-    """The answers go to `answers.json` as bit strings, lowest bit first, so that X and Z show."""
-    job = json.loads(Path("vectors.json").read_text())
+    """The answers go to `seen.json` as bit strings, lowest bit first, so that X and Z show."""
+    job = json.loads(Path("job.json").read_text())
     ports = [getattr(dut, name) for name in job["ports"]]
     answers = []
     for vector in job["vectors"]:
         dut.x.value = int(vector, 16)
         await Timer(1, "ns")
         answers.append("".join(str(port.value)[::-1] for port in ports))
-    Path("answers.json").write_text(json.dumps(answers))
+    Path("seen.json").write_text(json.dumps(answers))

@@ -7,7 +7,7 @@ from PIL import Image
 from support import design_around
 
 import learnsynth
-from learnsynth.hardware import asic as chip
+from learnsynth.hardware import asic
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import FALSE, TRUE
 
@@ -44,7 +44,7 @@ def test_constants_and_bare_wires_get_their_cells(outputs, tech):
 def test_a_wrong_cell_in_the_def_fails_the_proof(laid_out, monkeypatch):
     model, figures = laid_out
     text = re.sub(r" INVX\d \+ ", " BUFX2 + ", model.file(figures["def"]).decode(), count=1)
-    monkeypatch.setattr(chip, "_place_and_route", lambda *_: (text, 0))
+    monkeypatch.setattr(asic, "_place_and_route", lambda *_: (text, 0))
     with pytest.raises(learnsynth.MismatchError, match="the routed netlist differs"):
         model.layout("osu035")
 
@@ -56,10 +56,10 @@ def test_the_density_falls_while_nets_fail_and_the_last_failure_is_kept(laid_out
     def congested(mapped, tech, density, deadline, may_give_up):
         tried.append(density)
         if may_give_up:
-            raise chip._Congested
+            raise asic._CongestionError
         return model.file(figures["def"]).decode(), 7
 
-    monkeypatch.setattr(chip, "_place_and_route", congested)
+    monkeypatch.setattr(asic, "_place_and_route", congested)
     model.save("run")
     assert "7 nets are not routed at a density of 0.11" in cli("layout", "run", status=1).err
     assert tried[:3] == [0.85, 0.68, 0.54]

@@ -2,12 +2,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import bit_encoding, evaluate, files_in, random_bits, random_netlist
+from support import files_in
 from test_ports import CODES, plant
 
 import learnsynth
 from learnsynth.data.readers import read
-from learnsynth.hardware.design import on_integers
 from learnsynth.hardware.model_json import FORMAT, to_json
 
 SAVED_RUNS = Path(__file__).with_name("saved_runs")
@@ -44,9 +43,3 @@ def test_format_3_reads_later_files_as_its_training_file_was_read(write):
     assert model.design.schema.dialect.delimiter == ";"
     with pytest.raises(learnsynth.InputError, match="another scale"):
         model.predict({"supply": np.arange(250, 5000, 250)})
-
-
-@pytest.mark.parametrize("count", [0, 1, 9, 130])
-def test_a_netlist_on_pythons_integers(count):
-    netlist, rows = random_netlist(count), random_bits(count, 7)
-    assert np.array_equal(on_integers(netlist, bit_encoding(7), rows).T, evaluate(netlist, rows))

@@ -4,6 +4,7 @@ import select
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from support import design_around, random_netlist
 from learnsynth import ToolError
 from learnsynth.hardware.hdl.circuit import Circuit
 from learnsynth.hardware.tools.rtlil import rtlil_to_verilog
-from learnsynth.hardware.tools.runner import run_tool, started
+from learnsynth.hardware.tools.runner import run_tool, started, tool_pool
 
 
 def test_a_failed_tool_gives_its_complaint_and_keeps_its_log(tmp_path):
@@ -78,6 +79,20 @@ def test_no_tool_outlives_the_command(name, alive, tmp_path):
         assert pipe.readline() == "up\n"
         process.send_signal(getattr(signal, name))
         assert has_ended(pipe)
+
+
+def test_an_interrupt_while_a_pool_is_awaited_ends_its_tools(alive, tmp_path):
+    interrupt = threading.Timer(0.2, signal.pthread_kill, [threading.get_ident(), signal.SIGUSR1])
+    before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt), tool_pool(1) as pool:
+        tool = pool.submit(run_tool, "Tool", ["sh", "-c", FAMILY], tmp_path)
+        pipe = alive.open()
+        assert pipe.readline() == "up\n"
+        interrupt.start()
+    signal.signal(signal.SIGUSR1, before)
+    with pipe:
+        assert has_ended(pipe)
+    Path(re.search(r"its log is in (.*)\)", str(tool.exception()))[1]).unlink()
 
 
 def test_a_tool_and_its_children_end_with_the_block(alive, tmp_path):

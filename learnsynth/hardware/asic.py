@@ -1,7 +1,6 @@
 """Standard-cell layout: graywolf places and qrouter routes, with more room until all routes."""
 
 import io
-import json
 import math
 import re
 from collections import defaultdict
@@ -21,7 +20,16 @@ from learnsynth.hardware.hdl.verilog import convert
 from learnsynth.hardware.targets import METALS
 from learnsynth.hardware.tools.abc import abc_script
 from learnsynth.hardware.tools.runner import Deadline, failure, flow, require_technology, workspace
-from learnsynth.hardware.tools.yosys import run_yosys
+from learnsynth.hardware.tools.yosys import read_statistics, run_yosys
+
+# The share of the rows that cells fill: its range, and its factor from one attempt to the next.
+_MAX_DENSITY, _MIN_DENSITY, _DENSITY_STEP = 0.85, 0.1, 0.8
+_SUPPLIES = {"gnd": "1'b0", "vdd": "1'b1"}
+_FILLER = "FILL"
+# The picture, in pixels and colours.
+_SIDE, _MARGIN = 1600, 12
+_GROUND, _CELL, _OUTLINE = "#10141c", "#39424f", "#5b6675"
+_METAL_COLOURS = ("#4f8cff", "#ff6b5e", "#4fd69c", "#ffc94f", "#c78bff", "#5fe0f0")
 
 Point = tuple[float, float]
 
@@ -38,7 +46,7 @@ class Wire(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Placed:
+class Layout:
     """Lengths are in micrometres. A net lists (cell, pin), with the cell "PIN" for a port."""
 
     die: tuple[Point, Point]
@@ -52,82 +60,6 @@ class Placed:
         return right - left, top - bottom
 
 
-def read_def(text: str) -> Placed:
-    (units,) = re.findall(r"UNITS DISTANCE MICRONS (\d+)", text)
-    scale = int(units)
-
-    def entries(section: str) -> list[list[str]]:
-        """The name of each, and the rest of its text."""
-        bodies = re.findall(rf"^{section} \d+ ;(.*?)^END {section}", text, re.DOTALL | re.MULTILINE)
-        return [list(each) for body in bodies for each in re.findall(r"-\s+(\S+)([^;]*);", body)]
-
-    def points(part: str) -> list[Point]:
-        found: list[Point] = []
-        for x, y in re.findall(r"\( ([-\d.*]+) ([-\d.*]+) \)", part):
-            last = found[-1] if found else (0, 0)
-            found.append(
-                (
-                    last[0] if x == "*" else float(x) / scale,
-                    last[1] if y == "*" else float(y) / scale,
-                )
-            )
-        return found
-
-    cells = {name: Cell(rest.split()[0], points(rest)[0]) for name, rest in entries("COMPONENTS")}
-    nets: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
-    wires = []
-    for name, rest in (*entries("NETS"), *entries("SPECIALNETS")):
-        ends, *routes = re.split(r"\+ ROUTED|\+ FIXED|NEW ", rest)
-        nets[name] += re.findall(r"\( (\S+) (\S+) \)", ends)
-        for route in routes:
-            layer, *width = route.partition("(")[0].split()
-            wires.append(Wire(layer, points(route), float(width[0]) / scale if width else 0))
-    low, high = points(re.findall("DIEAREA.*", text)[0])
-    return Placed((low, high), cells, dict(nets), wires)
-
-
-def cell_sizes(lef: str) -> dict[str, Point]:
-    found = re.findall(
-        r"^MACRO (\S+).*?SIZE +([\d.]+) +BY +([\d.]+)", lef, re.DOTALL | re.MULTILINE
-    )
-    return {kind: (float(width), float(height)) for kind, width, height in found}
-
-
-FILLER = "FILL"
-_SIDE, _MARGIN = 1600, 12
-_GROUND, _CELL, _OUTLINE = "#10141c", "#39424f", "#5b6675"
-_METALS = ("#4f8cff", "#ff6b5e", "#4fd69c", "#ffc94f", "#c78bff", "#5fe0f0")
-
-
-def draw(placed: Placed, sizes: Mapping[str, Point]) -> bytes:
-    """A PNG of the cells in grey, under a colour for each metal."""
-    scale = _SIDE / max(placed.size)
-    (left, _), (_, top) = placed.die
-
-    def pixel(point: Point) -> Point:
-        return _MARGIN + (point[0] - left) * scale, _MARGIN + (top - point[1]) * scale
-
-    width, height = (round(side * scale) + 2 * _MARGIN for side in placed.size)
-    image = Image.new("RGB", (width, height), _GROUND)
-    pen = ImageDraw.Draw(image)
-    pen.rectangle((_MARGIN, _MARGIN, width - _MARGIN, height - _MARGIN), outline=_OUTLINE)
-    for kind, (x, y) in placed.cells.values():
-        if kind != FILLER:
-            wide, high = sizes[kind]
-            pen.rectangle((pixel((x, y + high)), pixel((x + wide, y))), _CELL, _OUTLINE)
-    track = sizes[FILLER][0]
-    for layer, points, wire_width in sorted(placed.wires):
-        colour = _METALS[int(layer.removeprefix("metal")) - 1]
-        pen.line([*map(pixel, points)], colour, max(1, round((wire_width or track / 3) * scale)))
-    picture = io.BytesIO()
-    image.quantize(16).save(picture, "PNG")
-    return picture.getvalue()
-
-
-_MAX_DENSITY, _MIN_DENSITY, _STEP = 0.85, 0.1, 0.8
-_SUPPLIES = {"gnd": "1'b0", "vdd": "1'b1"}
-
-
 @dataclass(frozen=True)
 class Chip:
     """`netlist` is Verilog that was read back from `layout`, and `cells` has its cells' models."""
@@ -139,12 +71,15 @@ class Chip:
     cells: bytes
 
 
-class _Congested(Exception):
+class _CongestionError(Exception):
     """Routing is not coming to an end."""
 
 
 def lay_out(design: Design, tech: str, density: float | None, deadline: Deadline) -> Chip:
-    """`density` is the share of the rows that cells fill. If None, it falls until all routes."""
+    """Map, place and route a design.
+
+    `density` is the share of the rows that cells fill. If None, it falls until every net routes.
+    """
     library = require_technology(tech)
     if not len(design.netlist.used_inputs):
         raise InputError(
@@ -157,29 +92,29 @@ def lay_out(design: Design, tech: str, density: float | None, deadline: Deadline
         try:
             text, failed = _place_and_route(mapped, tech, tried, deadline, tried != densities[-1])
             break
-        except _Congested:
+        except _CongestionError:
             log.info("Nets stay unrouted at a density of %g", tried)
-    placed = read_def(text)
-    sizes = cell_sizes(next(library.parent.glob("*.lef")).read_text())
-    kinds = [cell.kind for cell in placed.cells.values() if cell.kind != FILLER]
+    layout = _read_def(text)
+    sizes = _cell_sizes(next(library.parent.glob("*.lef")).read_text())
+    kinds = [cell.kind for cell in layout.cells.values() if cell.kind != _FILLER]
     figures = {
-        "die_mm2": round(math.prod(placed.size) / 1e6, 6),
-        "die_um": [round(side, 1) for side in placed.size],
+        "die_mm2": round(math.prod(layout.size) / 1e6, 6),
+        "die_um": [round(side, 1) for side in layout.size],
         "cells": len(kinds),
         "cell_area_mm2": round(sum(math.prod(sizes[kind]) for kind in kinds) / 1e6, 6),
         "yosys_area_mm2": round(estimate.get("area", 0) / 1e6, 6),
         "density": tried,
         "failed_nets": failed,
     }
-    layout = text.replace("DESIGN chip ;", f"DESIGN {design.name} ;", 1).encode()
-    return Chip(figures, layout, draw(placed, sizes), netlist_of(placed, design), models)
+    renamed = text.replace("DESIGN chip ;", f"DESIGN {design.name} ;", 1).encode()
+    return Chip(figures, renamed, _draw(layout, sizes), _extracted_netlist(layout, design), models)
 
 
-def netlist_of(placed: Placed, design: Design) -> bytes:
-    """Verilog with the ports of `circuit.v`."""
-    wires = {net: _SUPPLIES.get(net, f"n{index}") for index, net in enumerate(placed.nets)}
+def _extracted_netlist(layout: Layout, design: Design) -> bytes:
+    """The layout's cells and nets as Verilog, with the ports of `circuit.v`."""
+    wires = {net: _SUPPLIES.get(net, f"n{index}") for index, net in enumerate(layout.nets)}
     pins: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    for net, ends in placed.nets.items():
+    for net, ends in layout.nets.items():
         for cell, pin in ends:
             if pin not in _SUPPLIES:
                 pins[cell][pin] = wires[net]
@@ -190,7 +125,7 @@ def netlist_of(placed: Placed, design: Design) -> bytes:
         wires=[wire for net, wire in wires.items() if net not in _SUPPLIES],
         inputs={bit: ports[pin] for pin, (bit,) in _input_pins(design).items() if pin in ports},
         outputs={bit: ports[pin] for pin, bit in _output_pins(design).items() if pin in ports},
-        cells=[(placed.cells[name].kind, name, own) for name, own in pins.items()],
+        cells=[(layout.cells[name].kind, name, own) for name, own in pins.items()],
     ).encode()
 
 
@@ -215,15 +150,15 @@ def _mapped(design: Design, library: Path) -> tuple[bytes, bytes, dict[str, Any]
     cells = library.read_bytes()
     with workspace({"circuit.v": verilog, "cells.lib": cells, "layout.abc": script}) as folder:
         run_yosys(flow("layout.ys"), folder)
-        estimate = json.loads((folder / "area.json").read_text())["design"]
+        estimate = read_statistics(folder / "area.json")
         return (folder / "mapped.v").read_bytes(), (folder / "cells.v").read_bytes(), estimate
 
 
 def _densities(cells: int, tech: str) -> list[float]:
     """Learned logic has little locality, so its wires grow with the side of the die."""
     densities = [min(_MAX_DENSITY, 5.5 * (METALS[tech] - 1) / math.sqrt(max(1, cells)))]
-    while densities[-1] * _STEP >= _MIN_DENSITY:
-        densities.append(densities[-1] * _STEP)
+    while densities[-1] * _DENSITY_STEP >= _MIN_DENSITY:
+        densities.append(densities[-1] * _DENSITY_STEP)
     return [round(each, 2) for each in densities]
 
 
@@ -244,11 +179,11 @@ def _place_and_route(
             elif found := re.match(r"Failed net routes: (\d+)", line):
                 failures.append(int(found[1]))
                 if may_give_up and _has_stalled(failures):
-                    raise _Congested
+                    raise _CongestionError
 
         update("placing")
         place = ["qflow", "-T", tech, "-p", str(folder), "synthesize", "place", "chip"]
-        output = deadline.run("qflow", place, folder, lambda _: None)
+        output = deadline.run("qflow", place, folder)
         if not (folder / "chip_unroute.def").exists():
             raise failure("qflow", output)
         output = deadline.run("qrouter", ["qrouter", "-nog", "-s", "chip.cfg"], folder, watch)
@@ -256,10 +191,71 @@ def _place_and_route(
         if final is None:
             raise failure("qrouter", output)
         if final[1] and may_give_up:
-            raise _Congested
+            raise _CongestionError
         return (folder / "chip_route.def").read_text(), int(final[1] or 0)
 
 
 def _has_stalled(failures: list[int]) -> bool:
     """Whether the last pass left most of the failed nets. A route that converges halves them."""
     return len(failures) > 1 and failures[-1] > max(10, 0.7 * failures[-2])
+
+
+def _read_def(text: str) -> Layout:
+    (units,) = re.findall(r"UNITS DISTANCE MICRONS (\d+)", text)
+    scale = int(units)
+
+    def entries(section: str) -> list[tuple[str, str]]:
+        """The name of each entry of a section, and the rest of its text."""
+        bodies = re.findall(rf"(?ms)^{section} \d+ ;(.*?)^END {section}", text)
+        return re.findall(r"-\s+(\S+)([^;]*);", "\n".join(bodies))
+
+    def points(part: str) -> list[Point]:
+        """In DEF, a `*` repeats that coordinate of the point before."""
+        found, x, y = [], 0.0, 0.0
+        for new_x, new_y in re.findall(r"\( ([-\d.*]+) ([-\d.*]+) \)", part):
+            x = x if new_x == "*" else float(new_x) / scale
+            y = y if new_y == "*" else float(new_y) / scale
+            found.append((x, y))
+        return found
+
+    cells = {name: Cell(rest.split()[0], points(rest)[0]) for name, rest in entries("COMPONENTS")}
+    nets: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
+    wires = []
+    for name, rest in (*entries("NETS"), *entries("SPECIALNETS")):
+        ends, *routes = re.split(r"\+ ROUTED|\+ FIXED|NEW ", rest)
+        nets[name] += re.findall(r"\( (\S+) (\S+) \)", ends)
+        for route in routes:
+            layer, *width = route.partition("(")[0].split()
+            wires.append(Wire(layer, points(route), float(width[0]) / scale if width else 0))
+    low, high = points(re.findall("DIEAREA.*", text)[0])
+    return Layout((low, high), cells, dict(nets), wires)
+
+
+def _cell_sizes(lef: str) -> dict[str, Point]:
+    found = re.findall(r"(?ms)^MACRO (\S+).*?SIZE +([\d.]+) +BY +([\d.]+)", lef)
+    return {kind: (float(width), float(height)) for kind, width, height in found}
+
+
+def _draw(layout: Layout, sizes: Mapping[str, Point]) -> bytes:
+    """A PNG of the cells in grey, under a colour for each metal."""
+    scale = _SIDE / max(layout.size)
+    (left, _), (_, top) = layout.die
+
+    def pixel(point: Point) -> Point:
+        return _MARGIN + (point[0] - left) * scale, _MARGIN + (top - point[1]) * scale
+
+    width, height = (round(side * scale) + 2 * _MARGIN for side in layout.size)
+    image = Image.new("RGB", (width, height), _GROUND)
+    pen = ImageDraw.Draw(image)
+    pen.rectangle((_MARGIN, _MARGIN, width - _MARGIN, height - _MARGIN), outline=_OUTLINE)
+    for kind, (x, y) in layout.cells.values():
+        if kind != _FILLER:
+            wide, high = sizes[kind]
+            pen.rectangle((pixel((x, y + high)), pixel((x + wide, y))), _CELL, _OUTLINE)
+    track = sizes[_FILLER][0]
+    for layer, points, wire_width in sorted(layout.wires):
+        colour = _METAL_COLOURS[int(layer.removeprefix("metal")) - 1]
+        pen.line([*map(pixel, points)], colour, max(1, round((wire_width or track / 3) * scale)))
+    picture = io.BytesIO()
+    image.quantize(16).save(picture, "PNG")
+    return picture.getvalue()

@@ -1,7 +1,7 @@
-"""A netlist on rows of fields as they lie in memory, a block of rows at a time.
+"""The compiled simulator: a netlist on rows of fields as they lie in memory, block by block.
 
-A block is cut into 64 runs of rows, and turned on its side as 64 lines of bits. Word j of a net
-then has row j of every run, which spares moving any single field.
+A block is cut into 64 runs of rows, and transposed as 64 lines of bits. Word j of a net then has
+row j of every run, so that no single field is ever moved.
 """
 
 import numpy as np
@@ -26,22 +26,22 @@ class Answerer:
         self._sources = np.column_stack([bits[inputs], 1 + inputs, inversions[inputs]])
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        """Every output, as 0/1 bytes (outputs, rows)."""
+        """The outputs as 0/1 bytes (outputs, rows), for unsigned integers (rows, fields)."""
         octets = np.ascontiguousarray(values, self._dtype).view(np.uint8)
         # Always read-only, so that Numba compiles one version.
         octets.flags.writeable = False
         outputs = np.empty((len(self._program.results), len(values)), np.uint8)
 
-        def answer(rows: slice) -> None:
+        def simulate_part(rows: slice) -> None:
             nets = self._program.scratch(-(-(rows.stop - rows.start) // 64))
-            _answer(self._program, self._sources, octets[rows], nets, outputs, rows.start)
+            _simulate_blocks(self._program, self._sources, octets[rows], nets, outputs, rows.start)
 
-        in_parts(answer, len(values), octets.shape[1] + len(self._program.tables) // 16)
+        in_parts(simulate_part, len(values), octets.shape[1] + len(self._program.tables) // 16)
         return outputs
 
 
 @kernel
-def _answer(
+def _simulate_blocks(
     program: Program,
     sources: np.ndarray,
     octets: np.ndarray,
@@ -65,7 +65,10 @@ def _answer(
 
 @routine
 def _load_inputs(block: np.ndarray, row_bits: int, sources: np.ndarray, nets: np.ndarray) -> None:
-    """A line of `sources` is a bit of a row, its row of `nets`, and what to XOR it with; by bit."""
+    """Fill the inputs' rows of `nets` from the bytes of `block`.
+
+    `sources` is (inputs, 3), sorted: a bit of a data row, its row of `nets`, and an XOR mask.
+    """
     tile = on_stack(TILE_SIZE, np.uint64)
     tile_bytes, line_bytes = tile.view(np.uint8), nets.shape[1] * row_bits // 8
     start = -_TILE_BYTES

@@ -1,10 +1,9 @@
 """A finished circuit with all that is needed to use it. Its answers come from the netlist alone."""
 
 import re
-import sys
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,37 +12,9 @@ from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import IDENTIFIER
 from learnsynth.data.schema import Schema
 from learnsynth.data.tasks.task import to_integers
+from learnsynth.hardware.simulator import Simulator
 from learnsynth.logic.formats import write_aiger
 from learnsynth.logic.netlist import Netlist
-from learnsynth.logic.truth_table import compose
-
-# Loading Numba takes longer than a few rows do without it. A process that goes on asking loads it.
-_FEW_ROWS = 4096
-_calls_before_loading = iter(range(2))
-
-
-def is_cold_start(rows: int) -> bool:
-    """Whether this call is better off without the kernels."""
-    is_cold = "numba" not in sys.modules and rows <= _FEW_ROWS
-    return is_cold and next(_calls_before_loading, None) is not None
-
-
-def on_integers(netlist: Netlist, encoding: Encoding, values: np.ndarray) -> np.ndarray:
-    """0/1 bytes (outputs, rows). Each net is one Python integer, with a bit for each row."""
-    inputs = np.packbits(encoding.input_bits(values, netlist.used_inputs).T, 1, "little")
-    nets, full = [0] * netlist.first_node, (1 << len(values)) - 1
-    for index, octets in zip(netlist.used_inputs.tolist(), inputs, strict=True):
-        nets[1 + index] = int.from_bytes(octets.tobytes(), "little")
-    for _, node in netlist.nodes():
-        nets.append(compose(node.table, [nets[fanin] for fanin in node.fanins], full))
-    outputs = (nets[literal >> 1] ^ full * (literal & 1) for literal in netlist.outputs)
-    joined = b"".join(each.to_bytes(inputs.shape[1], "little") for each in outputs)
-    packed = np.frombuffer(joined, np.uint8).reshape(len(netlist.outputs), inputs.shape[1])
-    return np.unpackbits(packed, axis=1, count=len(values), bitorder="little")
-
-
-if TYPE_CHECKING:
-    from learnsynth.hardware.batch_simulation import Answerer
 
 REJECT, SCORE = "reject", "score"
 
@@ -59,8 +30,8 @@ class Port:
 class Design:
     """The netlist's outputs are the bits of `ports`, in order; the first port is `y`.
 
-    `class_codes` has the value of `y` for each class. `positive` is the class that is to be found,
-    and that a score speaks for.
+    `class_codes` has the value of `y` for each class. `positive` is the index of the positive
+    class: a signed score is above 0 exactly where that is the answer.
     """
 
     name: str
@@ -81,15 +52,11 @@ class Design:
 
     def output_bits(self, values: np.ndarray) -> np.ndarray:
         """Every output for rows of fields, as 0/1 bytes (outputs, rows)."""
-        if is_cold_start(len(values)):
-            return on_integers(self.netlist, self.schema.encoding, values)
-        return self._answerer(values)
+        return self._simulator(values)
 
     @cached_property
-    def _answerer(self) -> "Answerer":
-        from learnsynth.hardware.batch_simulation import Answerer
-
-        return Answerer(self.netlist, self.schema.encoding)
+    def _simulator(self) -> Simulator:
+        return Simulator(self.netlist, self.schema.encoding)
 
     def aiger(self) -> bytes:
         return write_aiger(self.netlist, [(port.name, port.width) for port in self.ports])
@@ -118,13 +85,14 @@ class Design:
         return self.port_values(REJECT, values) > 0
 
     def port_values(self, name: str, values: np.ndarray) -> np.ndarray:
+        """int64 (rows,): the value of a port, in two's complement if it is signed."""
         (port,) = (port for port in self.ports if port.name == name)
         bits = self.output_bits(values)[self.port_bits(name)]
         return to_integers(bits) - port.signed * (bits[-1].astype(np.int64) << port.width)
 
 
 def packed_inputs(netlist: Netlist, encoding: Encoding, values: np.ndarray) -> np.ndarray:
-    """From rows of fields to the bits of `x` that a netlist reads, as `simulate` takes them."""
+    """The bits of `x` that a netlist reads, as uint64 (words, used inputs) for `simulate`."""
     from learnsynth._utils.bits import pack_masked
 
     owners, places = (each[netlist.used_inputs] for each in encoding.bit_sources)

@@ -31,11 +31,9 @@ def describe_field(each: Field) -> dict[str, Any]:
 
 
 def _format_of(schema: Schema) -> int:
-    """The earliest that can hold it, so that as many releases as possible open the model."""
+    """The earliest format that holds the schema, so that the most releases can open the model."""
     layout = schema.encoding.layout
-    if _reading_keys(schema) or any(
-        getattr(each, key) for each in layout for key in _FORMAT_3_KEYS
-    ):
+    if _reading_keys(schema) or any(getattr(f, key) for f in layout for key in _FORMAT_3_KEYS):
         return 3
     return 2 if any(each.kind == "bits" or each.port or each.notation for each in layout) else 1
 
@@ -80,14 +78,12 @@ def to_json(design: Design) -> str:
             return "[\n  " + ",\n  ".join(map(json.dumps, value)) + "\n ]"
         return json.dumps(value)
 
-    return (
-        "{\n"
-        + ",\n".join(f' "{key}": {render(value)}' for key, value in document.items())
-        + "\n}\n"
-    )
+    entries = ",\n".join(f' "{key}": {render(value)}' for key, value in document.items())
+    return "{\n" + entries + "\n}\n"
 
 
 def from_json(content: bytes, source: str) -> Design:
+    """Raises `InputError`, naming `source`, if the model is damaged or of a later format."""
     try:
         document = json.loads(content)
         if not (type(document["format"]) is int and document["format"] >= 1):
@@ -121,6 +117,7 @@ def _design(document: dict[str, Any]) -> Design:
         _scale(document),
         bool(document.get("truth_table")),
     )
+    task = task_named(tuple(document["classes"]), tuple(document["output_names"]))
     dialect = Dialect(**document.get("dialect", {}))
     nodes = [
         Node(int(table, 16), tuple(fanins), Stage[stage.upper()])
@@ -128,11 +125,7 @@ def _design(document: dict[str, Any]) -> Design:
     ]
     return Design(
         check_name(document["name"]),
-        Schema(
-            encoding,
-            task_named(tuple(document["classes"]), tuple(document["output_names"])),
-            dialect,
-        ),
+        Schema(encoding, task, dialect),
         tuple(Port(**port) for port in document["ports"]),
         tuple(document["class_codes"]),
         Netlist.from_nodes(document["inputs"], nodes, document["outputs"]),

@@ -1,24 +1,27 @@
 """The output ports in the format that a ports file fixes, whatever was learned."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from itertools import zip_longest
 
 import numpy as np
 
 from learnsynth.data.ports import Ports
+from learnsynth.data.tasks import Classification
 from learnsynth.hardware.design import SCORE, Design, Port
+from learnsynth.hardware.hdl.circuit import mux_tree
 from learnsynth.logic.arithmetic import add_up
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import FALSE, Stage
 
 
 def fit_outputs(design: Design, ports: Ports, positive: int | None) -> Design:
-    """`design` has the class index and the learner's margin. `positive` is the user's choice."""
-    classes = design.schema.classes
-    if not classes:
+    """Turn the class index into the class code, and the margin into a score of fixed width.
+
+    `positive` is the class that the user named, if any.
+    """
+    if not isinstance(design.schema.task, Classification):
         return design
-    design = recoded(design, *ports.answer_port(classes))
+    classes = design.schema.classes
+    design = _with_codes(design, *ports.answer_port(classes))
     if not (design.has_score and ports.score_width):
         return design
     # Not by the classes that occur: a y that has only a width may get two of them or more.
@@ -36,8 +39,8 @@ def port_scores(design: Design, margins: np.ndarray) -> np.ndarray:
     return np.clip(margins if port.signed else np.abs(margins), -limit, limit - 1)
 
 
-def recoded(design: Design, codes: tuple[int, ...], width: int) -> Design:
-    """`design` gives the class index. The logic from that to the code is part of the circuit."""
+def _with_codes(design: Design, codes: tuple[int, ...], width: int) -> Design:
+    """Append the decoder from the class index on `y` to `codes[index]`, in `width` bits."""
     old, *others = design.ports
     if (codes, width) == (design.class_codes, old.width):
         return design
@@ -45,7 +48,7 @@ def recoded(design: Design, codes: tuple[int, ...], width: int) -> Design:
     outputs = builder.include(design.netlist)
     builder.stage = Stage.DECODER
     index = outputs[: old.width]
-    bits = [_chosen(builder, index, [code >> bit & 1 for code in codes]) for bit in range(width)]
+    bits = [mux_tree(index, [c >> bit & 1 for c in codes], builder.mux) for bit in range(width)]
     netlist = builder.finish([*bits, *outputs[old.width :]])
     return replace(design, netlist=netlist, ports=(Port("y", width), *others), class_codes=codes)
 
@@ -68,11 +71,3 @@ def _with_score(design: Design, port: Port) -> Design:
     netlist = builder.finish([*outputs[: -old.width], *score])
     positive = design.positive if port.signed else None
     return replace(design, netlist=netlist, ports=(*others, port), positive=positive)
-
-
-def _chosen(builder: Builder, index: Sequence[int], literals: list[int]) -> int:
-    """`literals[index]`. An index past the end never occurs, and costs nothing."""
-    for select in index:
-        pairs = zip_longest(literals[::2], literals[1::2], fillvalue=literals[-1])
-        literals = [builder.mux(select, low, high) for low, high in pairs]
-    return literals[0]

@@ -1,6 +1,5 @@
 """Yosys's count of a circuit, for one target."""
 
-import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ from learnsynth.data.readers.files import read_bytes
 from learnsynth.hardware.targets import TARGETS, Target
 from learnsynth.hardware.tools.abc import abc_script
 from learnsynth.hardware.tools.runner import flow, workspace
-from learnsynth.hardware.tools.yosys import run_yosys, without_banner
+from learnsynth.hardware.tools.yosys import read_statistics, read_verilog, run_yosys
 
 _FREE_CELLS = r"\$_(NOT|BUF)_|\$buf|\$scopeinfo"
 
@@ -29,7 +28,10 @@ class Synthesis:
 def synthesize(
     verilog: bytes, top: str, target: Target, liberty: Path | None = None, levels: int = 0
 ) -> Synthesis:
-    """`levels` bounds the depth in gates. For `asic`, a very deep circuit needs another mapper."""
+    """Map Verilog to a target's cells, and count them.
+
+    `levels` bounds the depth in gates: for `asic`, a very deep circuit needs another mapper.
+    """
     if liberty is not None and target.name != "asic":
         raise InputError("--liberty goes with --target asic")
     files: dict[str, str | bytes] = {"circuit.v": verilog}
@@ -48,18 +50,18 @@ def synthesize(
             if liberty is None:
                 raise
             raise InputError(f"{liberty}: this library cannot be mapped to. {error}") from None
-        cells, mapped = _cells(folder), _verilog(folder / "mapped.v")
+        cells, mapped = _cells(folder), read_verilog(folder / "mapped.v").encode()
         depth = int(re.findall(r"Longest topological path .*length=(-?\d+)", log)[-1])
         figures = {**_size(cells, target), "depth": depth}
         if target.name != "asic":
             return Synthesis({**figures, "cells": cells}, mapped)
         delays = re.findall(r"Delay\s*=\s*([\d.]+) ps", log)
         in_library = {
-            "area": round(_statistics(folder / "area.json").get("area", 0.0), 3),
+            "area": round(read_statistics(folder / "area.json").get("area", 0.0), 3),
             "delay_ns": round(float(delays[-1]) / 1000, 4) if delays else 0.0,
             "library": "built-in" if liberty is None else liberty.name,
         }
-        models = _verilog(folder / "cells.v")
+        models = read_verilog(folder / "cells.v").encode()
         return Synthesis({**figures, **in_library, "cells": cells}, mapped, models)
 
 
@@ -97,16 +99,8 @@ def _name_taken(top: str, target: Target) -> InputError:
     return InputError(f"--name: {top!r} is a cell of target {target.name}; train with another name")
 
 
-def _verilog(path: Path) -> bytes:
-    return without_banner(path.read_text()).encode()
-
-
-def _statistics(path: Path) -> dict[str, Any]:
-    return json.loads(path.read_text())["design"]
-
-
 def _cells(folder: Path) -> dict[str, int]:
-    return _statistics(folder / "cells.json").get("num_cells_by_type", {})
+    return read_statistics(folder / "cells.json").get("num_cells_by_type", {})
 
 
 def _size(cells: dict[str, int], target: Target) -> dict[str, int]:

@@ -5,6 +5,11 @@ from typing import Literal
 
 from learnsynth._utils.errors import InputError
 
+Unit = Literal["gates", "ands", "luts"]
+UNIT_NAMES = {"gates": "gates", "ands": "ANDs", "luts": "LUTs"}
+# The layers of metal in each of qflow's technologies.
+METALS = {"osu035": 4, "osu018": 6, "osu050": 3}
+
 
 @dataclass(frozen=True)
 class Target:
@@ -65,13 +70,9 @@ def find_target(name: str) -> Target:
     return TARGETS[name]
 
 
-Unit = Literal["gates", "ands", "luts"]
-UNIT_NAMES = {"gates": "gates", "ands": "ANDs", "luts": "LUTs"}
-
-
 @dataclass(frozen=True)
 class Goal:
-    """`limit` is in `unit`. `max_depth` is in levels of LUTs if the unit is LUTs, else of gates."""
+    """The budget: at most `limit` of `unit`, in at most `max_depth` levels of LUTs or gates."""
 
     unit: Unit = "gates"
     target: Target = TARGETS["generic"]
@@ -91,10 +92,6 @@ class Goal:
     def counted_on(self) -> str:
         """The target whose synthesis gives the size."""
         return self.target.name if self.unit == "luts" else "generic"
-
-
-# The layers of metal in each.
-METALS = {"osu035": 4, "osu018": 6, "osu050": 3}
 
 
 def layout_names(tech: str) -> dict[str, str]:

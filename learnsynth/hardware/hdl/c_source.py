@@ -15,12 +15,12 @@ from learnsynth.hardware.design import Design
 from learnsynth.hardware.hdl.names import field_names
 from learnsynth.hardware.hdl.templates import render
 
-_REACH = {"SIGNED": (-(2**63), 2**63 - 1), "UNSIGNED": (0, 2**64 - 1)}
+_INTEGER_RANGES = {"SIGNED": (-(2**63), 2**63 - 1), "UNSIGNED": (0, 2**64 - 1)}
 
 
 @dataclass(frozen=True)
 class Member:
-    """Of the struct that holds a row. `type` is one of the C file's `enum type`."""
+    """A member of the C struct that holds a row. `type` is one of the C file's `enum type`."""
 
     name: str
     type: str
@@ -30,7 +30,7 @@ class Member:
 
 @dataclass(frozen=True)
 class Entry:
-    """`count` fields in a row of `x`, alike but for their place, from `member` and on."""
+    """`count` adjacent fields of `x` that differ only in position, read from `member` on."""
 
     number: int
     field: Field
@@ -40,11 +40,11 @@ class Entry:
 
     @property
     def ends(self) -> tuple[str, str]:
-        """The least and the most that fit, as C's numbers of the member's type."""
+        """The least and the greatest value that fit the field, as C literals of its type."""
         low, high = self.member.field.lowest, self.member.field.highest
-        if self.member.type not in _REACH:
+        if self.member.type not in _INTEGER_RANGES:
             return _double(low, math.inf), _double(high, -math.inf)
-        least, most = _REACH[self.member.type]
+        least, most = _INTEGER_RANGES[self.member.type]
         return f"{max(low, least) % 2**64:#x}u", f"{min(high, most) % 2**64:#x}u"
 
 
@@ -140,7 +140,7 @@ def _folded(number: Decimal) -> str:
 
 
 def _double(number: int, towards: float) -> str:
-    """The nearest double on that side."""
+    """A C literal of the nearest double, rounding in the direction of `towards`."""
     near = float(min(max(number, -sys.float_info.max), sys.float_info.max))
     is_past = near != number and (near < number) == (towards > 0)
     return repr(math.nextafter(near, towards) if is_past else near)

@@ -62,27 +62,21 @@ def interface_of(design: Design, wrapper: Wrapper, module: str | None = None) ->
         return replace(plain, clock="clk", enable="ce") if wrapper.stages else plain
     if wrapper.kind == "axi":
         return _axi(design, plain, wrapper.axi_width)
-    in_handshake, out_handshake = (
-        Handshake("in_valid", "in_ready"),
-        Handshake("out_valid", "out_ready"),
-    )
-    stream = replace(
-        plain, clock="clk", reset="rst", in_handshake=in_handshake, out_handshake=out_handshake
-    )
+    inward, outward = Handshake("in_valid", "in_ready"), Handshake("out_valid", "out_ready")
+    stream = replace(plain, clock="clk", reset="rst", in_handshake=inward, out_handshake=outward)
     return stream if wrapper.kind == "stream" else _pixels(design, stream, *wrapper.image_size)
 
 
 def beats_of(design: Design, width: int) -> tuple[int, int]:
-    """The beats of a row, and of its answer."""
+    """The AXI beats of `width` bits that a row takes, and those that its answer takes."""
     return -(-design.netlist.inputs // width), -(-len(design.netlist.outputs) // width)
 
 
 def filter_window(design: Design) -> Window:
-    encoding = design.schema.encoding
     spec = design.schema.inputs
     if not isinstance(spec, ImageWindow) or any(
         (each.position, each.lowest, each.fraction_bits) != (index * spec.window.bits, 0, 0)
-        for index, each in enumerate(encoding.layout)
+        for index, each in enumerate(design.schema.encoding.layout)
     ):
         raise InputError("--wrapper pixels needs an image filter; `filter train` makes one")
     return spec.window

@@ -29,12 +29,12 @@ def field_names(fields: Sequence[Field], taken: Collection[str] = ()) -> list[st
 
 
 def verilog_name(name: str) -> str:
-    """An identifier that may be a keyword."""
+    """The identifier, escaped if it is a reserved word."""
     return f"\\{name} " if name in reserved_words() else name
 
 
 def quoted(text: str) -> str:
-    """For a comment of Verilog or C: with nothing that ends one, or that a preprocessor reads."""
+    """Text in quotes for a Verilog or C comment; nothing in it can end one, or be a macro."""
 
     def escaped(found: re.Match[str]) -> str:
         return f"<U+{ord(found[0]):04X}>"

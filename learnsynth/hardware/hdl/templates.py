@@ -1,8 +1,9 @@
-"""Filling in the text files of `hdl_templates/`."""
+"""The Jinja templates of `hdl_templates/`, and the values that the instance template shows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import jinja2
@@ -17,13 +18,18 @@ from learnsynth.hardware.hdl.names import c_string, field_names, quoted, verilog
 # Simulators limit the length of one number.
 _LITERAL_BITS = 1024
 _MAX_FIELDS_LISTED = 64
+# A raw number comes in as a multiple of this.
+_INTEGER_BITS = 32
+
+# Of TDATA: the beat, the lowest bit in it, the width, and what those bits carry.
+Slice = tuple[int, int, int, str]
 
 
 def render(name: str, **values: Any) -> str:
     return _environment().get_template(f"{name}.j2").render(values)
 
 
-def is_uniform_array(encoding: Encoding) -> bool:
+def _is_uniform_array(encoding: Encoding) -> bool:
     """Whether a row is an array of many like numbers, side by side, that one line can describe."""
     layout, first = encoding.layout, min(encoding.layout, key=lambda each: each.unread)
     if not encoding.shape or len(layout) <= _MAX_FIELDS_LISTED or first.kind != "number":
@@ -47,7 +53,7 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         c_string=c_string, quoted=quoted, escaped=verilog_name, declared=_declared, sized=_sized
     )
-    environment.tests["uniform_array"] = is_uniform_array
+    environment.tests["uniform_array"] = _is_uniform_array
     return environment
 
 
@@ -63,21 +69,8 @@ def _sized(value: int, width: int) -> str:
     return parts[0] if len(parts) == 1 else "{" + ",\n      ".join(parts) + "}"
 
 
-_INTEGER_BITS = 32
-
-
-class Slice(NamedTuple):
-    """The `width` bits of TDATA from `position`, in beat number `beat`, and what they carry."""
-
-    beat: int
-    position: int
-    width: int
-    content: str
-
-
-@dataclass(frozen=True)
-class Wire:
-    """The input from which a field is made. `flag` is the input that says its value is missing."""
+class RawInput(NamedTuple):
+    """The port from which a field is made. `flag` is the port that says its value is missing."""
 
     field: Field
     port: Port
@@ -90,7 +83,7 @@ class Wire:
 
 def instance_template(design: Design, wrapper: Wrapper, interface: Interface) -> str:
     encoding = design.schema.encoding
-    takes_a_row = wrapper.kind not in ("axi", "pixels") and not is_uniform_array(encoding)
+    takes_a_row = wrapper.kind not in ("axi", "pixels") and not _is_uniform_array(encoding)
     data_inputs = set(interface.inputs)
     others = [(port, is_input) for port, is_input in interface.ports() if port not in data_inputs]
     taken = {"x", "learned__circuit", f"{interface.module}_clamped", *(p.name for p, _ in others)}
@@ -107,13 +100,11 @@ def instance_template(design: Design, wrapper: Wrapper, interface: Interface) ->
     )
 
 
-def _wires(encoding: Encoding, taken: set[str]) -> list[Wire]:
+def _wires(encoding: Encoding, taken: set[str]) -> list[RawInput]:
     named = list(zip(encoding.layout, field_names(encoding.layout, taken), strict=True))
     flags = {field.name: name for field, name in named if field.kind == "missing"}
-    return [
-        Wire(field, _input(field, name), None if field.kind == "missing" else flags.get(field.name))
-        for field, name in named
-    ]
+    flag_of = {name: flags.get(field.name) for field, name in named if field.kind != "missing"}
+    return [RawInput(field, _input(field, name), flag_of.get(name)) for field, name in named]
 
 
 def _input(field: Field, name: str) -> Port:
@@ -137,34 +128,25 @@ def _gaps(layout: Sequence[Field], width: int) -> Iterator[tuple[int, int]]:
 
 def _tdata(design: Design, width: int) -> dict[str, list[Slice]]:
     """Every bit of every beat of a row and of its answer, by port."""
+
+    def cut(start: int, bits: int, content: str, port: str = "", low: int = 0) -> Iterator[Slice]:
+        """Cut a run of bits at the beats' ends. With `port`, the run is that port from `low` on."""
+        ends = [start, *range(start - start % width + width, start + bits, width), start + bits]
+        for first, end in pairwise(ends if bits else ()):
+            source = f"{port}[{low + first - start} +: {end - first}]" if port else ""
+            yield first // width, first % width, end - first, source + content
+
     encoding, (row_beats, answer_beats) = design.schema.encoding, beats_of(design, width)
-    row = []
-    if not is_uniform_array(encoding):
+    row, answer = list[Slice](), list[Slice]()
+    if not _is_uniform_array(encoding):
         for field in encoding.layout:
             name = "the flag of " * (field.kind == "missing") + quoted(field.name)
-            for part, low in _cut(field.position, field.width, width):
-                bits = f"x[{field.position + low} +: {part.width}]"
-                row.append(part._replace(content=f"{bits}, of {name}"))
+            row += cut(field.position, field.width, f", of {name}", "x", field.position)
         for gap in _gaps(encoding.layout, row_beats * width):
-            row += [part._replace(content="ignored") for part, _ in _cut(*gap, width)]
-    answer = [
-        part._replace(content=f"{port.name}[{low} +: {part.width}]")
-        for port in design.ports
-        for part, low in _cut(design.port_bits(port.name).start, port.width, width)
-    ]
+            row += cut(*gap, "ignored")
+    for port in design.ports:
+        answer += cut(design.port_bits(port.name).start, port.width, "", port.name)
     used, last = len(design.netlist.outputs), design.ports[-1]
     filling = f"copies of the sign of {last.name}" if last.signed else "0"
-    answer += [
-        part._replace(content=filling) for part, _ in _cut(used, answer_beats * width - used, width)
-    ]
+    answer += cut(used, answer_beats * width - used, filling)
     return {"s_axis_tdata": sorted(row), "m_axis_tdata": answer}
-
-
-def _cut(start: int, bits: int, width: int) -> Iterator[tuple[Slice, int]]:
-    """A run of bits in beats of `width`: each part, and how many bits of the run lie below it."""
-    low = 0
-    while low < bits:
-        beat, position = divmod(start + low, width)
-        part = Slice(beat, position, min(width - position, bits - low), "")
-        yield part, low
-        low += part.width

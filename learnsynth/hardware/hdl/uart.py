@@ -11,13 +11,14 @@ from amaranth.lib.crc.catalog import CRC16_IBM_3740
 from learnsynth.hardware.design import Design
 from learnsynth.hardware.hdl import frames
 from learnsynth.hardware.hdl.frames import END, ESCAPE, ESCAPED_END, ESCAPED_ESCAPE, Status
-from learnsynth.hardware.hdl.wrappers import BitStore, Core, pick, words
+from learnsynth.hardware.hdl.wrappers import Core, Deserializer, pick, words
 
+# A start bit, eight data bits and a stop bit.
 _BITS = 10
 
 
 class Receiver(wiring.Component):
-    """`valid` is 1 for one clock, in the middle of a stop bit."""
+    """8N1, at `divisor` clocks a bit. `valid` is 1 for one clock, in the middle of a stop bit."""
 
     def __init__(self, divisor: int) -> None:
         self._divisor = divisor
@@ -70,12 +71,12 @@ class Transmitter(wiring.Component):
 
 
 def max_stages(divisor: int) -> int:
-    """The core never stops, and must have its answer by the time that the CRC has come."""
-    return 10 * frames.CRC_BYTES * divisor
+    """The deepest pipeline whose answer is ready when a request's CRC has been received."""
+    return _BITS * frames.CRC_BYTES * divisor
 
 
 class Server(wiring.Component):
-    """A frame that ends while a reply is being sent gets none. Nor does an empty one."""
+    """Replies to each request frame, unless it is empty or ends while a reply is being sent."""
 
     def __init__(self, design: Design, core: Core, divisor: int) -> None:
         self._netlist, self._core, self._divisor = design.netlist, core, divisor
@@ -97,7 +98,7 @@ class Server(wiring.Component):
         length = 1 + -(-self._netlist.inputs // 8) + frames.CRC_BYTES
         module.submodules.receiver = receiver = Receiver(self._divisor)
         module.submodules.request_crc = crc = CRC16_IBM_3740(8).create()
-        store = BitStore([8 + bit for bit in self._core.bits], 8, length + 2)
+        store = Deserializer([8 + bit for bit in self._core.bits], 8, length + 2)
         module.submodules.store = store
 
         escaped, byte, tag, status = Signal(), Signal(8), Signal(8), Signal(8)

@@ -18,7 +18,7 @@ _CORE_PORT_BITS = 1024
 
 
 def to_verilog(design: Design) -> str:
-    """With the top module `design.name`."""
+    """The text of `circuit.v`, with the top module `design.name`."""
     if design.netlist.inputs <= MAX_PORT_BITS:
         return _BANNER + convert(Circuit.of(design), design.name)
 
@@ -31,7 +31,7 @@ def to_verilog(design: Design) -> str:
 
 
 def wrapper_verilog(component: wiring.Component, interface: Interface) -> str:
-    """With the interface's own names for the clock and the reset."""
+    """A component as Verilog, with the interface's own names for the clock and the reset."""
     fragment, signals = Fragment.get(component, None), {}
     if interface.clock:
         domain = ClockDomain("sync", reset_less=not interface.reset)

@@ -1,6 +1,6 @@
 """The wrappers around a circuit: a pipeline, valid/ready, AXI4-Stream and line buffers.
 
-Amaranth trims the operands of `==` and of a shift, which Verilator then reports as a width fault.
+Amaranth names a signal after its variable, so renaming one here changes the exported Verilog.
 """
 
 import math
@@ -16,26 +16,22 @@ from learnsynth._utils.errors import InputError
 from learnsynth.data.windows import Window
 from learnsynth.hardware.design import Design, Port
 from learnsynth.hardware.export_options import MAX_STAGES, Wrapper
-from learnsynth.hardware.hdl.circuit import MAX_PORT_BITS, Circuit
+from learnsynth.hardware.hdl.circuit import MAX_PORT_BITS, Circuit, mux_tree
 from learnsynth.hardware.hdl.interface import Interface, beats_of, filter_window
 from learnsynth.hardware.targets import Target
 from learnsynth.logic.builder import Builder, to_gates
-from learnsynth.logic.netlist import FALSE, TRUE, Netlist
+from learnsynth.logic.netlist import Netlist
 from learnsynth.logic.pipelining import cut
 
 
 def equals(value: Value, number: int) -> Value:
+    """`value == number`. Amaranth's `==` trims its operands, which Verilator then warns of."""
     return ~(value ^ Const(number, len(value))).any()
 
 
 def pick(index: Value, options: Sequence[Value]) -> Value:
     """`options[index]`. Past the last option, it is any of them."""
-    for bit in index:
-        chosen = [
-            Mux(bit, high, low) for low, high in zip(options[::2], options[1::2], strict=False)
-        ]
-        options = [*chosen, *options[2 * len(chosen) :]]
-    return options[0]
+    return mux_tree(index, options, lambda select, low, high: Mux(select, high, low))
 
 
 def words(value: Value, width: int, signed: bool = False) -> list[Value]:
@@ -96,7 +92,7 @@ class Wrapped(wiring.Component):
         return Cat(getattr(self, port.name) for port in self._interface.outputs)
 
 
-class Ported(Wrapped):
+class PlainPorts(Wrapped):
     """No handshake. `positions` has the place in `x` of each input port."""
 
     def __init__(self, interface: Interface, core: Core, positions: Sequence[int]) -> None:
@@ -122,7 +118,7 @@ class Ported(Wrapped):
         return module
 
 
-class Flow(wiring.Component):
+class ElasticCore(wiring.Component):
     """A core with a skid buffer and an initiation interval of 1. A tag travels with each row.
 
     `in_ready` comes from a register, so no path leads from `out_ready` to every stage's enable.
@@ -168,7 +164,7 @@ class Stream(Wrapped):
 
     def elaborate(self, platform: object) -> Module:
         module = Module()
-        module.submodules.flow = flow = Flow(self._core)
+        module.submodules.flow = flow = ElasticCore(self._core)
         module.d.comb += [
             flow.x.eq(Cat(self.x[bit] for bit in self._core.bits)),
             flow.in_valid.eq(self.in_valid),
@@ -180,11 +176,11 @@ class Stream(Wrapped):
         return module
 
 
-class BitStore(wiring.Component):
-    """`kept` has the row's `bits` once its words were taken. `beat` counts those, below `beats`.
+class Deserializer(wiring.Component):
+    """Collects a row from words of `width` bits. `kept` has its `bits` once all were taken.
 
-    Each lane of the word feeds a shift register, which moves on the beats that have a bit for it.
-    An address decoder would cost a LUT and an enable for every bit.
+    `beat` counts the words, below `beats`. Each lane of the word feeds a shift register, which
+    moves on the beats that have a bit for it: an address decoder would cost a LUT for every bit.
     """
 
     def __init__(self, bits: Sequence[int], width: int, beats: int) -> None:
@@ -223,16 +219,10 @@ class BitStore(wiring.Component):
 
 def _lanes_of_next_beat(lanes: Iterable[list[int]], bits: int) -> Netlist:
     """From a beat's number, whether each lane moves on the beat after it."""
-    builder, outputs = Builder(bits), []
-    for beats in lanes:
-        level = [FALSE] * (1 << bits)
-        for beat in filter(None, beats):
-            level[beat - 1] = TRUE
-        for bit in range(bits):
-            pairs = zip(level[::2], level[1::2], strict=True)
-            level = [builder.mux(builder.input(bit), low, high) for low, high in pairs]
-        outputs += level
-    return builder.finish(outputs)
+    builder = Builder(bits)
+    index = [builder.input(bit) for bit in range(bits)]
+    tables = ([int(beat + 1 in lane) for beat in range(1 << bits)] for lane in map(set, lanes))
+    return builder.finish([mux_tree(index, table, builder.mux) for table in tables])
 
 
 class AxiStream(Wrapped):
@@ -248,13 +238,13 @@ class AxiStream(Wrapped):
 
     def elaborate(self, platform: object) -> Module:
         module = Module()
-        module.submodules.flow = flow = Flow(self._core, tag_bits=2)
+        module.submodules.flow = flow = ElasticCore(self._core, tag_bits=2)
         self._gather(module, flow)
         self._send(module, flow)
         return module
 
-    def _gather(self, module: Module, flow: Flow) -> None:
-        store = BitStore(self._core.bits, len(self.s_axis_tdata), self._beats)
+    def _gather(self, module: Module, flow: ElasticCore) -> None:
+        store = Deserializer(self._core.bits, len(self.s_axis_tdata), self._beats)
         module.submodules.store = store
         whole = equals(store.beat, self._beats - 1)
         module.d.comb += [
@@ -270,7 +260,7 @@ class AxiStream(Wrapped):
                 flow.in_tag.eq(Cat(self.s_axis_tlast, ~whole)),
             ]
 
-    def _send(self, module: Module, flow: Flow) -> None:
+    def _send(self, module: Module, flow: ElasticCore) -> None:
         beats = words(flow.y, len(self.m_axis_tdata), self._signed)
         beat = Signal(counter_bits(len(beats)))
         ends = equals(beat, len(beats) - 1)
@@ -299,7 +289,7 @@ class PixelStream(Wrapped):
 
     def elaborate(self, platform: object) -> Module:
         module = Module()
-        module.submodules.flow = flow = Flow(self._core)
+        module.submodules.flow = flow = ElasticCore(self._core)
         (width, height), side, bits = self._size, self._window.side, self._window.bits
         reach = side // 2
 
@@ -403,11 +393,12 @@ def stages_for(depth: int, mhz: float, level_ns: float) -> int:
 
 
 def estimated_mhz(depth: int, stages: int, level_ns: float) -> float:
+    """The clock of `depth` LUT levels in `stages`, rounded down to 0.1 MHz."""
     return math.floor(10_000 / (level_ns * (max(1, -(-depth // stages)) + 1))) / 10
 
 
 def wrapped(design: Design, netlist: Netlist, wrapper: Wrapper, interface: Interface) -> Wrapped:
-    """`netlist` is the design's function, in the form that is to be cut."""
+    """The component for a wrapper. `netlist` is the design's function as it is to be pipelined."""
     if (widest := max(port.width for port in interface.inputs)) > MAX_PORT_BITS:
         raise InputError(
             f"an input has {widest:,} bits, more than an Amaranth port can hold; "
@@ -423,5 +414,5 @@ def wrapped(design: Design, netlist: Netlist, wrapper: Wrapper, interface: Inter
         case "pixels":
             return PixelStream(interface, core, filter_window(design), wrapper.image_size)
         case "fields":
-            return Ported(interface, core, [f.position for f in design.schema.encoding.layout])
-    return Ported(interface, core, [0])
+            return PlainPorts(interface, core, [f.position for f in design.schema.encoding.layout])
+    return PlainPorts(interface, core, [0])

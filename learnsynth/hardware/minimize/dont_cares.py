@@ -1,7 +1,6 @@
 """Espresso on small cones of the learned logic, with patterns that no row shows as don't-cares."""
 
 from collections import Counter
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from learnsynth._utils.bits import pack
 from learnsynth._utils.jit import kernel
 from learnsynth.data.encoding import Encoding
 from learnsynth.hardware.design import packed_inputs
+from learnsynth.hardware.simulator import bit_masks
 from learnsynth.hardware.tools.espresso import Cube, Function, minimize_covers
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.factoring import cube_literals, sum_of_products
@@ -17,31 +17,30 @@ from learnsynth.logic.netlist import Netlist, Node, Stage, translated
 from learnsynth.logic.simulation import simulate
 from learnsynth.logic.truth_table import compose, ones, variable
 
-_MOST_LEAVES = 8
+_MAX_LEAVES = 8
 _WORDS_AT_A_TIME = 1 << 22
 # A smaller share of the gates is not worth the time that Yosys takes to count the result.
-_LEAST_SAVING = 0.002
+_MIN_SAVING = 0.002
 
 
-@dataclass(frozen=True)
-class Cone:
-    """Nodes that only `root` reads, directly or not, and the nets that they read."""
+class Cone(NamedTuple):
+    """A fanout-free cone: the nodes that only `root` reads, and the nets that they read."""
 
     root: int
     inner: list[int]
     leaves: list[int]
 
 
-class Demand(NamedTuple):
-    """Truth tables of the patterns on which a cone must be 1, and 0."""
+class CareSet(NamedTuple):
+    """Truth tables of the patterns on which a cone must be 1, and must be 0."""
 
     inputs: int
     on: int
     off: int
 
 
-class Form(NamedTuple):
-    """A sum of products that meets a demand, or with `inverted` its opposite."""
+class SumOfProducts(NamedTuple):
+    """A cover of a care set's ON patterns, or with `inverted` of its OFF patterns."""
 
     gates: int
     inverted: int
@@ -59,39 +58,36 @@ def simplify_cones(
     nodes = dict(netlist.nodes())
     cones = _find_cones(nodes, netlist.outputs)
     seen, seen_later = (_patterns(netlist, cones, encoding, rows) for rows in (train, held_out))
-    demands = []
+    care_sets = []
     for cone, care, later in zip(cones, seen, seen_later, strict=True):
         if not later or later & ~care:
             care = ones(len(cone.leaves))
         table = _table(cone, nodes)
-        demands.append(Demand(len(cone.leaves), table & care, ~table & care))
-    forms = _smallest_forms(list(dict.fromkeys(demands)))
+        care_sets.append(CareSet(len(cone.leaves), table & care, ~table & care))
+    forms = _smallest_forms(list(dict.fromkeys(care_sets)))
     better = {
-        cone.root: (cone, forms[demand])
-        for cone, demand in zip(cones, demands, strict=True)
-        if forms[demand].gates < len(cone.inner)
+        cone.root: (cone, forms[care_set])
+        for cone, care_set in zip(cones, care_sets, strict=True)
+        if forms[care_set].gates < len(cone.inner)
     }
     saving = sum(len(cone.inner) - form.gates for cone, form in better.values())
-    return _rebuilt(netlist, better) if saving > _LEAST_SAVING * len(netlist) else netlist
+    return _rebuilt(netlist, better) if saving > _MIN_SAVING * len(netlist) else netlist
 
 
-def _smallest_forms(demands: list[Demand]) -> dict[Demand, Form]:
-    """Each is minimised as it is and inverted."""
+def _smallest_forms(care_sets: list[CareSet]) -> dict[CareSet, SumOfProducts]:
+    """For each care set, the smaller of Espresso's covers of the function and its complement."""
     functions = []
-    for inputs, *tables in demands:
+    for inputs, *tables in care_sets:
         on, off = (_minterms(table, inputs) for table in tables)
         functions += [Function(on=on, off=off, free=[]), Function(on=off, off=on, free=[])]
-    covers = minimize_covers(functions)
+    covers = iter(minimize_covers(functions))
     return {
-        demand: min(
-            Form(_gates(cover, demand.inputs), inverted, cover)
-            for inverted, cover in enumerate(pair)
-        )
-        for demand, *pair in zip(demands, covers[::2], covers[1::2], strict=True)
+        each: min(_sized(next(covers), each.inputs, inverted) for inverted in (0, 1))
+        for each in care_sets
     }
 
 
-def _rebuilt(netlist: Netlist, better: dict[int, tuple[Cone, Form]]) -> Netlist:
+def _rebuilt(netlist: Netlist, better: dict[int, tuple[Cone, SumOfProducts]]) -> Netlist:
     builder = Builder(netlist.inputs)
     literals = [2 * net for net in range(netlist.first_node)]
     for net, node in netlist.nodes():
@@ -115,16 +111,16 @@ def _find_cones(nodes: dict[int, Node], outputs: tuple[int, ...]) -> list[Cone]:
         if node.stage == Stage.ENCODER or net in comparing:
             comparing.update(node.fanins)
     gates -= comparing
-    readers = Counter(fanin for node in nodes.values() for fanin in node.fanins)
-    readers.update(literal >> 1 for literal in outputs)
+    fanouts = Counter(fanin for node in nodes.values() for fanin in node.fanins)
+    fanouts.update(literal >> 1 for literal in outputs)
     cones = []
     for root in sorted(gates, reverse=True):
         if root not in gates:
             continue
         inner, leaves = [root], Counter(nodes[root].fanins)
-        while owned := [net for net in leaves if net in gates and leaves[net] == readers[net]]:
+        while owned := [net for net in leaves if net in gates and leaves[net] == fanouts[net]]:
             net = min(owned, key=lambda net: len(set(nodes[net].fanins) - set(leaves)))
-            if len({*leaves, *nodes[net].fanins}) - 1 > _MOST_LEAVES:
+            if len({*leaves, *nodes[net].fanins}) - 1 > _MAX_LEAVES:
                 break
             del leaves[net]
             leaves.update(nodes[net].fanins)
@@ -152,10 +148,10 @@ def _build(builder: Builder, cover: list[Cube], operands: list[int]) -> int:
     return sum_of_products(builder, [cube_literals(cube, operands) for cube in cover])
 
 
-def _gates(cover: list[Cube], inputs: int) -> int:
+def _sized(cover: list[Cube], inputs: int, inverted: int) -> SumOfProducts:
     builder = Builder(inputs)
     _build(builder, cover, [builder.input(index) for index in range(inputs)])
-    return len(builder)
+    return SumOfProducts(len(builder), inverted, cover)
 
 
 def _patterns(
@@ -164,13 +160,13 @@ def _patterns(
     """For each cone, a truth table of the patterns that its leaves show on these rows."""
     leaves = [2 * leaf for cone in cones for leaf in cone.leaves]
     starts = np.cumsum([0, *(len(cone.leaves) for cone in cones)])
-    seen = np.zeros((len(cones), 1 << _MOST_LEAVES), np.uint64)
+    seen = np.zeros((len(cones), 1 << _MAX_LEAVES), np.uint64)
     step = 64 * max(1, _WORDS_AT_A_TIME // max(1, len(leaves)))
     for start in range(0, len(rows) if cones else 0, step):
         part = rows[start : start + step]
         values = simulate(netlist, packed_inputs(netlist, encoding, part), leaves)
         _mark_patterns(values, starts, pack(np.ones(len(part), bool)), seen)
-    return [int.from_bytes(row.tobytes(), "little") for row in pack(seen != 0)]
+    return bit_masks(seen != 0)
 
 
 @kernel

@@ -1,8 +1,4 @@
-"""Optimisations that keep the function: ABC's scripts, and merging equal nodes.
-
-Counters over votes that depend on few inputs are full of such nodes. A SAT solver, as in Yosys's
-mapping, can take hours to prove them equal.
-"""
+"""Optimisations that keep the function: ABC's scripts, and merging equal nodes."""
 
 from string import Template
 
@@ -16,6 +12,11 @@ from learnsynth.logic.formats import read_blif, write_aiger
 from learnsynth.logic.netlist import FALSE, Netlist, Stage, translated
 from learnsynth.logic.simulation import simulate
 from learnsynth.logic.truth_table import variable
+
+# Merging simulates every input pattern: at most so many nodes times words of 64 patterns.
+_MAX_NODE_WORDS, _WORDS_AT_A_TIME = 1 << 30, 256
+# Below this, nothing is hard to prove.
+_MIN_NODES_TO_MERGE = 300
 
 
 def restructure(netlist: Netlist, script: str, lut_inputs: int = 0) -> Netlist:
@@ -35,22 +36,22 @@ def restructure(netlist: Netlist, script: str, lut_inputs: int = 0) -> Netlist:
 
 
 def _with_stages_of(old: Netlist, new: Netlist) -> Netlist:
-    """ABC drops the tags. A node gets the stage of an old one like it, or of its reader."""
+    """Restore the stages that ABC drops: from an old node of equal signature, or from a fanout."""
     generator = np.random.default_rng(0)
     words = generator.integers(0, 2**64, (3, 16, old.inputs), np.uint64)
     # Sparse and dense rows too: even bits rarely reach deep into a tree, or a low threshold.
     inputs = np.concatenate([words[0], words[0] & words[1] & words[2], words[1] | words[2]])
 
-    def behaviours(netlist: Netlist) -> list[bytes]:
+    def signatures(netlist: Netlist) -> list[bytes]:
         nets = range(netlist.first_node, netlist.first_node + len(netlist))
         values = simulate(netlist, inputs[:, netlist.used_inputs], [2 * net for net in nets])
         values ^= (values[:, :1] & 1) * ~np.uint64(0)
         return [row.tobytes() if row.any() else b"" for row in values]
 
-    known = dict(zip(reversed(behaviours(old)), reversed(old.stages.tolist()), strict=True))
+    known = dict(zip(reversed(signatures(old)), reversed(old.stages.tolist()), strict=True))
     known.pop(b"", None)
     last = int(old.stages.max(initial=Stage.LOGIC))
-    stages = [0] * new.first_node + [known.get(each, last) for each in behaviours(new)]
+    stages = [0] * new.first_node + [known.get(each, last) for each in signatures(new)]
     for net, node in reversed(list(new.nodes())):
         for fanin in node.fanins:
             stages[fanin] = min(stages[fanin], stages[net])
@@ -58,17 +59,16 @@ def _with_stages_of(old: Netlist, new: Netlist) -> Netlist:
     return Netlist(new.inputs, new.fanins, new.tables, tags, new.outputs)
 
 
-_MOST_NODE_WORDS, _WORDS_AT_A_TIME = 1 << 30, 256
-# Below this, nothing is hard to prove.
-_FEWEST_NODES = 300
-
-
 def merge_equal_nodes(netlist: Netlist) -> Netlist:
-    """The same function. A netlist that reads too many inputs comes back as it is."""
+    """Merge nodes that exhaustive simulation shows equal or opposite, if the inputs are few.
+
+    Counters over votes are full of such nodes, and a SAT solver, as in Yosys's mapping, can take
+    hours to prove them equal.
+    """
     words = 1 << max(0, len(netlist.used_inputs) - 6)
-    if len(netlist) < _FEWEST_NODES or words * len(netlist) > _MOST_NODE_WORDS:
+    if len(netlist) < _MIN_NODES_TO_MERGE or words * len(netlist) > _MAX_NODE_WORDS:
         return netlist
-    groups, inversions = _equal_groups(netlist, words)
+    groups, inversions = _equivalence_classes(netlist, words)
     builder = Builder(netlist.inputs)
     literals = [2 * net for net in range(netlist.first_node)]
     built = {groups[0]: FALSE}
@@ -81,7 +81,7 @@ def merge_equal_nodes(netlist: Netlist) -> Netlist:
     return builder.finish(translated(netlist.outputs, literals))
 
 
-def _equal_groups(netlist: Netlist, words: int) -> tuple[list[int], list[int]]:
+def _equivalence_classes(netlist: Netlist, words: int) -> tuple[list[int], list[int]]:
     """For the constant 0 and each node: the first that is equal, and its value on the zero row.
 
     Nodes are compared after inverting those that are 1 there.

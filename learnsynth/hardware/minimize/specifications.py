@@ -1,10 +1,12 @@
 """Netlists for a specification: from its cubes, from Espresso, or as a decision diagram."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 
 from learnsynth.data.cover import DASH, Cover, cube_texts
+from learnsynth.hardware.simulator import bit_masks
 from learnsynth.hardware.tools.espresso import Cube, Function, minimize_covers
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.factoring import cube_literals, sum_of_products
@@ -12,7 +14,9 @@ from learnsynth.logic.netlist import FALSE, TRUE, Netlist
 from learnsynth.logic.truth_table import ones
 
 # Espresso's time grows fast with the cubes, and with the inputs where it must find the OFF set.
-_MOST_CUBES, _MOST_INPUTS_TO_COMPLEMENT = 2000, 20
+_MAX_CUBES, _MAX_INPUTS_TO_COMPLEMENT = 2000, 20
+# A function with don't-cares is tried against this many nodes of its level.
+_MAX_NODES_TRIED = 256
 
 
 def from_cubes(cover: Cover) -> Netlist:
@@ -29,7 +33,7 @@ def from_espresso(cover: Cover) -> Netlist:
         given_off = "f" in cover.type and "r" in cover.type
         listed = np.concatenate([on, off if given_off else free])
         support = (listed != DASH).any(axis=0).sum()
-        if len(listed) > _MOST_CUBES or (not given_off and support > _MOST_INPUTS_TO_COMPLEMENT):
+        if len(listed) > _MAX_CUBES or (not given_off and support > _MAX_INPUTS_TO_COMPLEMENT):
             continue
         outputs.append(output)
         # Espresso lets a don't-care override an ON cube; we keep every listed 1.
@@ -58,14 +62,10 @@ def _build(cover: Cover, minimised: dict[int, list[Cube]]) -> Netlist:
     return builder.finish(outputs)
 
 
-# A function with don't-cares is tried against this many nodes of its level.
-_MOST_NODES_TRIED = 256
-
-
 def from_table(table: np.ndarray, order: Sequence[int]) -> Netlist:
-    """`table` is 0, 1 or -1 for a don't-care, as (2**inputs, outputs); input i is bit i of a row.
+    """A binary decision diagram, whose inputs from the leaves to the roots are `order`.
 
-    `order` has the inputs from the diagram's leaves to its roots.
+    `table` is 0, 1 or -1 for a don't-care, as (2**inputs, outputs); input i is bit i of a row.
     """
     builder = Builder(len(order))
     # For each number of inputs, the literal of each function of them that has been built.
@@ -79,7 +79,7 @@ def from_table(table: np.ndarray, order: Sequence[int]) -> Netlist:
         if on in built:
             return on, built[on]
         if on | off != full:
-            for function, _ in zip(built, range(_MOST_NODES_TRIED), strict=False):
+            for function in islice(built, _MAX_NODES_TRIED):
                 if function & (on | off) == on:
                     return function, built[function]
         half, mask = 1 << inputs - 1, ones(inputs - 1)
@@ -94,12 +94,9 @@ def from_table(table: np.ndarray, order: Sequence[int]) -> Netlist:
         built[function], built[function ^ full] = literal, literal ^ 1
         return function, literal
 
-    def where(rows: np.ndarray) -> int:
-        return int.from_bytes(np.packbits(rows, bitorder="little").tobytes(), "little")
-
     columns = reordered(table, order).T
-    outputs = [build(where(each == 1), where(each == 0), len(order))[1] for each in columns]
-    return builder.finish(outputs)
+    sets = zip(bit_masks(columns == 1), bit_masks(columns == 0), strict=True)
+    return builder.finish([build(on, off, len(order))[1] for on, off in sets])
 
 
 def reordered(table: np.ndarray, order: Sequence[int]) -> np.ndarray:
@@ -110,7 +107,7 @@ def reordered(table: np.ndarray, order: Sequence[int]) -> np.ndarray:
 
 
 def greedy_order(table: np.ndarray) -> list[int]:
-    """From the leaves up, each level takes the input that gives it the fewest nodes."""
+    """An order for `from_table`: from the leaves up, the input that needs the fewest nodes."""
     left, order = list(range(len(table).bit_length() - 1)), []
     # The number of the function that is left, for each output and each value of the inputs left.
     functions = table.T.astype(np.int64) + 1

@@ -8,14 +8,14 @@ from learnsynth._utils.errors import ToolError
 from learnsynth.hardware.tools.runner import failure, flow, run_tool, workspace
 
 # `amap` stops at 4,094 levels of ANDs. A level of gates can be two, and optimising adds more.
-_MOST_LEVELS_FOR_AMAP = 1000
+_MAX_AMAP_LEVELS = 1000
 # For area, but with no rounds of exact area, whose time grows with the square of the depth.
 _MAPPER_FOR_ANY_DEPTH = "&get -n; &nf -A 0 -R 10000; &put"
 
 
 def abc_script(name: str, levels: int) -> str:
     """A script of `flows/`, for a circuit of at most so many levels of two-input gates."""
-    if levels <= _MOST_LEVELS_FOR_AMAP:
+    if levels <= _MAX_AMAP_LEVELS:
         return flow(name)
     return re.sub("amap [^;\n]*", _MAPPER_FOR_ANY_DEPTH, flow(name))
 
@@ -43,7 +43,7 @@ def are_equivalent(first: bytes, second: bytes, *, by_name: bool = False) -> boo
 
 
 def count_luts(aiger: bytes, inputs: int) -> int:
-    """A quick mapping for area alone."""
+    """The LUTs of so many `inputs` that a quick mapping for area alone needs."""
     with workspace({"circuit.aig": aiger}) as folder:
         output = run_abc(f"read circuit.aig; if -K {inputs} -a; print_stats", folder)
     if not (found := re.search(r"nd *= *(\d+)", output)):

@@ -12,7 +12,7 @@ Cube = str
 
 
 class Function(TypedDict):
-    """One output. With `off`, all else is a don't-care; with `free`, all else is off."""
+    """One output. Other inputs are don't-cares if `off` is given, else 0 unless in `free`."""
 
     on: list[Cube]
     off: list[Cube] | None

@@ -5,7 +5,7 @@ outlive a kill. It would also take any Yosys on the PATH, and the text would var
 """
 
 from learnsynth.hardware.tools.runner import workspace
-from learnsynth.hardware.tools.yosys import run_yosys, without_banner
+from learnsynth.hardware.tools.yosys import read_verilog, run_yosys
 
 _INTERNAL = " ".join(
     f"-remove {name}"
@@ -21,7 +21,7 @@ def rtlil_to_verilog(rtlil: str) -> str:
     """What `verilog.convert` gives with `strip_internal_attrs`, less the banner."""
     with workspace({"design.il": rtlil}) as folder:
         run_yosys(_SCRIPT, folder)
-        return without_banner((folder / "design.v").read_text())
+        return read_verilog(folder / "design.v")
 
 
 def verilog_to_rtlil(verilog: str, top: str) -> str:

@@ -26,7 +26,7 @@ def check_answers(
     ports: Mapping[str, np.ndarray],
     what: str,
 ) -> None:
-    """`ports` has the values of those after `y`.
+    """Raise `MismatchError` unless the design gives `answers`, and `ports` by name, on `values`.
 
     `y` is compared as it leaves the circuit, since `Design.answers` gives a class for any code.
     """

@@ -22,10 +22,13 @@ from learnsynth.hardware.tools.runner import (
 )
 
 _END = bytes([frames.END])
-_HEAD_BYTES = 2 + frames.IDENTITY_BYTES
+_HEADER_BYTES = 2 + frames.IDENTITY_BYTES
 # The replies to a batch must fit the port's buffer, as none is read until all of it is sent.
 _BATCH_BYTES = 1024
-_GREETINGS, _LONGEST_REPLY = 2, 2048
+_PINGS, _MAX_REPLY_BYTES = 2, 2048
+# The simulated board's clock period, and the package of each part that can be simulated.
+_CLOCK_NS = 10
+_PACKAGES = {"icebreaker": "sg48", "ice40-hx8k": "ct256"}
 
 
 class Link(Protocol):
@@ -57,8 +60,8 @@ def check_board(
 ) -> None:
     """Raises `MismatchError` for another model or a wrong answer, `ToolError` for a bad line."""
     # Empty frames fill each request up to the longest reply, so that the board is free at its end.
-    least = 2 * (_HEAD_BYTES + len(expected[0]) + frames.CRC_BYTES) + 3
-    _greet(link, identity, least)
+    least = 2 * (_HEADER_BYTES + len(expected[0]) + frames.CRC_BYTES) + 3
+    _ping(link, identity, least)
     wrong, step = [], max(1, _BATCH_BYTES // max(least, len(rows[0]) // 4))
     for start in range(0, len(rows), step):
         batch = range(start, min(start + step, len(rows)))
@@ -77,13 +80,13 @@ def check_board(
         )
 
 
-def _greet(link: Link, identity: bytes, least: int) -> None:
-    """A frame with no row gets the board's identity. What an earlier host left is passed over."""
+def _ping(link: Link, identity: bytes, least: int) -> None:
+    """Check the board's identity with a frame that has no row. Stale replies are skipped."""
     heard = False
-    for tag in range(_GREETINGS):
+    for tag in range(_PINGS):
         link.write(least * _END + frames.framed(bytes([tag])))
-        for _ in range(_BATCH_BYTES // _HEAD_BYTES):
-            frame = link.read_until(_END, _LONGEST_REPLY)
+        for _ in range(_BATCH_BYTES // _HEADER_BYTES):
+            frame = link.read_until(_END, _MAX_REPLY_BYTES)
             reply, heard = _parsed(frame), heard or bool(frame)
             if reply and (reply.status, reply.tag) == (Status.WRONG_LENGTH, tag):
                 _check_identity(reply, identity)
@@ -96,7 +99,7 @@ def _greet(link: Link, identity: bytes, least: int) -> None:
 
 
 def _answer(link: Link, identity: bytes, row: int) -> bytes:
-    frame = link.read_until(_END, _LONGEST_REPLY)
+    frame = link.read_until(_END, _MAX_REPLY_BYTES)
     if not frame:
         raise ToolError(f"the board fell silent at row {row + 1:,}; check its cable and its power")
     reply = _parsed(frame)
@@ -112,9 +115,9 @@ def _answer(link: Link, identity: bytes, row: int) -> bytes:
 
 def _parsed(frame: bytes) -> Reply | None:
     body = frames.unframed(frame) if frame.endswith(_END) else None
-    if body is None or len(body) <= _HEAD_BYTES:
+    if body is None or len(body) <= _HEADER_BYTES:
         return None
-    return Reply(body[0], body[1], body[2:_HEAD_BYTES], body[_HEAD_BYTES:])
+    return Reply(body[0], body[1], body[2:_HEADER_BYTES], body[_HEADER_BYTES:])
 
 
 def _check_identity(reply: Reply, identity: bytes) -> None:
@@ -123,10 +126,6 @@ def _check_identity(reply: Reply, identity: bytes) -> None:
             f"the board holds another model ({reply.identity.hex()}, and this run's is "
             f"{identity.hex()}); load this run's with `learnsynth bitstream --program`"
         )
-
-
-_CLOCK_NS = 10
-_PACKAGES = {"icebreaker": "sg48", "ice40-hx8k": "ct256"}
 
 
 def unpacked(bitstream: bytes, board: Board, pins: Mapping[str, str]) -> str:
