@@ -4,7 +4,7 @@ import subprocess
 
 from support import design_around, random_netlist
 
-from learnsynth.api.model import Model, report_bytes
+from learnsynth.api.model import Model
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.schema import Schema
 from learnsynth.data.tasks import Classification
@@ -12,6 +12,7 @@ from learnsynth.hardware.design import Design, Port
 from learnsynth.hardware.hdl.verilog import to_verilog
 from learnsynth.hardware.model_json import to_json
 from learnsynth.hardware.tools.runner import find_program
+from learnsynth.report.figures import report_bytes
 
 
 def model_of(design, with_verilog=False):

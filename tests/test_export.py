@@ -10,6 +10,7 @@ from test_wrappers import CONSTANT, HOSTILE
 
 import learnsynth
 from learnsynth.data.fields import Field
+from learnsynth.data.tasks import Classification
 from learnsynth.hardware.design import Port
 from learnsynth.hardware.hdl.c_source import c_files
 from learnsynth.hardware.tools.abc import run_abc
@@ -197,7 +198,7 @@ def test_c_takes_an_array_and_gives_the_labels_and_the_scores(shape, kind, tmp_p
     layout = [Field(f"p{index}", "number", 3, 3 * (index ^ index // 8)) for index in range(12)]
     design = classifier_of(layout, tuple(HOSTILE[:16]), shape, nodes=200)
     ports = Port("y", 2), Port("score", 2, signed=True)
-    schema = replace(design.schema, classes=tuple(HOSTILE[3:7]))
+    schema = replace(design.schema, task=Classification(tuple(HOSTILE[3:7])))
     model = model_of(replace(design, ports=ports, schema=schema, class_codes=(2, 0, 3, 1)))
     rows = (np.random.default_rng(0).random((60, *shape)) * 10).astype(kind)
     more = '" %d\\n", (int)answer.score'

@@ -8,7 +8,7 @@ import pytest
 from amaranth.sim import Simulator
 from hardware_support import classifier_of, icarus, model_of, tool
 
-from learnsynth.api.exporting import plan_for
+from learnsynth.api.exporting import plan_wrapper
 from learnsynth.data.fields import Field
 from learnsynth.data.sources import open_source
 from learnsynth.hardware.design import Port
@@ -37,7 +37,7 @@ MODEL = model_of(transparent((Port("y", 1), Port("reject", 1), Port("score", 13,
 
 
 def template(**options):
-    plan = plan_for(MODEL, WrapperOptions(**options))
+    plan = plan_wrapper(MODEL.design, WrapperOptions(**options))
     return plan, instance_template(MODEL.design, plan.wrapper, plan.interface)
 
 

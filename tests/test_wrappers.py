@@ -8,7 +8,7 @@ from hardware_support import classifier_of, icarus, model_of, random_design, too
 from support import design_around
 
 import learnsynth
-from learnsynth.api.exporting import plan_for
+from learnsynth.api.exporting import plan_wrapper
 from learnsynth.data.fields import Field
 from learnsynth.hardware.export_options import Wrapper, WrapperOptions
 from learnsynth.hardware.hdl.interface import interface_of
@@ -147,7 +147,7 @@ def test_two_runs_share_a_design_through_their_named_ports(tmp_path):
         ports = {"fields": fields, "y": {"width": 3, "codes": {"ok": 1, "alarm": 4}}}
         options = {"learner": "id3", "min_accuracy": 1, "name": name, "ports": ports}
         model = learnsynth.train(rows, np.where(alarms, "alarm", "ok"), **options)
-        verilog = plan_for(model, WrapperOptions("fields")).verilog
+        verilog = plan_wrapper(model.design, WrapperOptions("fields")).verilog
         (tmp_path / f"{name}.v").write_text(verilog + model.file("circuit.v").decode())
     (tmp_path / "top.v").write_text("""
         module top;
@@ -169,7 +169,8 @@ def test_an_exported_wrapper_is_counted_reported_and_verified(cli, run_copy):
     figures = learnsynth.load(run_copy).report["wrappers"]["stream"]
     assert figures["latency"] == figures["stages"] > 1 and figures["estimated_mhz"] >= 100
     assert figures["luts"] > 0 and figures["flip_flops"] > 2 * figures["stages"]
-    assert "a row every clock: 100,000,000 a second at 100 MHz" in printed
+    assert "initiation interval 1 clock" in printed
+    assert "100,000,000 rows a second at 100 MHz" in printed
     assert "set period 10.000" in (run_copy / "circuit_stream.sdc").read_text()
 
     # The bench must follow the new latency, though it is not asked for.
