@@ -426,7 +426,3 @@ def checked(given: Mapping[str, Any]) -> dict[str, Any]:
         for name, value in given.items()
         if value is not None
     }
-
-
-def as_number(kind: type, least: float, most: float, flag: str, value: Any) -> Any:
-    return kinds.Number(kind, least, most)(flag, value)
