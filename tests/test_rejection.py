@@ -95,7 +95,8 @@ def test_the_rows_that_set_the_limit_are_in_no_fit():
     data = open_source({"number": number, "label": number % 3})
     split = prepare(Inputs(data), Options(reject_rate=0.1)).split
     used = np.concatenate([rows.values for rows in (split.train, split.valid, split.last_fit)])
-    assert len(split.calibration) > 100 and not np.isin(split.calibration.values, used).any()
+    calibration = split.estimate.rows
+    assert len(calibration) > 100 and not np.isin(calibration.values, used).any()
 
 
 def test_a_rate_that_rejects_nothing_is_warned_of(caplog):

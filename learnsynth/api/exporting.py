@@ -61,10 +61,6 @@ class Plan:
         return wrapper_verilog(self.component(), self.interface)
 
 
-def plan_for(model: Any, options: WrapperOptions, module: str | None = None) -> Plan:  # SHIM
-    return plan_wrapper(model.design, options, model.figures.target, module)
-
-
 def plan_wrapper(
     design: Design,
     options: WrapperOptions,

@@ -43,7 +43,6 @@ def train_model(inputs: Inputs, options: Options) -> Model:
 
 def model_of(result: pipeline.Result) -> Model:
     """The files of a run, from a result that is no draft."""
-    result = result if result.report.budget else pipeline._reported(result)  # SHIM
     measured = result.circuit.measured
     files = {
         MODEL: to_json(measured.design).encode(),

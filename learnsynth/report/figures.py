@@ -197,7 +197,3 @@ _KEYS = [each.name for each in fields(Report) if each.name not in ("stated", "un
 
 def report_bytes(document: Figures) -> bytes:
     return (json.dumps(document, indent=1) + "\n").encode()
-
-
-def learning_figures(result: Any) -> Report:
-    return result.report

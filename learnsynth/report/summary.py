@@ -38,9 +38,7 @@ def accuracy_rows(report: Report) -> Rows:
     else:
         rows = [("training accuracy", percent(report.train_accuracy) + weighted)]
     if figures.get("of") == "test":
-        rows.append(
-            ("test accuracy", f"{percent(figures['accuracy'])} on {figures['rows']:,} rows")
-        )
+        rows.append(accuracy_row(figures, "test accuracy"))
     elif figures.get("of") == "estimate":
         count = figures.get("rows", report.distinct_rows["estimate"])
         how = (

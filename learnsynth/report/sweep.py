@@ -21,7 +21,6 @@ _ACCURACIES = {
 
 def entry_of(report: Report) -> Figures:
     """A run's figures in `sweep.json`."""
-    report = Report.from_dict(report) if isinstance(report, dict) else report  # SHIM
     budget = report.budget
     assert budget is not None
     return {

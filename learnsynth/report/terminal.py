@@ -20,7 +20,6 @@ _MAX_CLASSES_SHOWN, _MAX_POINTS_SHOWN = 40, 12
 
 
 def training_lines(report: Report, run: str) -> list[str]:
-    report = Report.from_dict(report) if isinstance(report, dict) else report  # SHIM
     rows = [("run", run), ("report", str(Path(run, PAGE))), *summary_rows(report)]
     tables = [*_pareto_lines(report), *_rejection_lines(report), *_filter_lines(report.filter, run)]
     return [*labelled(rows), *tables]
