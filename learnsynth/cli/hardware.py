@@ -20,14 +20,6 @@ from learnsynth.cli.options import (
 )
 from learnsynth.hardware import export_options as choices
 from learnsynth.hardware.targets import BOARDS, METALS, TARGETS, layout_names
-from learnsynth.hardware.tools.runner import require_program
-from learnsynth.report.summary import (
-    bitstream_rows,
-    check_rows,
-    layout_rows,
-    synthesis_text,
-    wrapper_rows,
-)
 
 if TYPE_CHECKING:
     from learnsynth.api.model import Model
@@ -51,6 +43,8 @@ _time_limit_option = click.option(
 @liberty_option
 def synth(run: Path, target: str | None, liberty: Path | None) -> None:
     """Count gates or LUTs, depth and area with Yosys."""
+    from learnsynth.report.summary import synthesis_text
+
     target = target or ("generic" if liberty is None else "asic")
     model = learnsynth.load(run)
     with show_progress():
@@ -74,6 +68,8 @@ def verify(run: Path, data: Path | None, rows: int | None, **reading: Any) -> No
 def verify_and_save(
     model: "Model", run: Path, data: Path | None = None, rows: int | None = None, **reading: Any
 ) -> None:
+    from learnsynth.report.summary import check_rows
+
     mismatch = None
     try:
         with show_progress():
@@ -105,6 +101,8 @@ def verify_and_save(
 @_time_limit_option
 def export(run: Path, **options: Any) -> None:
     """Write other formats, or a wrapper: pipelined, a port a field, or a stream."""
+    from learnsynth.report.summary import wrapper_rows
+
     model = learnsynth.load(run)
     with show_progress():
         figures = model.export(**options)
@@ -121,6 +119,9 @@ def export(run: Path, **options: Any) -> None:
 @click.option("--program", is_flag=True, help="Load it onto the board. Builds it only if need be.")
 def bitstream(run: Path, board: str, baud: int | None, time_limit: float, program: bool) -> None:
     """Build a bitstream with the circuit behind a UART."""
+    from learnsynth.hardware.tools.runner import require_program
+    from learnsynth.report.summary import bitstream_rows
+
     model, name = learnsynth.load(run), BOARDS[board].bitstream_name
     figures = model.figures.bitstreams.get(board)
     if program:
@@ -169,6 +170,7 @@ def hil(run: Path, file: Path, **options: Any) -> None:
 def layout(run: Path, tech: str, **options: Any) -> None:
     """Place and route the circuit in standard cells."""
     from learnsynth.api.layouts import UnroutedError
+    from learnsynth.report.summary import layout_rows
 
     model, unrouted = learnsynth.load(run), None
     RunFolder(run).check_writable(layout_names(tech).values())

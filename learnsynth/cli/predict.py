@@ -14,7 +14,6 @@ from learnsynth.cli.options import (
     reading_options,
     run_argument,
 )
-from learnsynth.report.terminal import evaluation_lines
 
 if TYPE_CHECKING:
     import numpy as np
@@ -62,5 +61,7 @@ def encode(run: Path, file: Path, **reading: Any) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 def evaluate(run: Path, file: Path, as_json: bool, **reading: Any) -> None:
     """Score the circuit on labelled rows."""
+    from learnsynth.report.terminal import evaluation_lines
+
     figures = learnsynth.load(run).evaluate(file, **reading)
     print_lines([json.dumps(figures)] if as_json else evaluation_lines(figures))

@@ -24,7 +24,6 @@ from learnsynth.cli.hardware import verify_and_save
 from learnsynth.cli.options import given, liberty_option, training_options
 from learnsynth.hardware.file_names import TRAINING_FILES, cells_name, mapped_name
 from learnsynth.hardware.targets import TARGETS
-from learnsynth.report.terminal import training_lines
 
 if TYPE_CHECKING:
     from learnsynth.api.model import Model
@@ -120,4 +119,6 @@ def _default_folder(usual: Path, digest: Callable[[], str | None]) -> Path:
 
 
 def print_report(model: "Model", run: Path) -> None:
+    from learnsynth.report.terminal import training_lines
+
     print_lines(training_lines(model.figures, str(run)))
