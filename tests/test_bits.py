@@ -10,7 +10,6 @@ from learnsynth._utils.bits import (
     n_log_n,
     pack,
     pack_masked,
-    pack_ranges,
     transpose,
     unpack,
 )
@@ -33,7 +32,9 @@ def test_packed_tests_match_numpy(dtype):
     fields = random.integers(0, 5, 20)
     low, high = np.sort(values[random.integers(0, 130, (2, 20)), fields], axis=0)
     inside = (low <= values[:, fields]) & (values[:, fields] <= high)
-    assert (pack_ranges(values, fields, low, high) == pack(inside.T).T).all()
+    assert (
+        pack_masked(values, fields, np.full(20, top, dtype), low, high) == pack(inside.T).T
+    ).all()
     places = random.integers(0, np.iinfo(dtype).bits, 20)
     bits = values[:, fields] >> places.astype(dtype) & 1
     masks = np.uint64(1) << places.astype(np.uint64)

@@ -1,5 +1,7 @@
 """Beyond its training range, a number gets the answer of that range's end."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 from support import all_rows, as_integers, evaluate, make_problem
@@ -10,10 +12,12 @@ from learnsynth.data.rows import Rows
 from learnsynth.data.sources import open_rows
 from learnsynth.hardware.minimize.dont_cares import simplify_cones
 from learnsynth.hardware.targets import TARGETS, Goal
-from learnsynth.learners.features import FeatureBank, Range
+from learnsynth.learners.features import Bit, FeatureBank, Threshold
 from learnsynth.learners.problem import netlist_of
 from learnsynth.learners.registry import LEARNERS
-from learnsynth.learners.vote.inputs import Inputs
+from learnsynth.learners.terms import FieldTerm, Term, terms_of
+from learnsynth.learners.vote.feature_selection import select_features
+from learnsynth.logic.arithmetic import add_up
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import Stage
 
@@ -31,19 +35,20 @@ def rows_of(values, labels):
     return Rows(values, labels.astype(np.int64), np.ones(len(values)))
 
 
-def inputs_for(encoding, values, coarse=False):
+def vote_features(encoding, values, top_bits_only=False):
     rows = rows_of(values.astype(encoding.dtype), np.arange(len(values)) % 2)
-    return Inputs.choose(FeatureBank.choose(encoding, rows), rows, 6, coarse=coarse)
+    bank = FeatureBank.choose(encoding, rows)
+    return select_features(bank, rows, 6, top_bits_only=top_bits_only)[0].features
 
 
 def test_the_logic_of_each_cut_and_bit_is_that_of_the_clipped_number():
     codes = np.arange(16)
     for least, most in zip(*np.triu_indices(16), strict=True):
-        seen, clipped = Range(int(least), int(most), 4), codes.clip(least, most)
+        term, clipped = FieldTerm(4, int(least), int(most), 0), codes.clip(least, most)
         builder = Builder(4)
         number = list(map(builder.input, range(4)))
-        bits = [seen.build_bit(builder, number, place) for place in range(4)]
-        cuts = [seen.build_cut(builder, number, cut) for cut in range(16)]
+        bits = [Bit(term, place).build(builder, [number]) for place in range(4)]
+        cuts = [Threshold(term, cut).build(builder, [number]) for cut in range(16)]
         outputs = evaluate(builder.finish(bits + cuts), all_rows(4))
         assert (as_integers(outputs[:, :4]) == clipped).all()
         assert (outputs[:, 4:] == (clipped[:, None] >= codes)).all()
@@ -72,6 +77,43 @@ def test_every_learner_answers_as_at_the_end_of_the_range(learner):
     assert (beyond == at_end).all() and 0.1 < at_end.mean() < 0.9
 
 
+@dataclass(frozen=True, eq=False)
+class Sum(Term):
+    parts: tuple
+
+    def values(self, fields):
+        return sum(part.values(fields).clip(part.least, part.most) for part in self.parts)
+
+    def build(self, builder, fields):
+        clipped = [
+            [Bit(part, place).build(builder, fields) for place in range(part.width)]
+            for part in self.parts
+        ]
+        return add_up(builder, clipped)
+
+    def price(self, arity):
+        return self.width
+
+
+@pytest.mark.parametrize("learner", sorted(LEARNERS.keys() - {"rank"}))
+def test_every_learner_reads_a_new_kind_of_term_and_keeps_the_ends(learner, monkeypatch):
+    def with_sum(encoding, values):
+        terms, total = terms_of(encoding, values), values.sum(axis=1)
+        return [*terms, Sum(7, int(total.min()), int(total.max()), tuple(terms))]
+
+    monkeypatch.setattr("learnsynth.learners.features.terms_of", with_sum)
+    values, encoding = np.random.default_rng(0).integers(5, 50, (500, 2), np.uint8), numbers([6, 6])
+    rows = rows_of(values, values.sum(axis=1) >= 56)
+    problem = make_problem(
+        encoding, 2, rows[:400], rows[400:], goal=Goal(limit=150), augment=False, effort=0.1
+    )
+    *_, candidate = LEARNERS[learner](problem)
+    anywhere = np.indices((64, 64), np.uint8).reshape(2, -1).T.copy()
+    expected = anywhere.clip(5, 49).sum(axis=1) >= 56
+    built = evaluate(netlist_of(candidate.build, encoding), encoding.input_bits(anywhere))
+    assert (built[:, 0] == expected).all() and (candidate.predict(anywhere) == expected).all()
+
+
 def test_a_vote_learns_from_the_low_bits_of_numbers_that_do_not_fill_their_fields():
     values = np.random.default_rng(0).integers(0, 10, (1000, 4), np.uint8)
     rows, goal = rows_of(values, values[:, :2].sum(axis=1) % 2), Goal("luts", TARGETS["xilinx"], 30)
@@ -83,19 +125,20 @@ def test_a_vote_learns_from_the_low_bits_of_numbers_that_do_not_fill_their_field
 
 
 def test_full_fields_and_the_pixels_of_full_images_are_read_by_their_free_bits():
-    covered = inputs_for(numbers([4]), np.arange(16)[:, None])
-    assert {1, 2, 4, 8} <= set(covered.tests[covered.costs == 0, 1].tolist())
+    covered = vote_features(numbers([4]), np.arange(16)[:, None])
+    assert {1, 2, 4, 8} <= {each.interval[0] for each in covered if not each.price(6)[0]}
     pixels = np.random.default_rng(0).integers(0, 100, (50, 64))
     pixels[:, 0], pixels[0, 1] = 0, 255
-    inputs = inputs_for(numbers([8] * 64, (8, 8)), pixels, coarse=True)
-    assert set(inputs.tests[:, 0].tolist()) >= set(range(1, 64)) and not inputs.costs.any()
+    features = vote_features(numbers([8] * 64, (8, 8)), pixels, top_bits_only=True)
+    assert {each.term.index for each in features} >= set(range(1, 64))
+    assert not any(each.price(6)[0] for each in features)
 
 
 def test_the_code_of_a_missing_value_does_not_widen_the_range():
     encoding = Encoding((Field("a", "number", 8), Field("a", "missing", 1, 8)))
     values = np.array([[0, 1], [50, 0], [60, 0]], np.uint8)
     bank = FeatureBank.choose(encoding, rows_of(values, np.arange(3)))
-    (cut,) = bank.low[bank.fields == 0]
+    (cut,) = (each.cut for each in bank.features if each.term.index == 0)
     assert 50 < cut <= 60
 
 

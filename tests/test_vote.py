@@ -13,6 +13,7 @@ from learnsynth._utils.cancel import Stop
 from learnsynth.data.rows import Rows
 from learnsynth.learners.problem import netlist_of
 from learnsynth.learners.vote.search import learn_vote
+from learnsynth.learners.vote.tuning import Tuned
 
 
 def problem_of(values, labels, encoding, limit, arity=6, **settings):
@@ -36,14 +37,14 @@ def digits():
 
 
 def test_digits_in_300_luts(digits):
-    problem = digits.course.problem
+    problem = digits.data.problem
     assert 270 <= digits.size <= 300
     assert problem.accuracy_of(digits, problem.valid) > 0.92
 
 
 def test_its_netlist_gives_its_answers_on_any_input(digits):
     values = np.random.default_rng(0).integers(0, 32, (300, 64), np.uint8)
-    netlist = netlist_of(digits.build, digits.course.problem.encoding)
+    netlist = netlist_of(digits.build, digits.data.problem.encoding)
     assert (as_integers(evaluate(netlist, input_bits(values, 5))) == digits.predict(values)).all()
 
 
@@ -53,7 +54,7 @@ def test_resizing_lands_just_within_the_size(digits, size):
 
 
 def test_resizing_keeps_to_a_depth(digits):
-    problem, shallow = digits.course.problem, digits.resize(300, digits.depth - 3)
+    problem, shallow = digits.data.problem, digits.resize(300, digits.depth - 3)
     assert shallow.depth <= digits.depth - 3
     assert problem.accuracy_of(shallow, problem.valid) > 0.7
 
@@ -68,9 +69,9 @@ def test_it_shrinks_to_its_size_after_time_is_up():
 
 def test_without_a_budget_more_logic_gives_more_accuracy():
     problem = problem_of(*sums(4000), numbers(5, 4), None, effort=0.1, augment=False)
-    rungs = learn(problem).ladder()
-    accuracies = [problem.accuracy_of(rung, problem.valid) for rung in rungs]
-    assert len(rungs) >= 4 and rungs[0].size <= 12
+    front = learn(problem).ladder()
+    accuracies = [problem.accuracy_of(point, problem.valid) for point in front]
+    assert len(front) >= 4 and front[0].size <= 12
     assert max(accuracies) > max(0.9, accuracies[0] + 0.03)
 
 
@@ -78,11 +79,11 @@ def test_without_a_budget_more_logic_gives_more_accuracy():
 def test_the_climb_ends_at_what_the_effort_pays_for_or_the_classes_need(
     luts_a_class, largest, monkeypatch
 ):
-    monkeypatch.setattr("learnsynth.learners.vote.search._LUTS_A_CLASS", luts_a_class)
-    monkeypatch.setattr("learnsynth.learners.vote.hyperparameters._MOST_WORK", 1e8)
-    monkeypatch.setattr("learnsynth.learners.vote.search._WORTHWHILE", -10)
+    monkeypatch.setattr(Tuned, "luts_per_class", luts_a_class)
+    monkeypatch.setattr(Tuned, "most_work_times_luts", 1e8)
+    monkeypatch.setattr(Tuned, "least_gain_per_doubling", -10)
     problem = problem_of(*sums(4000, classes=6), numbers(5, 4), None, effort=0.1, augment=False)
-    assert learn(problem).ladder()[-1].recipe.size == largest
+    assert learn(problem).ladder()[-1].params.size == largest
 
 
 def bars(rows, seed=0):

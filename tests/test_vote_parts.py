@@ -10,37 +10,37 @@ from support import all_rows, as_integers, compiled, evaluate, make_problem, sum
 
 from learnsynth._utils.bits import pack, unpack
 from learnsynth._utils.cancel import Stop
-from learnsynth.data.augmentation import Canvas, jitter
 from learnsynth.data.encoding import Encoding, Field
+from learnsynth.data.input_spec import input_spec_of
 from learnsynth.data.rows import Rows
 from learnsynth.hardware.targets import TARGETS, Goal
+from learnsynth.learners.features import Bit
 from learnsynth.learners.problem import netlist_of
-from learnsynth.learners.vote import annealing, loss
-from learnsynth.learners.vote import moves as cells
-from learnsynth.learners.vote import work_queue as sampling
+from learnsynth.learners.vote import annealing, loss, moves, work_queue
 from learnsynth.learners.vote.annealing import State, anneal
+from learnsynth.learners.vote.augmentation import jitter, warps
 from learnsynth.learners.vote.classifier import Tally, VotingCircuit
-from learnsynth.learners.vote.data_cache import Course
-from learnsynth.learners.vote.hyperparameters import Recipe
-from learnsynth.learners.vote.sampler import gather
+from learnsynth.learners.vote.data_cache import DataCache
+from learnsynth.learners.vote.hyperparameters import Hyperparameters
+from learnsynth.learners.vote.sampler import importance_sample
 from learnsynth.logic.builder import Builder
 
 GOALS = {2: Goal(), 4: Goal("luts", TARGETS["ice40"]), 6: Goal("luts", TARGETS["xilinx"])}
 
 
-def numbers(count, width, shape=None):
+def numbers(count, width, spec=None):
     fields = (Field(f"x{index}", "number", width, index * width) for index in range(count))
-    return Encoding(tuple(fields), shape)
+    return Encoding(tuple(fields), spec)
 
 
 def input_bits(values, width):
     return (values[:, :, None] >> np.arange(width) & 1).reshape(len(values), -1)
 
 
-def course_of(values, labels, width, arity):
+def data_of(values, labels, width, arity):
     rows = Rows(values.astype(np.uint16), labels, np.ones(len(labels)))
     encoding = numbers(values.shape[1], width)
-    return Course(make_problem(encoding, labels.max() + 1, rows, rows, goal=GOALS[arity]), rows)
+    return DataCache(make_problem(encoding, labels.max() + 1, rows, rows, goal=GOALS[arity]), rows)
 
 
 @pytest.mark.parametrize("arity", GOALS)
@@ -49,12 +49,12 @@ def test_counters_give_the_argmax_and_the_margin(classes, positive, arity):
     random = np.random.default_rng(classes)
     labels, weights = random.integers(0, classes, 12), random.choice([1, 2, 4], 12)
     tally = Tally(labels, weights, random.integers(-3, 4, classes), positive)
-    taps = all_rows(12).astype(int)
-    votes = tally.biases[:, None] + (labels == np.arange(classes)[:, None]) * weights @ taps.T
+    voters = all_rows(12).astype(int)
+    votes = tally.biases[:, None] + (labels == np.arange(classes)[:, None]) * weights @ voters.T
 
     builder = Builder(12)
-    answer, margin = tally.build(builder, [builder.input(tap) for tap in range(12)], arity)
-    bits = evaluate(builder.finish(answer + margin), taps)
+    answer, margin = tally.build(builder, [builder.input(voter) for voter in range(12)], arity)
+    bits = evaluate(builder.finish(answer + margin), voters)
     answers, margins = as_integers(bits[:, : len(answer)]), as_integers(bits[:, len(answer) :])
     assert (answers == votes.argmax(axis=0)).all()
     if positive is None:
@@ -66,136 +66,139 @@ def test_counters_give_the_argmax_and_the_margin(classes, positive, arity):
 
 
 @pytest.mark.parametrize("arity", GOALS)
-def test_each_test_is_the_same_packed_and_built(arity):
+def test_each_feature_is_the_same_packed_and_built(arity):
     random = np.random.default_rng(0)
     values = (random.random((900, 2)) ** 5 * 4096).astype(int)
-    inputs = course_of(values, values.sum(axis=1) % 2, 12, arity).shape(coarse=False).inputs
+    spec = data_of(values, values.sum(axis=1) % 2, 12, arity).spec(top_bits_only=False)
+    bank, parents = spec.bank, spec.empty.pins[1:, 0]
 
     def build(builder, fields):
-        return [inputs.build(builder, fields, test) for test in range(len(inputs))]
+        return [bank.build(builder, fields, feature) for feature in range(len(bank))]
 
-    built = evaluate(netlist_of(build, inputs.encoding), input_bits(values, 12))
-    assert (unpack(inputs.pack(values.astype(np.uint16)).T, 900) == built.T).all()
-    assert (inputs.parents <= np.arange(len(inputs))).all() and inputs.parents.any()
+    built = evaluate(netlist_of(build, numbers(2, 12)), input_bits(values, 12))
+    assert (unpack(bank.pack(values.astype(np.uint16)).T, 900) == built.T).all()
+    assert (parents <= np.arange(len(bank))).all() and parents.any()
 
 
 def test_the_cost_of_a_flip_is_the_rise_in_softmax_loss():
     random, rows, gain = np.random.default_rng(0), 1024, 0.3
-    taps = np.array([[1, 4, 0, 4], [2, 5, 0, 2], [3, 6, 2, 4]], np.int32)
+    voters = np.array([[1, 4, 0, 4], [2, 5, 0, 2], [3, 6, 2, 4]], np.int32)
     bits = random.integers(0, 2, (7, rows))
     scores, weights = random.normal(0, 5, (3, rows)), random.random(rows).astype(np.float32)
     targets = random.dirichlet([0.3] * 3, rows).T.astype(np.float32).copy()
     odds = scores.astype(np.float32)
-    loss.to_chances(odds, gain)
-    batch = loss.Batch(pack(bits), targets, weights, odds, odds.sum(axis=0), gain)
-    rises = np.zeros(rows, np.float32)
-    spread = compiled(loss.cost_of_flips)(batch, taps, 0, rows, rises)
-    assert spread == pytest.approx(np.abs(rises).sum())
+    loss.softmax(odds, gain)
+    batch = loss.BatchState(pack(bits), targets, weights, odds, odds.sum(axis=0), gain)
+    loss_changes = np.zeros(rows, np.float32)
+    spread = compiled(loss.flip_losses)(batch, voters, 0, rows, loss_changes)
+    assert spread == pytest.approx(np.abs(loss_changes).sum())
 
     def in_bits(scores):
         return -(targets * log_softmax(scores * gain * np.log(2), axis=0)).sum(axis=0) / np.log(2)
 
     steps = np.array([[4, 2, 0], [0, 0, 0], [0, 0, 4]]) @ (bits[4:] - bits[1:4])
-    assert rises == pytest.approx(weights * (in_bits(scores + steps) - in_bits(scores)), abs=2e-3)
+    assert loss_changes == pytest.approx(
+        weights * (in_bits(scores + steps) - in_bits(scores)), abs=2e-3
+    )
 
 
 @pytest.mark.parametrize(("rows", "strongest"), [(512, 100), (4608, 3)])
-def test_an_offer_is_scored_by_the_cells_that_it_would_make(rows, strongest):
+def test_a_candidate_is_scored_by_the_cells_that_it_would_make(rows, strongest):
     random = np.random.default_rng(0)
     nets = np.vstack([np.zeros(rows, int), random.integers(0, 2, (7, rows))])
-    offers, rises = (
+    candidates, loss_changes = (
         random.integers(0, 2, (1024, rows)),
         random.integers(-strongest, strongest, rows),
     )
-    sample, noise = sampling.Sample.for_rows(rows), np.zeros(rows, np.float32)
-    draw, sum_cells, sum_offers = map(
-        compiled, (sampling.draw, sampling.sum_cells, sampling.sum_offers)
+    sample, noise = work_queue.Sample.for_rows(rows), np.zeros(rows, np.float32)
+    draw, sum_cells, sum_candidates = map(
+        compiled, (work_queue.draw, work_queue.sum_cells, work_queue.sum_candidates)
     )
     for shard in range(len(sample.starts)):
-        draw(sample, shard, rises.astype(np.float32), 1.0, noise, pack(nets[7]))
+        draw(sample, shard, loss_changes.astype(np.float32), 1.0, noise, pack(nets[7]))
         sum_cells(sample, shard, pack(nets), np.arange(1, 7, dtype=np.int32))
-    by_offer, scores = np.ones((64, 1024), np.int16), np.zeros(1024, np.int16)
+    by_candidate, scores = np.ones((64, 1024), np.int16), np.zeros(1024, np.int16)
     for cell, strip in np.ndindex(64, 2):
-        sum_offers(sample, cell, strip, pack(offers.T), by_offer[cell])
-    pulls, totals = np.where(nets[7], rises, -rises), sample.totals.sum(axis=0)
-    assert totals[sampling.SQUARES] == (pulls**2).sum()
-    score_offers = compiled(cells.score_offers)
+        sum_candidates(sample, cell, strip, pack(candidates.T), by_candidate[cell])
+    changes, totals = np.where(nets[7], loss_changes, -loss_changes), sample.totals.sum(axis=0)
+    assert totals[work_queue.SQUARES] == (changes**2).sum()
+    score_candidates = compiled(moves.score_candidates)
     for place in range(6):
-        score_offers(totals, by_offer, place, scores)
-        for offer, score in zip(offers[::9], scores[::9], strict=True):
-            pins = np.vstack([nets[1 : 1 + place], offer, nets[2 + place : 7]])
-            assert score == np.abs(np.bincount(as_integers(pins.T), pulls)).sum()
+        score_candidates(totals, by_candidate, place, scores)
+        for candidate, score in zip(candidates[::9], scores[::9], strict=True):
+            pins = np.vstack([nets[1 : 1 + place], candidate, nets[2 + place : 7]])
+            assert score == np.abs(np.bincount(as_integers(pins.T), changes)).sum()
 
 
 @pytest.mark.parametrize("arity", GOALS)
 def test_annealing_keeps_its_books_and_its_bounds(arity):
-    course = course_of(*sums(3000, classes=6), 4, arity)
-    shape, supply = course.shape(coarse=False), course.supply(0, coarse=False)
-    schedule = Recipe(900 // arity, None, 1.5, 0, False).schedule(shape, supply, 6e4, 0)
+    data = data_of(*sums(3000, classes=6), 4, arity)
+    spec, sampler = data.spec(top_bits_only=False), data.sampler(0, top_bits_only=False)
+    schedule = Hyperparameters(900 // arity, None, 1.5, 0, False).schedule(spec, sampler, 6e4, 0)
     random = np.random.default_rng(0)
-    for state in anneal(shape, State.empty(shape), supply, schedule, random, 1, Stop()):
+    for state in anneal(spec, State(spec.empty), sampler, schedule, random, 1, Stop()):
         network = state.network
-        live, taps = network.holds > 0, network.taps()
+        live, voters = network.fanouts > 0, network.voters()
         readers = np.bincount(network.pins[live].ravel(), minlength=len(live))
-        readers[taps] += 1
-        assert (readers[1:] == network.holds[1:]).all()
+        readers[voters] += 1
+        assert (readers[1:] == network.fanouts[1:]).all()
         order = network.in_order()
         assert (network.levels[order] == 1 + network.levels[network.pins[order]].max(axis=1)).all()
-        assert network.levels[taps].max(initial=0) <= schedule.levels + 1
+        assert network.levels[voters].max(initial=0) <= schedule.levels + 1
         assert not network.pins[order, arity:].any()
-    assert len(taps) > 10
+    assert len(voters) > 10
 
 
 @pytest.mark.parametrize(("seconds", "most_rounds"), [(None, 41), (0, 4)])
 def test_shrinking_ends_within_the_size_even_if_no_price_helps(seconds, most_rounds, monkeypatch):
-    course = course_of(*sums(3000), 4, 6)
-    shape, supply = course.shape(coarse=False), course.supply(0, coarse=False)
-    schedule = Recipe(100, None, 1.5, 0, False).schedule(shape, supply, 3e4, 0)
+    data = data_of(*sums(3000), 4, 6)
+    spec, sampler = data.spec(top_bits_only=False), data.sampler(0, top_bits_only=False)
+    schedule = Hyperparameters(100, None, 1.5, 0, False).schedule(spec, sampler, 3e4, 0)
     random = np.random.default_rng(0)
-    *_, large = anneal(shape, State.empty(shape), supply, schedule, random, 1, Stop())
-    half = replace(schedule, size=VotingCircuit(shape, large.network).size // 2, rounds=1)
+    *_, large = anneal(spec, State(spec.empty), sampler, schedule, random, 1, Stop())
+    half = replace(schedule, size=VotingCircuit(spec, large.network).size // 2, rounds=1)
     monkeypatch.setattr(annealing, "_descend", lambda *_: None)
-    states = list(islice(anneal(shape, large, supply, half, random, 1, Stop(seconds)), 100))
+    states = list(islice(anneal(spec, large, sampler, half, random, 1, Stop(seconds)), 100))
     assert len(states) <= 1 + most_rounds
-    assert 0 < VotingCircuit(shape, states[-1].network).size <= half.size
+    assert 0 < VotingCircuit(spec, states[-1].network).size <= half.size
 
 
 def test_threads_that_share_the_steps_change_nothing():
-    course = course_of(*sums(40_000, classes=6), 4, 6)
-    shape, supply = course.shape(coarse=False), course.supply(0, coarse=False)
-    schedule = Recipe(150, None, 1.5, 0, False).schedule(shape, supply, 1e6, 0)
+    data = data_of(*sums(40_000, classes=6), 4, 6)
+    spec, sampler = data.spec(top_bits_only=False), data.sampler(0, top_bits_only=False)
+    schedule = Hyperparameters(150, None, 1.5, 0, False).schedule(spec, sampler, 1e6, 0)
     schedule = replace(schedule, rounds=4, rows=(40_000, 40_000))
 
     def network(jobs):
         random = np.random.default_rng(0)
-        *_, last = anneal(shape, State.empty(shape), supply, schedule, random, jobs, Stop())
+        *_, last = anneal(spec, State(spec.empty), sampler, schedule, random, jobs, Stop())
         return last.network
 
     alone, shared = network(1), network(4)
-    assert len(alone.taps()) > 10
+    assert len(alone.voters()) > 10
     assert (alone.tables == shared.tables).all() and (alone.pins == shared.pins).all()
 
 
 def test_kept_rows_are_weighted_to_stand_for_all():
     values, labels = sums(60_000)
-    course = course_of(values, labels, 4, 6)
-    shape, supply = course.shape(coarse=False), course.supply(0, coarse=False)
-    network = State.empty(shape).network
+    data = data_of(values, labels, 4, 6)
+    spec, sampler = data.spec(top_bits_only=False), data.sampler(0, top_bits_only=False)
+    network = spec.empty.copy()
     network.biases[0] = 8
-    kept = gather(supply, network, 1.0, 8192, np.random.default_rng(0))
+    kept = importance_sample(sampler, network, 1.0, 8192, np.random.default_rng(0))
     assert kept.targets[1].mean() > 0.8
     share = np.average(kept.targets[1], weights=kept.weights)
     assert share == pytest.approx(labels.mean(), abs=0.04)
-    top_bit = (shape.inputs.tests == (0, 8, 8, 8)).all(axis=1).argmax()
-    among_positives = unpack(kept.tests[top_bit], 8192)[kept.targets[1] == 1].mean()
+    top_bit = spec.bank.features.index(Bit(spec.bank.terms[0], 3))
+    among_positives = unpack(kept.features[top_bit], 8192)[kept.targets[1] == 1].mean()
     assert among_positives == pytest.approx((values[labels == 1, 0] >= 8).mean(), abs=0.03)
 
 
 @pytest.mark.parametrize(("shape", "axis"), [((9, 12, 3), 2), ((3, 9, 12), 0)])
 def test_warps_move_pixels_a_little_and_keep_channels_together(shape, axis):
-    canvas, random = Canvas.of(numbers(324, 8, shape)), np.random.default_rng(0)
-    assert (canvas.warps(2, 0.0, random) == np.arange(324)).all()
-    places = np.array(np.unravel_index(canvas.warps(50, 0.6, random), shape))
+    image, random = input_spec_of(numbers(324, 8, shape), 2), np.random.default_rng(0)
+    assert (warps(image, 2, 0.0, random) == np.arange(324)).all()
+    places = np.array(np.unravel_index(warps(image, 50, 0.6, random), shape))
     moves = (places - np.indices(shape).reshape(3, 1, -1)).reshape(3, 50, *shape)
     assert not moves[axis].any() and not np.diff(moves, axis=2 + axis).any()
     assert 0.1 < np.abs(np.delete(moves, axis, axis=0)).mean() < 1

@@ -1,4 +1,4 @@
-"""Kernels on packed bits. Row r is bit r % 64 of word r // 64."""
+"""Packing rows into bits, and kernels on packed bits. Row r is bit r % 64 of word r // 64."""
 
 from functools import lru_cache
 
@@ -15,7 +15,13 @@ from learnsynth._utils.jit import (
     within,
 )
 
+# One bit of information, in the fixed point of `entropy`.
+BIT = 1 << 20
+# A tile is 64 lines of so many words, which are transposed together.
+TILE_WORDS = 16
+TILE_SIZE = 64 * TILE_WORDS
 _VALUES_AT_A_TIME = 1 << 19
+_ZERO = np.uint64(0)
 
 
 def pack(bits: np.ndarray) -> np.ndarray:
@@ -32,11 +38,11 @@ def unpack(words: np.ndarray, rows: int) -> np.ndarray:
     return np.unpackbits(octets, axis=-1, count=rows, bitorder="little")
 
 
-def pack_ranges(
-    values: np.ndarray, fields: np.ndarray, low: np.ndarray, high: np.ndarray
-) -> np.ndarray:
-    """Test t is `low[t] <= values[:, fields[t]] <= high[t]`. Gives (words, tests)."""
-    return pack_masked(values, fields, np.full(len(fields), ~np.uint64(0)), low, high)
+def in_strips(rows: int, words: int) -> np.ndarray:
+    """Room for uint64 (rows, words) that begins on a cache line, as NumPy's own does not."""
+    room = np.empty(rows * words + STRIP, np.uint64)
+    start = -room.ctypes.data // room.itemsize % STRIP
+    return room[start : start + rows * words].reshape(rows, words)
 
 
 def pack_masked(
@@ -94,11 +100,6 @@ def pack_blocks(
         for test in range(len(places)):
             mask, low, span = ranges[test, 0], ranges[test, 1], ranges[test, 2]
             line[test] = within(block, 64 * places[test], mask, low, span)
-
-
-TILE_WORDS = 16
-TILE_SIZE = 64 * TILE_WORDS
-_ZERO = np.uint64(0)
 
 
 @kernel
@@ -186,7 +187,8 @@ def _mux(select: np.uint64, low: np.uint64, high: np.uint64) -> np.uint64:
 
 @inlined
 def _entry(table: np.uint64, row: int) -> np.uint64:
-    return np.uint64(0) - (table >> np.uint64(row) & np.uint64(1))
+    """One entry of a truth table, in all 64 bits."""
+    return _ZERO - (table >> np.uint64(row) & np.uint64(1))
 
 
 @inlined
@@ -201,9 +203,6 @@ def _of_four(
 ) -> np.uint64:
     low = _mux(c, _of_two(table, row, a, b), _of_two(table, row + 4, a, b))
     return _mux(d, low, _mux(c, _of_two(table, row + 8, a, b), _of_two(table, row + 12, a, b)))
-
-
-BIT = 1 << 20
 
 
 @routine

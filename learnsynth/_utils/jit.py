@@ -7,18 +7,14 @@ spares them counting references to every array that they are passed.
 Numba's cache does not notice an edit to a function in another file. After changing a function that
 kernels elsewhere call, delete the `__pycache__` folders.
 
-These are written as LLVM vectors, which become mask instructions where the processor has them.
-They check no bounds, and take one-dimensional contiguous arrays.
-
-One thread posts them, and takes them too. So it never waits for a helper that has yet to start,
-and the results must not depend on who took which.
+The intrinsics on arrays are LLVM vectors, which become mask instructions where the processor has
+them. They check no bounds, and take one-dimensional contiguous arrays.
 """
 
 import threading
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils, event
@@ -30,9 +26,13 @@ from learnsynth._utils.progress import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_has_compiled = threading.Event()
-
+# A strip is so many uint64: one cache line.
+STRIP = 8
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+_has_compiled = threading.Event()
+# Lets another thread run. Where cores are short, one that waits must give way to one that works.
+yield_thread = types.ExternalFunction("sched_yield", types.intc())
 
 
 def kernel(function: Function) -> Function:
@@ -57,6 +57,7 @@ def routine(function: Function) -> Function:
 
 
 def allocating_routine(function: Function) -> Function:
+    """Called from kernels, and may make arrays on the heap."""
     return cast(Function, _Routine(function, _nrt=True))
 
 
@@ -82,6 +83,8 @@ class _Routine(CPUDispatcher):
 
 
 class _Notice(event.Listener):
+    """Tells the user, once, why a first run is slow."""
+
     def on_start(self, compiling: Any) -> None:
         is_ours = compiling.data["dispatcher"].py_func.__module__.startswith("learnsynth.")
         if is_ours and not _has_compiled.is_set():
@@ -105,6 +108,16 @@ def popcount(typing_context: Any, word: Any) -> Any:
     return types.int64(types.uint64), emit
 
 
+@intrinsic
+def lowest_bit(typing_context: Any, word: Any) -> Any:
+    """The place of the lowest set bit of a uint64 that is not zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.Constant(ir.IntType(1), 1))
+
+    return types.int64(types.uint64), emit
+
+
 @intrinsic(prefer_literal=True)
 def on_stack(typing_context: Any, length: Any, dtype: Any) -> Any:
     """Zeros that last until the calling function returns. `length` must be a constant."""
@@ -122,22 +135,15 @@ def on_stack(typing_context: Any, length: Any, dtype: Any) -> Any:
     return kind(length, dtype), emit
 
 
-# A strip is so many uint64: one cache line.
-STRIP = 8
-
-
-def in_strips(rows: int, words: int) -> np.ndarray:
-    """Room for uint64 (rows, words) that begins on a cache line, as NumPy's own does not."""
-    room = np.empty(rows * words + STRIP, np.uint64)
-    start = -room.ctypes.data // room.itemsize % STRIP
-    return room[start : start + rows * words].reshape(rows, words)
+def _place(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    """A pointer to `array[index]`."""
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [index])
 
 
 def _lanes(context: Any, builder: Any, kind: Any, array: Any, start: Any, count: int) -> Any:
     """A pointer to `array[start : start + count]` as one vector."""
-    data = context.make_array(kind)(context, builder, array).data
     vector = ir.VectorType(context.get_data_type(kind.dtype), count)
-    return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
+    return builder.bitcast(_place(context, builder, kind, array, start), vector.as_pointer())
 
 
 def _repeated(builder: Any, value: Any, count: int) -> Any:
@@ -233,8 +239,7 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     """Have `array[index]` on its way into the cache."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        element = _lanes(context, builder, array, arguments[0], arguments[1], 1)
-        place = builder.bitcast(element, cgutils.voidptr_t)
+        place = builder.bitcast(_place(context, builder, array, *arguments), cgutils.voidptr_t)
         to_read_data_soon = [cgutils.int32_t(flag) for flag in (0, 3, 1)]
         kind = ir.FunctionType(ir.VoidType(), [place.type, *[cgutils.int32_t] * 3])
         fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
@@ -244,63 +249,9 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def lowest_bit(typing_context: Any, word: Any) -> Any:
-    """The place of the lowest set bit of a uint64 that is not zero."""
+def atomic_read(typing_context: Any, array: Any, index: Any) -> Any:
+    """`array[index]` of int64, after all that its writer did before writing it."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.Constant(ir.IntType(1), 1))
-
-    return types.int64(types.uint64), emit
-
-
-# A cache line apart.
-_UNCLAIMED, _UNFINISHED, _CLOSED = 0, 8, 16
-
-# Where cores are short, a thread that waits must give way to one that works.
-give_way = types.ExternalFunction("sched_yield", types.intc())
-
-
-def new_queue() -> np.ndarray:
-    return np.zeros(_CLOSED + 1, np.int64)
-
-
-def close(queue: np.ndarray) -> None:
-    queue[_CLOSED] = 1
-
-
-@inlined
-def is_open(queue: np.ndarray) -> bool:
-    return not _read(queue, _CLOSED)
-
-
-@inlined
-def post(queue: np.ndarray, pieces: int) -> None:
-    queue[_UNFINISHED] = pieces
-    _update("xchg", queue, _UNCLAIMED, pieces)
-
-
-@inlined
-def claim_piece(queue: np.ndarray) -> int:
-    """The number of a piece that is now this thread's to finish, or less than 0 for none."""
-    return _update("sub", queue, _UNCLAIMED, 1) - 1 if _read(queue, _UNCLAIMED) > 0 else -1
-
-
-@inlined
-def finish_piece(queue: np.ndarray) -> None:
-    _update("sub", queue, _UNFINISHED, 1)
-
-
-@inlined
-def is_finished(queue: np.ndarray) -> bool:
-    return not _read(queue, _UNFINISHED)
-
-
-def _place(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
-    return builder.gep(context.make_array(kind)(context, builder, array).data, [index])
-
-
-@intrinsic
-def _read(typing_context: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load_atomic(_place(context, builder, array, *arguments), "acquire", 8)
 
@@ -308,8 +259,8 @@ def _read(typing_context: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
-def _update(typing_context: Any, operation: Any, array: Any, index: Any, value: Any) -> Any:
-    """One of LLVM's atomic operations. Gives the value from before it."""
+def atomic_update(typing_context: Any, operation: Any, array: Any, index: Any, value: Any) -> Any:
+    """One of LLVM's atomic operations on `array[index]` of int64. Gives the value before it."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         place = _place(context, builder, array, *arguments[1:3])

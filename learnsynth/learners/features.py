@@ -1,86 +1,263 @@
-"""The Boolean features that learners combine: chosen once, priced, and packed when asked for.
+"""The Boolean features that every learner reads: thresholds, equalities and bits of terms.
 
-Learners read numbers through such tests alone, so any circuit of them gives a number beyond the
-range the answer of that end. A threshold within the range needs no logic to clip; a bit may.
+A feature reads its term as if clipped to the training range, so any circuit of features answers a
+number beyond that range as it answers the range's end.
 """
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
-from learnsynth._utils.bits import pack_ranges
+from learnsynth._utils.bits import pack_masked
 from learnsynth._utils.jit import allocating_routine, kernel, routine
 from learnsynth.data.encoding import Encoding
-from learnsynth.data.input_spec import input_spec_of
 from learnsynth.data.rows import Rows, row_hashes
+from learnsynth.learners.terms import Term, term_values, terms_of
 from learnsynth.logic.arithmetic import at_least, equals
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import Stage
 
-
-@dataclass(frozen=True)
-class Range:
-    """The least and the greatest code of a field of `width` bits."""
-
-    least: int
-    most: int
-    width: int
-
-    def has_cut(self, cut: int) -> bool:
-        """Whether `code >= cut` differs between the ends."""
-        return self.least < cut <= self.most
-
-    def cuts_around(self, place: int) -> tuple[int, int]:
-        """Below the first and from the second on, this bit of a clipped code is that of the end.
-
-        The bit is free as it stands if they are 0 and `2**width`.
-        """
-        under, over = ((end >> place) + 1 >> 1 << place + 1 for end in (self.least, self.most))
-        return under, over
-
-    def build_bit(self, builder: Builder, number: list[int], place: int) -> int:
-        """The literal of one bit of the clipped number."""
-        is_inside, is_over = (at_least(builder, number, cut) for cut in self.cuts_around(place))
-        bit = builder.mux(is_inside, self.least >> place & 1, number[place])
-        return builder.mux(is_over, bit, self.most >> place & 1)
-
-    def build_cut(self, builder: Builder, number: list[int], cut: int) -> int:
-        """The literal of `clipped number >= cut`."""
-        return at_least(builder, number, cut) if self.has_cut(cut) else int(cut <= self.least)
-
-
-def ranges_of(encoding: Encoding, values: np.ndarray) -> list[Range]:
-    """For each field of `values` (rows, fields). The pixels of an image share one range.
-
-    Categories have no order, so theirs is the whole field.
-    """
-    least, most = values.min(axis=0), values.max(axis=0)
-    if input_spec_of(encoding, 0).is_warpable:
-        least[:], most[:] = least.min(), most.max()
-    flags = {each.name: at for at, each in enumerate(encoding.fields) if each.kind == "missing"}
-    for index, each in enumerate(encoding.fields):
-        if each.kind == "category":
-            least[index], most[index] = 0, (1 << each.width) - 1
-        elif each.kind == "number" and each.name in flags:
-            # The code that stands in for a missing value is no value.
-            present = values[values[:, flags[each.name]] == 0, index]
-            if len(present):
-                least[index], most[index] = present.min(), present.max()
-    ends = zip(least.tolist(), most.tolist(), encoding.fields, strict=True)
-    return [Range(low, high, each.width) for low, high, each in ends]
-
-
+_ALL_ONES = 2**64 - 1
+_USUAL_FEATURES = 2048
+_FEWEST_THRESHOLDS, _MOST_THRESHOLDS, _MOST_CATEGORIES = 3, 64, 256
+_MOST_PACKED_BITS = 1 << 31
+_MOST_VALUES_TO_CHOOSE_BY = 1 << 23
 # Gain per row for cutting a range evenly, so that ranges of one mix of classes are cut too.
 _BALANCE = 0.01
 # Each further bit that a comparator reads must bring this much more gain.
 _BIT_PRICE = 1.03
 
 
+@dataclass(frozen=True)
+class Feature(ABC):
+    """A test on a term. Its prices are in LUTs of `arity` inputs, or in gates if that is 2."""
+
+    term: Term
+
+    @property
+    @abstractmethod
+    def interval(self) -> tuple[int, int, int]:
+        """(mask, low, high): the feature is 1 where `low <= clipped term & mask <= high`."""
+
+    @abstractmethod
+    def build(self, builder: Builder, fields: list[list[int]]) -> int:
+        """Its literal, given the literals of each field, lowest bit first."""
+
+    @abstractmethod
+    def price(self, arity: int, *, may_share: bool = True) -> tuple[int, "Feature | None"]:
+        """Its own logic, and its parent: a feature that holds the rest, for others to share."""
+
+
+@dataclass(frozen=True)
+class Threshold(Feature):
+    """`term >= cut`. A cut within the range needs no logic to clip."""
+
+    cut: int
+
+    @property
+    def interval(self) -> tuple[int, int, int]:
+        return _ALL_ONES, self.cut, _ALL_ONES
+
+    def build(self, builder: Builder, fields: list[list[int]]) -> int:
+        if not self.term.has_cut(self.cut):
+            return int(self.cut <= self.term.least)
+        return at_least(builder, self.term.build(builder, fields), self.cut)
+
+    def price(self, arity: int, *, may_share: bool = True) -> tuple[int, Feature | None]:
+        """The cut's trailing zeros are free. The parent is the OR of the bits above the cut."""
+        if not self.cut:
+            return 0, None
+        term, lowest = self.term, (self.cut & -self.cut).bit_length() - 1
+        alone = _chain(term.width - lowest, arity)
+        own = _chain(self.cut.bit_length() - lowest + 1, arity)
+        if alone <= own or not may_share:
+            return term.price(arity) + alone, None
+        return own, threshold_or_top_bit(term, 1 << lowest + own * (arity - 1))
+
+
+@dataclass(frozen=True)
+class Equality(Feature):
+    """`term == code`, for a term of categories."""
+
+    code: int
+
+    @property
+    def interval(self) -> tuple[int, int, int]:
+        return _ALL_ONES, self.code, self.code
+
+    def build(self, builder: Builder, fields: list[list[int]]) -> int:
+        number = self.term.build(builder, fields)
+        return equals(builder, number, self.code, self.term.categories - 1)
+
+    def price(self, arity: int, *, may_share: bool = True) -> tuple[int, Feature | None]:
+        return self.term.price(arity) + _chain(self.term.width, arity), None
+
+
+@dataclass(frozen=True)
+class Bit(Feature):
+    """Bit `place` of the clipped term. It is free where the range leaves nothing to clip."""
+
+    place: int
+
+    @property
+    def interval(self) -> tuple[int, int, int]:
+        return 1 << self.place, 1 << self.place, 1 << self.place
+
+    def build(self, builder: Builder, fields: list[list[int]]) -> int:
+        term, place, number = self.term, self.place, self.term.build(builder, fields)
+        is_inside, is_over = (at_least(builder, number, cut) for cut in self._clipping_cuts())
+        bit = builder.mux(is_inside, term.least >> place & 1, number[place])
+        return builder.mux(is_over, bit, term.most >> place & 1)
+
+    def price(self, arity: int, *, may_share: bool = True) -> tuple[int, Feature | None]:
+        """To clip it at one end takes about the logic of a threshold on the bits from it up."""
+        term, (under, over) = self.term, self._clipping_cuts()
+        if not (ends := (under > 0) + (over < 1 << term.width)):
+            return term.price(arity), None
+        cut = (term.most >> self.place | 1) << self.place
+        cost, parent = Threshold(term, cut).price(arity, may_share=may_share)
+        return ends * cost, parent
+
+    def _clipping_cuts(self) -> list[int]:
+        """Below the first and from the second on, the bit is that of the range's end."""
+        ends = self.term.least, self.term.most
+        return [(end >> self.place) + 1 >> 1 << self.place + 1 for end in ends]
+
+
+def threshold_or_top_bit(term: Term, cut: int) -> Feature:
+    """`term >= cut`, as a `Bit` where it is one, so that equal features compare equal."""
+    return Bit(term, term.width - 1) if cut == 1 << term.width - 1 else Threshold(term, cut)
+
+
+def _chain(inputs: int, arity: int) -> int:
+    """The LUTs in a chain that reads so many inputs."""
+    return -(-(inputs - 1) // (arity - 1))
+
+
+@dataclass(frozen=True)
+class FeatureBank:
+    """Features, by number, and the terms that they read. The first terms are the fields."""
+
+    terms: Sequence[Term]
+    features: Sequence[Feature]
+
+    @classmethod
+    def choose(cls, encoding: Encoding, rows: Rows, exact: bool = False) -> "FeatureBank":
+        """Thresholds and equalities, in the order of their terms.
+
+        With `exact`, thresholds are added until they tell apart the rows that the fields do.
+        """
+        terms = terms_of(encoding, rows.values)
+        wide = max(1, sum(term.width > 1 for term in terms))
+        most = _MOST_PACKED_BITS // len(rows) // wide
+        # One number may have to part all the classes.
+        wanted = max(_MOST_THRESHOLDS, 2 * int(rows.labels.max()))
+        thresholds = min(wanted, max(_FEWEST_THRESHOLDS, min(_USUAL_FEATURES // wide, most)))
+        step = max(1, min(len(rows) * wide // _MOST_VALUES_TO_CHOOSE_BY, len(rows) // 4096))
+        bank = cls(terms, _choose_features(terms, rows, thresholds, step))
+        while exact and thresholds < min(most, len(rows)) and bank._confuses(rows):
+            thresholds = min(4 * thresholds, most)
+            bank = cls(terms, _choose_features(terms, rows, thresholds, 1))
+        return bank
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    @cached_property
+    def term_indices(self) -> np.ndarray:
+        """int64 (features,): the place in `terms` of each feature's term."""
+        indices = {term: index for index, term in enumerate(self.terms)}
+        return np.array([indices[feature.term] for feature in self.features], np.int64)
+
+    @cached_property
+    def intervals(self) -> np.ndarray:
+        """uint64 (features, 3): each feature's `interval`."""
+        return np.array([feature.interval for feature in self.features], np.uint64)
+
+    @cached_property
+    def costs(self) -> np.ndarray:
+        """int64 (features,): the gates that each takes if it shares none."""
+        return np.array([each.price(2, may_share=False)[0] for each in self.features], np.int64)
+
+    @property
+    def are_flags(self) -> np.ndarray:
+        """Whether each feature is a bit or a category, and not a threshold on a number."""
+        return np.array([f.term.width == 1 or not isinstance(f, Threshold) for f in self.features])
+
+    def clipped(self, values: np.ndarray) -> np.ndarray:
+        """The terms (rows, terms), each held to its range, from the fields (rows, fields)."""
+        table = term_values(self.terms, values)
+        return table if self._ends is None else table.clip(*self._ends.astype(table.dtype))
+
+    def pack(self, values: np.ndarray, chosen: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """The chosen features as uint64 (words, features), from the fields (rows, fields)."""
+        table = self.clipped(values) if self._needs_clipping else term_values(self.terms, values)
+        return pack_masked(table, self.term_indices[chosen], *self.intervals[chosen].T)
+
+    def build(self, builder: Builder, fields: list[list[int]], feature: int) -> int:
+        """The literal of one feature, given the literals of each field, lowest bit first."""
+        builder.stage = Stage.ENCODER
+        return self.features[feature].build(builder, fields)
+
+    @cached_property
+    def _needs_clipping(self) -> bool:
+        """Clipping copies all rows, and changes no equality and no threshold within the range."""
+        return any(
+            not f.term.has_cut(f.cut) if isinstance(f, Threshold) else isinstance(f, Bit)
+            for f in self.features
+        )
+
+    @cached_property
+    def _ends(self) -> np.ndarray | None:
+        """uint64 (2, terms), or None if every term's range fills its width."""
+        if all(term.most - term.least + 1 == 1 << term.width for term in self.terms):
+            return None
+        return np.array([(term.least, term.most) for term in self.terms], np.uint64).T.copy()
+
+    def _confuses(self, rows: Rows) -> bool:
+        """Whether rows that differ in their fields and their labels have the same features."""
+        bins, (_, low, high) = np.empty((len(rows), len(self.terms)), np.uint32), self.intervals.T
+        for index, term in enumerate(self.terms):
+            own = self.term_indices == index
+            edges = np.union1d(low[own], high[own & (high != _ALL_ONES)] + np.uint64(1))
+            bins[:, index] = np.searchsorted(edges, term.values(rows.values), "right")
+
+        def conflicts(hashes: np.ndarray) -> int:
+            labelled = np.stack([hashes, rows.labels.astype(np.uint64)], axis=1)
+            return len(np.unique(row_hashes(labelled))) - len(np.unique(hashes))
+
+        return conflicts(row_hashes(bins)) > conflicts(row_hashes(rows.values))
+
+
+def _choose_features(terms: list[Term], rows: Rows, thresholds: int, step: int) -> list[Feature]:
+    """Up to so many thresholds on each number, chosen on every `step`-th row."""
+    # The remainder bounds the histograms; mixed classes still show where to cut.
+    labels, weights = rows.labels[::step] % 64, rows.weights[::step]
+    features: list[Feature] = []
+    for term in terms:
+        if term.width == 1:
+            features += [Threshold(term, 1)] * term.has_cut(1)
+        elif term.categories:
+            codes, inverse = np.unique(term.values(rows.values), return_inverse=True)
+            mass = np.bincount(inverse, rows.weights)
+            common = np.argsort(-mass, kind="stable")[: max(_MOST_CATEGORIES, thresholds)]
+            features += [Equality(term, code) for code in codes[common].tolist()]
+        else:
+            column = term.values(rows.values[::step]).clip(term.least, term.most)
+            cuts = choose_thresholds(column, labels, weights, thresholds)
+            features += [Threshold(term, cut) for cut in cuts]
+    # With constant columns alone, one constant feature spares the learners an empty bank.
+    return features or [Threshold(terms[0], 0)]
+
+
 def choose_thresholds(
     column: np.ndarray, labels: np.ndarray, weights: np.ndarray, count: int
 ) -> list[int]:
-    """Up to `count` values t for tests `column >= t`: the best cuts of a tree on this column."""
+    """Up to `count` values t for features `column >= t`: the best cuts of a tree on this column."""
     if column.dtype.itemsize <= 2:
         present = np.bincount(column) > 0
         levels, index = np.flatnonzero(present), (np.cumsum(present) - 1)[column]
@@ -153,112 +330,14 @@ def _x_log_x(value: float) -> float:
     return value * np.log(value) if value > 0 else 0.0
 
 
-_USUAL_TESTS = 2048
-_FEWEST_THRESHOLDS, _MOST_THRESHOLDS, _MOST_CATEGORIES = 3, 64, 256
-_MOST_PACKED_BITS = 1 << 31
-_MOST_VALUES_TO_CHOOSE_BY = 1 << 23
-NO_UPPER_END = 2**64 - 1
-
-
-@dataclass(frozen=True)
-class FeatureBank:
-    """Test t is `low[t] <= field <= high[t]`: a threshold, or one category. Costs are in gates.
-
-    Every threshold lies within its field's entry of `ranges`.
-    """
-
-    encoding: Encoding
-    ranges: list[Range]
-    fields: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-    costs: np.ndarray
-
-    @classmethod
-    def choose(cls, encoding: Encoding, rows: Rows, exact: bool = False) -> "FeatureBank":
-        """With `exact`, tests are added until they tell apart what the fields do."""
-        wide = max(1, sum(field.width > 1 for field in encoding.fields))
-        most = _MOST_PACKED_BITS // len(rows) // wide
-        # One number may have to part all the classes.
-        wanted = max(_MOST_THRESHOLDS, 2 * int(rows.labels.max()))
-        thresholds = min(wanted, max(_FEWEST_THRESHOLDS, min(_USUAL_TESTS // wide, most)))
-        step = max(1, min(len(rows) * wide // _MOST_VALUES_TO_CHOOSE_BY, len(rows) // 4096))
-        bank = cls._of(encoding, rows, thresholds, step)
-        while exact and thresholds < min(most, len(rows)) and bank._confuses(rows):
-            thresholds = min(4 * thresholds, most)
-            bank = cls._of(encoding, rows, thresholds, 1)
-        return bank
-
-    @classmethod
-    def _of(cls, encoding: Encoding, rows: Rows, thresholds: int, step: int) -> "FeatureBank":
-        """Up to so many thresholds on each number, chosen on every `step`-th row."""
-        labels, weights = rows.labels[::step], rows.weights[::step]
-        if labels.max() >= 64:
-            labels = labels % 64  # Bounds the histograms; mixed classes still show where to cut.
-
-        tests: list[tuple[int, int, int, int]] = []
-        ranges = ranges_of(encoding, rows.values)
-        for index, (field, seen) in enumerate(zip(encoding.fields, ranges, strict=True)):
-            if field.width == 1:
-                tests += [(index, 1, NO_UPPER_END, 0)] * seen.has_cut(1)
-            elif field.kind == "category":
-                codes, inverse = np.unique(rows.values[:, index], return_inverse=True)
-                mass = np.bincount(inverse, rows.weights)
-                common = np.argsort(-mass, kind="stable")[: max(_MOST_CATEGORIES, thresholds)]
-                tests += [(index, code, code, field.width - 1) for code in codes[common].tolist()]
-            else:
-                column = rows.values[::step, index].clip(seen.least, seen.most)
-                for cut in choose_thresholds(column, labels, weights, thresholds):
-                    cost = field.width - (cut & -cut).bit_length()
-                    tests.append((index, cut, NO_UPPER_END, cost))
-        # With constant columns alone, one idle test spares the learners an empty bank.
-        columns = zip(*(tests or [(0, 0, NO_UPPER_END, 0)]), strict=True)
-        fields, low, high, costs = (np.array(column, np.uint64) for column in columns)
-        return cls(encoding, ranges, fields.astype(np.int64), low, high, costs.astype(np.int64))
-
-    def _confuses(self, rows: Rows) -> bool:
-        """Whether rows that differ in their fields and their labels pass the same tests."""
-        ranges = np.empty(rows.values.shape, np.uint32)
-        for index, column in enumerate(rows.values.T):
-            own = self.fields == index
-            ends = self.high[own & (self.high != NO_UPPER_END)] + np.uint64(1)
-            ranges[:, index] = np.searchsorted(np.union1d(self.low[own], ends), column, "right")
-
-        def conflicts(hashes: np.ndarray) -> int:
-            labelled = np.stack([hashes, rows.labels.astype(np.uint64)], axis=1)
-            return len(np.unique(row_hashes(labelled))) - len(np.unique(hashes))
-
-        return conflicts(row_hashes(ranges)) > conflicts(row_hashes(rows.values))
-
-    def __len__(self) -> int:
-        return len(self.fields)
-
-    @property
-    def are_flags(self) -> np.ndarray:
-        """Whether each test is a bit or a category, and not a threshold on a number."""
-        widths = np.array([field.width for field in self.encoding.fields])
-        return (widths[self.fields] == 1) | (self.high != NO_UPPER_END)
-
-    def pack(self, values: np.ndarray) -> np.ndarray:
-        """(words, tests) from (rows, fields)."""
-        return pack_ranges(values, self.fields, self.low, self.high)
-
-    def build(self, builder: Builder, fields: list[list[int]], test: int) -> int:
-        index, low = int(self.fields[test]), int(self.low[test])
-        builder.stage = Stage.ENCODER
-        if self.high[test] == NO_UPPER_END:
-            return at_least(builder, fields[index], low)
-        return equals(builder, fields[index], low, self.encoding.fields[index].largest)
-
-
 @dataclass(frozen=True)
 class PackedRows:
-    """The bank's tests on the training rows, then from a new word on, on the validation rows.
+    """The features of the training rows and then, from a new word on, of the validation rows.
 
     Counting bits knows no weights, so a training row is repeated in proportion to its weight.
     """
 
-    tests: np.ndarray  # uint64 (words, tests)
+    tests: np.ndarray  # uint64 (words, features)
     train_labels: np.ndarray
     valid_labels: np.ndarray
     valid_weights: np.ndarray  # Their mean is 1.

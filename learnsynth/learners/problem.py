@@ -1,4 +1,4 @@
-"""What every learner takes, and what it gives."""
+"""What every learner takes, a `Problem`, and what it gives, a `Candidate`."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -91,11 +91,13 @@ class Problem:
 
 
 def merit(errors: float, size: float) -> float:
-    """Lower is better. Twice the logic must save errors beyond a share of their own noise."""
+    """Errors plus a complexity penalty: twice the size must save a share of their own noise."""
     return errors + 0.15 * math.sqrt(errors) * math.log2(1 + size)
 
 
 class Candidate(Protocol):
+    """A trained model that can be built as a circuit."""
+
     @property
     def size(self) -> int:
         """An estimate of the whole circuit, in the goal's unit."""
@@ -107,13 +109,13 @@ class Candidate(Protocol):
         """The literals of `y`, given the literals of each field, lowest bit first."""
 
     def refit(self, rows: Rows) -> "Candidate":
-        """The last fit, on all rows, with the choices that validation rows made."""
+        """The refit on all rows, with the hyperparameters that validation rows chose."""
 
     def resize(self, size: int, depth: int | None = None) -> "Candidate":
-        """The best whose estimates are within these, or else the smallest; from the same rows."""
+        """The best from the same rows with its estimates within these, or else the smallest."""
 
     def ladder(self, most: float = math.inf) -> Sequence["Candidate"]:
-        """Itself and the sizes that are at hand, smallest first. None over `most` is needed."""
+        """Itself and its other trained sizes, smallest first. Those over `most` may be left out."""
 
 
 @runtime_checkable
@@ -126,7 +128,7 @@ class Scoring(Candidate, Protocol):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """What it chose for itself, for the report."""
+        """The hyperparameters that it chose, for the report."""
 
     def margins(self, values: np.ndarray) -> np.ndarray:
         """int64 (rows,). Where a class is positive, it is the answer exactly above 0."""
@@ -137,13 +139,13 @@ class Scoring(Candidate, Protocol):
 
 @runtime_checkable
 class Doubting(Candidate, Protocol):
-    """A candidate that can tell how unsure it is."""
+    """A candidate that can reject the rows that it is least certain of."""
 
     def doubts(self, values: np.ndarray) -> np.ndarray:
         """Integers (rows,): the distance to the nearest codeword, or minus the winning margin."""
 
     def rejecting(self, limit: int) -> "Doubting":
-        """Its `build` gives one more bit right after `y`: 1 where the doubt is over the limit."""
+        """With one more bit right after `y` in `build`: 1 where the uncertainty is > `limit`."""
 
 
 def as_doubting(candidate: Candidate) -> Doubting:
@@ -159,7 +161,7 @@ def as_scoring(candidate: Candidate) -> Scoring:
 def netlist_of(
     build: Callable[[Builder, list[list[int]]], list[int]], encoding: Encoding
 ) -> Netlist:
-    """`build` is as that of a candidate."""
+    """The netlist from port `x` to the outputs of `build`, which is as `Candidate.build`."""
     builder = Builder(encoding.width)
     fields = [
         [
@@ -174,7 +176,7 @@ def netlist_of(
 
 @dataclass(frozen=True)
 class Constant:
-    """For classes. `rows` are those whose most common class it gives."""
+    """The candidate that always answers with the most common class of `rows`."""
 
     problem: Problem
     rows: Rows

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learnsynth._utils.bits import apply_table
-from learnsynth._utils.jit import in_strips, kernel, routine
+from learnsynth._utils.bits import apply_table, in_strips
+from learnsynth._utils.jit import kernel, routine
 from learnsynth.logic.netlist import Netlist
 
 # Long enough for vector instructions, short enough for the live nets to stay in the cache.

@@ -1,1 +1,1 @@
-"""`vote`: a network of truth tables whose outputs are counted for the classes."""
+"""`vote`: a network of LUTs whose outputs are counted for the classes."""

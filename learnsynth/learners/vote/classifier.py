@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from learnsynth.hardware.targets import Goal
+from learnsynth.learners.features import FeatureBank
 from learnsynth.learners.size_estimates import gates_of
-from learnsynth.learners.vote.inputs import Inputs
 from learnsynth.learners.vote.loss import evaluate
 from learnsynth.learners.vote.network import Network
+from learnsynth.learners.vote.tuning import Tuned
 from learnsynth.logic.arithmetic import (
     add_up,
     at_least,
@@ -23,10 +24,12 @@ from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import FALSE, Netlist, Stage
 from learnsynth.logic.truth_table import XOR
 
+_ROWS_AT_A_TIME = 1 << 13
+
 
 @dataclass(frozen=True)
 class Tally:
-    """Tap t adds `weights[t]`, a power of two, to class `classes[t]`, on top of `biases`.
+    """Voter v adds `weights[v]`, a power of two, to class `classes[v]`, on top of `biases`.
 
     The most votes win, and a tie goes to the lowest index. With `positive`, the margin is that
     class's lead over the others, plus one where it would win a tie.
@@ -45,12 +48,12 @@ class Tally:
         rivals = votes - (np.arange(len(votes)) > self.positive)[:, None]
         return votes[self.positive] - np.delete(rivals, self.positive, axis=0).max(axis=0)
 
-    def build(self, builder: Builder, taps: list[int], arity: int) -> tuple[list[int], list[int]]:
+    def build(self, builder: Builder, voters: list[int], arity: int) -> tuple[list[int], list[int]]:
         """The bits of `y`, and of the margin, which is signed if there is a positive class."""
         builder.stage = Stage.DECODER
         terms = [
-            [FALSE] * (weight.bit_length() - 1) + [tap]
-            for tap, weight in zip(taps, self.weights.tolist(), strict=True)
+            [FALSE] * (weight.bit_length() - 1) + [voter]
+            for voter, weight in zip(voters, self.weights.tolist(), strict=True)
         ]
         if len(self.biases) == 2:
             return self._build_two(builder, terms, arity)
@@ -79,12 +82,12 @@ class Tally:
         """The winner's votes less the runner-up's, whichever class is positive."""
         return replace(self, positive=None).margins(votes)
 
-    def build_lead_under(self, builder: Builder, taps: list[int], arity: int, least: int) -> int:
+    def build_lead_under(self, builder: Builder, voters: list[int], arity: int, least: int) -> int:
         """Whether the lead is under `least`. The builder shares the counters with `build`."""
         if len(self.biases) > 2:
-            _, lead = replace(self, positive=None).build(builder, taps, arity)
+            _, lead = replace(self, positive=None).build(builder, voters, arity)
             return at_least(builder, lead, least) ^ 1
-        _, margin = self.build(builder, taps, arity)
+        _, margin = self.build(builder, voters, arity)
         unsigned = [*margin[:-1], margin[-1] ^ 1]
         tie = 2 ** (len(margin) - 1) + (self.positive == 0)
         low, high = (at_least(builder, unsigned, max(0, tie + end)) for end in (1 - least, least))
@@ -106,47 +109,54 @@ class Tally:
         return [at_least(builder, count, max(0, 1 - lowest)) ^ self.positive ^ 1], margin
 
 
-_ROWS_AT_A_TIME = 1 << 13
-# By the inputs of a table. Mapping to LUTs spends some of them on speed.
-_MAPPED_PER_TABLE = {2: 1.0, 4: 1.1, 6: 1.14}
-_MORE_PER_DOUBLING = 0.05
-
-
 @dataclass(frozen=True)
-class Shape:
+class NetworkSpec:
     """What is the same for every network of one problem."""
 
-    inputs: Inputs
+    bank: FeatureBank
+    prior: np.ndarray  # (features,): how often an unused one is a candidate fanin.
     classes: int
     goal: Goal
     positive: int | None
     has_score: bool
+
+    @cached_property
+    def empty(self) -> Network:
+        """The features alone, each reading its parent. It is to be copied, and never changed."""
+        features = self.bank.features
+        nets = {None: 0} | {feature: net for net, feature in enumerate(features, 1)}
+        network = Network.empty(1 + len(features), 0, self.classes)
+        for net, feature in enumerate(features, 1):
+            cost, parent = feature.price(self.goal.arity)
+            network.costs[net], network.pins[net, 0] = cost, nets[parent]
+            network.levels[net] = max(cost, network.levels[nets[parent]] + (parent is not None))
+        return network
 
 
 @dataclass(frozen=True)
 class VotingCircuit:
     """`network` must not change while this is in use."""
 
-    shape: Shape
+    spec: NetworkSpec
     network: Network
     least_lead: int | None = None  # A row that is won by less is rejected.
 
     @cached_property
     def tally(self) -> Tally:
-        network, taps = self.network, self.network.taps()
-        classes, weights = network.tap_classes[taps], network.tap_weights[taps]
-        return Tally(classes, weights, network.biases, self.shape.positive)
+        network, voters = self.network, self.network.voters()
+        classes, weights = network.voter_classes[voters], network.voter_weights[voters]
+        return Tally(classes, weights, network.biases, self.spec.positive)
 
     def votes(self, values: np.ndarray) -> np.ndarray:
         """int32 (classes, rows), from (rows, fields)."""
         network, order = self.network, self.network.in_order()
-        tests = np.flatnonzero(network.holds[: network.first_slot])
-        votes = np.empty((self.shape.classes, len(values)), np.int32)
+        features = np.flatnonzero(network.fanouts[: network.first_slot])
+        votes = np.empty((self.spec.classes, len(values)), np.int32)
         for start in range(0, len(values), _ROWS_AT_A_TIME):
             part = values[start : start + _ROWS_AT_A_TIME]
-            packed = self.shape.inputs.pack(part, tests - 1)
-            nets = np.zeros((len(network.holds), len(packed)), np.uint64)
-            nets[tests] = packed.T
+            packed = self.spec.bank.pack(part, features - 1)
+            nets = np.zeros((len(network.fanouts), len(packed)), np.uint64)
+            nets[features] = packed.T
             scores = np.empty((len(votes), 64 * len(packed)), np.float32)
             evaluate(network, order, nets, scores)
             votes[:, start : start + len(part)] = scores[:, : len(part)]
@@ -155,46 +165,49 @@ class VotingCircuit:
     def build(self, builder: Builder, fields: list[list[int]]) -> list[int]:
         network = self.network
         literals = {0: FALSE}
-        for net in np.flatnonzero(network.holds[: network.first_slot]).tolist():
-            literals[net] = self.shape.inputs.build(builder, fields, net - 1)
+        for net in np.flatnonzero(network.fanouts[: network.first_slot]).tolist():
+            literals[net] = self.spec.bank.build(builder, fields, net - 1)
         builder.stage = Stage.LOGIC
         for net in network.in_order().tolist():
             operands = [literals[pin] for pin in network.pins[net].tolist()]
             literals[net] = builder.table(int(network.tables[net]), operands)
-        taps = [literals[tap] for tap in network.taps().tolist()]
-        outputs = self._outputs(builder, taps)
+        voters = [literals[voter] for voter in network.voters().tolist()]
+        outputs = self._outputs(builder, voters)
         if self.least_lead is not None:
             reject = self.tally.build_lead_under(
-                builder, taps, self.shape.goal.arity, self.least_lead
+                builder, voters, self.spec.goal.arity, self.least_lead
             )
-            outputs.insert((self.shape.classes - 1).bit_length(), reject)
+            outputs.insert((self.spec.classes - 1).bit_length(), reject)
         return outputs
 
     @cached_property
     def decoder(self) -> Netlist:
-        """The counters and all after them, with an input for each tap."""
+        """The counters and all after them, with an input for each voter."""
         builder = Builder(len(self.tally.classes))
-        taps = [builder.input(index) for index in range(builder.inputs)]
-        return builder.finish(self._outputs(builder, taps))
+        voters = [builder.input(index) for index in range(builder.inputs)]
+        return builder.finish(self._outputs(builder, voters))
 
     @cached_property
     def size(self) -> int:
         """What Yosys is likely to count."""
-        network, goal = self.network, self.shape.goal
-        live = (network.holds > 0) & (network.tap_classes < 0)
+        network, goal = self.network, self.spec.goal
+        live = (network.fanouts > 0) & (network.voter_classes < 0)
         size = network.costs[live].sum()
         if goal.unit != "ands":
             size += len(self.decoder)
-            growth = _MORE_PER_DOUBLING * math.log2(max(1, size / 600)) * (goal.arity > 2)
-            return round((_MAPPED_PER_TABLE[goal.arity] + growth) * size)
+            doublings = math.log2(max(1, size / Tuned.doublings_from)) * (goal.arity > 2)
+            growth = Tuned.mapped_per_doubling * doublings
+            return round((Tuned.mapped_per_lut[goal.arity] + growth) * size)
         tables = network.tables[live] & np.uint64(0b1111)
         xors = np.isin(tables, (XOR, XOR ^ 0b1111)).sum()
         return round(size + 2 * xors) + gates_of(self.decoder, counts_ands=True)
 
     @property
     def depth(self) -> int:
-        return int(self.network.levels[self.network.taps()].max(initial=1)) - 1 + self.decoder.depth
+        return (
+            int(self.network.levels[self.network.voters()].max(initial=1)) - 1 + self.decoder.depth
+        )
 
-    def _outputs(self, builder: Builder, taps: list[int]) -> list[int]:
-        answer, margin = self.tally.build(builder, taps, self.shape.goal.arity)
-        return answer + margin * self.shape.has_score
+    def _outputs(self, builder: Builder, voters: list[int]) -> list[int]:
+        answer, margin = self.tally.build(builder, voters, self.spec.goal.arity)
+        return answer + margin * self.spec.has_score

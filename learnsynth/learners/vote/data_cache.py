@@ -1,4 +1,4 @@
-"""What the trainings on one set of rows share: tests, packed rows and the teacher's answers."""
+"""What the trainings on one set of rows share: features, packed rows and the teacher."""
 
 import threading
 from collections.abc import Callable
@@ -11,64 +11,66 @@ from learnsynth._utils.seeds import stream
 from learnsynth.data.input_spec import Image
 from learnsynth.data.rows import Rows
 from learnsynth.learners.problem import Problem
-from learnsynth.learners.vote.classifier import Shape
-from learnsynth.learners.vote.inputs import Inputs
-from learnsynth.learners.vote.sampler import Pool, Supply, Warped
-from learnsynth.learners.vote.teacher import MOST_TAUGHT, Teacher, choose_members
+from learnsynth.learners.vote.classifier import NetworkSpec
+from learnsynth.learners.vote.feature_selection import select_features
+from learnsynth.learners.vote.sampler import FixedSampler, Sampler, WarpSampler
+from learnsynth.learners.vote.teacher import Teacher, choose_members
+from learnsynth.learners.vote.tuning import Tuned
 
-Made = TypeVar("Made")
+Part = TypeVar("Part")
 
 _WORDS_AT_A_TIME = 256
 
 
-class Course:
+class DataCache:
     """Each part is made when a training first asks for it. Threads may ask."""
 
-    def __init__(self, problem: Problem, rows: Rows, first: "Course | None" = None) -> None:
-        self.problem, self._rows, spec = problem, rows, problem.schema.inputs
-        self.canvas = spec if isinstance(spec, Image) and spec.is_warpable else None
+    def __init__(self, problem: Problem, rows: Rows, first: "DataCache | None" = None) -> None:
+        self.problem, self._rows = problem, rows
         # Rows come sorted by label, and are drawn 64 at a time.
         self._order = stream(problem.seed, "course").permutation(len(rows))
         self._first = first or self
-        self._made: dict[Any, Any] = {}
+        self._parts: dict[Any, Any] = {}
         self._lock = threading.RLock()
 
-    def on(self, rows: Rows) -> "Course":
+    def on(self, rows: Rows) -> "DataCache":
         """For other rows, with the choices that were made on these."""
         # Large, quick to make again, and now seldom needed.
-        self._made.pop("blocks", None)
-        return Course(self.problem, rows, self._first)
+        self._parts.pop("blocks", None)
+        return DataCache(self.problem, rows, self._first)
 
-    def shape(self, *, coarse: bool) -> Shape:
-        def make() -> Shape:
-            problem = self.problem
-            inputs = Inputs.choose(problem.bank, problem.train, problem.goal.arity, coarse=coarse)
+    def spec(self, *, top_bits_only: bool) -> NetworkSpec:
+        def make() -> NetworkSpec:
+            problem, goal = self.problem, self.problem.goal
+            bank, prior = select_features(
+                problem.bank, problem.train, goal.arity, top_bits_only=top_bits_only
+            )
             positive = 1 if problem.classes == 2 and problem.positive is None else problem.positive
-            return Shape(inputs, problem.classes, problem.goal, positive, problem.options.score)
+            return NetworkSpec(bank, prior, problem.classes, goal, positive, problem.options.score)
 
-        return self._first._once(("shape", coarse), make)
+        return self._first._once(("spec", top_bits_only), make)
 
-    def supply(self, augment: float, *, coarse: bool) -> Supply:
-        rows, order, classes = self._rows, self._order, self.problem.classes
-        inputs = self.shape(coarse=coarse).inputs
-        if augment and self.canvas:
-            fields = np.arange(rows.values.shape[1])
+    def sampler(self, augment: float, *, top_bits_only: bool) -> Sampler:
+        """`augment` is as in `Hyperparameters`."""
+        rows, classes, inputs = self._rows, self.problem.classes, self.problem.schema.inputs
+        bank = self.spec(top_bits_only=top_bits_only).bank
+        labels, weights = rows.labels[self._order], rows.weights[self._order]
+        if augment and isinstance(inputs, Image) and inputs.is_warpable:
+            pixels = np.arange(rows.values.shape[1])
             blocks = self._once(
                 "blocks",
-                lambda: self._by_word(lambda values: to_blocks(inputs.clipped(values), fields)),
+                lambda: self._by_word(lambda values: to_blocks(bank.clipped(values), pixels)),
             )
-            labels, weights = rows.labels[order], rows.weights[order]
-            return Warped(inputs, blocks, labels, weights, classes, self.canvas, augment)
+            return WarpSampler(bank, blocks, labels, weights, classes, inputs, augment)
 
-        def make() -> Pool:
+        def make() -> FixedSampler:
             if not augment:
-                tests = self._by_word(inputs.pack)
-                return Pool(tests, rows.labels[order], rows.weights[order], classes)
-            made = self._once("made rows", self._teacher().make_rows)
-            weights = np.ones(len(made.values))
-            return Pool(inputs.pack(made.values), made.targets(augment), weights, classes)
+                return FixedSampler(self._by_word(bank.pack), labels, weights, classes)
+            synthetic = self._once("synthetic", self._teacher().synthesize)
+            features, targets = bank.pack(synthetic.values), synthetic.targets(augment)
+            return FixedSampler(features, targets, np.ones(len(synthetic.values)), classes)
 
-        return self._once(("pool", augment, coarse), make)
+        return self._once(("sampler", augment, top_bits_only), make)
 
     def _by_word(self, pack: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """`pack` of the shuffled rows, with no copy of them all on the way."""
@@ -82,15 +84,15 @@ class Course:
 
     def _teacher(self) -> Teacher:
         def make() -> Teacher:
-            rows = self._rows[self._order[:MOST_TAUGHT]]
+            rows = self._rows[self._order[: Tuned.most_teacher_rows]]
             if self._first is self:
                 return choose_members(self.problem, rows)
             return Teacher.fit(self.problem, rows, list(self._first._teacher().members))
 
         return self._once("teacher", make)
 
-    def _once(self, key: Any, make: Callable[[], Made]) -> Made:
+    def _once(self, key: Any, make: Callable[[], Part]) -> Part:
         with self._lock:
-            if key not in self._made:
-                self._made[key] = make()
-            return self._made[key]
+            if key not in self._parts:
+                self._parts[key] = make()
+            return self._parts[key]

@@ -9,106 +9,106 @@ import numpy as np
 from learnsynth.hardware.targets import Goal
 from learnsynth.learners.problem import Problem
 from learnsynth.learners.vote.annealing import VOTE, Schedule
-from learnsynth.learners.vote.classifier import Shape, Tally
-from learnsynth.learners.vote.moves import MOST_OFFERS
-from learnsynth.learners.vote.sampler import Supply
+from learnsynth.learners.vote.classifier import NetworkSpec, Tally
+from learnsynth.learners.vote.moves import MOST_CANDIDATES
+from learnsynth.learners.vote.sampler import Sampler
+from learnsynth.learners.vote.tuning import Tuned
 from learnsynth.logic.builder import Builder
-
-# By the inputs of one unit of size: the units that one vote takes, counters included, the levels
-# that pay, and the units that take as long to train as one LUT6.
-_SIZE_OF_A_VOTE = {2: 16, 4: 8, 6: 4}
-_LEVELS = {2: 10, 4: 4, 6: 3}
-_AS_SLOW_AS_A_LUT6 = {2: 1.8, 4: 1.4, 6: 1.0}
-# Rounds times rows times LUT6, at an effort of 1.
-_MOST_WORK = 2.2e10
-# Above that effort it grows by this power, so that the highest stays within an hour.
-_EFFORT_POWER = 0.65
-_MOST_ROWS, _MOST_SCORES = 150_000, 1 << 22
 
 
 def like_luts(luts: float, goal: Goal) -> int:
-    """The size in the goal's unit that holds as many votes as this many LUT6."""
-    return round(luts * _SIZE_OF_A_VOTE[goal.arity] / 4 * (1.6 if goal.unit == "ands" else 1))
+    """The size in the goal's unit that holds as many voters as this many LUT6."""
+    size = luts * Tuned.size_per_voter[goal.arity] / Tuned.size_per_voter[6]
+    return round(size * (Tuned.ands_per_gate if goal.unit == "ands" else 1))
 
 
 def affordable_size(problem: Problem, work: float) -> float:
     """The size whose training with this much work is all that the effort pays for."""
-    effort = min(problem.effort, problem.effort**_EFFORT_POWER)
-    return effort * _MOST_WORK * _AS_SLOW_AS_A_LUT6[problem.goal.arity] / work
+    effort = min(problem.effort, problem.effort**Tuned.effort_power)
+    size_per_lut = Tuned.size_per_lut_of_time[problem.goal.arity]
+    return effort * Tuned.most_work_times_luts * size_per_lut / work
 
 
 def full_work(problem: Problem, size: int) -> float:
-    """Rounds times rows, for the first fit and the last together."""
-    useful = min(max(250 * len(problem.train), 1e5), 1.2e7)
+    """Rounds times rows, for the first fit and the refit together."""
+    useful = float(np.clip(Tuned.work_per_row * len(problem.train), *Tuned.work_range))
     return min(problem.effort * useful, affordable_size(problem, max(1, size)))
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """`warmth` scales the softmax's temperature.
+class Hyperparameters:
+    """`temperature` is a factor on the softmax's usual one.
 
-    `augment` is 0 for none; else the strength of an image's warps, or the trust in the teacher.
+    `augment` is 0 for none; else the strength of an image's warps, or the soft-label weight.
     """
 
     size: int
     depth: int | None
-    warmth: float
+    temperature: float
     augment: float
-    coarse: bool
+    top_bits_only: bool
 
-    def gain(self, shape: Shape) -> float:
-        """The more votes a class has, the less evidence each one is."""
-        votes = self.size / like_luts(4, shape.goal) / shape.classes
-        votes = min(votes, self.bounds(shape)[1] or votes)
-        return 9.6 / (VOTE * max(1.0, votes) ** 0.66 * self.warmth)
+    def gain(self, spec: NetworkSpec) -> float:
+        """Bits of evidence for one unit of score. The more voters a class has, the less it is."""
+        voters = self._voters(spec) / spec.classes
+        voters = min(voters, self.bounds(spec)[1] or voters)
+        return Tuned.gain / (VOTE * max(1.0, voters) ** Tuned.gain_power * self.temperature)
 
-    def bounds(self, shape: Shape) -> tuple[int, int | None]:
-        """The most levels before the counters and the most taps of one, to keep to the depth."""
-        usual = _LEVELS[shape.goal.arity] + int(np.median(shape.inputs.levels))
+    def _voters(self, spec: NetworkSpec) -> float:
+        return self.size / like_luts(Tuned.size_per_voter[6], spec.goal)
+
+    def bounds(self, spec: NetworkSpec) -> tuple[int, int | None]:
+        """The most levels before the counters and the most voters of one, within `depth`."""
+        usual = Tuned.levels[spec.goal.arity] + int(np.median(spec.empty.levels[1:]))
         if self.depth is None:
             return usual, None
 
-        def levels_left(taps: int) -> int:
+        def levels_left(voters: int) -> int:
             assert self.depth is not None
-            return self.depth - _decoder_depth(shape.classes, taps, shape.goal.arity)
+            return self.depth - _decoder_depth(spec.classes, voters, spec.goal.arity)
 
-        counters = shape.classes if shape.classes > 2 else 1
-        taps = max(1, math.ceil(2 * self.size / like_luts(4, shape.goal) / counters))
-        while taps > 1 and levels_left(taps) < min(usual, max(2, self.depth // 3)):
-            taps = taps * 7 // 8
-        return max(1, min(usual, levels_left(taps))), taps
+        counters = spec.classes if spec.classes > 2 else 1
+        voters = max(1, math.ceil(2 * self._voters(spec) / counters))
+        while voters > 1 and levels_left(voters) < min(usual, max(2, self.depth // 3)):
+            voters = voters * 7 // 8
+        return max(1, min(usual, levels_left(voters))), voters
 
-    def schedule(self, shape: Shape, supply: Supply, work: float, start: float) -> Schedule:
-        luts = self.size / like_luts(1000, shape.goal) * 1000
+    def schedule(self, spec: NetworkSpec, sampler: Sampler, work: float, start: float) -> Schedule:
+        """For so much work, in rounds times rows, from the progress `start` to the end."""
+        arity, luts = spec.goal.arity, self.size / like_luts(1000, spec.goal) * 1000
         # Noise limits a step, so work goes to rows more than to rounds, and most so at the end.
-        rows = math.sqrt(2200 * work / (1 - start))
-        rows = min(rows, _MOST_ROWS, _MOST_SCORES / shape.classes)
-        met = min(rows * 2.5 ** (start / 2), max(64 * supply.words, 4000))
-        is_wide = shape.goal.arity > 2
-        levels, most_taps = self.bounds(shape)
+        rows = math.sqrt(Tuned.rows_squared_per_work * work / (1 - start))
+        rows = min(rows, Tuned.most_rows, Tuned.most_scores / spec.classes)
+        available = max(64 * sampler.words, Tuned.fewest_counted_rows)
+        counted = min(rows * Tuned.late_row_growth ** (start / 2), available)
+        samples = Tuned.first_sample, Tuned.last_sample[arity]
+        first_sample, last_sample = (min(rows / per_draw, most) for per_draw, most in samples)
+        has_many_features = arity > 2 and len(spec.bank) > Tuned.many_features
+        levels, most_voters = self.bounds(spec)
         return Schedule(
             size=self.size,
-            rounds=max(3, round(work / met)),
+            rounds=max(3, round(work / counted)),
             start=start,
-            gain=self.gain(shape),
-            rows=(rows / 1.6, rows * 1.6),
-            pulls=(min(rows / 20, 4000), min(rows / (2 if is_wide else 4), 28_000)),
-            # In a large network one table matters less, while the noise is the same.
-            caution=min(2.0, luts / (1200 if is_wide else 2500)),
-            births=24 + int(self.size * (0.15 if is_wide else 0.25)),
-            tap_share=0.2 if is_wide else 0.1,
-            offers=MOST_OFFERS // (1 if is_wide and len(shape.inputs) > 400 else 2),
+            gain=self.gain(spec),
+            rows=(rows / Tuned.row_growth, rows * Tuned.row_growth),
+            sample_sizes=(first_sample, last_sample),
+            # In a large network one LUT matters less, while the noise is the same.
+            significance=min(Tuned.most_significance, luts / Tuned.luts_per_significance[arity]),
+            insertions=Tuned.fewest_insertions + int(self.size * Tuned.insertions_per_size[arity]),
+            voter_share=Tuned.voter_insertion_share[arity],
+            candidates=MOST_CANDIDATES // (1 if has_many_features else 2),
             levels=levels,
-            most_taps=most_taps,
-            is_robust=not supply.is_soft,
+            most_voters=most_voters,
+            is_robust=not sampler.is_soft,
         )
 
 
 @cache
-def _decoder_depth(classes: int, taps: int, arity: int) -> int:
-    labels = np.arange(classes).repeat(taps) if classes > 2 else np.ones(taps, np.int64)
-    biases = np.arange(classes) % 7 if classes > 2 else np.array([taps * VOTE // 2, 0])
+def _decoder_depth(classes: int, voters: int, arity: int) -> int:
+    """The levels of the counters and the argmax, with so many voters a counter."""
+    labels = np.arange(classes).repeat(voters) if classes > 2 else np.ones(voters, np.int64)
+    biases = np.arange(classes) % 7 if classes > 2 else np.array([voters * VOTE // 2, 0])
     tally = Tally(labels, np.full(len(labels), VOTE), biases, None if classes > 2 else 1)
     builder = Builder(len(labels))
-    answer, _ = tally.build(builder, [builder.input(tap) for tap in range(len(labels))], arity)
+    answer, _ = tally.build(builder, [builder.input(voter) for voter in range(len(labels))], arity)
     return builder.finish(answer).depth

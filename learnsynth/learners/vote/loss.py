@@ -1,4 +1,4 @@
-"""Softmax loss over the class scores, and how it answers to one net.
+"""Softmax loss over the class scores, and how it changes when one net flips.
 
 The exponential and the logarithm are our own so that they vectorise, and give the same bits on
 every processor.
@@ -18,7 +18,7 @@ CHUNK = 512
 _ONE = np.float32(1)
 
 
-class Batch(NamedTuple):
+class BatchState(NamedTuple):
     """The rows that the network is fitted to, and its state on them. Loss is in bits."""
 
     values: np.ndarray  # uint64 (nets and spare rows, words)
@@ -49,21 +49,24 @@ def log2(value: np.float32) -> np.float32:
 
 @kernel
 def evaluate(network: Network, order: np.ndarray, values: np.ndarray, scores: np.ndarray) -> None:
-    """From the tests' rows of `values`, fill those of `order`, and `scores` (classes, rows)."""
+    """From the features' rows of `values`, fill those of `order`, and `scores` (classes, rows)."""
     for label in range(len(scores)):
         score, bias = scores[label], np.float32(network.biases[label])
         for row in range(len(score)):
             score[row] = bias
     for net in order:
         apply_table(network.tables[net], network.pins[net], values, net, 0, values.shape[1])
-        if network.tap_classes[net] >= 0:
-            score, weight = scores[network.tap_classes[net]], np.float32(network.tap_weights[net])
+        if network.voter_classes[net] >= 0:
+            score, weight = (
+                scores[network.voter_classes[net]],
+                np.float32(network.voter_weights[net]),
+            )
             for word in range(values.shape[1]):
                 add_where(score, 64 * word, values[net, word], weight)
 
 
 @kernel
-def to_chances(scores: np.ndarray, gain: float) -> None:
+def softmax(scores: np.ndarray, gain: float) -> None:
     """The softmax of each column of (classes, rows), in place."""
     rows, factor = scores.shape[1], np.float32(gain)
     top, total = np.full(rows, -np.inf, np.float32), np.zeros(rows, np.float32)
@@ -80,29 +83,36 @@ def to_chances(scores: np.ndarray, gain: float) -> None:
 
 
 @routine
-def cost_of_flips(batch: Batch, taps: np.ndarray, first: int, end: int, rises: np.ndarray) -> float:
-    """For these rows, fill `rises` with the rise in weighted loss if some taps changed.
+def flip_losses(
+    batch: BatchState, voters: np.ndarray, first: int, end: int, deltas: np.ndarray
+) -> float:
+    """Fill `deltas` with the change in weighted loss if some voters flipped.
 
-    A line of `taps` is a tap, the row of `batch.values` that it would take, its class and its
-    weight. The taps of one class are next to each other. Gives the sum of the rises' magnitudes.
+    A line of `voters` is a voter, the row of `batch.values` that it would take, its class and its
+    weight; those of one class are next to each other. Works on the rows `first <= row < end`, and
+    gives the sum of their changes' magnitudes.
     """
     steps, shifts = on_stack(CHUNK, np.float32), on_stack(CHUNK, np.float32)
     credits, sizes = on_stack(CHUNK, np.float32), on_stack(CHUNK, np.float32)
     for start in range(first, end, CHUNK):
-        for index in range(len(taps)):
-            old, new = batch.values[taps[index, 0]], batch.values[taps[index, 1]]
-            label, step = taps[index, 2], np.float32(batch.gain * taps[index, 3])
+        for index in range(len(voters)):
+            old, new = batch.values[voters[index, 0]], batch.values[voters[index, 1]]
+            label, step = voters[index, 2], np.float32(batch.gain * voters[index, 3])
             for word in range(CHUNK // 64):
                 before, after = old[start // 64 + word], new[start // 64 + word]
                 add_where(steps, 64 * word, after & ~before, step)
                 add_where(steps, 64 * word, before & ~after, -step)
-            if index + 1 == len(taps) or taps[index + 1, 2] != label:
+            if index + 1 == len(voters) or voters[index + 1, 2] != label:
                 odds, targets = batch.odds[label, start:], batch.targets[label, start:]
                 for row in range(CHUNK):
                     shifts[row] += odds[row] * (exp2(steps[row]) - _ONE)
                     credits[row] += targets[row] * steps[row]
                     steps[row] = 0
-        totals, weights, result = batch.total_odds[start:], batch.weights[start:], rises[start:]
+        totals, weights, result = (
+            batch.total_odds[start:],
+            batch.weights[start:],
+            deltas[start:],
+        )
         for row in range(CHUNK):
             ratio = max(_ONE + shifts[row] / totals[row], np.float32(1e-6))
             result[row] = weights[row] * (log2(ratio) - credits[row])
@@ -116,10 +126,12 @@ def cost_of_flips(batch: Batch, taps: np.ndarray, first: int, end: int, rises: n
 
 
 @routine
-def take_flips(batch: Batch, tap: np.ndarray, changed: np.ndarray, first: int, end: int) -> None:
-    """Mend the odds where a tap flips, as `cost_of_flips` takes it, on these words of `changed`."""
-    old, new, odds = batch.values[tap[0]], batch.values[tap[1]], batch.odds[tap[2]]
-    up, totals = exp2(np.float32(batch.gain * tap[3])), batch.total_odds
+def apply_flips(
+    batch: BatchState, voter: np.ndarray, changed: np.ndarray, first: int, end: int
+) -> None:
+    """Update the odds where `changed` is 1, in these words. `voter` is as for `flip_losses`."""
+    old, new, odds = batch.values[voter[0]], batch.values[voter[1]], batch.odds[voter[2]]
+    up, totals = exp2(np.float32(batch.gain * voter[3])), batch.total_odds
     for word in range(first, end):
         flips = (old[word] ^ new[word]) & changed[word]
         while flips:
@@ -131,7 +143,7 @@ def take_flips(batch: Batch, tap: np.ndarray, changed: np.ndarray, first: int, e
             totals[row] = max(totals[row] + (odds[row] - before), odds[row])
 
 
-def brier_losses(chances: np.ndarray, rows: Rows) -> np.ndarray:
-    """Each row's share of the weighted Brier score, from chances (classes, rows)."""
-    misses = chances - (rows.labels == np.arange(len(chances))[:, None])
+def brier_losses(probabilities: np.ndarray, rows: Rows) -> np.ndarray:
+    """Each row's share of the weighted Brier score, from probabilities (classes, rows)."""
+    misses = probabilities - (rows.labels == np.arange(len(probabilities))[:, None])
     return np.square(misses).sum(axis=0) * rows.weights / rows.weights.sum()

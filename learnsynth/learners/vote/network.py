@@ -1,4 +1,4 @@
-"""The network that is annealed, and the edits that keep its books straight."""
+"""The network of LUTs that is annealed, and the edits that keep its fanouts and levels right."""
 
 from typing import NamedTuple
 
@@ -12,36 +12,35 @@ BUFFER, INVERTER = 0b10, 0b01
 
 
 class Network(NamedTuple):
-    """Net 0 is the constant 0, the tests follow, and from `first_slot` on come tables and taps.
+    """Net 0 is the constant 0, the features follow, and from `first_slot` on come LUTs and voters.
 
-    A tap has one pin, and adds its weight to its class's score where it is 1. A pin that is not
-    used reads net 0. A net that nothing holds is free: a test costs nothing, a slot can be reused.
+    A voter has one pin, and adds its weight to its class's score where it is 1. A pin that is not
+    used reads net 0. A net with no fanout is dead: a feature costs nothing, a slot can be reused.
     """
 
     first_slot: int
     pins: np.ndarray  # int32 (nets, 6)
     tables: np.ndarray  # uint64 (nets,)
-    holds: np.ndarray  # int32 (nets,): live readers; 1 for a live tap
+    fanouts: np.ndarray  # int32 (nets,): live readers; 1 for a live voter
     costs: np.ndarray  # float64 (nets,)
     levels: np.ndarray  # int32 (nets,)
-    tap_classes: np.ndarray  # int32 (nets,), -1 for all but taps
-    tap_weights: np.ndarray  # int32 (nets,)
+    voter_classes: np.ndarray  # int32 (nets,), -1 for all but voters
+    voter_weights: np.ndarray  # int32 (nets,)
     biases: np.ndarray  # int64 (classes,)
     first_reader: np.ndarray  # int32 (nets,): a pin, as 6 * net + place, or -1
     next_reader: np.ndarray  # int32 (6 * nets,)
     stack: np.ndarray  # int32 (6 * nets,): scratch
 
     @classmethod
-    def empty(cls, costs: np.ndarray, levels: np.ndarray, slots: int, classes: int) -> "Network":
-        """`costs` and `levels` are those of the tests."""
-        nets = 1 + len(costs) + slots
+    def empty(cls, first_slot: int, slots: int, classes: int) -> "Network":
+        nets = first_slot + slots
         return cls(
-            1 + len(costs),
+            first_slot,
             np.zeros((nets, PINS), np.int32),
             np.zeros(nets, np.uint64),
             np.zeros(nets, np.int32),
-            np.concatenate([[0.0], costs, np.zeros(slots)]),
-            np.concatenate([[0], levels, np.zeros(slots)]).astype(np.int32),
+            np.zeros(nets),
+            np.zeros(nets, np.int32),
             np.full(nets, -1, np.int32),
             np.zeros(nets, np.int32),
             np.zeros(classes, np.int64),
@@ -52,36 +51,35 @@ class Network(NamedTuple):
 
     def copy(self, slots: int = 0) -> "Network":
         """With at least this many slots."""
-        slots = max(slots, len(self.holds) - self.first_slot)
-        tests = np.zeros(self.first_slot - 1)
-        result = Network.empty(tests, tests, slots, len(self.biases))
+        slots = max(slots, len(self.fanouts) - self.first_slot)
+        result = Network.empty(self.first_slot, slots, len(self.biases))
         for new, old in zip(result[1:], self[1:], strict=True):
             new[: len(old)] = old
         return result
 
     @property
     def cost(self) -> float:
-        return float(self.costs[self.holds > 0].sum())
+        return float(self.costs[self.fanouts > 0].sum())
 
     def in_order(self) -> np.ndarray:
-        """The live tables and taps, each after all that it reads."""
-        live = self.first_slot + np.flatnonzero(self.holds[self.first_slot :])
+        """The live LUTs and voters, each after all that it reads."""
+        live = self.first_slot + np.flatnonzero(self.fanouts[self.first_slot :])
         return live[np.argsort(self.levels[live], kind="stable")]
 
-    def taps(self) -> np.ndarray:
-        return np.flatnonzero((self.holds > 0) & (self.tap_classes >= 0))
+    def voters(self) -> np.ndarray:
+        return np.flatnonzero((self.fanouts > 0) & (self.voter_classes >= 0))
 
 
 @routine
-def hold(network: Network, net: int, change: int) -> float:
+def reference(network: Network, net: int, change: int) -> float:
     """Add a reader to a net (+1) or take one away (-1). Gives the change in the network's cost."""
-    stack, holds, pins = network.stack, network.holds, network.pins
+    stack, fanouts, pins = network.stack, network.fanouts, network.pins
     stack[0], height, cost = net, 1 if net else 0, 0.0
     while height:
         height -= 1
         net = stack[height]
-        holds[net] += change
-        if holds[net] == max(0, change):
+        fanouts[net] += change
+        if fanouts[net] == max(0, change):
             cost += change * network.costs[net]
             for place in range(PINS):
                 if pins[net, place]:
@@ -106,15 +104,17 @@ def connect(network: Network, net: int, place: int, source: int) -> float:
     if source:
         following[pin], first[source] = first[source], pin
     network.pins[net, place] = source
-    return hold(network, source, 1) + hold(network, old, -1) if network.holds[net] else 0.0
+    return (
+        reference(network, source, 1) + reference(network, old, -1) if network.fanouts[net] else 0.0
+    )
 
 
 @routine
 def claim(network: Network, slot: int, source: int, table: int, cost: float) -> None:
-    """Make a free slot a table of one pin, which nothing reads yet."""
+    """Make a free slot a LUT of one pin, which nothing reads yet."""
     for place in range(PINS):
         connect(network, slot, place, 0 if place else source)
-    network.tables[slot], network.costs[slot], network.tap_classes[slot] = table, cost, -1
+    network.tables[slot], network.costs[slot], network.voter_classes[slot] = table, cost, -1
     network.levels[slot] = network.levels[source] + 1
 
 
@@ -123,35 +123,35 @@ def rewire(network: Network, net: int, wanted: np.ndarray) -> float:
     """Give a net these pins. Gives the change in cost."""
     change = 0.0
     for place in range(PINS):
-        change += hold(network, wanted[place], 1)
+        change += reference(network, wanted[place], 1)
     for place in range(PINS):
         if wanted[place] != network.pins[net, place]:
             change += connect(network, net, place, wanted[place])
     for place in range(PINS):
-        change += hold(network, wanted[place], -1)
+        change += reference(network, wanted[place], -1)
     return change
 
 
 @routine
 def drop_if_trivial(network: Network, net: int) -> float:
-    """Take out a constant, or a table that is a wire or an inverter. Gives the change in cost."""
+    """Take out a constant, or a LUT that is a wire or an inverter. Gives the change in cost."""
     used = last = 0
     for place in range(PINS):
         if network.pins[net, place]:
             used, last = used + 1, place
-    label, table = network.tap_classes[net], network.tables[net]
+    label, table = network.voter_classes[net], network.tables[net]
     if used >= (2 if label < 0 else 1):
         return 0.0
     low, high = bool(table & np.uint64(1)), bool(table >> np.uint64(1 << last) & np.uint64(1))
     if label < 0:
         return _bypass(network, net, network.pins[net, last] * (low != high), low)
-    network.biases[label] += network.tap_weights[net] * low
-    return hold(network, net, -1)
+    network.biases[label] += network.voter_weights[net] * low
+    return reference(network, net, -1)
 
 
 @routine
 def _bypass(network: Network, net: int, source: int, inverted: bool) -> float:
-    """Make all that reads a table read `source` instead. Gives the change in cost."""
+    """Make all that reads a LUT read `source` instead. Gives the change in cost."""
     cost = 0.0
     while network.first_reader[net] >= 0:
         reader, place = divmod(network.first_reader[net], PINS)
@@ -176,7 +176,7 @@ def find_cone(network: Network, net: int, cone: np.ndarray, places: np.ndarray) 
         done += 1
         while pin >= 0:
             reader = pin // PINS
-            if network.holds[reader] and places[reader] < 0:
+            if network.fanouts[reader] and places[reader] < 0:
                 cone[count], places[reader] = reader, count
                 count += 1
             pin = network.next_reader[pin]
@@ -194,6 +194,7 @@ def find_cone(network: Network, net: int, cone: np.ndarray, places: np.ndarray) 
 
 @routine
 def update_levels(network: Network, cone: np.ndarray) -> None:
+    """Recompute the levels of these nets, which must be in topological order."""
     for net in cone:
         level = 0
         for place in range(PINS):

@@ -1,4 +1,4 @@
-"""The rows of each round: training rows or synthetic ones, of which the hard ones are kept."""
+"""The batch of each round: training or synthetic rows, importance-sampled for the hard ones."""
 
 from typing import NamedTuple, Protocol
 
@@ -6,84 +6,87 @@ import numpy as np
 
 from learnsynth._utils.bits import masked_ranges, pack_blocks, transpose
 from learnsynth._utils.jit import kernel
-from learnsynth.data.augmentation import warps
 from learnsynth.data.input_spec import Image
-from learnsynth.learners.vote.inputs import Inputs
-from learnsynth.learners.vote.loss import CHUNK, evaluate, to_chances
+from learnsynth.learners.features import FeatureBank
+from learnsynth.learners.vote.augmentation import warps
+from learnsynth.learners.vote.loss import CHUNK, evaluate, softmax
 from learnsynth.learners.vote.network import Network
+from learnsynth.learners.vote.tuning import Tuned
+
+_WORDS_AT_A_TIME = 128
 
 
-class Lessons(NamedTuple):
+class Batch(NamedTuple):
     """Whole words of rows. Padding has weight 0, and the other weights are 1 on average."""
 
-    tests: np.ndarray  # uint64 (words, tests)
+    features: np.ndarray  # uint64 (words, features)
     targets: np.ndarray  # float32 (classes, rows)
     weights: np.ndarray  # float32 (rows,)
 
 
-class Supply(Protocol):
+class Sampler(Protocol):
     @property
     def words(self) -> float:
         """How many different words of rows it has; infinite if it never repeats itself."""
 
     @property
     def is_soft(self) -> bool:
-        """Whether its targets are chances rather than labels."""
+        """Whether its targets are soft labels."""
 
-    def take(self, words: int, generator: np.random.Generator) -> Lessons:
+    def take(self, words: int, generator: np.random.Generator) -> Batch:
         """This many words at random, or all if there are no more."""
 
 
-class Pool:
-    """Fixed rows, packed. `labels` is class indices, or float32 (classes, rows) of chances."""
+class FixedSampler:
+    """Fixed rows, packed. `labels` is class indices, or soft labels as float32 (classes, rows)."""
 
     def __init__(
-        self, tests: np.ndarray, labels: np.ndarray, weights: np.ndarray, classes: int
+        self, features: np.ndarray, labels: np.ndarray, weights: np.ndarray, classes: int
     ) -> None:
-        self._tests = tests
+        self._features = features
         self._labels, self._classes = _by_word(labels), classes
         self._weights = _by_word((weights / weights.mean()).astype(np.float32))
-        self.words: float = len(self._tests)
+        self.words: float = len(self._features)
         self.is_soft = labels.ndim == 2
 
-    def take(self, words: int, generator: np.random.Generator) -> Lessons:
-        chosen = _choose(len(self._tests), words, generator)
+    def take(self, words: int, generator: np.random.Generator) -> Batch:
+        chosen = _choose(len(self._features), words, generator)
         labels = self._labels[..., chosen, :]
         targets = (
             labels.reshape(self._classes, -1) if self.is_soft else _one_hot(labels, self._classes)
         )
-        return Lessons(self._tests[chosen], targets, self._weights[chosen].ravel())
+        return Batch(self._features[chosen], targets, self._weights[chosen].ravel())
 
 
-class Warped:
+class WarpSampler:
     """Images, warped afresh each time. `blocks` is the rows' values from `to_blocks`."""
 
     words, is_soft = np.inf, False
 
     def __init__(
         self,
-        inputs: Inputs,
+        bank: FeatureBank,
         blocks: np.ndarray,
         labels: np.ndarray,
         weights: np.ndarray,
         classes: int,
-        canvas: Image,
+        image: Image,
         strength: float,
     ) -> None:
         self._blocks = blocks
         self._labels, self._classes = _by_word(labels), classes
         self._weights = _by_word((weights / weights.mean()).astype(np.float32))
-        self._fields = inputs.tests[:, 0].astype(np.int64)
-        self._ranges = masked_ranges(blocks.dtype, *inputs.tests[:, 1:].T)
-        self._canvas, self._strength = canvas, strength
+        self._fields = bank.term_indices
+        self._ranges = masked_ranges(blocks.dtype, *bank.intervals.T)
+        self._image, self._strength = image, strength
 
-    def take(self, words: int, generator: np.random.Generator) -> Lessons:
+    def take(self, words: int, generator: np.random.Generator) -> Batch:
         chosen = np.resize(_choose(len(self._blocks), words, generator), words)
-        tests = np.empty((words, len(self._fields)), np.uint64)
-        sources = warps(self._canvas, words, self._strength, generator)
-        _pack_warped(self._blocks, chosen, sources, self._fields, self._ranges, tests)
+        features = np.empty((words, len(self._fields)), np.uint64)
+        sources = warps(self._image, words, self._strength, generator)
+        _pack_warped(self._blocks, chosen, sources, self._fields, self._ranges, features)
         targets = _one_hot(self._labels[chosen], self._classes)
-        return Lessons(tests, targets, self._weights[chosen].ravel())
+        return Batch(features, targets, self._weights[chosen].ravel())
 
 
 @kernel
@@ -93,13 +96,15 @@ def _pack_warped(
     sources: np.ndarray,
     fields: np.ndarray,
     ranges: np.ndarray,
-    tests: np.ndarray,
+    features: np.ndarray,
 ) -> None:
     places = np.empty_like(fields)
     for word in range(len(chosen)):
-        for test in range(len(fields)):
-            places[test] = sources[word, np.uint64(fields[test])]
-        pack_blocks(blocks[chosen[word] : chosen[word] + 1], places, ranges, tests[word : word + 1])
+        for feature in range(len(fields)):
+            places[feature] = sources[word, np.uint64(fields[feature])]
+        pack_blocks(
+            blocks[chosen[word] : chosen[word] + 1], places, ranges, features[word : word + 1]
+        )
 
 
 def _choose(available: int, wanted: int, generator: np.random.Generator) -> np.ndarray:
@@ -118,62 +123,61 @@ def _one_hot(labels: np.ndarray, classes: int) -> np.ndarray:
     return (labels.ravel() == np.arange(classes)[:, None]).astype(np.float32)
 
 
-_WORDS_AT_A_TIME = 128
-_LEAST_KEPT = 0.05
+def importance_sample(
+    sampler: Sampler, network: Network, gain: float, rows: int, generator: np.random.Generator
+) -> Batch:
+    """About this many rows, or all that there are, with `features` turned to (features, words).
 
-
-def gather(
-    supply: Supply, network: Network, gain: float, rows: int, generator: np.random.Generator
-) -> Lessons:
-    """About this many rows, or all that there are, with `tests` turned to (tests, words).
-
-    A row is kept with a chance that grows with how hard it is, and weighted to make up for that.
+    A row is kept with a probability that grows with its hardness, and weighted by the inverse.
     """
-    if 64 * supply.words <= 1.5 * rows:
-        whole = supply.take(int(supply.words), generator)
+    if 64 * sampler.words <= Tuned.whole_set_factor * rows:
+        whole = sampler.take(int(sampler.words), generator)
         padding = -len(whole.weights) % CHUNK
-        return Lessons(
-            np.pad(whole.tests.T, ((0, 0), (0, padding // 64))),
+        return Batch(
+            np.pad(whole.features.T, ((0, 0), (0, padding // 64))),
             np.pad(whole.targets, ((0, 0), (0, padding))),
             np.pad(whole.weights, (0, padding)),
         )
 
-    order, tests = network.in_order(), network.first_slot - 1
-    words = int(min(_WORDS_AT_A_TIME, supply.words))
-    values = np.zeros((len(network.holds), words), np.uint64)
-    chances = np.empty((len(network.biases), 64 * words), np.float32)
-    by_row = np.empty((64 * words, -(-tests // 64)), np.uint64)
+    order, features = network.in_order(), network.first_slot - 1
+    words = int(min(_WORDS_AT_A_TIME, sampler.words))
+    values = np.zeros((len(network.fanouts), words), np.uint64)
+    probabilities = np.empty((len(network.biases), 64 * words), np.float32)
+    by_row = np.empty((64 * words, -(-features // 64)), np.uint64)
     kept_rows = np.empty((rows, by_row.shape[1]), np.uint64)
-    targets, weights = np.empty((len(chances), rows), np.float32), np.empty(rows, np.float32)
+    targets, weights = np.empty((len(probabilities), rows), np.float32), np.empty(rows, np.float32)
     # With few rows to choose from, none should come twice.
-    least = max(_LEAST_KEPT, 0.7 * rows / (64 * supply.words))
+    least = max(Tuned.least_kept, Tuned.least_kept_if_few * rows / (64 * sampler.words))
     count = 0
     while count < rows:
-        lessons = supply.take(words, generator)
-        values[1 : 1 + tests] = lessons.tests.T
-        evaluate(network, order, values, chances)
-        to_chances(chances, gain)
-        need = lessons.weights * np.sqrt(_hardness(chances, lessons.targets))
-        usual = np.sqrt(1.5 * np.mean(need**2)) + 1e-9
-        share = np.clip(need / usual, least, 1) * (lessons.weights > 0)
+        batch = sampler.take(words, generator)
+        values[1 : 1 + features] = batch.features.T
+        evaluate(network, order, values, probabilities)
+        softmax(probabilities, gain)
+        hardness = _hardness(probabilities, batch.targets, Tuned.variance_hardness)
+        need = batch.weights * np.sqrt(hardness)
+        usual = np.sqrt(Tuned.hardness_scale * np.mean(need**2)) + 1e-9
+        share = np.clip(need / usual, least, 1) * (batch.weights > 0)
         kept = np.flatnonzero(generator.random(len(share)) < share)[: rows - count]
-        transpose(values, np.arange(1, 1 + tests), by_row)
+        transpose(values, np.arange(1, 1 + features), by_row)
         places = slice(count, count + len(kept))
-        kept_rows[places], targets[:, places] = by_row[kept], lessons.targets[:, kept]
-        weights[places] = lessons.weights[kept] / share[kept]
+        kept_rows[places], targets[:, places] = by_row[kept], batch.targets[:, kept]
+        weights[places] = batch.weights[kept] / share[kept]
         count += len(kept)
-    by_test = np.empty((64 * by_row.shape[1], rows // 64), np.uint64)
-    transpose(kept_rows, np.arange(rows), by_test)
-    return Lessons(by_test[:tests], targets, weights)
+    by_feature = np.empty((64 * by_row.shape[1], rows // 64), np.uint64)
+    transpose(kept_rows, np.arange(rows), by_feature)
+    return Batch(by_feature[:features], targets, weights)
 
 
 @kernel
-def _hardness(chances: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """How far each row's loss moves with one vote, roughly."""
-    hardness = np.zeros(chances.shape[1], np.float32)
-    for label in range(len(chances)):
-        chance, target = chances[label], targets[label]
+def _hardness(probabilities: np.ndarray, targets: np.ndarray, of_variance: float) -> np.ndarray:
+    """How far each row's loss moves with one vote, roughly. Both arrays are (classes, rows)."""
+    hardness = np.zeros(probabilities.shape[1], np.float32)
+    for label in range(len(probabilities)):
+        probability, target = probabilities[label], targets[label]
         for row in range(len(hardness)):
-            doubt = chance[row] * (np.float32(1) - chance[row])
-            hardness[row] += abs(chance[row] - target[row]) + np.float32(0.25) * doubt
+            variance = probability[row] * (np.float32(1) - probability[row])
+            hardness[row] += (
+                abs(probability[row] - target[row]) + np.float32(of_variance) * variance
+            )
     return hardness

@@ -1,4 +1,4 @@
-"""The `vote` learner: hyperparameters by pilot runs, then the budget or a range of sizes."""
+"""The `vote` learner: hyperparameters by short trials, then the budget or a Pareto front."""
 
 import math
 from collections import deque
@@ -16,77 +16,77 @@ from learnsynth.data.rows import Rows, in_batches
 from learnsynth.learners.problem import Problem
 from learnsynth.learners.vote.annealing import State, anneal
 from learnsynth.learners.vote.classifier import VotingCircuit
-from learnsynth.learners.vote.data_cache import Course
-from learnsynth.learners.vote.hyperparameters import Recipe, affordable_size, full_work, like_luts
-from learnsynth.learners.vote.loss import brier_losses, to_chances
+from learnsynth.learners.vote.data_cache import DataCache
+from learnsynth.learners.vote.hyperparameters import (
+    Hyperparameters,
+    affordable_size,
+    full_work,
+    like_luts,
+)
+from learnsynth.learners.vote.loss import brier_losses, softmax
 from learnsynth.learners.vote.teacher import can_teach
+from learnsynth.learners.vote.tuning import Tuned
 from learnsynth.logic.builder import Builder
-
-# A size within this factor needs only the cold end of the schedule.
-_NEAR = 1.2
 
 
 @dataclass(frozen=True)
 class Vote:
-    """`others` are the other sizes that were trained."""
+    """The candidate. `price` is where annealing left it; `others` are the other trained sizes."""
 
-    course: Course
-    recipe: Recipe
+    data: DataCache
+    params: Hyperparameters
     circuit: VotingCircuit
     price: float
     others: tuple["Vote", ...] = ()
 
     @classmethod
-    def untrained(cls, course: Course, recipe: Recipe) -> "Vote":
-        shape = course.shape(coarse=recipe.coarse)
-        state = State.empty(shape)
-        return cls(course, recipe, VotingCircuit(shape, state.network), state.price)
+    def untrained(cls, data: DataCache, params: Hyperparameters) -> "Vote":
+        spec = data.spec(top_bits_only=params.top_bits_only)
+        return cls(data, params, VotingCircuit(spec, spec.empty), Tuned.first_price)
 
     def train(self, work: float, start: float = 0.0, *, alone: bool = True) -> Iterator["Vote"]:
         """Each round's result, from `start` along the schedule. The last is within its size.
 
         `work` is rounds times rows. Unless it trains `alone`, it keeps to one thread.
         """
-        problem, shape, recipe = self.course.problem, self.circuit.shape, self.recipe
-        supply = self.course.supply(recipe.augment, coarse=recipe.coarse)
-        schedule = recipe.schedule(shape, supply, work, start)
-        generator = stream(problem.seed, "vote", recipe.size, self.size)
+        problem, spec, params = self.data.problem, self.circuit.spec, self.params
+        sampler = self.data.sampler(params.augment, top_bits_only=params.top_bits_only)
+        schedule = params.schedule(spec, sampler, work, start)
+        generator = stream(problem.seed, "vote", params.size, self.size)
         first, jobs = State(self.circuit.network, self.price), problem.jobs if alone else 1
-        for state in anneal(shape, first, supply, schedule, generator, jobs, problem.stop):
-            circuit = VotingCircuit(shape, state.network.copy())
+        for state in anneal(spec, first, sampler, schedule, generator, jobs, problem.stop):
+            circuit = VotingCircuit(spec, state.network.copy())
             yield replace(self, circuit=circuit, price=state.price, others=())
 
     def trained(self, work: float, start: float = 0.0, *, alone: bool = True) -> "Vote":
         return deque(self.train(work, start, alone=alone), maxlen=1)[0]
 
-    @property
-    def full_work(self) -> float:
-        return full_work(self.course.problem, self.recipe.size)
+    def budgeted(self, kind: tuple[float, float]) -> tuple[float, float]:
+        """`work` and `start` for a kind of training: a share of the size's work, and a start."""
+        return kind[0] * full_work(self.data.problem, self.params.size), kind[1]
 
     @cached_property
     def _row_losses(self) -> np.ndarray:
         """Each validation row's share of the weighted Brier score, at the best temperature."""
-        valid = self.course.problem.valid
+        valid = self.data.problem.valid
         votes = self.circuit.votes(valid.values).astype(np.float32)
-        gain = self.recipe.gain(self.circuit.shape)
+        gain = self.params.gain(self.circuit.spec)
 
         def losses(factor: float) -> np.ndarray:
-            chances = votes.copy()
-            to_chances(chances, gain * factor)
-            return brier_losses(chances, valid)
+            probabilities = votes.copy()
+            softmax(probabilities, gain * factor)
+            return brier_losses(probabilities, valid)
 
-        return min(map(losses, (0.35, 0.5, 0.7, 1.0, 1.4)), key=np.sum)
+        return min(map(losses, Tuned.calibration_factors), key=np.sum)
 
     @property
     def validation_loss(self) -> float:
         return float(self._row_losses.sum())
 
     def beats(self, other: "Vote", standard_errors: float) -> bool:
-        """Whether its validation loss is lower, by more than so much of the noise."""
-        weights = np.ones(len(self._row_losses))
-        return PairedTest.of(self._row_losses, other._row_losses, weights).is_better(
-            standard_errors
-        )
+        """Whether its validation loss is lower, by more than so many standard errors."""
+        test = PairedTest.of(self._row_losses, other._row_losses, np.ones(len(self._row_losses)))
+        return test.is_better(standard_errors)
 
     @property
     def size(self) -> int:
@@ -98,20 +98,20 @@ class Vote:
 
     @property
     def settings(self) -> dict[str, Any]:
-        recipe = self.recipe
+        params = self.params
         return {
             "votes": len(self.circuit.tally.classes),
-            "warmth": round(recipe.warmth, 2),
-            "augment": round(recipe.augment, 2),
-            "top_bits_only": recipe.coarse,
+            "warmth": round(params.temperature, 2),
+            "augment": round(params.augment, 2),
+            "top_bits_only": params.top_bits_only,
         }
 
     @property
     def score_port(self) -> tuple[int, bool]:
         """The margin's width, and whether it is signed."""
-        shape = self.circuit.shape
-        answer = (shape.classes - 1).bit_length()
-        return len(self.circuit.decoder.outputs) - answer, shape.positive is not None
+        spec = self.circuit.spec
+        answer = (spec.classes - 1).bit_length()
+        return len(self.circuit.decoder.outputs) - answer, spec.positive is not None
 
     def predict(self, values: np.ndarray) -> np.ndarray:
         return in_batches(lambda batch: self.circuit.votes(batch).argmax(axis=0), values)
@@ -131,83 +131,98 @@ class Vote:
     def shifted(self, votes: int) -> "Vote":
         """With this many more votes for the positive class."""
         network = self.circuit.network.copy()
-        network.biases[self.circuit.shape.positive] += votes
+        network.biases[self.circuit.spec.positive] += votes
         return replace(self, circuit=replace(self.circuit, network=network))
 
     def refit(self, rows: Rows) -> "Vote":
-        return replace(self, course=self.course.on(rows)).trained(0.45 * self.full_work, 0.5)
+        return replace(self, data=self.data.on(rows)).trained(*self.budgeted(Tuned.refit))
 
     def resize(self, size: int, depth: int | None = None) -> "Vote":
-        shape, recipe = self.circuit.shape, replace(self.recipe, size=size, depth=depth)
-        levels, taps = recipe.bounds(shape)
-        resized = replace(self, recipe=recipe)
-        if levels < self.recipe.bounds(shape)[0]:
-            return Vote.untrained(self.course, recipe).trained(0.3 * resized.full_work)
-        if self.size / _NEAR <= size <= self.size * _NEAR and taps == self.recipe.bounds(shape)[1]:
-            return resized.trained(0.04 * resized.full_work, 0.9)
-        return resized.trained(0.2 * resized.full_work, 0.5)
+        spec, params = self.circuit.spec, replace(self.params, size=size, depth=depth)
+        levels, voters = params.bounds(spec)
+        resized = replace(self, params=params)
+        if levels < self.params.bounds(spec)[0]:
+            return Vote.untrained(self.data, params).trained(*resized.budgeted(Tuned.from_scratch))
+        # A size that is near needs only the cold end of the schedule.
+        is_near = self.size / Tuned.near_factor <= size <= self.size * Tuned.near_factor
+        if is_near and voters == self.params.bounds(spec)[1]:
+            return resized.trained(*resized.budgeted(Tuned.near_resize))
+        return resized.trained(*resized.budgeted(Tuned.far_resize))
 
     def ladder(self, most: float = math.inf) -> Sequence["Vote"]:
         return sorted([self, *self.others], key=lambda vote: vote.size)
 
 
-# A setting must gain this many standard errors to displace the first guess; twice as many to
-# end augmenting, which a small trial needs less than the full network does.
-_CLEAR_GAIN = 1.0
-# The teacher's share in the targets of made-up rows: at first, and for noisy labels.
-_TRUST, _MORE_TRUST = 0.45, 0.85
-_LEAST_EFFORT = 0.3
-_SCOUT_WORK = 1e5
+def learn_vote(problem: Problem) -> Iterator[Vote]:
+    """Trials on a small network choose the hyperparameters; then the size is trained or found."""
+    data = DataCache(problem, problem.train)
+    if problem.goal.limit is not None and not has_trials(problem):
+        yield from _at_budget(Vote.untrained(data, first_guess(problem)), problem.goal.limit)
+        return
+    trial = run_trials(data)
+    yield trial
+    if problem.goal.limit is None:
+        yield from _trace_front(trial)
+    else:
+        yield from _fill_budget(trial, _size_that_gains(trial, problem.goal.limit))
 
 
 def has_trials(problem: Problem) -> bool:
-    return problem.effort >= _LEAST_EFFORT and not problem.exact
+    return problem.effort >= Tuned.least_effort_for_trials and not problem.exact
 
 
 def trial_work(problem: Problem, size: int) -> float:
-    return min(5e5 * problem.effort**0.5, 0.3 * full_work(problem, size))
+    return min(Tuned.trial_work * problem.effort**0.5, Tuned.trial_share * full_work(problem, size))
 
 
-def first_guess(course: Course) -> Recipe:
-    problem = course.problem
-    luts = min(max(150, 50 * problem.classes), 600, 20 + len(problem.train) / 8)
+def first_guess(problem: Problem) -> Hyperparameters:
+    luts = min(
+        int(np.clip(Tuned.trial_luts_per_class * problem.classes, *Tuned.trial_luts)),
+        Tuned.fewest_trial_luts + len(problem.train) / Tuned.rows_per_trial_lut,
+    )
     size = min(like_luts(luts, problem.goal), problem.goal.limit or 1 << 62)
     may_augment = problem.options.augment is not False and not problem.exact
-    if course.canvas:
-        coarse = _is_black_and_white(problem)
-        return Recipe(
-            size, problem.goal.max_depth, 1.2 if coarse else 2.0, 0.4 * may_augment, coarse
-        )
-    is_taught = may_augment and (problem.options.augment or can_teach(problem))
-    warmth = round(2.4 * problem.classes**-0.2, 2)
-    return Recipe(size, problem.goal.max_depth, warmth, _TRUST * bool(is_taught), False)
+    if problem.schema.inputs.is_warpable:
+        top_bits_only = _is_bilevel(problem)
+        temperature = Tuned.bilevel_temperature if top_bits_only else Tuned.image_temperature
+        augment = Tuned.warp_strength * may_augment
+    else:
+        top_bits_only = False
+        temperature = round(Tuned.temperature * problem.classes**Tuned.temperature_power, 2)
+        is_distilled = may_augment and (problem.options.augment or can_teach(problem))
+        augment = Tuned.soft_label_weight * bool(is_distilled)
+    return Hyperparameters(size, problem.goal.max_depth, temperature, augment, top_bits_only)
 
 
 def scout_vote(problem: Problem) -> Vote:
-    """The first guess, briefly trained on the rows as they are."""
-    course = Course(problem, problem.train)
-    return Vote.untrained(course, replace(first_guess(course), augment=0.0)).trained(_SCOUT_WORK)
+    """A pilot run: the first guess, briefly trained on the rows as they are."""
+    data = DataCache(problem, problem.train)
+    params = replace(first_guess(problem), augment=0.0)
+    return Vote.untrained(data, params).trained(Tuned.pilot_work)
 
 
-def run_trials(course: Course) -> Vote:
-    """Each setting is varied alone, and the best value of each is taken."""
-    problem, guess = course.problem, first_guess(course)
+def run_trials(data: DataCache) -> Vote:
+    """Each hyperparameter is varied alone, and the best value of each is taken."""
+    problem, guess = data.problem, first_guess(data.problem)
     work = trial_work(problem, guess.size)
 
     def attempt(change: dict[str, Any], *, alone: bool) -> Vote:
-        return Vote.untrained(course, replace(guess, **change)).trained(work, alone=alone)
+        return Vote.untrained(data, replace(guess, **change)).trained(work, alone=alone)
 
     def attempt_unless_stopped(change: dict[str, Any]) -> Vote | None:
         return None if change and problem.stop else attempt(change, alone=len(changes) == 1)
 
-    changes = [{}, *_alternatives(course, guess)]
+    def margin(change: dict[str, Any]) -> float:
+        return Tuned.no_augment_margin if change.get("augment") == 0 else Tuned.trial_margin
+
+    changes = [{}, *_alternatives(problem, guess)]
     with ThreadPoolExecutor(problem.jobs) as pool:
         first, *others = pool.map(attempt_unless_stopped, changes)
     assert first is not None
     better = [
         (vote, change)
         for vote, change in zip(others, changes[1:], strict=True)
-        if vote and vote.beats(first, _CLEAR_GAIN * (2 if change.get("augment") == 0 else 1))
+        if vote and vote.beats(first, margin(change))
     ]
     if not better:
         return first
@@ -219,115 +234,105 @@ def run_trials(course: Course) -> Vote:
     return min(best, attempt(combined, alone=True), key=lambda vote: vote.validation_loss)
 
 
-def _alternatives(course: Course, guess: Recipe) -> list[dict[str, Any]]:
-    problem = course.problem
+def _alternatives(problem: Problem, guess: Hyperparameters) -> list[dict[str, Any]]:
+    """The changes to the first guess that get a trial."""
     if not has_trials(problem):
         return []
-    changes: list[dict[str, Any]] = [{"warmth": round(guess.warmth * by, 2)} for by in (0.6, 1.7)]
+    is_image = problem.schema.inputs.is_warpable
+    changes: list[dict[str, Any]] = [
+        {"temperature": round(guess.temperature * by, 2)} for by in Tuned.temperature_factors
+    ]
     if guess.augment and problem.options.augment is None:
         changes.append({"augment": 0.0})
     if guess.augment:
-        changes += [
-            {"augment": each} for each in ((0.2, 0.65) if course.canvas else (_MORE_TRUST,))
-        ]
-    if course.canvas and problem.encoding.fields[0].width > 1:
-        changes.append({"coarse": not guess.coarse})
+        others = Tuned.other_warp_strengths if is_image else Tuned.other_soft_label_weights
+        changes += [{"augment": each} for each in others]
+    if is_image and problem.encoding.fields[0].width > 1:
+        changes.append({"top_bits_only": not guess.top_bits_only})
     return changes
 
 
-def _is_black_and_white(problem: Problem) -> bool:
+def _is_bilevel(problem: Problem) -> bool:
     """Whether the top bit of a pixel tells nearly all of its variance."""
     pixels = problem.train.values[:: max(1, len(problem.train) // 500)].astype(np.float64)
     is_high = pixels >= 1 << max(0, int(pixels.max()).bit_length() - 1)
     if is_high.all() or not is_high.any():
         return False
-    return bool(np.corrcoef(pixels.ravel(), is_high.ravel())[0, 1] ** 2 > 0.9)
+    return bool(np.corrcoef(pixels.ravel(), is_high.ravel())[0, 1] ** 2 > Tuned.bilevel_variance)
 
 
-# Twice the logic must cut the validation loss by this share, or the climb ends.
-_WORTHWHILE = 0.02
-_FEWEST_LUTS, _LUTS_A_CLASS = 6, 100
-_MOST_ERRORS, _STRONGEST_WARP = 0.15, 0.8
-
-
-def learn_vote(problem: Problem) -> Iterator[Vote]:
-    course = Course(problem, problem.train)
-    if problem.goal.limit is not None and not has_trials(problem):
-        yield from _at_budget(Vote.untrained(course, first_guess(course)), problem.goal.limit)
-        return
-    trial = run_trials(course)
-    yield trial
-    if problem.goal.limit is None:
-        yield from _climb_ladder(trial)
-    else:
-        yield from _fill_budget(trial, _telling_size(trial, problem.goal.limit))
-
-
-def _telling_size(trial: Vote, limit: int) -> int:
+def _size_that_gains(trial: Vote, limit: int) -> int:
     """In a race, the size beyond which the validation rows show no gain.
 
     Images are spared the search: they are slow to train, and always gain.
     """
-    problem, vote = trial.course.problem, trial
-    if problem.options.learner != "auto" or trial.course.canvas:
+    problem, vote = trial.data.problem, trial
+    if problem.options.learner != "auto" or problem.schema.inputs.is_warpable:
         return limit
-    while 4 * vote.recipe.size <= limit and not problem.stop:
-        work = trial_work(problem, trial.recipe.size)
-        smaller, vote = vote, _scaled(vote, 2 * vote.recipe.size).trained(work, 0.3)
+    while 4 * vote.params.size <= limit and not problem.stop:
+        work = trial_work(problem, trial.params.size)
+        smaller, vote = (
+            vote,
+            _scaled(vote, 2 * vote.params.size).trained(work, Tuned.doubling_start),
+        )
         losses, losses_before = map(problem.validation_losses, (vote, smaller))
         if not PairedTest.of(losses, losses_before, problem.valid.weights).is_better():
-            return vote.recipe.size
+            return vote.params.size
     return limit
 
 
 def _fill_budget(trial: Vote, limit: int) -> Iterator[Vote]:
     """Where the rows cannot make use of the whole budget, a smaller circuit is the last."""
-    if trial.course.problem.stop:
+    problem = trial.data.problem
+    if problem.stop:
         return
     best = yield from _at_budget(trial, limit)
     smaller = [trial]
-    # The teacher's rows keep a large network from overfitting; few real ones do not.
-    is_taught = trial.recipe.augment and not trial.course.canvas
-    if not is_taught and not best.beats(trial, 1):
+    # Distillation keeps a large network from overfitting; a few real rows do not.
+    is_distilled = trial.params.augment and not problem.schema.inputs.is_warpable
+    if not is_distilled and not best.beats(trial, 1):
         smaller += _halves(best, trial.size // 4)
     rival = min(smaller, key=lambda vote: vote.validation_loss)
-    yield rival if rival.beats(best, 3 if is_taught else 1.5) else best
+    margin = Tuned.smaller_margin_if_distilled if is_distilled else Tuned.smaller_margin
+    yield rival if rival.beats(best, margin) else best
 
 
 def _at_budget(small: Vote, limit: int) -> Generator[Vote, None, Vote]:
-    """A new network, with the settings of a small one. The last fit gets the rest of the work."""
-    size = min(limit, _useful_size(small.course.problem))
-    whole = Vote.untrained(small.course, _scaled(small, size).recipe)
-    return (yield from _training(whole, 0.55 * whole.full_work, 0.0))
+    """A new network, with a small one's hyperparameters. The refit gets the rest of the work."""
+    size = min(limit, _useful_size(small.data.problem))
+    whole = Vote.untrained(small.data, _scaled(small, size).params)
+    return (yield from _training(whole, *whole.budgeted(Tuned.first_fit)))
 
 
-def _climb_ladder(trial: Vote) -> Iterator[Vote]:
-    """Up from the trial while more logic pays, and down from it to a handful of tables."""
-    problem, rungs = trial.course.problem, [trial]
+def _trace_front(trial: Vote) -> Iterator[Vote]:
+    """The Pareto front: doubling the trial while more logic pays, and halving it to a few LUTs."""
+    problem, front = trial.data.problem, [trial]
     misses = 0
-    # Each rung takes twice the time of the last, so this bounds the whole climb.
-    affordable = 0.39 * affordable_size(problem, _rung_work(problem, trial.recipe.size))
-    # Many classes need their votes, even if each is then trained less.
-    needed = like_luts(_LUTS_A_CLASS * problem.classes, problem.goal)
+    work = _front_work(problem, trial.params.size)
+    affordable = Tuned.front_size_share * affordable_size(problem, work)
+    # Many classes need their voters, even if each is then trained less.
+    needed = like_luts(Tuned.luts_per_class * problem.classes, problem.goal)
     while not problem.stop and misses < 2:
-        larger = _scaled(rungs[-1], 2 * rungs[-1].recipe.size)
-        if larger.recipe.size > min(max(affordable, needed), _useful_size(problem)):
+        larger = _scaled(front[-1], 2 * front[-1].params.size)
+        if larger.params.size > min(max(affordable, needed), _useful_size(problem)):
             break
-        best = min(rungs, key=lambda rung: rung.validation_loss)
-        rungs.append((yield from _training(larger, _rung_work(problem, larger.recipe.size), 0.3)))
-        # One rung that gains nothing may be bad luck; one that clearly loses has overfitted.
-        misses += rungs[-1].validation_loss > best.validation_loss * (1 - _WORTHWHILE)
-        misses += best.beats(rungs[-1], 1)
-    rungs += _halves(trial, like_luts(_FEWEST_LUTS, problem.goal))
-    best = min(rungs, key=lambda vote: vote.validation_loss)
-    yield replace(best, others=tuple(rung for rung in rungs if rung is not best))
+        best = min(front, key=lambda point: point.validation_loss)
+        work = _front_work(problem, larger.params.size)
+        front.append((yield from _training(larger, work, Tuned.doubling_start)))
+        # One size that gains nothing may be bad luck; one that clearly loses has overfitted.
+        wanted = best.validation_loss * (1 - Tuned.least_gain_per_doubling)
+        misses += front[-1].validation_loss > wanted
+        misses += best.beats(front[-1], 1)
+    front += _halves(trial, like_luts(Tuned.fewest_luts, problem.goal))
+    best = min(front, key=lambda vote: vote.validation_loss)
+    yield replace(best, others=tuple(point for point in front if point is not best))
 
 
 def _halves(vote: Vote, smallest: int) -> list[Vote]:
-    problem, halves = vote.course.problem, []
+    problem, halves, (share, start) = vote.data.problem, [], Tuned.halving
     while vote.size // 2 >= max(1, smallest) and not problem.stop:
         half = _scaled(vote, vote.size // 2)
-        vote = half.trained(0.5 * _rung_work(problem, half.recipe.size), 0.5)
+        vote = half.trained(share * _front_work(problem, half.params.size), start)
         halves.append(vote)
     return halves
 
@@ -339,23 +344,23 @@ def _training(vote: Vote, work: float, start: float) -> Generator[Vote, None, Vo
 
 
 def _useful_size(problem: Problem) -> int:
-    """Many more tables than rows could only learn them by heart."""
-    return like_luts(200 + len(problem.train), problem.goal)
+    return like_luts(Tuned.useful_luts + len(problem.train), problem.goal)
 
 
-def _rung_work(problem: Problem, size: int) -> float:
-    return min(1e6 * problem.effort**0.5, 0.4 * full_work(problem, size))
+def _front_work(problem: Problem, size: int) -> float:
+    return min(Tuned.front_work * problem.effort**0.5, Tuned.front_share * full_work(problem, size))
 
 
 def _scaled(vote: Vote, size: int) -> Vote:
     """On images, a larger network overfits more, and the more so the more rows it cannot get right.
 
-    So it takes stronger warps and a warmer softmax.
+    So it takes stronger warps and a higher temperature.
     """
-    recipe, problem = replace(vote.recipe, size=size), vote.course.problem
-    if vote.course.canvas:
-        growth = max(1, size) / max(1, vote.recipe.size)
-        errors = min(_MOST_ERRORS, 1 - problem.accuracy_of(vote, problem.valid))
-        augment = min(_STRONGEST_WARP, recipe.augment * growth ** (0.1 + 1.8 * errors))
-        recipe = replace(recipe, warmth=recipe.warmth * growth**errors, augment=augment)
-    return replace(vote, recipe=recipe)
+    params, problem = replace(vote.params, size=size), vote.data.problem
+    if problem.schema.inputs.is_warpable:
+        growth = max(1, size) / max(1, vote.params.size)
+        errors = min(Tuned.most_error, 1 - problem.accuracy_of(vote, problem.valid))
+        power = Tuned.warp_power + Tuned.warp_power_per_error * errors
+        augment = min(Tuned.strongest_warp, params.augment * growth**power)
+        params = replace(params, temperature=params.temperature * growth**errors, augment=augment)
+    return replace(vote, params=params)

@@ -1,4 +1,4 @@
-"""A small table has too few rows to pin a circuit down. Larger models label more rows for it."""
+"""Distillation: for a small table, an ensemble gives soft labels to many synthetic samples."""
 
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -10,44 +10,39 @@ from typing import Any
 import numpy as np
 
 from learnsynth._utils.seeds import stream
-from learnsynth.data.augmentation import jitter
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.rows import Rows
 from learnsynth.learners.problem import Problem
+from learnsynth.learners.vote.augmentation import jitter
 from learnsynth.learners.vote.loss import brier_losses
+from learnsynth.learners.vote.tuning import Tuned
 
 MEMBERS = ("boosting", "network", "forest")
-# The most rows that it is fitted to, where it is asked for.
-MOST_TAUGHT = 60_000
-
-_MOST_ROWS, _MOST_CELLS, _MOST_CLASSES = 40_000, 4_000_000, 64
-_MOST_MADE, _MOST_MADE_CELLS, _MADE_PER_ROW = 1 << 17, 1 << 23, 64
-_NEIGHBOURS, _MOST_CATEGORIES, _QUANTILES = 20, 32, 256
 _ROWS_AT_A_TIME = 1 << 14
-_USUAL_FIELDS, _LEANEST = 64, 0.3
 
 
 def can_teach(problem: Problem) -> bool:
     """Beyond this a teacher would be slow, and the real rows are enough."""
     rows, fields = problem.train.values.shape
-    return rows <= _MOST_ROWS and rows * fields <= _MOST_CELLS and problem.classes <= _MOST_CLASSES
+    is_small = rows <= Tuned.teacher_rows and rows * fields <= Tuned.teacher_cells
+    return is_small and problem.classes <= Tuned.teacher_classes
 
 
 @dataclass(frozen=True)
-class Scales:
+class Scaler:
     """Numbers as their ranks, and categories as one column for each of the common ones."""
 
     columns: list[tuple[int, bool, np.ndarray]]  # The field, whether it is a category, its marks.
 
     @classmethod
-    def fit(cls, encoding: Encoding, values: np.ndarray) -> "Scales":
+    def fit(cls, encoding: Encoding, values: np.ndarray) -> "Scaler":
         columns = []
         for index, field in enumerate(encoding.fields):
             if is_category := field.kind == "category":
                 codes, counts = np.unique(values[:, index], return_counts=True)
-                marks = codes[np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]]
+                marks = codes[np.argsort(-counts, kind="stable")[: Tuned.most_categories]]
             else:
-                marks = np.sort(values[:, index])[:: max(1, len(values) // _QUANTILES)]
+                marks = np.sort(values[:, index])[:: max(1, len(values) // Tuned.quantiles)]
             columns.append((index, is_category, marks))
         return cls(columns)
 
@@ -57,7 +52,7 @@ class Scales:
         for index, is_category, marks in self.columns:
             column = values[:, index]
             if is_category:
-                parts += [1.5 * (column == code) for code in marks]
+                parts += [Tuned.one_hot_scale * (column == code) for code in marks]
             else:
                 ranks = np.searchsorted(marks, column) + np.searchsorted(marks, column, "right")
                 parts.append(2 * (ranks / len(marks) - 1))
@@ -65,82 +60,84 @@ class Scales:
 
 
 @dataclass(frozen=True)
-class MadeRows:
-    """`chances` (classes, rows) are the teacher's. `labels` are those of the rows' parents."""
+class SyntheticRows:
+    """`probabilities` (classes, rows) are the teacher's, and `labels` those of the source rows."""
 
     values: np.ndarray
-    chances: np.ndarray
+    probabilities: np.ndarray
     labels: np.ndarray
 
-    def targets(self, trust: float) -> np.ndarray:
-        """The teacher has this share in them, and the parent's label the rest."""
-        targets = self.chances * np.float32(trust)
-        targets[self.labels, np.arange(len(self.labels))] += 1 - trust
+    def targets(self, weight: float) -> np.ndarray:
+        """Soft labels (classes, rows): the teacher's at this weight, plus the source's label."""
+        targets = self.probabilities * np.float32(weight)
+        targets[self.labels, np.arange(len(self.labels))] += 1 - weight
         return targets
 
 
 @dataclass(frozen=True)
 class Teacher:
-    """The mean of its members' chances.
+    """The mean of its members' probabilities.
 
     They are fitted without the classes' mean weights, which would only distort a rare class's
-    neighbourhood; those weights then scale the chances.
+    neighbourhood; those weights then scale the probabilities.
     """
 
     problem: Problem
     rows: Rows
-    scales: Scales
+    scaler: Scaler
     members: dict[str, Any]
     class_weights: np.ndarray
 
     @classmethod
     def fit(cls, problem: Problem, rows: Rows, names: Sequence[str]) -> "Teacher":
-        scales = Scales.fit(problem.encoding, rows.values)
+        scaler = Scaler.fit(problem.encoding, rows.values)
         counts = np.bincount(rows.labels, minlength=problem.classes)
         class_weights = np.bincount(rows.labels, rows.weights, len(counts)) / counts.clip(1)
-        features, weights = scales.apply(rows.values), rows.weights / class_weights[rows.labels]
+        features, weights = scaler.apply(rows.values), rows.weights / class_weights[rows.labels]
 
         def fit_member(name: str) -> Any:
             return _member(name, problem, len(rows)).fit(features, rows.labels, weights)
 
         members = dict(zip(names, _in_threads(fit_member, names, problem.jobs), strict=True))
-        return cls(problem, rows, scales, members, class_weights)
+        return cls(problem, rows, scaler, members, class_weights)
 
-    def opinions(self, values: np.ndarray) -> np.ndarray:
-        """Each member's chances, as float32 (members, classes, rows)."""
+    def member_probabilities(self, values: np.ndarray) -> np.ndarray:
+        """Each member's probabilities, as float32 (members, classes, rows)."""
         result = np.zeros((len(self.members), self.problem.classes, len(values)), np.float32)
 
         def fill(start: int) -> None:
             part = slice(start, start + _ROWS_AT_A_TIME)
-            features = self.scales.apply(values[part])
-            for chances, member in zip(result, self.members.values(), strict=True):
-                chances[member.classes_, part] = member.predict_proba(features).T[
-                    : len(member.classes_)
-                ]
+            features = self.scaler.apply(values[part])
+            for own, member in zip(result, self.members.values(), strict=True):
+                classes = member.classes_
+                own[classes, part] = member.predict_proba(features).T[: len(classes)]
 
         _in_threads(fill, range(0, len(values), _ROWS_AT_A_TIME), self.problem.jobs)
         return result
 
-    def verdict(self, opinions: np.ndarray) -> np.ndarray:
-        chances = (opinions.mean(axis=0) + 1e-9) * self.class_weights[:, None].astype(np.float32)
-        return chances / chances.sum(axis=0)
+    def combine(self, by_member: np.ndarray) -> np.ndarray:
+        """The ensemble's probabilities (classes, rows), from (members, classes, rows)."""
+        odds = (by_member.mean(axis=0) + 1e-9) * self.class_weights[:, None].astype(np.float32)
+        return odds / odds.sum(axis=0)
 
-    def make_rows(self) -> "MadeRows":
-        """Heavy rows have more offspring."""
+    def synthesize(self) -> SyntheticRows:
+        """Jittered copies of the rows, as many of each as its weight earns."""
         problem, rows = self.problem, self.rows
         generator = stream(problem.seed, "teacher")
-        wanted = min(_MOST_MADE, _MADE_PER_ROW * len(rows)) * min(problem.effort, 4)
-        count = int(max(len(rows), min(wanted, _MOST_MADE_CELLS / rows.values.shape[1])))
+        wanted = min(Tuned.most_synthetic, Tuned.synthetic_per_row * len(rows))
+        most = Tuned.most_synthetic_cells / rows.values.shape[1]
+        count = int(max(len(rows), min(wanted * min(problem.effort, 4), most)))
         marks = (np.arange(count) + 0.5) / count * rows.weights.sum()
         chosen = generator.permutation(np.searchsorted(np.cumsum(rows.weights), marks))
         values = jitter(rows.values, self._neighbours(), chosen, problem.encoding, generator)
-        return MadeRows(values, self.verdict(self.opinions(values)), rows.labels[chosen])
+        probabilities = self.combine(self.member_probabilities(values))
+        return SyntheticRows(values, probabilities, rows.labels[chosen])
 
     def _neighbours(self) -> np.ndarray:
         from sklearn.neighbors import NearestNeighbors
 
-        features = self.scales.apply(self.rows.values)
-        count = max(1, min(_NEIGHBOURS, len(features) // 20))
+        features = self.scaler.apply(self.rows.values)
+        count = max(1, min(Tuned.neighbours, len(features) // Tuned.rows_per_neighbour))
         finder = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(features)
 
         def find(start: int) -> np.ndarray:
@@ -152,15 +149,14 @@ class Teacher:
 def choose_members(problem: Problem, rows: Rows) -> Teacher:
     """Those members whose mean does best on the validation rows."""
     teacher, valid = Teacher.fit(problem, rows, MEMBERS), problem.valid
-    opinions = teacher.opinions(valid.values)
+    by_member = teacher.member_probabilities(valid.values)
 
     def loss(chosen: tuple[int, ...]) -> float:
-        chances = teacher.verdict(opinions[list(chosen)])
-        # Validation rows are few, so a member is dropped only if it clearly does harm.
-        return brier_losses(chances, valid).sum() * (1 - 0.03 * len(chosen))
+        probabilities = teacher.combine(by_member[list(chosen)])
+        return brier_losses(probabilities, valid).sum() * (1 - Tuned.member_bonus * len(chosen))
 
-    teams = [team for size in (3, 2, 1) for team in combinations(range(len(MEMBERS)), size)]
-    names = [MEMBERS[index] for index in min(teams, key=loss)]
+    subsets = [subset for size in (3, 2, 1) for subset in combinations(range(len(MEMBERS)), size)]
+    names = [MEMBERS[index] for index in min(subsets, key=loss)]
     return replace(teacher, members={name: teacher.members[name] for name in names})
 
 
@@ -171,24 +167,28 @@ def _member(name: str, problem: Problem, rows: int) -> Any:
 
     seed, effort = problem.seed % 2**32, min(2.0, problem.effort) ** 0.5
     # The forest and the network take time in proportion to the columns.
-    lean = effort * max(_LEANEST, min(1, _USUAL_FIELDS / len(problem.encoding.fields)))
+    field_share = min(1, Tuned.usual_fields / len(problem.encoding.fields))
+    lean = effort * max(Tuned.least_field_share, field_share)
     if name == "forest":
-        return ExtraTreesClassifier(round(60 * lean), max_features=0.4, random_state=seed)
+        trees = round(Tuned.forest_trees * lean)
+        return ExtraTreesClassifier(
+            trees, max_features=Tuned.forest_feature_share, random_state=seed
+        )
     if name == "boosting":
-        steps = min(120, 900 / problem.classes)
+        steps = min(Tuned.boosting_steps, Tuned.boosting_trees / problem.classes)
         return HistGradientBoostingClassifier(
             max_iter=round(steps * effort),
-            learning_rate=min(0.25, max(0.1, 7 / steps)),
-            min_samples_leaf=min(20, 1 + rows // 50),
-            l2_regularization=0.1,
+            learning_rate=float(np.clip(Tuned.boosting_total_rate / steps, *Tuned.boosting_rates)),
+            min_samples_leaf=min(Tuned.most_leaf_rows, 1 + rows // Tuned.rows_per_leaf_row),
+            l2_regularization=Tuned.boosting_l2,
             early_stopping=False,
             random_state=seed,
         )
     return MLPClassifier(
-        (128, 128),
-        alpha=0.01,
-        learning_rate_init=0.002,
-        max_iter=round(lean * min(100, max(15, 600_000 / rows))),
+        Tuned.mlp_layers,
+        alpha=Tuned.mlp_l2,
+        learning_rate_init=Tuned.mlp_rate,
+        max_iter=round(lean * np.clip(Tuned.mlp_rows_seen / rows, *Tuned.mlp_epochs)),
         random_state=seed,
     )
 

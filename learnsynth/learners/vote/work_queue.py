@@ -1,7 +1,10 @@
-"""The work of a step that grows with the rows, in pieces that any number of threads share.
+"""The operations of a step that grow with the rows, in pieces that any number of threads share.
 
-Each sampled row has a whole-numbered pull: positive if it wants the table to say 1. Rows are worked
-on a shard at a time, and each shard keeps what is drawn from it in its own stretch of the arrays.
+Each sampled row has an integer loss change: positive if the row would have the LUT give 1. Rows are
+worked on a shard at a time, and each shard keeps its draws in its own stretch of the arrays.
+
+The thread that posts the pieces takes them too. So it never waits for a helper that has yet to
+start, and no result may depend on who took which piece.
 """
 
 from collections.abc import Iterator
@@ -11,14 +14,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from learnsynth._utils import jit as sharing
-from learnsynth._utils.bits import apply_table, transpose_words
+from learnsynth._utils.bits import apply_table, in_strips, transpose_words
 from learnsynth._utils.jit import (
     STRIP,
     add_strips,
     add_where,
+    atomic_read,
+    atomic_update,
     copy_strip,
-    in_strips,
     inlined,
     kernel,
     lowest_bit,
@@ -26,21 +29,46 @@ from learnsynth._utils.jit import (
     prefetch,
     routine,
     within,
+    yield_thread,
 )
-from learnsynth.learners.vote.loss import Batch, cost_of_flips, take_flips
+from learnsynth.learners.vote.loss import BatchState, apply_flips, flip_losses
 from learnsynth.learners.vote.network import CELLS, PINS
 
 SHARD = 4096
-# The columns of `Sample.totals`, after each cell's sum of pulls.
+# The columns of `Sample.totals`, after each cell's sum of changes.
 DRAWN, SQUARES, TOTALS = range(CELLS, CELLS + 3)
 # A counter has three strips for each binary digit: its value, and two that wait to be added to it.
 _DIGITS, _DIGIT = 17, 3 * STRIP
 _COUNTER = _DIGITS * _DIGIT
 _AHEAD = 16
+# Places in the queue, a cache line apart.
+_UNCLAIMED, _UNFINISHED, _OPEN = 0, STRIP, 2 * STRIP
+# The last rows of `BatchState.values` hold a flipped cone, and the one before them a trial.
+SPARE_ROWS = 512
+LAY_OUT_CANDIDATES, FLIP, DRAW, SUM_CELLS, SUM_CANDIDATES, APPLY_FLIPS, _HELP = range(7)
+_FEWEST_SHARDS_TO_SHARE = 3
+
+# The LUT in hand, which is the first of `cone`. `flipped_tables` and `flipped_pins` give the cone
+# in the spare rows, with that LUT inverted; `voters` are the cone's, as `flip_losses` takes them.
+_JOB = np.dtype(
+    [
+        ("operation", np.int64),
+        ("table", np.uint64),
+        ("scale", np.float64),
+        ("noise_start", np.int64),
+        ("cone_size", np.int64),
+        ("voter_count", np.int64),
+        ("pins", np.int32, PINS),
+        ("cone", np.int32, SPARE_ROWS),
+        ("flipped_tables", np.uint64, SPARE_ROWS),
+        ("flipped_pins", np.int32, (SPARE_ROWS, PINS)),
+        ("voters", np.int32, (SPARE_ROWS, 4)),
+    ]
+)
 
 
 class Sample(NamedTuple):
-    """An entry is a row times 2 ** 32, plus its pull as an int32 in the lower half."""
+    """An entry is a row times 2 ** 32, plus its loss change as an int32 in the lower half."""
 
     entries: np.ndarray  # int64 (rows,)
     by_cell: np.ndarray  # int64 (rows,): the same, in the order of their cells
@@ -58,39 +86,38 @@ class Sample(NamedTuple):
 def draw(
     sample: Sample,
     shard: int,
-    rises: np.ndarray,
+    deltas: np.ndarray,
     scale: float,
     noise: np.ndarray,
     output: np.ndarray,
 ) -> None:
-    """Round each row's `rises * scale` at random, and list those that are left.
+    """Round each row's `deltas * scale` at random, and list those that are left.
 
-    `output` is the table's packed value, whose flipping the rises are for.
+    `output` is the packed value of the LUT whose flipping the changes are for.
     """
     first = SHARD * shard
-    rises, noise, entries = rises[first : first + SHARD], noise[first:], sample.entries[first:]
-    strengths, factor = on_stack(SHARD, np.uint16), np.float32(scale)
-    for row in range(len(rises)):
-        strengths[row] = np.int32(abs(rises[row]) * factor + noise[row])
+    deltas, noise, entries = deltas[first : first + SHARD], noise[first:], sample.entries[first:]
+    magnitudes, factor = on_stack(SHARD, np.uint16), np.float32(scale)
+    for row in range(len(deltas)):
+        magnitudes[row] = np.int32(abs(deltas[row]) * factor + noise[row])
     count = squares = 0
-    for word in range(len(rises) // 64):
-        drawn, says = within(strengths, 64 * word, 0xFFFF, 1, 0xFFFE), output[first // 64 + word]
+    for word in range(len(deltas) // 64):
+        drawn, says = within(magnitudes, 64 * word, 0xFFFF, 1, 0xFFFE), output[first // 64 + word]
         while drawn:
             bit = lowest_bit(drawn)
             drawn &= drawn - np.uint64(1)
             row = 64 * word + bit
-            strength = int(np.int64(strengths[np.uint64(row)]))
-            against = np.int64(says >> np.uint64(bit) & np.uint64(1)) ^ (rises[np.uint64(row)] > 0)
-            entries[np.uint64(count)] = (
-                first + row << 32 | strength * (1 - 2 * against) & 0xFFFFFFFF
-            )
-            count, squares = count + 1, squares + strength * strength
+            magnitude = int(np.int64(magnitudes[np.uint64(row)]))
+            against = np.int64(says >> np.uint64(bit) & np.uint64(1)) ^ (deltas[np.uint64(row)] > 0)
+            change = magnitude * (1 - 2 * against)
+            entries[np.uint64(count)] = first + row << 32 | change & 0xFFFFFFFF
+            count, squares = count + 1, squares + magnitude * magnitude
     sample.totals[shard, DRAWN], sample.totals[shard, SQUARES] = count, squares
 
 
 @routine
 def sum_cells(sample: Sample, shard: int, values: np.ndarray, pins: np.ndarray) -> None:
-    """Sort what was drawn by its cell for these pins, and sum each cell's pulls."""
+    """Sort what was drawn by its cell for these pins, and sum each cell's changes."""
     first, sums, starts = SHARD * shard, sample.totals[shard], sample.starts[shard]
     entries = sample.entries[first : first + sums[DRAWN]]
     cells, places = on_stack(SHARD, np.uint8), on_stack(CELLS, np.int64)
@@ -114,11 +141,13 @@ def sum_cells(sample: Sample, shard: int, values: np.ndarray, pins: np.ndarray) 
 
 
 @routine
-def sum_offers(sample: Sample, cell: int, strip: int, offers: np.ndarray, sums: np.ndarray) -> None:
-    """For one strip of offers, set `sums` to the cell's pulls on the rows where each is 1.
+def sum_candidates(
+    sample: Sample, cell: int, strip: int, candidates: np.ndarray, sums: np.ndarray
+) -> None:
+    """For one strip of candidates, set `sums` to the cell's loss changes where each is 1.
 
-    `offers` is uint64 (rows, offers / 64), and `sums` int16 (offers,). The offers are counted side
-    by side, a bit each, in carry-save adders. A negative pull counts the zeros instead.
+    `candidates` is uint64 (rows, candidates / 64), and `sums` int16 (candidates,). They are counted
+    side by side, a bit each, in carry-save adders. A negative change counts the zeros instead.
     """
     counter, waiting, negative = on_stack(_COUNTER, np.uint64), 0, 0
     # Rows lie far apart, so each is asked for some turns before it is added.
@@ -133,18 +162,18 @@ def sum_offers(sample: Sample, cell: int, strip: int, offers: np.ndarray, sums: 
                 shard += 1
                 index = sample.starts[shard, cell]
             coming[turn & _AHEAD - 1] = sample.by_cell[index]
-            prefetch(offers[sample.by_cell[index] >> 32], STRIP * strip)
+            prefetch(candidates[sample.by_cell[index] >> 32], STRIP * strip)
             index += 1
-        row, pull = offers[entry >> 32], int(np.int64(np.int32(entry)))
-        strength, negative = abs(pull), negative + min(0, pull)
-        while strength:
-            digit = lowest_bit(strength)
-            strength &= strength - 1
-            copy_strip(counter, _vacancy(digit, waiting), row, STRIP * strip, pull >> 63)
+        row, change = candidates[entry >> 32], int(np.int64(np.int32(entry)))
+        magnitude, negative = abs(change), negative + min(0, change)
+        while magnitude:
+            digit = lowest_bit(magnitude)
+            magnitude &= magnitude - 1
+            copy_strip(counter, _vacancy(digit, waiting), row, STRIP * strip, change >> 63)
             waiting = _carry(counter, digit, waiting)
     line = sums[64 * STRIP * strip :]
-    for offer in range(64 * STRIP):
-        line[offer] = negative
+    for candidate in range(64 * STRIP):
+        line[candidate] = negative
     for digit in range(_DIGITS - 1):
         if waiting >> digit & 1:
             # The top digit's own strip is never reached, and so is zeros.
@@ -171,59 +200,36 @@ def _carry(counter: np.ndarray, digit: int, waiting: int) -> int:
     return result
 
 
-# The last rows of `Batch.values` hold a cone's flipped values, and the one before them a trial.
-SPARE_ROWS = 512
-LAY_OUT_OFFERS, FLIP, DRAW, SUM_CELLS, SUM_OFFERS, TAKE_FLIPS, _HELP = range(7)
-_FEWEST_SHARDS_TO_SHARE = 3
+class Workspace(NamedTuple):
+    """All that the threads share in a round. `candidates` are the nets that a pin may move to."""
 
-# The table in hand, which is the first of `cone`. `flipped_tables` and `flipped_pins` give the cone
-# in the spare rows, with that table inverted; `taps` are its taps, as `cost_of_flips` takes them.
-_ORDER = np.dtype(
-    [
-        ("chore", np.int64),
-        ("table", np.uint64),
-        ("scale", np.float64),
-        ("noise_start", np.int64),
-        ("cone_size", np.int64),
-        ("tap_count", np.int64),
-        ("pins", np.int32, PINS),
-        ("cone", np.int32, SPARE_ROWS),
-        ("flipped_tables", np.uint64, SPARE_ROWS),
-        ("flipped_pins", np.int32, (SPARE_ROWS, PINS)),
-        ("taps", np.int32, (SPARE_ROWS, 4)),
-    ]
-)
-
-
-class Work(NamedTuple):
-    """All that the threads share during a round. `offers` are the nets that a pin may move to."""
-
-    batch: Batch
+    batch: BatchState
     sample: Sample
-    order: Any  # One `_ORDER`.
+    job: Any  # One `_JOB`.
     queue: np.ndarray
-    rises: np.ndarray  # float32 (rows,)
-    spreads: np.ndarray  # float64 (shards,): the sum of the rises' magnitudes
+    deltas: np.ndarray  # float32 (rows,): each row's change in loss if the LUT in hand flips
+    spreads: np.ndarray  # float64 (shards,): the sum of the loss changes' magnitudes
     noise: np.ndarray  # float32 (2 * rows,), uniform in [0, 1)
-    offers: np.ndarray  # int64 (offers,), whole strips of them
-    offers_by_row: np.ndarray  # uint64 (rows, offers / 64)
-    offer_sums: np.ndarray  # int16 (64, offers)
+    candidates: np.ndarray  # int64 (candidates,), whole strips of them
+    by_row: np.ndarray  # uint64 (rows, candidates / 64): the candidates' values
+    candidate_sums: np.ndarray  # int16 (64, candidates)
 
     @classmethod
-    def on(cls, batch: Batch, offers: int, generator: np.random.Generator) -> "Work":
+    def on(cls, batch: BatchState, candidates: int, generator: np.random.Generator) -> "Workspace":
         rows = len(batch.weights)
-        sample = Sample.for_rows(rows)
+        sample, queue = Sample.for_rows(rows), np.zeros(_OPEN + 1, np.int64)
+        queue[_OPEN] = 1
         return cls(
             batch,
             sample,
-            np.zeros(1, _ORDER)[0],
-            sharing.new_queue(),
+            np.zeros(1, _JOB)[0],
+            queue,
             np.zeros(rows, np.float32),
             np.zeros(len(sample.starts)),
             generator.random(2 * rows, np.float32),
-            np.zeros(offers, np.int64),
-            in_strips(rows, offers // 64),
-            np.zeros((CELLS, offers), np.int16),
+            np.zeros(candidates, np.int64),
+            in_strips(rows, candidates // 64),
+            np.zeros((CELLS, candidates), np.int16),
         )
 
     @contextmanager
@@ -234,67 +240,77 @@ class Work(NamedTuple):
         try:
             yield
         finally:
-            sharing.close(self.queue)
+            self.queue[_OPEN] = 0
         for helper in helping:
             if not helper.cancel():
                 helper.result()
 
 
 @kernel
-def _help(work: Work) -> None:
-    share(work, _HELP, 0)
+def _help(work: Workspace) -> None:
+    run_shared(work, _HELP, 0)
 
 
 @routine
-def share(work: Work, chore: int, cells: int) -> None:
-    """Have a chore done. Its pieces are the strips of offers of so many cells, or else shards.
+def run_shared(work: Workspace, operation: int, cells: int) -> None:
+    """Run an operation. Its pieces are the strips of candidates of so many cells, or else shards.
 
     This is one function, as Numba compiles all that a function calls anew for each caller.
     """
-    order, batch, queue, values = work.order, work.batch, work.queue, work.batch.values
-    spare, strips = len(values) - SPARE_ROWS, work.offers_by_row.shape[1] // STRIP
-    if chore != _HELP:
-        order.chore = chore
-        sharing.post(queue, cells * strips if cells else len(work.spreads))
-    while sharing.is_open(queue) if chore == _HELP else not sharing.is_finished(queue):
-        piece = sharing.claim_piece(queue)
+    job, batch, queue, values = work.job, work.batch, work.queue, work.batch.values
+    spare, strips = len(values) - SPARE_ROWS, work.by_row.shape[1] // STRIP
+    if operation != _HELP:
+        pieces = cells * strips if cells else len(work.spreads)
+        job.operation, queue[_UNFINISHED] = operation, pieces
+        atomic_update("xchg", queue, _UNCLAIMED, pieces)
+    # A helper stays until the round ends, and the poster until its pieces are finished.
+    while atomic_read(queue, _OPEN if operation == _HELP else _UNFINISHED):
+        piece = _claim_piece(queue)
         if piece < 0:
-            sharing.give_way()
+            yield_thread()
             continue
         first, end = SHARD // 64 * piece, min(SHARD // 64 * (piece + 1), values.shape[1])
-        if order.chore == LAY_OUT_OFFERS:
-            transpose_words(values, work.offers, work.offers_by_row, first, end)
-        elif order.chore == FLIP:
-            for index in range(order.cone_size):
-                table, pins = order.flipped_tables[index], order.flipped_pins[index]
+        if job.operation == LAY_OUT_CANDIDATES:
+            transpose_words(values, work.candidates, work.by_row, first, end)
+        elif job.operation == FLIP:
+            for index in range(job.cone_size):
+                table, pins = job.flipped_tables[index], job.flipped_pins[index]
                 apply_table(table, pins, values, spare + index, first, end)
-            taps = order.taps[: order.tap_count]
-            work.spreads[piece] = cost_of_flips(batch, taps, 64 * first, 64 * end, work.rises)
-        elif order.chore == SUM_OFFERS:
+            voters = job.voters[: job.voter_count]
+            work.spreads[piece] = flip_losses(batch, voters, 64 * first, 64 * end, work.deltas)
+        elif job.operation == SUM_CANDIDATES:
             cell, strip = divmod(piece, strips)
-            sum_offers(work.sample, cell, strip, work.offers_by_row, work.offer_sums[cell])
-        elif order.chore == TAKE_FLIPS:
-            apply_table(order.table, order.pins[:], values, spare - 1, first, end)
-            _take_trial(order, batch, first, end)
+            sum_candidates(work.sample, cell, strip, work.by_row, work.candidate_sums[cell])
+        elif job.operation == APPLY_FLIPS:
+            apply_table(job.table, job.pins[:], values, spare - 1, first, end)
+            _apply_trial(job, batch, first, end)
         else:
-            if order.chore == DRAW:
-                noise = work.noise[order.noise_start :]
-                draw(work.sample, piece, work.rises, order.scale, noise, values[order.cone[0]])
-            sum_cells(work.sample, piece, values, order.pins[:])
-        sharing.finish_piece(queue)
+            if job.operation == DRAW:
+                noise = work.noise[job.noise_start :]
+                draw(work.sample, piece, work.deltas, job.scale, noise, values[job.cone[0]])
+            sum_cells(work.sample, piece, values, job.pins[:])
+        atomic_update("sub", queue, _UNFINISHED, 1)
+
+
+@inlined
+def _claim_piece(queue: np.ndarray) -> int:
+    """The number of a piece that is now this thread's to finish, or less than 0 for none."""
+    if atomic_read(queue, _UNCLAIMED) <= 0:
+        return -1
+    return atomic_update("sub", queue, _UNCLAIMED, 1) - 1
 
 
 @routine
-def _take_trial(order: Any, batch: Batch, first: int, end: int) -> None:
-    """On these words, the cone takes its flipped values where the trial differs from the table."""
+def _apply_trial(job: Any, batch: BatchState, first: int, end: int) -> None:
+    """On these words, the cone takes its flipped values where the trial differs from the LUT."""
     values = batch.values
     spare = len(values) - SPARE_ROWS
-    changed, old = values[spare - 1, first:end], values[order.cone[0], first:end]
+    changed, old = values[spare - 1, first:end], values[job.cone[0], first:end]
     for word in range(len(changed)):
         changed[word] ^= old[word]
-    for index in range(order.tap_count):
-        take_flips(batch, order.taps[index], values[spare - 1], first, end)
-    for index in range(order.cone_size):
-        old, new = values[order.cone[index], first:end], values[spare + index, first:end]
+    for index in range(job.voter_count):
+        apply_flips(batch, job.voters[index], values[spare - 1], first, end)
+    for index in range(job.cone_size):
+        old, new = values[job.cone[index], first:end], values[spare + index, first:end]
         for word in range(len(changed)):
             old[word] ^= (old[word] ^ new[word]) & changed[word]

@@ -1,4 +1,4 @@
-"""Rows that might as well have been in the data: warped images and jittered table rows."""
+"""Data augmentation: warped images, and synthetic table rows jittered among their neighbours."""
 
 from itertools import permutations
 from math import prod
@@ -8,10 +8,7 @@ import numpy as np
 from learnsynth._utils.jit import kernel
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.input_spec import Image
-
-# At strength 1, the standard deviation of each term of a warp, in half sides of the image.
-_SHIFT, _STRETCH, _SHEAR, _BEND = 0.07, 0.08, 0.12, 0.1
-_STEP, _NEIGHBOUR_SHARE, _STRANGER_SHARE = 0.45, 0.15, 0.02
+from learnsynth.learners.vote.tuning import Tuned
 
 
 def warps(image: Image, count: int, strength: float, generator: np.random.Generator) -> np.ndarray:
@@ -20,7 +17,8 @@ def warps(image: Image, count: int, strength: float, generator: np.random.Genera
     Pixels are moved and never blended, as blurred images would teach the wrong thresholds.
     """
     # The displacement of a row and of a column, as polynomials in (1, v, u, vv, vu, uu).
-    spread = [[_SHIFT, *linear, *[_BEND] * 3] for linear in permutations([_STRETCH, _SHEAR])]
+    linear_terms = permutations([Tuned.stretch, Tuned.shear])
+    spread = [[Tuned.shift, *linear, *[Tuned.bend] * 3] for linear in linear_terms]
     terms = generator.standard_normal((count, 2, 6)) * np.array(spread) * strength
     sources = np.zeros((count, prod(image.sides)), np.int64)
     _fill_sources(terms, image.sides, image.strides, sources)
@@ -34,7 +32,7 @@ def _fill_sources(
     strides: tuple[int, int, int],
     sources: np.ndarray,
 ) -> None:
-    """Beyond the edge, the edge goes on."""
+    """Fill `sources` from the polynomials (count, 2, 6). Beyond the edge, the edge goes on."""
     height, width, channels = sides
     places = np.zeros(width, np.int64)
     for index in range(len(terms)):
@@ -73,7 +71,8 @@ def jitter(
         chosen, generator.integers(0, neighbours.shape[1], (3, count))
     ]
     stranger = generator.integers(0, len(values), count)
-    step, boldness = _STEP * generator.standard_normal(count), generator.random(count) * 2
+    step, rate = Tuned.jitter_step * generator.standard_normal(count), generator.random(count) * 2
+    swaps = (donor, Tuned.neighbour_swap_share), (stranger, Tuned.random_swap_share)
     result = np.empty((len(encoding.fields), count), values.dtype)
     for index, field in enumerate(encoding.fields):
         column = np.ascontiguousarray(values[:, index])
@@ -81,8 +80,8 @@ def jitter(
         if field.kind == "number" and 1 < field.width <= 52:
             moved = column[chosen] + step * (column[ahead].astype(np.float64) - column[behind])
             result[index] = np.rint(moved).clip(column.min(), column.max())
-        luck = generator.random(count)
-        for others, share in ((donor, _NEIGHBOUR_SHARE), (stranger, _STRANGER_SHARE)):
-            taken = np.flatnonzero(luck < share * boldness)
+        draws = generator.random(count)
+        for others, share in swaps:
+            taken = np.flatnonzero(draws < share * rate)
             result[index, taken] = column[others[taken]]
     return np.ascontiguousarray(result.T)
