@@ -179,6 +179,10 @@ def test_durations_keep_their_unit(tmp_path):
         ("has_timestamp", DRAWS % 2, None, None),
         ("time", DRAWS, None, None),
         ("X", KEYS, None, None),
+        ("Vin (mV)", ROWS, SORTED_LABELS, None),
+        ("X", [f"{n} °C" for n in ROWS], SORTED_LABELS, None),
+        ("X", [f"{n} ms" for n in ROWS], SORTED_LABELS, "an identifier"),
+        ("X", SHUFFLE - 100, SORTED_LABELS[SHUFFLE], None),
         ("X", np.sort(DRAWS), SORTED_LABELS, None),
     ],
 )
@@ -190,12 +194,15 @@ def test_what_only_names_a_row_is_left_out(name, cells, labels, reason):
 def test_a_swept_input_stays():
     table = {"id": ROWS, "temp": ROWS + 100, "rig": [7] * COUNT, "state": SORTED_LABELS}
     assert fit_schema(open_source(table))[1] == {"id": "an identifier"}
+    assert fit_schema(open_source({"gain": ROWS * 7 % 13} | table))[1] == {"id": "an identifier"}
+    assert set(fit_schema(open_source({"gain": NOISE} | table))[1]) == {"id", "temp"}
 
 
 @pytest.mark.parametrize(
     ("cells", "labels", "remedy"),
     [
         (RISING, SORTED_LABELS, "--type 'a=number'"),
+        (ROWS - 100, SORTED_LABELS, "--type 'a=number'"),
         ([f"about {n} or so" for n in KEYS], KEYS > 10**8 // 2, "plain numbers"),
         ([f"{n // 60}:{n % 60:02}" for n in DRAWS], DRAWS > 99, "--type 'a=number'"),
     ],

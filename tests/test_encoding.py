@@ -23,7 +23,8 @@ def codes(schema, **columns):
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64, np.uint8, bool])
-def test_an_array_is_encoded_at_once_as_its_columns_are_one_by_one(dtype):
+@pytest.mark.parametrize("rows", [700, 5000])
+def test_an_array_is_encoded_at_once_as_its_columns_are_one_by_one(dtype, rows):
     generator = np.random.default_rng(0)
     fields = [
         Field(f"x{index}", "number", width, 64 * index, signed, point, offset)
@@ -32,11 +33,12 @@ def test_an_array_is_encoded_at_once_as_its_columns_are_one_by_one(dtype):
         )
     ]
     encoding = Encoding(tuple(fields))
-    array = (generator.normal(0, 30, (700, 4)) * 8).round() / generator.choice([1, 8, 7], (700, 4))
+    shape = (rows, 4)
+    array = (generator.normal(0, 30, shape) * 8).round() / generator.choice([1, 8, 7], shape)
     array = (np.abs(array) % 256 if dtype is np.uint8 else array).astype(dtype)
     by_column = encoding.encode(open_source({f"x{at}": array[:, at] for at in range(4)}))
     assert (scaled(array, scales_of(fields), encoding.dtype) == by_column).all()
-    assert scaled(np.full((1, 4), np.nan), scales_of(fields), encoding.dtype) is None
+    assert scaled(np.full(shape, np.nan), scales_of(fields), encoding.dtype) is None
 
 
 def test_integers_stay_exact_and_the_host_saturates():

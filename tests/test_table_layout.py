@@ -12,7 +12,9 @@ import learnsynth
 from learnsynth import InputError
 from learnsynth._utils.errors import LIMITS
 from learnsynth.cli.main import run
-from learnsynth.data.dataset import Reading
+from learnsynth.data.dataset import Reading, join
+from learnsynth.data.inference import fit_schema
+from learnsynth.data.ports import Ports
 from learnsynth.data.readers import delimited, read
 from learnsynth.data.readers.files import arrow_reader
 from learnsynth.data.sources import read_inputs
@@ -112,6 +114,8 @@ def test_a_stated_radix_goes_with_its_column(write):
     [
         "lux:{},hum:{},lamp:{}",
         "lux={} hum={} lamp={}",
+        '"lux:{}","hum:{}","lamp:{}"',
+        '"09:00:01.442 -> lux: {}, hum: {}, lamp: {}"',
         "09:00:01.442 -> lux: {}\thum: {}\tlamp: {}",
         "\x1b[0;32mI (512) main: lux = {} | hum = {} | lamp = {}\x1b[0m",
         "lux: {}\nhum: {}\nlamp: {}\n-----",
@@ -122,6 +126,38 @@ def test_names_and_values_from_a_serial_monitor(line, write):
     lines = ["Booting", "rst:0x1", *(line.format(*row) for row in rows)]
     expected = dict(zip(("lux", "hum", "lamp"), map(list, zip(*rows, strict=True)), strict=True))
     assert cells(read(write("log.txt", "\r\n".join(lines)))) == expected
+
+
+def test_a_word_after_the_last_pair_is_a_column_unless_it_is_a_unit(write):
+    data = read(write("a.txt", "ax=1 ay=2 on\nax=3 ay=4 off\n"))
+    assert cells(data) == {"ax": ["1", "3"], "ay": ["2", "4"], "column3": ["on", "off"]}
+    assert cells(read(write("b.txt", "ax=5 ay=6 on\n"), list(data.columns)))["ay"] == ["6"]
+    assert cells(read(write("c.txt", "i=1 u=2 V\ni=3 u=4 mV\n")))["u"] == ["2 V", "4 mV"]
+
+
+@pytest.mark.parametrize(
+    "below", ["V,mA,-", "V,mA,state\nfloat,int,str", "at the pin,drawn,the lamp\n[V],[mA],[-]"]
+)
+def test_the_names_stand_between_a_title_and_units(below, write):
+    text = f"Bench log,rig two,March\nu,i,lamp\n{below}\n" + "1,2,on\n3,4,off\n" * 3
+    assert cells(read(write("a.csv", text))) == {
+        "u": ["1", "3"] * 3,
+        "i": ["2", "4"] * 3,
+        "lamp": ["on", "off"] * 3,
+    }
+
+
+def test_a_stated_radix_overrules_the_cells_of_a_port(write):
+    data = read(write("a.csv", "bus,hit\nRadix - HEX,HEX\n01,1\n10,0\n"))
+    schema, _ = fit_schema(data, ports=Ports.of({"fields": {"bus": {"width": 8}}}))
+    assert schema.encode(data).ravel().tolist() == [0x01, 0x10]
+
+
+def test_a_row_among_many_files_is_located(write):
+    parts = [read(write("a.csv", "a,b\n1,2\n"))] * 2000 + [read(write("b.csv", "b,a\n3,4\n"))]
+    data = join(parts)
+    assert data.columns["a"][-1].as_py() == "4"
+    assert data.locate(0).endswith("a.csv, line 2") and data.locate(2000).endswith("b.csv, line 2")
 
 
 def test_a_capture_may_begin_and_end_within_a_row(write):

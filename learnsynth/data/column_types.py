@@ -5,6 +5,7 @@ import pyarrow.compute as pc
 
 from learnsynth.data import cells
 from learnsynth.data.cells import sample_of
+from learnsynth.data.dataset import Dataset
 from learnsynth.data.quantities import QUANTITY, measure, units_of
 
 _NEARLY_ALL = 0.9
@@ -42,8 +43,11 @@ def guess_type(column: pa.ChunkedArray, is_plain: bool) -> tuple[str, str]:
     return "number" if _holds_quantities(column) else "category", ""
 
 
-def guess_notation(column: pa.ChunkedArray, kind: str) -> str:
-    """The notation of a column that the user has declared to be numbers or bits."""
+def notation_of(data: Dataset, name: str, kind: str) -> str:
+    """For a column whose type is declared: as the file states it, or else by its cells."""
+    column = data.columns[name]
+    if stated := data.notations.get(name):
+        return "" if stated == "decimal" else stated
     if not cells.is_text(column):
         return ""
     if _is_bit_strings(column) or (kind == "bits" and _all(column, "[01]+")):

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from learnsynth._utils.errors import InputError, check_limit
 from learnsynth._utils.progress import log
 from learnsynth.data import cells
-from learnsynth.data.column_types import guess_notation, guess_type
+from learnsynth.data.column_types import guess_type, notation_of
 from learnsynth.data.dataset import LABEL_NAME, Dataset, listing
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field, is_whole, number_field
@@ -109,8 +109,7 @@ def _listed(
         raise InputError(f"--ports: {clash[0]!r} is the label or is left out, so it has no field")
     if typed := [name for name in types if name in inputs.columns]:
         raise InputError(f"--type: the ports decide what becomes of {typed[0]!r}")
-    spelt = tuple(_with_spelling(each, inputs) for each in fields)
-    return spelt, {name: "not among the ports" for name in inputs.columns if name not in read}
+    return fields, {name: "not among the ports" for name in inputs.columns if name not in read}
 
 
 def _fit_table(data: Dataset, types: Mapping[str, str]) -> tuple[tuple[Field, ...], dict[str, str]]:
@@ -132,17 +131,6 @@ def _fit_table(data: Dataset, types: Mapping[str, str]) -> tuple[tuple[Field, ..
     return _placed(fields), left_out
 
 
-def _with_spelling(each: Field, data: Dataset) -> Field:
-    """A field of the ports, with how its column is written."""
-    if each.kind in ("number", "bits") and each.name in data.notations:
-        each = replace(each, notation=each.notation or data.notations[each.name])
-    if each.kind != "number" or each.notation not in ("", "decimal"):
-        return each
-    spelling = read_numbers(data, each.name)[1]
-    # Plain numbers need no format that earlier releases cannot open.
-    return each if spelling == Spelling(".") else replace(each, **vars(spelling))
-
-
 def _fit_column(data: Dataset, name: str, chosen: str | None) -> list[Field] | str:
     """The column's fields, or why it has none. `chosen` is the type that the user gave it."""
     column, stated = data.columns[name], data.notations.get(name, "")
@@ -150,7 +138,7 @@ def _fit_column(data: Dataset, name: str, chosen: str | None) -> list[Field] | s
     if chosen or stated:
         is_wide = stated == "hex" and cells.share_matching(column, ".{17,}")
         kind = chosen or ("bits" if stated == "binary" or is_wide else "number")
-        notation = (stated or guess_notation(column, kind)).replace("decimal", "")
+        notation = notation_of(data, name, kind)
     else:
         kind, notation = guess_type(column, plain is not None)
     if kind == "category":
@@ -220,15 +208,10 @@ def _bits_field(data: Dataset, name: str, notation: str) -> tuple[Field, np.ndar
     """As wide as the digits that are written, or in whole bytes."""
     parsed = words(data, name, notation)
     text = cells.blank_out(data.columns[name].cast(pa.string()))
-    if notation == "hex":
-        text = pc.replace_substring_regex(text, "[ h]", "")
-    digits = pc.max(pc.binary_length(text)).as_py() or 1
-    if notation:
-        width = digits * (4 if notation == "hex" else 1)
-    elif cells.share_matching(text, "0[xX].*") == 1:
-        width = 4 * (digits - 2)
-    elif cells.share_matching(text, "0[bB].*") == 1:
-        width = digits - 2
+    is_hex = notation == "hex" or cells.share_matching(text, "0[xX].*") == 1
+    if notation or is_hex or cells.share_matching(text, "0[bB].*") == 1:
+        digits = pc.replace_substring_regex(text, "[ h]" if notation else "^0.", "")
+        width = (pc.max(pc.binary_length(digits)).as_py() or 1) * (4 if is_hex else 1)
     else:
         width = -(-max(1, int(parsed.values.max()).bit_length()) // 8) * 8
     check_limit(f"{data.source}, column {name!r}", "columns", width)

@@ -14,10 +14,11 @@ import numpy as np
 from learnsynth._utils.errors import LIMITS, InputError
 from learnsynth._utils.progress import log
 from learnsynth.data.cells import distinct, look_up
-from learnsynth.data.column_types import guess_notation
+from learnsynth.data.column_types import notation_of
 from learnsynth.data.dataset import Dataset, listing
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field, Kind, check_layout
+from learnsynth.data.quantities import Spelling, read_numbers
 from learnsynth.data.readers.files import as_utf8, read_bytes
 
 _MAX_OUTPUT_WIDTH, _DEFAULT_SCORE_WIDTH = 63, 16
@@ -68,17 +69,10 @@ class Ports:
             raise InputError(f"{source}: {error}") from None
 
     def fields_for(self, data: Dataset) -> tuple[Field, ...]:
-        """The fields, each under its column's name and with the notation of its cells."""
+        """The fields, each under its column's name and with how that column is written."""
         if data.array is not None:
             return self.fields
-        found = []
-        for each in self.fields:
-            name = data.column_named(each.name, f"the field {each.port} of --ports")
-            notation = each.notation
-            if each.kind in ("number", "bits") and not each.notation:
-                notation = guess_notation(data.columns[name], each.kind)
-            found.append(replace(each, name=name, notation=notation))
-        return tuple(found)
+        return tuple(_spelt(each, data) for each in self.fields)
 
     def array_encoding(self, data: Dataset) -> Encoding:
         """An array's columns go to the fields that name or number them all, or else in order."""
@@ -143,6 +137,17 @@ def check_codes(codes: Collection[int], width: int) -> None:
         raise ValueError(f"the codes of y must be whole numbers that fit {width} bits")
     if len(set(codes)) < len(codes):
         raise ValueError("two classes have the same code in y")
+
+
+def _spelt(each: Field, data: Dataset) -> Field:
+    each = replace(each, name=data.column_named(each.name, f"the field {each.port} of --ports"))
+    if each.kind in ("number", "bits") and not each.notation:
+        each = replace(each, notation=notation_of(data, each.name, each.kind))
+    if each.kind != "number" or each.notation not in ("", "decimal"):
+        return each
+    spelling = read_numbers(data, each.name)[1]
+    # Plain numbers need no format that earlier releases cannot open.
+    return each if spelling == Spelling(".") else replace(each, **vars(spelling))
 
 
 def _parsed(given: Mapping[str, Any]) -> Ports:

@@ -61,9 +61,10 @@ def read_table(
         columns = _without_rows_of(columns, cells)
     if not len(columns[0]):
         raise InputError(f"{source}: the file has a header and no rows")
-    locate = _by_line(place, layout.body.line)
-    if len(columns[0]) != lines:
-        locate = partial(_search_line, place, body, layout.body.line + lines - 1)
+    # Where each line is a row, the content need not stay in memory to name a row's line.
+    locate = partial(
+        _place_of_row, place, layout.body.line, None if len(columns[0]) == lines else body
+    )
     if quoted:
         _refuse_open_quotes(columns, layout, locate)
 
@@ -88,14 +89,11 @@ def read_table(
     return with_marks(data, separator, quoted)
 
 
-def _by_line(place: Place, first: int) -> Locator:
-    """Where each line is a row, the content need not stay in memory to name a row's line."""
-    return lambda row: place(first + row)
-
-
-def _search_line(place: Place, body: Callable[[], Iterator[Record]], last: int, row: int) -> str:
-    found = next(islice(body(), row, None), None)
-    return place(found.line if found else last)
+def _place_of_row(
+    place: Place, first_line: int, body: Callable[[], Iterator[Record]] | None, row: int
+) -> str:
+    found = next(islice(body(), row, None), None) if body else None
+    return place(found.line if found else first_line + row)
 
 
 def _body(content: bytes, layout: Layout, keeps_empty: bool) -> Iterator[Record]:

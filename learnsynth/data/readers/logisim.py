@@ -34,12 +34,10 @@ def read_truth_table(text: str, source: str) -> Dataset:
     check_table_size(source, text.count("\n"), 1)
     lines = list(_lines(text))
     names = _cells(lines[0][1])
-    # A row of don't-cares looks like a rule, but has a cell for each column.
-    rows = [
-        (number, _cells(line))
-        for number, line in lines
-        if not re.fullmatch(_RULE, line) or _is_all_free(_cells(line), names)
-    ]
+    # A row of don't-cares looks like a rule, but has a symbol for each bit.
+    free = ["|" if name == "|" else "-" * (declared_width(name) or 1) for name in names]
+    rows = [(number, _cells(line)) for number, line in lines]
+    rows = [row for row in rows if row[1] == free or not re.fullmatch(_RULE, " ".join(row[1]))]
     has_header = not all(re.fullmatch(r"[01|-]+|[01xX-]{2,}|[xX]", name) for name in names)
     if has_header:
         del rows[0]
@@ -66,12 +64,6 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
 
 def _cells(line: str) -> list[str]:
     return re.findall(r"\||[^\s,;|]+", re.sub(r"\|+", "|", line))
-
-
-def _is_all_free(cells: list[str], names: list[str]) -> bool:
-    """Such a row says nothing, so it matters only to the count of answers."""
-    widths = [declared_width(name) or 1 for name in names]
-    return list(map(len, cells)) == widths and set("".join(cells)) <= set("-|")
 
 
 def _in_binary(cell: str, width: int | None) -> str:

@@ -27,8 +27,6 @@ _PAIR = re.compile(
 _LAST_WORD = re.compile(r"([+-]?[.\d]\S*(?: [^\d\s]+)?) +(\S+)")
 _SAMPLE_BYTES = 1 << 15
 
-Pairs = list[tuple[str, str]]
-
 
 def has_time_stamps(content: bytes) -> bool:
     lines = _first_lines(content)
@@ -64,9 +62,8 @@ def without_messages(content: bytes, separator: str) -> tuple[bytes, int]:
 
 def has_pairs(content: bytes, known_columns: Collection[str]) -> bool:
     """Whether most lines are pairs of a name and a value, and the names recur."""
-    lines = [line.decode(errors="ignore") for line in _first_lines(content)]
-    rows = [dict(_pairs(line)) for line in lines]
-    usual = {name for name in _usual_names(rows) if not re.fullmatch(r"column\d+", name)}
+    lines, rows, usual = _first_rows(content)
+    usual = {name for name in usual if not re.fullmatch(r"column\d+", name)}
     is_known = not usual.isdisjoint(known_columns)
     # One pair among other cells is a cell of a table.
     paired = [
@@ -83,18 +80,20 @@ def has_pairs(content: bytes, known_columns: Collection[str]) -> bool:
     return not (paired[0] and is_header)
 
 
-def _usual_names(rows: list[dict[str, str]]) -> list[str]:
+def _first_rows(content: bytes) -> tuple[list[str], list[dict[str, str]], set[str]]:
+    """The first lines, their pairs, and the names that recur in them."""
+    lines = [line.decode(errors="ignore") for line in _first_lines(content)]
+    rows = [dict(_pairs(line)) for line in lines]
     times = Counter(name for row in rows for name in row)
     most = max(times.values(), default=0)
-    return [name for name, count in times.items() if 2 * count > most]
+    return lines, rows, {name for name, count in times.items() if 2 * count > most}
 
 
 def read_pairs(content: bytes, source: str, reading: Reading) -> Dataset:
     """A row is a line. Where lines have different names, it ends before a name comes again."""
     check_limit(source, "rows", count_lines(content))
-    first = [dict(_pairs(line.decode(errors="ignore"))) for line in _first_lines(content)]
-    usual = _usual_names(first)
-    is_whole = any(pairs.keys() >= set(usual) for pairs in first)
+    _, first, usual = _first_rows(content)
+    is_whole = any(pairs.keys() >= usual for pairs in first)
     opener = _opener(content, source)
 
     rows, places, passed = list[dict[str, str]](), list[int](), 0
@@ -112,7 +111,7 @@ def read_pairs(content: bytes, source: str, reading: Reading) -> Dataset:
     for end in (
         () if reading.keeps_empty_rows else (-1, 0)
     ):  # A capture may begin and end within a row.
-        if len(rows) > 2 and not rows[end].keys() >= set(usual):
+        if len(rows) > 2 and not rows[end].keys() >= usual:
             del rows[end], places[end]
             passed += 1
     _part_last_word(rows, reading.names)
@@ -165,7 +164,7 @@ def _lines(content: bytes, source: str) -> Iterator[tuple[int, str, dict[str, st
             yield number, line, named
 
 
-def _pairs(line: str) -> Pairs:
+def _pairs(line: str) -> list[tuple[str, str]]:
     """Values that follow the last pair with no name of their own are numbered."""
     line = re.sub(r'"([^"]*)"', r"\1", line) if '"' in line else line
     before, *parts = _PAIR.split(line.strip(" ").lstrip(">"))

@@ -128,10 +128,10 @@ class _Sample:
 
     def __init__(self, rows: list[Record]) -> None:
         self.rows, self.width = rows, usual_width(rows)
-        self.full = [row.cells for row in rows if len(row.cells) == self.width]
+        full = [row.cells for row in rows if len(row.cells) == self.width]
         # Titles and headers are in the upper half, if anywhere.
-        self._lower = self.full[len(self.full) // 2 :]
-        self.fullest = max((_filled(cells) for cells in self.full), default=0)
+        self._lower = full[len(full) // 2 :]
+        self.fullest = max((_filled(cells) for cells in full), default=0)
 
     @cached_property
     def used(self) -> int:
