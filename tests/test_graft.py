@@ -5,13 +5,19 @@ from support import all_rows, bit_encoding, compiled, make_problem, random_bits
 import learnsynth
 from learnsynth._utils.bits import n_log_n, pack, unpack
 from learnsynth.data.rows import Rows
-from learnsynth.learners.graft.annealer import Search
-from learnsynth.learners.graft.resubstitution import find_wanted
-from learnsynth.learners.graft.structures import find_counts, find_parities
-from learnsynth.learners.graft.wiring import WHOLE, answers_of, spliced, tidied, with_room
+from learnsynth.learners.bitwise import BitProblem
+from learnsynth.learners.graft.annealer import Annealer
+from learnsynth.learners.graft.network import (
+    WHOLE,
+    normalize,
+    simulate_output,
+    substitute,
+    with_room,
+)
+from learnsynth.learners.graft.resubstitution import find_care_set
+from learnsynth.learners.graft.seeds import find_counts, find_parities
 from learnsynth.learners.problem import netlist_of
 from learnsynth.learners.registry import LEARNERS
-from learnsynth.learners.tree import BitProblem
 
 INPUTS = 7
 FIRST = INPUTS + 1
@@ -39,7 +45,7 @@ def plainly(nodes, rows, site=None, driver=None):
 
 def packed(nodes, rows):
     values = with_room(pack(rows.T > 0), len(nodes))
-    return unpack(answers_of(nodes, FIRST, values), len(rows))
+    return unpack(simulate_output(nodes, FIRST, values), len(rows))
 
 
 def problem_of(rows, labels, **settings):
@@ -48,10 +54,10 @@ def problem_of(rows, labels, **settings):
     return make_problem(bit_encoding(rows.shape[1]), 2, train, valid, **settings)
 
 
-def search_of(rows, labels):
+def annealer_of(rows, labels):
     problem = problem_of(rows, labels)
     bit = BitProblem(problem.bank, problem.packed, np.arange(2))
-    return Search(bit, problem), problem.train
+    return Annealer(bit, problem), problem.train
 
 
 def carry(rows):
@@ -62,27 +68,27 @@ def carry(rows):
 @pytest.mark.parametrize("seed", range(30))
 def test_sites_and_splices_agree_with_plain_simulation(seed):
     generator, rows = np.random.default_rng(seed), random_bits(360, INPUTS)
-    search, train = search_of(rows, generator.integers(2, size=len(rows)))
+    annealer, train = annealer_of(rows, generator.integers(2, size=len(rows)))
     rows, wild = train.values, random_nodes(generator)
-    nodes = tidied(wild, FIRST)
+    nodes = normalize(wild, FIRST)
     nets = plainly(nodes, rows)
     assert (packed(nodes, rows) == plainly(wild, rows)[-1]).all()
 
     node = int(generator.integers(len(nodes)))
     pin = 0 if node == len(nodes) - 1 else int(generator.integers(-1, 2))
-    assert search.judge(nodes).errors == (nets[-1] != train.labels).sum()
-    bench = search._bench(nodes)
-    errors = compiled(find_wanted)(nodes, FIRST, bench, node, pin)
+    assert annealer.evaluate(nodes).errors == (nets[-1] != train.labels).sum()
+    work = annealer._workspace(nodes)
+    errors = compiled(find_care_set)(nodes, FIRST, work, node, pin)
     decides = plainly(nodes, rows, (node, pin))[-1] != nets[-1]
     assert errors == (decides & (nets[-1] != train.labels)).sum()
-    for value, wanted in enumerate(unpack(bench.wanted, len(rows))):
+    for value, wanted in enumerate(unpack(work.care, len(rows))):
         is_right = plainly(nodes, rows, (node, pin), np.full(len(rows), value))[-1] == train.labels
         assert (wanted == decides & is_right).all()
 
-    free = [net for net in range(len(nets)) if bench.shadows[net] == net]
-    scion = np.array([[*generator.choice(free, 3), generator.integers(256)]])
-    driver = plainly(np.vstack([nodes, scion]), rows)[-1]
-    changed = compiled(spliced)(nodes, FIRST, node, pin, bench.shadows, scion)
+    free = [net for net in range(len(nets)) if work.flipped[net] == net]
+    replacement = np.array([[*generator.choice(free, 3), generator.integers(256)]])
+    driver = plainly(np.vstack([nodes, replacement]), rows)[-1]
+    changed = compiled(substitute)(nodes, FIRST, node, pin, work.flipped, replacement)
     assert (packed(changed, rows) == plainly(nodes, rows, (node, pin), driver)[-1]).all()
 
 
@@ -162,7 +168,7 @@ def test_a_truth_table_is_fitted_exactly(learner):
 def test_an_exact_fit_can_be_cut_down_to_a_constant():
     rows = Rows(all_rows(5), np.random.default_rng(0).integers(2, size=32), np.ones(32))
     *_, candidate = LEARNERS["graft"](make_problem(bit_encoding(5), 2, rows, rows, exact=True))
-    sizes = [rung.size for rung in candidate.ladder()]
+    sizes = [each.size for each in candidate.ladder()]
     assert candidate.error == 0 and sizes[0] == 0 and len(set(sizes)) > 2
 
 

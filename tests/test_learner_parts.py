@@ -12,12 +12,13 @@ from learnsynth._utils.bits import BIT, n_log_n, unpack
 from learnsynth._utils.cancel import Stop
 from learnsynth.data.rows import Rows
 from learnsynth.learners import fringe
+from learnsynth.learners.bitwise import BitProblem
 from learnsynth.learners.composites import FeatureGraph, FeatureSet
 from learnsynth.learners.features import FeatureBank, PackedRows
 from learnsynth.learners.muesli import NodeList, kernighan_lin, muesli
 from learnsynth.learners.output_codes import OutputCode, codewords
 from learnsynth.learners.registry import LEARNERS
-from learnsynth.learners.tree import CHILD, COLUMN, NEGATIVES, POSITIVES, BitProblem
+from learnsynth.learners.tree import CHILD, COLUMN, NEGATIVES, POSITIVES, grow_tree
 from learnsynth.logic.builder import Builder
 from learnsynth.options import CODES, FILTER_LEARNER_NAMES
 
@@ -26,12 +27,11 @@ def bit_problem(values, labels):
     rows = Rows(values, labels.astype(np.int64), np.ones(len(labels)))
     bank = FeatureBank.choose(bit_encoding(values.shape[1]), rows)
     bit = BitProblem(bank, PackedRows.of(bank, rows), np.arange(2))
-    return bit, FeatureSet(FeatureGraph(bank), bit.rows.tests)
+    return bit, FeatureSet.of(FeatureGraph(bank), bit.packed)
 
 
 def grown_tree(values, labels):
-    bit, features = bit_problem(values, labels)
-    return bit.grow(features.tests, features.extra, np.zeros(len(features), np.int64))
+    return grow_tree(*bit_problem(values, labels))
 
 
 def test_the_command_line_offers_every_learner():
@@ -51,7 +51,7 @@ def test_muesli_follows_figure_2():
         node = unpack(nlist.nodes.take([nlist.sort_by_information(act).node]).T, 32)[0]
         return any(len(set(node ^ function)) == 1 for function in functions)
 
-    steps = muesli(nlist, max_act=12, max_sup=2, least_gain=0.01, stop=Stop())
+    steps = muesli(nlist, max_act=12, max_sup=2, min_gain=0.01, stop=Stop())
     assert information(1) == 0.16 and is_at(1, a, b)
     assert next(steps) == 1
     assert information(1) == 0.52 and is_at(1, a & b)

@@ -16,7 +16,8 @@ from support import (
 import learnsynth
 from learnsynth._utils.bits import pack
 from learnsynth.data.rows import Rows
-from learnsynth.learners.marchand.units import Unit, best_threshold, converge, keys_of
+from learnsynth.learners.marchand.perceptron import converge, keys_of
+from learnsynth.learners.marchand.units import Unit, best_threshold
 from learnsynth.learners.problem import netlist_of
 from learnsynth.learners.registry import LEARNERS
 from learnsynth.logic.builder import Builder

@@ -1,53 +1,133 @@
-"""The adapter from a learner of one bit to a learner of classes or of many outputs."""
+"""The reduction of classes, or of many outputs, to binary problems that are learned one by one.
+
+`packed` is always uint64 (words, features): the bank's features, 64 rows to a word.
+"""
 
 import math
+from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, count, takewhile
+from itertools import count, takewhile
+from operator import attrgetter
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
+from learnsynth._utils.bits import n_log_n, pack
 from learnsynth.data.rows import Rows, in_batches
 from learnsynth.data.tasks import Classification
-from learnsynth.learners.features import PackedRows
+from learnsynth.learners.features import FeatureBank, PackedRows
 from learnsynth.learners.output_codes import OutputCode
-from learnsynth.learners.pareto import allocations, front, model_front
-from learnsynth.learners.problem import Problem, netlist_of
+from learnsynth.learners.pareto import front, greedy_allocation
+from learnsynth.learners.problem import Problem, merit, netlist_of
 from learnsynth.learners.size_estimates import estimate_size, levels_within
-from learnsynth.learners.tree import BitModel, BitProblem, HeldOut
 from learnsynth.logic.builder import Builder
 
-# Of the models' gates, from one rung of a ladder to the next.
-_RUNG_RATIO = 2
+# Of the models' gates, between neighbouring sizes that are offered for the Pareto front.
+_SIZE_RATIO = 2
 # A step that helps one bit can harm the decoded answer, so the last few that fit are compared.
 _STEPS_COMPARED = 8
+
+
+class ValidationRows:
+    """Rows that choose among the models of one bit. A label of -1 is a don't-care."""
+
+    def __init__(self, packed: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> None:
+        self.packed = packed
+        self.labels, self.weights = np.maximum(labels, 0), weights * (labels >= 0)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def errors(self, answers: np.ndarray) -> float:
+        return float(self.weights[answers != self.labels].sum())
+
+
+class BitProblem:
+    """One bit to learn. `targets` has its value for each label, or -1 for a don't-care.
+
+    `packed` has the training rows and then the validation rows, and `train` the first alone.
+    `sides` (2, words) marks the negative and the positive training rows.
+    """
+
+    def __init__(self, bank: FeatureBank, rows: PackedRows, targets: np.ndarray) -> None:
+        self.bank, self.packed = bank, rows.tests
+        self.labels = targets[rows.train_labels]
+        self.sides = pack(self.labels == np.arange(2)[:, None])
+        self.logs = n_log_n(len(self.labels))
+        self.train, valid = np.split(self.packed, [rows.train_words])
+        self.valid = ValidationRows(valid, targets[rows.valid_labels], rows.valid_weights)
+
+
+class BitModel(ABC):
+    """A binary classifier. Its errors are counts of rows, weighted for the validation rows."""
+
+    train_errors: float
+    valid_errors: float
+
+    @cached_property
+    @abstractmethod
+    def gates(self) -> int:
+        """Estimated two-input gates, with the comparators that it reads."""
+
+    @cached_property
+    @abstractmethod
+    def depth(self) -> int:
+        """Estimated levels of two-input gates."""
+
+    @abstractmethod
+    def predict(self, packed: np.ndarray, rows: int) -> np.ndarray:
+        """The bit for each row: bool (rows,)."""
+
+    @abstractmethod
+    def build(self, builder: Builder, fields: list[list[int]]) -> int:
+        """The literal of the bit."""
+
+    @abstractmethod
+    def pruning_path(self, problem: Problem, valid: ValidationRows) -> Iterator["BitModel"]:
+        """The model and smaller ones cut from it, down to a constant, with errors on `valid`."""
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """Figures for the report, which sums them over the bits."""
+        return {}
+
+    @cached_property
+    def rank(self) -> tuple[float, float, int]:
+        """Lower is better. With no validation error, the data look clean and every row counts."""
+        return merit(self.valid_errors, self.gates), self.train_errors, self.gates
+
 
 Model = TypeVar("Model", bound=BitModel)
 
 
 class BitLearner(Protocol[Model]):
     def learn(self, bit: BitProblem, problem: Problem) -> Iterator[Model]:
-        """At least one model, and few after `problem.stop` is true. The best one is kept."""
+        """At least one model, and few after `problem.stop` is true. The lowest `rank` is kept."""
 
-    def refit(self, bit: BitProblem, problem: Problem, model: Model) -> Model: ...
+    def refit(self, bit: BitProblem, problem: Problem, model: Model) -> Model:
+        """With the model's hyperparameters, on a `bit` that has no validation rows."""
 
-    def smaller(self, model: Model, tests: np.ndarray, rows: HeldOut) -> Iterator[Model]:
-        """The model and what can be cut from it, down to a constant.
 
-        Their `valid_errors` are those on `rows`, whose packed bank tests are `tests`.
-        """
+def early_stopping(models: Iterable[Model], patience: float) -> Iterator[Model]:
+    """The models, until `patience` in a row have not improved on the best `rank`."""
+    best, stale = None, 0
+    for model in models:
+        yield model
+        best, stale = (model, 0) if best is None or model.rank < best.rank else (best, stale + 1)
+        if stale >= patience:
+            return
 
 
 @dataclass(frozen=True)
-class Stock:
-    """The models that were kept for each column of `targets` (labels, bits), to cut others from.
+class ModelPool:
+    """The models that were kept for each column of `targets` (labels, bits), to prune others from.
 
-    With classes, `code` decodes the bits. `judges` are the rows that choose among the models.
+    With classes, `code` decodes the bits. The rows `valid` choose among the models.
     """
 
     problem: Problem
@@ -55,22 +135,21 @@ class Stock:
     code: OutputCode | None
     targets: np.ndarray
     models: tuple[tuple[BitModel, ...], ...]
-    judges: Rows
+    valid: Rows
 
     @cached_property
-    def tests(self) -> np.ndarray:
-        return self.problem.bank.pack(self.judges.values)
+    def packed(self) -> np.ndarray:
+        return self.problem.bank.pack(self.valid.values)
 
     @cached_property
     def choices(self) -> list[list[BitModel]]:
-        """For each bit, all that can be cut from its models."""
-        judges = self.judges
-        weights = judges.weights / judges.weights.mean()
-        choices = []
+        """For each bit, the pruning paths of all its models."""
+        weights, choices = self.valid.weights / self.valid.weights.mean(), []
         for column, models in zip(self.targets.T, self.models, strict=True):
-            rows = HeldOut(column[judges.labels], weights)
-            cuts = (self.learner.smaller(model, self.tests, rows) for model in models)
-            choices.append(list(chain.from_iterable(cuts)))
+            valid = ValidationRows(self.packed, column[self.valid.labels], weights)
+            choices.append(
+                [cut for each in models for cut in each.pruning_path(self.problem, valid)]
+            )
         return choices
 
     @cached_property
@@ -81,21 +160,23 @@ class Stock:
             return [everything]
         errors = [min(model.valid_errors for model in models) for models in self.choices]
         shorter = self.code.shorter(np.argsort(errors, kind="stable"))
-        # Where codewords differ in one bit, a wrong bit gives another codeword and raises no doubt.
+        # Where codewords differ in one bit, a wrong bit gives another codeword and is not rejected.
         return [*shorter[self.problem.options.reject_rate is not None :], everything]
 
-    def path(self, bits: tuple[int, ...], depth: int | None) -> "Path":
+    def path(self, bits: tuple[int, ...], depth: int | None) -> "AllocationPath":
         choices = [self.choices[bit] for bit in bits]
         if depth is not None:
             decoder = 0 if self.code is None else self.code.of_bits(bits).depth
             levels = max(0, levels_within(depth, self.problem.goal) - decoder)
             choices = [[model for model in models if model.depth <= levels] for models in choices]
-        fronts = [model_front(models) for models in choices]
-        return Path(Bitwise(self, bits, tuple(each[0] for each in fronts)), allocations(fronts))
+        costs = attrgetter("gates", "valid_errors")
+        fronts = [front(models, costs) for models in choices]
+        smallest = Bitwise(self, bits, tuple(each[0] for each in fronts))
+        return AllocationPath(smallest, list(greedy_allocation(fronts, costs)))
 
 
 @dataclass(frozen=True)
-class Path:
+class AllocationPath:
     """The circuits of one code in order of size. Each step gives one bit a larger model."""
 
     start: "Bitwise"
@@ -106,7 +187,7 @@ class Path:
         return replace(self.start, models=tuple(models.values()))
 
     def steps_within(self, most: float, measure: Callable[["Bitwise"], int]) -> int:
-        """The most steps after which the measure is at most this, or else 0."""
+        """The most steps after which `measure(circuit) <= most`, or else 0."""
         # A large circuit takes long to measure, so the search comes from below.
         low, high = 0, 8
         while high < len(self.steps) and measure(self.after(high)) <= most:
@@ -115,41 +196,40 @@ class Path:
         return low + bisect_right(places, most, key=lambda at: measure(self.after(at)))
 
     def best_within(self, size: int) -> "Bitwise":
-        """Or else the start, whose decoder may have gates even though its models have none."""
+        """The most accurate of at most this size, or else the start, whose decoder has gates."""
         last = self.steps_within(size, lambda each: each.size)
         options = map(self.after, range(max(0, last - _STEPS_COMPARED), last + 1))
         ranked = sorted(options, key=lambda each: each.error)
         return next((each for each in ranked if each.size <= size), self.start)
 
-    def rungs(self) -> Iterator["Bitwise"]:
-        rung = self.after(len(self.steps))
-        yield rung
-        while rung.model_gates:
-            most = rung.model_gates / _RUNG_RATIO
-            rung = self.after(self.steps_within(most, lambda each: each.model_gates))
-            yield rung
+    def halvings(self) -> list["Bitwise"]:
+        """Circuits whose models' gates are `_SIZE_RATIO` or more apart, smallest first."""
+        circuits = [self.after(len(self.steps))]
+        while most := circuits[-1].model_gates / _SIZE_RATIO:
+            circuits.append(self.after(self.steps_within(most, lambda each: each.model_gates)))
+        return circuits[::-1]
 
 
 @dataclass(frozen=True)
 class Bitwise:
-    """A model for each of `bits`, which are columns of the stock's targets.
+    """A model for each of `bits`, which are columns of the pool's targets.
 
-    With `doubt_limit`, it rejects rows that are further than that from every codeword.
+    With `max_distance`, it rejects rows whose Hamming distance to every codeword is over that.
     """
 
-    stock: Stock
+    pool: ModelPool
     bits: tuple[int, ...]
     models: tuple[BitModel, ...]
-    doubt_limit: int | None = None
+    max_distance: int | None = None
 
     @cached_property
     def code(self) -> OutputCode | None:
-        return None if self.stock.code is None else self.stock.code.of_bits(self.bits)
+        return None if self.pool.code is None else self.pool.code.of_bits(self.bits)
 
     @cached_property
     def size(self) -> int:
         # Only the netlist shows which comparators the models share.
-        problem = self.stock.problem
+        problem = self.pool.problem
         return estimate_size(netlist_of(self.build, problem.encoding), problem.goal)
 
     @property
@@ -164,70 +244,69 @@ class Bitwise:
         return dict(totals)
 
     def predict(self, values: np.ndarray) -> np.ndarray:
-        pack = self.stock.problem.bank.pack
-        return in_batches(lambda batch: self._answers(pack(batch), len(batch)), values)
+        bank = self.pool.problem.bank
+        return in_batches(lambda batch: self._answers(bank.pack(batch), len(batch)), values)
 
     def doubts(self, values: np.ndarray) -> np.ndarray:
         assert self.code is not None
-        pack, distances = self.stock.problem.bank.pack, self.code.distances
-        return in_batches(lambda batch: distances(self._bits(pack(batch), len(batch))), values)
+        bank, distances = self.pool.problem.bank, self.code.distances
+        return in_batches(lambda batch: distances(self._bits(bank.pack(batch), len(batch))), values)
 
     def rejecting(self, limit: int) -> "Bitwise":
-        return replace(self, doubt_limit=limit)
+        return replace(self, max_distance=limit)
 
     def build(self, builder: Builder, fields: list[list[int]]) -> list[int]:
         bits = [model.build(builder, fields) for model in self.models]
         if self.code is None:
             return bits
         answer = self.code.build_decoder(builder, bits)
-        if self.doubt_limit is None:
+        if self.max_distance is None:
             return answer
-        return [*answer, self.code.build_further_than(builder, bits, self.doubt_limit)]
+        return [*answer, self.code.build_further_than(builder, bits, self.max_distance)]
 
     def refit(self, rows: Rows) -> "Bitwise":
-        stock, problem = self.stock, self.stock.problem
+        pool, problem = self.pool, self.pool.problem
         packed = PackedRows.of(problem.bank, rows)
         deepest = max(model.depth for model in self.models)
 
         def refit_bit(bit: int, model: BitModel) -> BitModel:
             if problem.stop:
                 return model
-            fitted_to = BitProblem(problem.bank, packed, stock.targets[:, bit])
-            refitted = stock.learner.refit(fitted_to, problem, model)
+            fitted_to = BitProblem(problem.bank, packed, pool.targets[:, bit])
+            refitted = pool.learner.refit(fitted_to, problem, model)
             may_deepen = problem.goal.max_depth is None
             return refitted if may_deepen or refitted.depth <= deepest else model
 
-        with ThreadPoolExecutor(problem.jobs) as pool:
-            models = tuple(pool.map(refit_bit, self.bits, self.models))
-        kept = list(stock.models)
+        with ThreadPoolExecutor(problem.jobs) as threads:
+            models = tuple(threads.map(refit_bit, self.bits, self.models))
+        kept = list(pool.models)
         for bit, model in zip(self.bits, models, strict=True):
             kept[bit] += (model,)
-        return Bitwise(replace(stock, models=tuple(kept), judges=rows), self.bits, models)
+        return Bitwise(replace(pool, models=tuple(kept), valid=rows), self.bits, models)
 
     def resize(self, size: int, depth: int | None = None) -> "Bitwise":
-        bit_sets = dict.fromkeys([self.bits, *self.stock.bit_sets])
-        options = [self.stock.path(bits, depth).best_within(size) for bits in bit_sets]
+        bit_sets = dict.fromkeys([self.bits, *self.pool.bit_sets])
+        options = [self.pool.path(bits, depth).best_within(size) for bits in bit_sets]
         return min(options, key=lambda each: (max(size, each.size), each.error, each.size))
 
     def ladder(self, most: float = math.inf) -> Sequence["Bitwise"]:
-        depth = self.stock.problem.goal.max_depth
-        paths = [reversed([*self.stock.path(bits, depth).rungs()]) for bits in self.stock.bit_sets]
-        rungs = [rung for path in paths for rung in takewhile(lambda each: each.size <= most, path)]
-        best = front(rungs, lambda each: (each.size, each.error))
+        depth = self.pool.problem.goal.max_depth
+        paths = [self.pool.path(bits, depth).halvings() for bits in self.pool.bit_sets]
+        fitting = [each for path in paths for each in takewhile(lambda it: it.size <= most, path)]
+        best = front(fitting, lambda each: (each.size, each.error))
         return sorted([self, *best], key=lambda each: each.size)
 
     @cached_property
     def error(self) -> float:
-        """The weighted share of the stock's judges that it gets wrong."""
-        stock = self.stock
-        answers = self._answers(stock.tests, len(stock.judges))
-        return 1 - stock.problem.accuracy(answers, stock.judges)
+        """The weighted share of the pool's validation rows that it gets wrong."""
+        answers = self._answers(self.pool.packed, len(self.pool.valid))
+        return 1 - self.pool.problem.accuracy(answers, self.pool.valid)
 
-    def _bits(self, tests: np.ndarray, rows: int) -> np.ndarray:
-        return np.stack([model.predict(tests, rows) for model in self.models], axis=1)
+    def _bits(self, packed: np.ndarray, rows: int) -> np.ndarray:
+        return np.stack([model.predict(packed, rows) for model in self.models], axis=1)
 
-    def _answers(self, tests: np.ndarray, rows: int) -> np.ndarray:
-        bits = self._bits(tests, rows)
+    def _answers(self, packed: np.ndarray, rows: int) -> np.ndarray:
+        bits = self._bits(packed, rows)
         return bits.astype(np.uint8) if self.code is None else self.code.decode(bits)
 
 
@@ -244,8 +323,8 @@ def learn_bitwise(learner: BitLearner[Any], problem: Problem) -> Iterator[Bitwis
     }
     best: dict[int, BitModel] = {}
     kept: list[list[BitModel]] = [[] for _ in searches]
-    with ThreadPoolExecutor(problem.jobs) as pool:
-        each = pool.map if len(searches) > 1 and problem.jobs > 1 else map
+    with ThreadPoolExecutor(problem.jobs) as threads:
+        each = threads.map if len(searches) > 1 and problem.jobs > 1 else map
         for step in count(1):
             models = each(lambda search: next(search, None), list(searches.values()))
             for index, model in zip(list(searches), models, strict=True):
@@ -257,8 +336,8 @@ def learn_bitwise(learner: BitLearner[Any], problem: Problem) -> Iterator[Bitwis
                     if index in best and len(kept[index]) < 2 * step.bit_length():
                         kept[index].append(best[index])
                     best[index] = model
-            stocked = tuple((*kept[index], model) for index, model in best.items())
-            stock = Stock(problem, learner, code, targets, stocked, problem.valid)
-            yield Bitwise(stock, tuple(best), tuple(best.values()))
+            pooled = tuple((*kept[index], model) for index, model in best.items())
+            pool = ModelPool(problem, learner, code, targets, pooled, problem.valid)
+            yield Bitwise(pool, tuple(best), tuple(best.values()))
             if not searches:
                 return

@@ -1,6 +1,7 @@
 """Features made from other features, as Muesli and the Fringe learners build them."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,7 +15,7 @@ Composite = tuple[int, tuple[int, ...]]
 
 
 class FeatureGraph:
-    """Features are numbered: the bank's tests, then composites. It only ever grows."""
+    """Features are numbered: the bank's, then composites. It only ever grows."""
 
     def __init__(self, bank: FeatureBank) -> None:
         self.bank = bank
@@ -27,7 +28,7 @@ class FeatureGraph:
         return number
 
     def cone(self, features: Iterable[int]) -> list[int]:
-        """These features and all that they read, in order."""
+        """These features and their transitive fanin, in topological order."""
         found = set(features)
         pending = list(found)
         while pending:
@@ -38,7 +39,7 @@ class FeatureGraph:
         return sorted(found)
 
     def gates(self, features: Iterable[int]) -> int:
-        """An estimate for these features and all that they read."""
+        """Estimated two-input gates of these features' cone."""
         total = 0
         for feature in self.cone(features):
             if feature in self.composites:
@@ -58,16 +59,16 @@ class FeatureGraph:
                 depths[feature] = int(self.bank.costs[feature]).bit_length()
         return depths
 
-    def evaluate(self, features: Sequence[int], tests: np.ndarray) -> np.ndarray:
-        """Packed values (words, features) from those of the bank's tests."""
+    def evaluate(self, features: Sequence[int], packed: np.ndarray) -> np.ndarray:
+        """Packed values (words, features) from those of the bank's features."""
         values: dict[int, np.ndarray] = {}
         for feature in self.cone(features):
             if feature in self.composites:
                 table, operands = self.composites[feature]
                 values[feature] = _apply(np.uint64(table), [values[each] for each in operands])
             else:
-                values[feature] = tests[:, feature]
-        result = np.empty((len(tests), len(features)), np.uint64)
+                values[feature] = packed[:, feature]
+        result = np.empty((len(packed), len(features)), np.uint64)
         for column, feature in enumerate(features):
             result[:, column] = values[feature]
         return result
@@ -87,27 +88,37 @@ class FeatureGraph:
         return literals
 
 
+@dataclass
 class FeatureSet:
-    """The features on offer to a search, by column: the bank's tests, then some composites."""
+    """The features that a search may use: the columns of `base`, and then of `extra`.
 
-    def __init__(self, graph: FeatureGraph, tests: np.ndarray, composites: Sequence[int] = ()):
-        self.graph = graph
-        self.tests = tests  # Shared by all outputs, so composites are kept apart.
-        self.extra = graph.evaluate(composites, tests)
-        self.features = np.concatenate([np.arange(tests.shape[1]), np.array(composites, np.int64)])
+    Both are uint64 (words, columns). They are apart because all bits share the bank's features.
+    """
+
+    graph: FeatureGraph
+    base: np.ndarray
+    extra: np.ndarray
+    numbers: np.ndarray  # Of each column, in `graph`.
+
+    @classmethod
+    def of(
+        cls, graph: FeatureGraph, packed: np.ndarray, composites: Sequence[int] = ()
+    ) -> "FeatureSet":
+        numbers = np.append(np.arange(packed.shape[1]), np.array(composites, np.int64))
+        return cls(graph, packed, graph.evaluate(composites, packed), numbers)
 
     def __len__(self) -> int:
-        return len(self.features)
+        return len(self.numbers)
 
-    @property
-    def composites(self) -> list[int]:
-        return self.features[self.tests.shape[1] :].tolist()
+    def subset(self, columns: Sequence[int] | np.ndarray) -> "FeatureSet":
+        """These columns alone, in this order, to fit a tree to."""
+        return FeatureSet(self.graph, self.take(columns), self.take([]), self.numbers[columns])
 
     def take(self, columns: Sequence[int] | np.ndarray) -> np.ndarray:
         """Packed values (words, columns)."""
-        places = np.asarray(columns, np.int64) - self.tests.shape[1]
-        result = np.empty((len(self.tests), len(places)), np.uint64)
-        result[:, places < 0] = self.tests[:, places[places < 0]]
+        places = np.asarray(columns, np.int64) - self.base.shape[1]
+        result = np.empty((len(self.base), len(places)), np.uint64)
+        result[:, places < 0] = self.base[:, places[places < 0]]
         result[:, places >= 0] = self.extra[:, places[places >= 0]]
         return result
 
@@ -118,11 +129,11 @@ class FeatureSet:
 
         If `keep` is given, the earlier composites outside those columns are dropped.
         """
-        first = self.tests.shape[1]
+        first = self.base.shape[1]
         kept = np.arange(first, len(self)) if keep is None else keep[keep >= first]
-        present = set(self.features[kept].tolist())
+        present = set(self.numbers[kept].tolist())
         fresh, numbers = [], []
-        wiring = zip(tables.tolist(), self.features[operands].tolist(), strict=True)
+        wiring = zip(tables.tolist(), self.numbers[operands].tolist(), strict=True)
         for index, (table, inputs) in enumerate(wiring):
             number = self.graph.add((table, tuple(inputs)))
             if number not in present:
@@ -132,8 +143,8 @@ class FeatureSet:
         added = _apply(tables[fresh].astype(np.uint64), [self.take(c) for c in operands[fresh].T])
         old = self.extra if keep is None else self.extra[:, kept - first]
         self.extra = np.ascontiguousarray(np.concatenate([old, added], axis=1))
-        parts = [self.features[:first], self.features[kept], np.array(numbers, np.int64)]
-        self.features = np.concatenate(parts)
+        parts = [self.numbers[:first], self.numbers[kept], np.array(numbers, np.int64)]
+        self.numbers = np.concatenate(parts)
         return len(fresh)
 
 

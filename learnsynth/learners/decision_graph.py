@@ -1,4 +1,4 @@
-"""The `graph` learner: a decision graph that reads its tests in one learned order.
+"""The `graph` learner: a decision graph that tests its features in one learned variable order.
 
 In one order, equal subtrees recur, and the builder makes one node of them. A gap between the rows
 is also closed at its roundest place, which suits functions of binary numbers.
@@ -6,84 +6,87 @@ is also closed at its roundest place, which suits functions of binary numbers.
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from learnsynth._utils.bits import unpack
 from learnsynth._utils.jit import kernel
-from learnsynth.learners.bitwise import learn_bitwise
-from learnsynth.learners.composites import FeatureGraph
-from learnsynth.learners.pareto import prunings
+from learnsynth.learners.bitwise import BitProblem, learn_bitwise
+from learnsynth.learners.composites import FeatureGraph, FeatureSet
 from learnsynth.learners.problem import Problem
 from learnsynth.learners.tree import (
     CHILD,
     COLUMN,
     NEGATIVES,
     POSITIVES,
-    PRICES,
-    BitProblem,
     Tree,
-    try_prices,
+    grow_tree,
+    prune_tree,
+    score_prunings,
 )
 
-_MOST_TESTS = 24
-_ROWS_TO_SIFT_BY, _MOST_PASSES = 1 << 14, 6
-# The errors that a leaf is worth while orders are compared.
-_SIFTING_PRICE = 0.9
+
+class Tuning(NamedTuple):
+    """What these were tuned on is not recorded. `benchmarks/iwls.py` tests them within `auto`."""
+
+    max_features: int = 24  # At most 31, as a row's features and label make one uint32.
+    max_passes: int = 6
+    sifting_rows: int = 1 << 14
+    sifting_alpha: float = 0.9  # The complexity penalty while orders are compared.
+
+
+TUNING = Tuning()
 
 
 class GraphLearner:
-    smaller = staticmethod(prunings)
-
     def learn(self, bit: BitProblem, problem: Problem) -> Iterator[Tree]:
-        """A graph after each pass of Rudell's sifting, which moves each test to its best place."""
-        tests = _busiest_tests(bit)
-        bits, labels = _rows(bit, tests, _ROWS_TO_SIFT_BY)
+        """A graph after each pass of Rudell's sifting, which moves each variable to its best level."""
+        features = _most_used_features(bit)
+        bits, labels = _sample(bit, features, TUNING.sifting_rows)
 
         def cost(order: Sequence[int]) -> float:
-            tree = _grow(bits, labels, order)
-            prices = np.array([_SIFTING_PRICE])
-            errors, _, leaves = try_prices(tree, np.zeros((len(tree), 2)), prices)[0]
-            return errors + _SIFTING_PRICE * leaves
+            tree, alphas = _grow(bits, labels, order), np.array([TUNING.sifting_alpha])
+            errors, _, leaves = score_prunings(tree, np.zeros((len(tree), 2)), alphas)[0]
+            return errors + TUNING.sifting_alpha * leaves
 
-        order = list(range(len(tests)))
-        for _ in range(_MOST_PASSES):
+        order = list(range(len(features)))
+        for _ in range(TUNING.max_passes):
             before = order
-            for test in before:
+            for variable in before:
                 if not problem.stop:
-                    rest = [each for each in order if each != test]
-                    moved = ([*rest[:at], test, *rest[at:]] for at in range(len(order)))
+                    rest = [each for each in order if each != variable]
+                    moved = ([*rest[:at], variable, *rest[at:]] for at in range(len(order)))
                     order = min([order, *moved], key=cost)
-            yield _graph(bit, tests[order], PRICES)
+            yield _ordered_tree(bit, features[order])
             if order == before:
                 return
 
     def refit(self, bit: BitProblem, problem: Problem, model: Tree) -> Tree:
-        return _graph(bit, np.array(model.features, np.int64), np.array([model.price]))
+        return _ordered_tree(bit, np.array(model.features, np.int64), model.alpha)
 
 
-def _busiest_tests(bit: BitProblem) -> np.ndarray:
-    """Those that an unordered tree asks of most rows."""
-    tests = bit.rows.tests
-    tree = bit.grow(tests, np.empty((len(tests), 0), np.uint64), np.zeros(len(bit.bank), np.int64))
+def _most_used_features(bit: BitProblem) -> np.ndarray:
+    """The features that an unordered tree tests on most rows."""
+    tree = grow_tree(bit, FeatureSet.of(FeatureGraph(bit.bank), bit.packed))
     inner = tree[tree[:, COLUMN] >= 0]
-    asked = np.bincount(inner[:, COLUMN], inner[:, NEGATIVES] + inner[:, POSITIVES])
-    return np.argsort(-asked, kind="stable")[: min(_MOST_TESTS, np.count_nonzero(asked))]
+    used = np.bincount(inner[:, COLUMN], inner[:, NEGATIVES] + inner[:, POSITIVES])
+    return np.argsort(-used, kind="stable")[: min(TUNING.max_features, np.count_nonzero(used))]
 
 
-def _rows(bit: BitProblem, tests: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """The tests (tests, rows) and the labels, on up to about `most` of the rows that have one."""
+def _sample(bit: BitProblem, features: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """0/1 (features, rows) and the labels, on fewer than twice `size` of the labelled rows."""
     rows = np.flatnonzero(bit.labels >= 0)
-    rows = rows[:: max(1, len(rows) // most)]
-    bits = unpack(bit.train_tests[:, tests].T, len(bit.labels))
+    rows = rows[:: max(1, len(rows) // size)]
+    bits = unpack(bit.train[:, features].T, len(bit.labels))
     return np.ascontiguousarray(bits[:, rows]), bit.labels[rows].astype(np.uint32)
 
 
-def _graph(bit: BitProblem, order: np.ndarray, prices: np.ndarray) -> Tree:
-    """Its `features` keep the order."""
-    tree = _grow(*_rows(bit, order, len(bit.labels)), range(len(order)))
-    columns = np.ascontiguousarray(bit.rows.tests[:, order])
-    return bit.prune(tree, columns, columns, FeatureGraph(bit.bank), order, prices)
+def _ordered_tree(bit: BitProblem, order: np.ndarray, alpha: float | None = None) -> Tree:
+    """The pruned tree that tests features in this order, which its `features` keep."""
+    tree = _grow(*_sample(bit, order, len(bit.labels)), range(len(order)))
+    features = FeatureSet.of(FeatureGraph(bit.bank), bit.packed).subset(order)
+    return prune_tree(bit, features, tree, alpha)
 
 
 def _grow(bits: np.ndarray, labels: np.ndarray, order: Sequence[int]) -> np.ndarray:
@@ -94,25 +97,23 @@ def _grow(bits: np.ndarray, labels: np.ndarray, order: Sequence[int]) -> np.ndar
 
 @kernel
 def _keys(bits: np.ndarray, labels: np.ndarray, order: np.ndarray) -> np.ndarray:
-    """Each row as a number: the first test is its top bit, and the label its lowest."""
+    """Each row as a number: the first feature is its top bit, and the label its lowest."""
     keys = labels.copy()
     for level in range(len(order)):
-        test, shift = bits[order[level]], np.uint32(len(order) - level)
+        feature, shift = bits[order[level]], np.uint32(len(order) - level)
         for row in range(len(keys)):
-            keys[row] |= np.uint32(test[row]) << shift
+            keys[row] |= np.uint32(feature[row]) << shift
     return keys
 
 
 @kernel
 def _tree_of(keys: np.ndarray, levels: int) -> np.ndarray:
-    """As `grow` gives it, with levels for columns. A node is a run of the sorted keys."""
+    """The unpruned tree, with levels for columns. A node is a run of the sorted keys."""
     positives = np.zeros(len(keys) + 1, np.int64)
     for row in range(len(keys)):
         positives[row + 1] = positives[row] + (keys[row] & 1)
-    tree, runs = (
-        np.empty((2 * len(keys) + 1, 4), np.int64),
-        np.empty((2 * len(keys) + 1, 2), np.int64),
-    )
+    tree = np.empty((2 * len(keys) + 1, 4), np.int64)
+    runs = np.empty((len(tree), 2), np.int64)
     runs[0, 0], runs[0, 1], node, size = 0, len(keys), 0, 1
     while node < size:
         start, end = runs[node, 0], runs[node, 1]

@@ -1,31 +1,41 @@
 """ID3, Fringe, DCFringe and Fulfringe: one grower, and three sets of patterns.
 
-Each round grows a tree, and turns pairs of tests beside its leaves into new features. In the
-paper's Figure 3, g is a node and p is its child next to the leaves.
+Each round grows a tree, and turns pairs of decisions beside its leaves into new features. As in
+Figure 3 of Oliveira and Sangiovanni-Vincentelli (1993), g is a node and p its child by the leaves.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from learnsynth._utils.bits import BIT
-from learnsynth.learners.bitwise import learn_bitwise
+from learnsynth.learners.bitwise import BitProblem, early_stopping, learn_bitwise
 from learnsynth.learners.composites import FeatureGraph, FeatureSet
-from learnsynth.learners.pareto import prunings
 from learnsynth.learners.problem import Problem
-from learnsynth.learners.tree import CHILD, COLUMN, PRICES, BitProblem, Tree, leaf_values, prune
+from learnsynth.learners.tree import CHILD, COLUMN, Tree, grow_tree, leaf_values, prune, prune_tree
 from learnsynth.logic.truth_table import XOR
 
-_PATIENCE, _MOST_ROUNDS, _REFIT_ROUNDS = 10, 100, 4
-# What a test must gain over a free one: a composite has been fitted to the rows once already.
-_COMPOSITE_CHARGE, _GATE_CHARGE = 2 * BIT, BIT // 16
-# Patterns come from a lightly pruned tree. Pruned hard, it hides structure that has not paid yet.
-_PATTERN_PRICE = 1.0
-# Of the composites of all bits together. Both their number and their length grow with the rows.
-_MOST_WORDS, _FEWEST_NODES = 1 << 24, 64
+
+class Tuning(NamedTuple):
+    """What these were tuned on is not recorded. `benchmarks/table1.py` and `trees.py` test them."""
+
+    max_rounds: int = 100  # This and the patience are multiplied by the effort.
+    patience: int = 10
+    refit_rounds: int = 4
+    refit_gate_penalty: float = 0.5  # In training errors.
+    composite_penalty: int = 2 * BIT  # Off its gain, as it has been fitted to the rows already.
+    gate_penalty: int = BIT // 16  # Off a comparator's gain, for each of its gates.
+    pattern_alpha: float = 1.0  # Harder pruning would hide structure that has not paid yet.
+    max_words: int = 1 << 24  # Of the composites of all bits, but each bit may have `min_nodes`.
+    min_nodes: int = 64
+    alpha_growth: float = 1.5  # While a tree has more patterns than that memory holds.
+
+
+TUNING = Tuning()
 
 
 class Fringe:
@@ -55,7 +65,7 @@ class Fringe:
 
 
 def fringe_patterns(fringe: Fringe) -> np.ndarray:
-    """The AND of the last two tests on the path to each positive leaf."""
+    """The AND of the last two decisions on the path to each positive leaf."""
     return fringe.path_to(1)
 
 
@@ -72,54 +82,55 @@ def fulfringe_patterns(fringe: Fringe) -> np.ndarray:
 
 @dataclass(frozen=True)
 class FringeLearner:
-    """Without patterns it is ID3."""
+    """`patterns` gives each p a truth table over (g, p), or 0. With None, the learner is ID3."""
 
     patterns: Callable[[Fringe], np.ndarray] | None
-    smaller = staticmethod(prunings)
 
-    def learn(self, bit: BitProblem, problem: Problem) -> Iterator[Tree]:
-        """A tree for each round, until they stop getting better on the validation rows."""
-        offered = FeatureSet(FeatureGraph(bit.bank), bit.rows.tests)
-        best, stale = None, 0
-        rounds = 1 + round(_MOST_ROUNDS * problem.effort)
-        for tree in islice(self._rounds(bit, problem, offered, PRICES), rounds):
-            yield tree
-            best, stale = (tree, 0) if best is None or tree.rank < best.rank else (best, stale + 1)
-            if stale >= _PATIENCE * problem.effort or problem.stop:
-                return
-
-    def refit(self, bit: BitProblem, problem: Problem, model: Tree) -> Tree:
-        """Regrow from the tree's features, at its price, on rows that it has not all seen."""
-        offered = FeatureSet(model.graph, bit.rows.tests, model.composites)
-        # With no rows to stop them, further rounds are safe only where the data looked clean.
-        rounds = _REFIT_ROUNDS if model.price <= _PATTERN_PRICE else 1
-        trees = islice(self._rounds(bit, problem, offered, np.array([model.price])), rounds)
-        return min(trees, key=lambda new: new.train_errors + new.gates / 2)
-
-    def _rounds(
-        self, bit: BitProblem, problem: Problem, offered: FeatureSet, prices: np.ndarray
+    def rounds(
+        self, bit: BitProblem, problem: Problem, features: FeatureSet, alpha: float | None = None
     ) -> Iterator[Tree]:
-        most_nodes = max(_FEWEST_NODES, _MOST_WORDS // (len(offered.tests) * problem.learned_bits))
+        """Build a tree, add the composite features at its fringe, and repeat until none is new."""
+        comparators = np.minimum(bit.bank.costs * TUNING.gate_penalty, TUNING.composite_penalty)
         while True:
-            charges = np.full(len(offered), _COMPOSITE_CHARGE)
-            charges[: len(bit.bank)] = np.minimum(bit.bank.costs * _GATE_CHARGE, _COMPOSITE_CHARGE)
-            grown = bit.grow(offered.tests, offered.extra, charges)
-            tree = bit.prune(
-                grown, offered.tests, offered.extra, offered.graph, offered.features, prices
-            )
+            penalties = np.full(len(features), TUNING.composite_penalty)
+            penalties[: len(comparators)] = comparators
+            nodes = grow_tree(bit, features, penalties)
+            tree = prune_tree(bit, features, nodes, alpha)
             yield tree
             if self.patterns is None:
                 return
-            price = min(tree.price, _PATTERN_PRICE)
-            shaped = prune(grown, price)
-            del grown
-            while len(shaped) > 2 * most_nodes and not problem.exact:
-                price = 1.5 * price + 1
-                shaped = prune(shaped, price)
-            fringe = Fringe(shaped)
-            tables, operands = _canonical(self.patterns(fringe), fringe, offered.features)
-            if not offered.extend(tables, operands, keep=np.unique(shaped[:, COLUMN])):
+            nodes = _lightly_pruned(nodes, min(tree.alpha, TUNING.pattern_alpha), bit, problem)
+            fringe = Fringe(nodes)
+            tables, operands = _canonical(self.patterns(fringe), fringe, features.numbers)
+            if not features.extend(tables, operands, keep=np.unique(nodes[:, COLUMN])):
                 return
+
+    def learn(self, bit: BitProblem, problem: Problem) -> Iterator[Tree]:
+        """A tree for each round, until they stop getting better on the validation rows."""
+        trees = self.rounds(bit, problem, FeatureSet.of(FeatureGraph(bit.bank), bit.packed))
+        trees = islice(trees, 1 + round(TUNING.max_rounds * problem.effort))
+        for tree in early_stopping(trees, TUNING.patience * problem.effort):
+            yield tree
+            if problem.stop:
+                return
+
+    def refit(self, bit: BitProblem, problem: Problem, model: Tree) -> Tree:
+        """Grow again from the tree's features, at its complexity penalty."""
+        features = FeatureSet.of(model.graph, bit.packed, model.composites)
+        # With no rows to stop them, further rounds are safe only where the data looked clean.
+        rounds = TUNING.refit_rounds if model.alpha <= TUNING.pattern_alpha else 1
+        trees = islice(self.rounds(bit, problem, features, model.alpha), rounds)
+        return min(trees, key=lambda new: new.train_errors + TUNING.refit_gate_penalty * new.gates)
+
+
+def _lightly_pruned(
+    tree: np.ndarray, alpha: float, bit: BitProblem, problem: Problem
+) -> np.ndarray:
+    """Pruned at `alpha`, or harder where its patterns would not fit in memory."""
+    max_nodes = max(TUNING.min_nodes, TUNING.max_words // (len(bit.packed) * problem.learned_bits))
+    while len(tree := prune(tree, alpha)) > 2 * max_nodes and not problem.exact:
+        alpha = TUNING.alpha_growth * alpha + 1
+    return tree
 
 
 def _canonical(

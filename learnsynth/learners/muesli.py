@@ -1,7 +1,6 @@
 """Muesli (Oliveira and Sangiovanni-Vincentelli, 1993): a network grown by mutual information.
 
 Entropies are summed over rows and in units of 1/`BIT`, so less entropy is more information.
-
 The names are those of the paper's Figure 1.
 """
 
@@ -14,18 +13,216 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learnsynth._utils.bits import BIT, entropy
+from learnsynth._utils.bits import BIT
 from learnsynth._utils.cancel import Stop
 from learnsynth._utils.jit import kernel, popcount, routine
-from learnsynth.learners.bitwise import learn_bitwise
+from learnsynth.learners.bitwise import BitProblem, learn_bitwise
 from learnsynth.learners.composites import FeatureGraph, FeatureSet
-from learnsynth.learners.pareto import prunings
 from learnsynth.learners.problem import Problem
-from learnsynth.learners.tree import PRICES, BitProblem, Tree, count_ones
+from learnsynth.learners.tree import Tree, count_ones, grow_tree, prune_tree, split_entropy
 from learnsynth.logic.truth_table import tabulate
 
 # Up to complement, the functions that depend on both of two inputs.
 PAIR_TABLES = (0b0001, 0b0010, 0b0100, 0b1000, 0b0110)
+
+
+class Tuning(NamedTuple):
+    """What these were tuned on is not recorded. `benchmarks/table1.py` and `digits16.py` test them."""
+
+    max_nodes: int = 2000  # This and the patience are multiplied by the effort.
+    patience: int = 60
+    patience_growth: float = 1 / 4  # For each node that the best model took.
+    first_gain_share: float = 1 / 16  # Of the entropy that the best single feature leaves.
+    min_gain: float = 0.5  # In bits over all rows.
+    beam_width: int = 4  # The partners that are tried for each further input of a function.
+
+
+TUNING = Tuning()
+
+
+def muesli(
+    nlist: "NodeList", max_act: int, max_sup: int, min_gain: float, stop: Stop
+) -> Iterator[int]:
+    """Figure 1. Yields `act` after each new node. `min_gain` is in bits over all rows."""
+
+    def not_done() -> bool:
+        return nlist.sort_by_information(1).left > 0 and not stop
+
+    def improve_mi(act: int, sup: int) -> bool:
+        active = nlist.sort_by_information(act)
+        function = nlist.best_function(active, sup)
+        if function.left < active.left - min_gain * BIT * (sup - 1):
+            nlist.add(function)
+            return True
+        return False
+
+    sup = 2
+    while not_done() and sup <= max_sup:
+        act, success = 0, False
+        while not success and act < max_act:
+            act += 1
+            success = improve_mi(act, sup)
+        if not success:
+            sup += 1
+            continue
+        sup = 2
+        while success:
+            yield act
+            success = improve_mi(act, sup)
+
+
+class MuesliLearner:
+    def learn(self, bit: BitProblem, problem: Problem) -> Iterator[Tree]:
+        """A model for each new node, until they stop getting better on the validation rows."""
+        nlist = NodeList(bit, FeatureSet.of(FeatureGraph(bit.bank), bit.packed))
+        best, best_step = _read_out(nlist, 1), 0
+        yield best
+        steps = islice(_coarse_to_fine(nlist, problem), round(TUNING.max_nodes * problem.effort))
+        for step, act in enumerate(steps, 1):
+            tree = _read_out(nlist, act)
+            yield tree
+            if tree.rank < best.rank:
+                best, best_step = tree, step
+            patience = TUNING.patience + TUNING.patience_growth * best_step
+            if step - best_step > patience * problem.effort or problem.stop:
+                break
+        if problem.exact:
+            # Where the climb is stuck, a tree over all the nodes still fits every row.
+            yield prune_tree(bit, nlist.nodes, grow_tree(bit, nlist.nodes))
+
+    def refit(self, bit: BitProblem, problem: Problem, model: Tree) -> Tree:
+        """Climb on from the model's nodes, for as many more steps as there are more rows."""
+        composites = model.composites
+        nlist = NodeList(bit, FeatureSet.of(model.graph, bit.packed, composites))
+        growth = len(bit.labels) / len(problem.packed.train_labels) - 1
+        steps = max(0, math.ceil(growth * len(composites)))
+        for _ in islice(_coarse_to_fine(nlist, problem), steps):
+            pass
+        return _read_out(nlist, max(1, len(model.features)), model.alpha)
+
+
+def _coarse_to_fine(nlist: "NodeList", problem: Problem) -> Iterator[int]:
+    """Large gains first. Taken at once, small ones would fit noise before `act` ever grew."""
+    min_gain = nlist.sort_by_information(1).left / BIT * TUNING.first_gain_share
+    max_act, max_sup = problem.options.max_act, problem.options.max_sup
+    while True:
+        yield from muesli(nlist, max_act, max_sup, max(TUNING.min_gain, min_gain), problem.stop)
+        if min_gain <= TUNING.min_gain:
+            return
+        min_gain /= 2
+
+
+def _read_out(nlist: "NodeList", act: int, alpha: float | None = None) -> Tree:
+    """A tree over the sorted nodes. The paper outputs the first, but others may correct it."""
+    nlist.sort_by_information(act)
+    features = nlist.nodes.subset([place.node for place in nlist.places])
+    return prune_tree(nlist.bit, features, grow_tree(nlist.bit, features), alpha)
+
+
+learn_muesli = partial(learn_bitwise, MuesliLearner())
+
+
+@dataclass(frozen=True)
+class Function:
+    left: int  # The entropy left by it and the nodes before the active one.
+    table: int
+    inputs: tuple[int, ...]
+
+
+@dataclass
+class Place:
+    """A place in the sorted list. Its findings stand until a node before it changes."""
+
+    cells: "Cells"  # The rows, grouped by the nodes before this place.
+    node: int = -1
+    left: int = 1 << 62  # The entropy left by the nodes up to this one.
+    nodes_seen: int = 0
+    # For each `sup`, the best function on this node, and how many nodes there were to choose from.
+    functions: dict[int, tuple[Function, int]] = field(default_factory=dict)
+
+
+class NodeList:
+    """The paper's `nlist`: the features and the nodes made so far, sorted as far as is asked."""
+
+    def __init__(self, bit: BitProblem, nodes: FeatureSet) -> None:
+        self.bit = bit
+        self.nodes = nodes
+        self.places = [Place(Cells.of_all(bit.sides))]
+
+    def sort_by_information(self, act: int) -> Place:
+        """Put in each of the first `act` places the node that adds most to those before it."""
+        for index in range(act):
+            if index == len(self.places):
+                last = self.places[-1]
+                self.places.append(Place(last.cells.split(self._column(last.node), self.bit.sides)))
+            place = self.places[index]
+            if place.nodes_seen < len(self.nodes):
+                left = entropy_with_each(place.cells, self._samples_from(place.nodes_seen))
+                if left.min() < place.left:
+                    place.node, place.left = place.nodes_seen + int(left.argmin()), int(left.min())
+                    place.functions.clear()
+                    del self.places[index + 1 :]
+                place.nodes_seen = len(self.nodes)
+        return self.places[act - 1]
+
+    def best_function(self, place: Place, sup: int) -> Function:
+        """The function of the active node and `sup` - 1 others that leaves the least entropy."""
+        best, seen = place.functions.get(sup, (Function(1 << 62, 0, ()), 0))
+        if seen < len(self.nodes):
+            found = self._best_pair(place, seen) if sup == 2 else self._best_partition(place, sup)
+            best = min(best, found, key=lambda function: function.left)
+            place.functions[sup] = best, len(self.nodes)
+        return best
+
+    def add(self, function: Function) -> None:
+        self.nodes.extend(np.array([function.table], np.uint64), np.array([function.inputs]))
+
+    def _best_pair(self, place: Place, start: int) -> Function:
+        """With two inputs, every function of every partner can be tried."""
+        active = self._column(place.node)
+        left = entropy_with_pairs(place.cells, self._samples_from(start), active)
+        partner, table = divmod(int(left.argmin()), len(PAIR_TABLES))
+        return Function(int(left.min()), PAIR_TABLES[table], (place.node, start + partner))
+
+    def _best_partition(self, place: Place, sup: int) -> Function:
+        """Take the partners that tell most beside the active node, and partition their space."""
+        choices: list[tuple[tuple[int, ...], Cells]] = [((place.node,), place.cells)]
+        for _ in range(sup - 1):
+            extended = []
+            for inputs, cells in choices:
+                cells = cells.split(self._column(inputs[-1]), self.bit.sides)
+                left = entropy_with_each(cells, self._samples_from(0))
+                for partner in np.argsort(left, kind="stable")[: TUNING.beam_width].tolist():
+                    extended.append((left[partner], (*inputs, partner), cells))
+            extended.sort(key=lambda choice: choice[0])
+            different = {frozenset(inputs): (inputs, cells) for _, inputs, cells in extended}
+            choices = list(different.values())[: TUNING.beam_width * (len(choices[0][0]))]
+        functions = []
+        for inputs, _ in choices:
+            counts = point_counts(place.cells, self.nodes.take(inputs), self.bit.sides)
+            chosen = np.arange(1 << sup) & 1 == 1  # Start from the active node itself.
+            least = kernighan_lin(counts, self.bit.logs, chosen)
+            functions.append(Function(least, tabulate(chosen.item, sup), inputs))
+        return min(functions, key=lambda function: function.left)
+
+    def _column(self, node: int) -> np.ndarray:
+        return self.nodes.take([node]).ravel()
+
+    def _samples_from(self, start: int) -> "Samples":
+        """Of all nodes, or of the composites from `start` on."""
+        base, extra = self.nodes.base, self.nodes.extra
+        if start:
+            base, extra = base[:, :0], np.ascontiguousarray(extra[:, start - base.shape[1] :])
+        return Samples(base, extra, self.bit.sides, self.bit.logs)
+
+
+class Samples(NamedTuple):
+    """The nodes' values as in `FeatureSet`, and the labels as in `BitProblem`."""
+
+    base: np.ndarray
+    extra: np.ndarray
+    sides: np.ndarray
+    logs: np.ndarray
 
 
 class Cells(NamedTuple):
@@ -44,48 +241,40 @@ class Cells(NamedTuple):
         return cls(np.array([0, words]), np.arange(words), sides[0] | sides[1])
 
     def split(self, column: np.ndarray, sides: np.ndarray) -> "Cells":
-        return Cells(*_split(*self, np.ascontiguousarray(column), sides))
+        return Cells(*_split(self, np.ascontiguousarray(column), sides))
 
 
 @kernel
 def _split(
-    starts: np.ndarray, places: np.ndarray, masks: np.ndarray, column: np.ndarray, sides: np.ndarray
+    cells: Cells, column: np.ndarray, sides: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    new_starts = np.zeros(2 * len(starts), np.int64)
-    new_places, new_masks = (
-        np.empty(2 * len(places), np.int64),
-        np.empty(2 * len(places), np.uint64),
-    )
-    cells = 0
-    for cell in range(len(starts) - 1):
+    starts, count = np.zeros(2 * len(cells.starts), np.int64), 0
+    places = np.empty(2 * len(cells.places), np.int64)
+    masks = np.empty(len(places), np.uint64)
+    for cell in range(len(cells.starts) - 1):
         for value in range(2):
-            end = new_starts[cells]
+            end = starts[count]
             negatives = positives = np.uint64(0)
-            for entry in range(starts[cell], starts[cell + 1]):
-                word = places[entry]
-                mask = masks[entry] & (column[word] if value else ~column[word])
-                new_places[end], new_masks[end] = word, mask
+            for entry in range(cells.starts[cell], cells.starts[cell + 1]):
+                word = cells.places[entry]
+                mask = cells.masks[entry] & (column[word] if value else ~column[word])
+                places[end], masks[end] = word, mask
                 end += mask != 0
                 negatives |= mask & sides[0, word]
                 positives |= mask & sides[1, word]
             if negatives and positives:
-                cells += 1
-                new_starts[cells] = end
-    end = new_starts[cells]
-    return new_starts[: cells + 1], new_places[:end], new_masks[:end]
+                count += 1
+                starts[count] = end
+    return starts[: count + 1], places[: starts[count]], masks[: starts[count]]
 
 
 @routine
 def _count_cell(
-    tests: np.ndarray,
-    extra: np.ndarray,
-    sides: np.ndarray,
-    places: np.ndarray,
-    masks: np.ndarray,
-    counts: np.ndarray,
+    samples: Samples, places: np.ndarray, masks: np.ndarray, counts: np.ndarray
 ) -> tuple[int, int]:
     """`count_ones`, which also gives the cell's negatives and positives."""
-    count_ones(tests, extra, sides, places, masks, counts)
+    base, extra, sides, _ = samples
+    count_ones(base, extra, sides, places, masks, counts)
     negatives = positives = 0
     for entry in range(len(places)):
         negatives += popcount(masks[entry] & sides[0, places[entry]])
@@ -93,53 +282,25 @@ def _count_cell(
     return negatives, positives
 
 
-@routine
-def _parted(
-    table: np.ndarray, negatives: int, positives: int, some_negatives: int, some_positives: int
-) -> int:
-    """The entropy of a cell once some of its rows are parted from the others."""
-    others = entropy(table, negatives - some_negatives, positives - some_positives)
-    return others + entropy(table, some_negatives, some_positives)
-
-
 @kernel
-def entropy_with_each(
-    starts: np.ndarray,
-    places: np.ndarray,
-    masks: np.ndarray,
-    tests: np.ndarray,
-    extra: np.ndarray,
-    sides: np.ndarray,
-    table: np.ndarray,
-) -> np.ndarray:
-    """The entropy that is left, given the cells and each column of `tests` and `extra`."""
-    columns = tests.shape[1] + extra.shape[1]
+def entropy_with_each(cells: Cells, samples: Samples) -> np.ndarray:
+    """int64 (columns,): the label's conditional entropy, given the cells and each column."""
+    starts, places, masks = cells
+    logs, columns = samples.logs, samples.base.shape[1] + samples.extra.shape[1]
     left, counts = np.zeros(columns, np.int64), np.empty((2, columns), np.int64)
     for cell in range(len(starts) - 1):
         start, end = starts[cell], starts[cell + 1]
-        negatives, positives = _count_cell(
-            tests, extra, sides, places[start:end], masks[start:end], counts
-        )
+        whole = _count_cell(samples, places[start:end], masks[start:end], counts)
         for column in range(columns):
-            left[column] += _parted(
-                table, negatives, positives, counts[0, column], counts[1, column]
-            )
+            left[column] += split_entropy(logs, *whole, counts[0, column], counts[1, column])
     return left
 
 
 @kernel
-def entropy_with_pairs(
-    starts: np.ndarray,
-    places: np.ndarray,
-    masks: np.ndarray,
-    tests: np.ndarray,
-    extra: np.ndarray,
-    sides: np.ndarray,
-    table: np.ndarray,
-    active: np.ndarray,
-) -> np.ndarray:
-    """The same, (columns, 5), for each of `PAIR_TABLES` on the feature `active` and a column."""
-    columns = tests.shape[1] + extra.shape[1]
+def entropy_with_pairs(cells: Cells, samples: Samples, active: np.ndarray) -> np.ndarray:
+    """int64 (columns, 5): given the cells and each of `PAIR_TABLES` of `active` and a column."""
+    starts, places, masks = cells
+    logs, columns = samples.logs, samples.base.shape[1] + samples.extra.shape[1]
     left = np.zeros((columns, 5), np.int64)
     off, on = np.empty((2, columns), np.int64), np.empty((2, columns), np.int64)
     off_masks, on_masks = np.empty(len(masks), np.uint64), np.empty(len(masks), np.uint64)
@@ -149,30 +310,26 @@ def entropy_with_pairs(
     for cell in range(len(starts) - 1):
         start, end = starts[cell], starts[cell + 1]
         words = places[start:end]
-        off_negatives, off_positives = _count_cell(
-            tests, extra, sides, words, off_masks[start:end], off
-        )
-        on_negatives, on_positives = _count_cell(
-            tests, extra, sides, words, on_masks[start:end], on
-        )
+        off_negatives, off_positives = _count_cell(samples, words, off_masks[start:end], off)
+        on_negatives, on_positives = _count_cell(samples, words, on_masks[start:end], on)
         whole = off_negatives + on_negatives, off_positives + on_positives
         for column in range(columns):
             neither = off_negatives - off[0, column], off_positives - off[1, column]
             first = on_negatives - on[0, column], on_positives - on[1, column]
             second = off[0, column], off[1, column]
-            left[column, 0] += _parted(table, *whole, *neither)
-            left[column, 1] += _parted(table, *whole, *first)
-            left[column, 2] += _parted(table, *whole, *second)
-            left[column, 3] += _parted(table, *whole, on[0, column], on[1, column])
-            left[column, 4] += _parted(table, *whole, first[0] + second[0], first[1] + second[1])
+            either = first[0] + second[0], first[1] + second[1]
+            left[column, 0] += split_entropy(logs, *whole, *neither)
+            left[column, 1] += split_entropy(logs, *whole, *first)
+            left[column, 2] += split_entropy(logs, *whole, *second)
+            left[column, 3] += split_entropy(logs, *whole, on[0, column], on[1, column])
+            left[column, 4] += split_entropy(logs, *whole, *either)
     return left
 
 
 @kernel
-def point_counts(
-    starts: np.ndarray, places: np.ndarray, masks: np.ndarray, inputs: np.ndarray, sides: np.ndarray
-) -> np.ndarray:
+def point_counts(cells: Cells, inputs: np.ndarray, sides: np.ndarray) -> np.ndarray:
     """The rows (points, cells, 2) at each point of the space of `inputs` (words, features)."""
+    starts, places, masks = cells
     counts = np.zeros((1 << inputs.shape[1], len(starts) - 1, 2), np.int64)
     for cell in range(len(starts) - 1):
         for entry in range(starts[cell], starts[cell + 1]):
@@ -187,7 +344,7 @@ def point_counts(
 
 
 @kernel
-def kernighan_lin(counts: np.ndarray, table: np.ndarray, chosen: np.ndarray) -> int:
+def kernighan_lin(counts: np.ndarray, logs: np.ndarray, chosen: np.ndarray) -> int:
     """Improve the partition `chosen` (points,) of `point_counts` in place, and give its entropy.
 
     A pass moves every point once, the best move first even if it loses, and keeps the best state
@@ -198,7 +355,7 @@ def kernighan_lin(counts: np.ndarray, table: np.ndarray, chosen: np.ndarray) -> 
     for point in range(points):
         _add_point(whole, counts[point], 1)
         _add_point(inside, counts[point], 1 if chosen[point] else 0)
-    least = _partition_entropy(whole, inside, table)
+    least = _partition_entropy(whole, inside, logs)
     order = np.empty(points, np.int64)
     while True:
         locked = np.zeros(points, np.bool_)
@@ -208,7 +365,7 @@ def kernighan_lin(counts: np.ndarray, table: np.ndarray, chosen: np.ndarray) -> 
             for point in range(points):
                 if not locked[point]:
                     _move(inside, counts, chosen, point)
-                    left = _partition_entropy(whole, inside, table)
+                    left = _partition_entropy(whole, inside, logs)
                     _move(inside, counts, chosen, point)
                     if left < best_left:
                         best, best_left = point, left
@@ -236,199 +393,10 @@ def _add_point(totals: np.ndarray, counts: np.ndarray, times: int) -> None:
 
 
 @routine
-def _partition_entropy(whole: np.ndarray, inside: np.ndarray, table: np.ndarray) -> int:
+def _partition_entropy(whole: np.ndarray, inside: np.ndarray, logs: np.ndarray) -> int:
     left = 0
     for cell in range(len(whole)):
-        left += _parted(table, whole[cell, 0], whole[cell, 1], inside[cell, 0], inside[cell, 1])
-    return left
-
-
-_PATIENCE, _MOST_STEPS = 60, 2000
-_FIRST_GAIN_SHARE, _LAST_GAIN = 1 / 16, 0.5
-_PARTNERS_TRIED = 4
-
-
-@dataclass(frozen=True)
-class Function:
-    left: int  # The entropy left by it and the nodes before the active one.
-    table: int
-    inputs: tuple[int, ...]
-
-
-@dataclass
-class Place:
-    """A place in the sorted list. Its findings stand until a node before it changes."""
-
-    cells: Cells  # The rows, parted by the nodes before this place.
-    node: int = -1
-    left: int = 1 << 62  # The entropy left by the nodes up to this one.
-    nodes_seen: int = 0
-    # For each `sup`, the best function on this node, and how many nodes there were to choose from.
-    functions: dict[int, tuple[Function, int]] = field(default_factory=dict)
-
-
-class NodeList:
-    def __init__(self, bit: BitProblem, nodes: FeatureSet) -> None:
-        self.bit = bit
-        self.nodes = nodes
-        self.places = [Place(Cells.of_all(bit.sides))]
-
-    def sort_by_information(self, act: int) -> Place:
-        """Put in each of the first `act` places the node that adds most to those before it."""
-        for index in range(act):
-            if index == len(self.places):
-                last = self.places[-1]
-                self.places.append(Place(last.cells.split(self._column(last.node), self.bit.sides)))
-            place = self.places[index]
-            if place.nodes_seen < len(self.nodes):
-                left = entropy_with_each(*place.cells, *self._columns_from(place.nodes_seen))
-                if left.min() < place.left:
-                    place.node, place.left = place.nodes_seen + int(left.argmin()), int(left.min())
-                    place.functions.clear()
-                    del self.places[index + 1 :]
-                place.nodes_seen = len(self.nodes)
-        return self.places[act - 1]
-
-    def best_function(self, place: Place, sup: int) -> Function:
-        """The function of the active node and `sup` - 1 others that leaves the least entropy."""
-        best, seen = place.functions.get(sup, (Function(1 << 62, 0, ()), 0))
-        if seen < len(self.nodes):
-            found = self._best_pair(place, seen) if sup == 2 else self._best_partition(place, sup)
-            best = min(best, found, key=lambda function: function.left)
-            place.functions[sup] = best, len(self.nodes)
-        return best
-
-    def add(self, function: Function) -> None:
-        self.nodes.extend(np.array([function.table], np.uint64), np.array([function.inputs]))
-
-    def _best_pair(self, place: Place, start: int) -> Function:
-        """With two inputs, every function of every partner can be tried."""
-        active = self._column(place.node)
-        left = entropy_with_pairs(*place.cells, *self._columns_from(start), active)
-        partner, table = divmod(int(left.argmin()), len(PAIR_TABLES))
-        return Function(int(left.min()), PAIR_TABLES[table], (place.node, start + partner))
-
-    def _best_partition(self, place: Place, sup: int) -> Function:
-        """Take the partners that tell most beside the active node, and partition their space."""
-        choices: list[tuple[tuple[int, ...], Cells]] = [((place.node,), place.cells)]
-        for _ in range(sup - 1):
-            extended = []
-            for inputs, cells in choices:
-                cells = cells.split(self._column(inputs[-1]), self.bit.sides)
-                left = entropy_with_each(*cells, *self._columns_from(0))
-                for partner in np.argsort(left, kind="stable")[:_PARTNERS_TRIED].tolist():
-                    extended.append((left[partner], (*inputs, partner), cells))
-            extended.sort(key=lambda choice: choice[0])
-            different = {frozenset(inputs): (inputs, cells) for _, inputs, cells in extended}
-            choices = list(different.values())[: _PARTNERS_TRIED * (len(choices[0][0]))]
-        functions = []
-        for inputs, _ in choices:
-            counts = point_counts(*place.cells, self.nodes.take(inputs), self.bit.sides)
-            chosen = np.arange(1 << sup) & 1 == 1  # Start from the active node itself.
-            least = kernighan_lin(counts, self.bit.table, chosen)
-            functions.append(Function(least, tabulate(chosen.item, sup), inputs))
-        return min(functions, key=lambda function: function.left)
-
-    def _column(self, node: int) -> np.ndarray:
-        return self.nodes.take([node]).ravel()
-
-    def _columns_from(self, start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """The kernels' arguments for all nodes, or for the composites from `start` on."""
-        tests, extra = self.nodes.tests, self.nodes.extra
-        if start:
-            extra = np.ascontiguousarray(extra[:, start - tests.shape[1] :])
-            tests = np.empty((len(tests), 0), np.uint64)
-        return tests, extra, self.bit.sides, self.bit.table
-
-
-def muesli(
-    nlist: NodeList, max_act: int, max_sup: int, least_gain: float, stop: Stop
-) -> Iterator[int]:
-    """Figure 1. Yields `act` after each new node. `least_gain` is in bits over all rows."""
-
-    def not_done() -> bool:
-        return nlist.sort_by_information(1).left > 0 and not stop
-
-    def improve_mi(act: int, sup: int) -> bool:
-        active = nlist.sort_by_information(act)
-        function = nlist.best_function(active, sup)
-        if function.left < active.left - least_gain * BIT * (sup - 1):
-            nlist.add(function)
-            return True
-        return False
-
-    sup = 2
-    while not_done() and sup <= max_sup:
-        act, success = 0, False
-        while not success and act < max_act:
-            act += 1
-            success = improve_mi(act, sup)
-        if not success:
-            sup += 1
-            continue
-        sup = 2
-        while success:
-            yield act
-            success = improve_mi(act, sup)
-
-
-class MuesliLearner:
-    smaller = staticmethod(prunings)
-
-    def learn(self, bit: BitProblem, problem: Problem) -> Iterator[Tree]:
-        """A model for each new node, until they stop getting better on the validation rows."""
-        nlist = NodeList(bit, FeatureSet(FeatureGraph(bit.bank), bit.rows.tests))
-        best, best_step = _read_out(nlist, 1, PRICES), 0
-        yield best
-        steps = islice(_coarse_to_fine(nlist, problem), round(_MOST_STEPS * problem.effort))
-        for step, act in enumerate(steps, 1):
-            tree = _read_out(nlist, act, PRICES)
-            yield tree
-            if tree.rank < best.rank:
-                best, best_step = tree, step
-            if step - best_step > (_PATIENCE + best_step / 4) * problem.effort or problem.stop:
-                break
-        if problem.exact:
-            # Where the climb is stuck, a tree over all the nodes still fits every row.
-            nodes = nlist.nodes
-            grown = bit.grow(nodes.tests, nodes.extra, np.zeros(len(nodes), np.int64))
-            yield bit.prune(grown, nodes.tests, nodes.extra, nodes.graph, nodes.features)
-
-    def refit(self, bit: BitProblem, problem: Problem, model: Tree) -> Tree:
-        """Climb on from the model's nodes, for as many more steps as there are more rows."""
-        composites = model.composites
-        nlist = NodeList(bit, FeatureSet(model.graph, bit.rows.tests, composites))
-        growth = len(bit.rows.train_labels) / len(problem.packed.train_labels) - 1
-        steps = max(0, math.ceil(growth * len(composites)))
-        for _ in islice(_coarse_to_fine(nlist, problem), steps):
-            pass
-        return _read_out(nlist, max(1, len(model.features)), np.array([model.price]))
-
-
-def _coarse_to_fine(nlist: NodeList, problem: Problem) -> Iterator[int]:
-    """Large gains first. Taken at once, small ones would fit noise before `act` ever grew."""
-    least_gain = nlist.sort_by_information(1).left / BIT * _FIRST_GAIN_SHARE
-    while True:
-        yield from muesli(
-            nlist,
-            problem.options.max_act,
-            problem.options.max_sup,
-            max(_LAST_GAIN, least_gain),
-            problem.stop,
+        left += split_entropy(
+            logs, whole[cell, 0], whole[cell, 1], inside[cell, 0], inside[cell, 1]
         )
-        if least_gain <= _LAST_GAIN:
-            return
-        least_gain /= 2
-
-
-def _read_out(nlist: NodeList, act: int, prices: np.ndarray) -> Tree:
-    """The first node is the paper's output. On noisy rows, the next ones may correct it."""
-    nlist.sort_by_information(act)
-    columns = [place.node for place in nlist.places]
-    bit, nodes = nlist.bit, nlist.nodes
-    values, nothing = nodes.take(columns), nodes.take([])
-    grown = bit.grow(values, nothing, np.zeros(len(columns), np.int64))
-    return bit.prune(grown, values, nothing, nodes.graph, nodes.features[columns], prices)
-
-
-learn_muesli = partial(learn_bitwise, MuesliLearner())
+    return left

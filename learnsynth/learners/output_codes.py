@@ -1,4 +1,4 @@
-"""Output codes for many classes, and the decoder that finds the nearest codeword."""
+"""Error-correcting output codes for many classes, and the decoder that finds the nearest codeword."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,12 +10,12 @@ from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import Stage
 from learnsynth.logic.truth_table import MAX_INPUTS, tabulate
 
-# The least distance between the codewords of the longest of a code's shorter forms.
-_MOST_SHORT_DISTANCE = 3
+# The minimum Hamming distance of the longest punctured code.
+_MAX_PUNCTURED_DISTANCE = 3
 
 
 def codewords(code: str, classes: int) -> np.ndarray:
-    """0/1 (classes, bits)."""
+    """The 0/1 matrix (classes, bits) of the code "one-hot", "binary" or "hadamard"."""
     labels = np.arange(classes)[:, None]
     width = (classes - 1).bit_length()
     if code == "one-hot":
@@ -50,20 +50,20 @@ class OutputCode:
         return OutputCode(self.words[:, list(bits)], np.ones(len(bits), np.int64))
 
     def shorter(self, preferred: np.ndarray) -> list[tuple[int, ...]]:
-        """Sets of bits that part every two classes once, twice and so on; their decoders are small.
+        """Punctured codes, as sets of bits, with a minimum distance of 1, 2 and so on.
 
-        `preferred` has all the bits. Of those that part as many classes, the first is taken.
+        `preferred` has all the bits. Of those that separate as many classes, the first is taken.
         """
         spare, taken = preferred.tolist(), list[int]()
         sets: list[tuple[int, ...]] = []
         groups = np.zeros(len(self.words), np.int64)
-        while len(spare) > 1 and len(sets) < _MOST_SHORT_DISTANCE:
+        while len(spare) > 1 and len(sets) < _MAX_PUNCTURED_DISTANCE:
             ones = np.zeros((groups.max() + 1, len(spare)), np.int64)
             np.add.at(ones, groups, self.words[:, spare])
-            parted = (ones * (np.bincount(groups)[:, None] - ones)).sum(axis=0)
-            if not parted.any():
+            separated = (ones * (np.bincount(groups)[:, None] - ones)).sum(axis=0)
+            if not separated.any():
                 break
-            taken.append(spare.pop(int(parted.argmax())))
+            taken.append(spare.pop(int(separated.argmax())))
             groups = np.unique(2 * groups + self.words[:, taken[-1]], return_inverse=True)[1]
             if groups.max() + 1 == len(groups):
                 sets.append(tuple(sorted(taken)))
@@ -117,9 +117,9 @@ class OutputCode:
         # common with the bits, less its own ones. So only those bits are counted.
         own = self.words @ self.weights
         scores = []
-        for word, handicap in zip(self.words, (own.max() - own).tolist(), strict=True):
+        for word, offset in zip(self.words, (own.max() - own).tolist(), strict=True):
             terms = [times(bits[index], 2 * self.weights[index]) for index in np.flatnonzero(word)]
-            scores.append(add_up(builder, [*terms, constant(handicap, handicap.bit_length())]))
+            scores.append(add_up(builder, [*terms, constant(offset, offset.bit_length())]))
         return scores
 
 

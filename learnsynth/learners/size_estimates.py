@@ -14,11 +14,12 @@ _LEVELS_PER_UNIT = {2: 1.1, 4: 2.5, 6: 3.0}
 
 
 def size_of_gates(gates: int, goal: Goal) -> int:
+    """In the goal's unit: ANDs, gates or LUTs."""
     return math.ceil(gates / _GATES_PER_UNIT[goal.arity])
 
 
 def gates_of(netlist: Netlist, counts_ands: bool) -> int:
-    """An XOR is three ANDs, or two beside an AND of the same nets, as in an adder."""
+    """Its gates, or its ANDs. An XOR is three, or two beside an AND of the same nets (a half adder)."""
     if not counts_ands:
         return len(netlist)
     is_xor, pairs = netlist.tables == XOR, netlist.fanins[:, :2] @ np.array([1 << 32, 1])

@@ -1,37 +1,44 @@
-"""The `graft` learner: stages of annealing, each at a lower price on logic than the last."""
+"""The `graft` learner: stages of annealing, each at a lower complexity penalty than the last."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from learnsynth._utils.bits import unpack
 from learnsynth._utils.seeds import stream
-from learnsynth.learners.bitwise import Bitwise, learn_bitwise
-from learnsynth.learners.graft.annealer import Found, Search, continued, mended, table_gates
-from learnsynth.learners.graft.structures import seeds
-from learnsynth.learners.graft.wiring import TABLE, answers_of, with_room
+from learnsynth.learners.bitwise import BitModel, BitProblem, ValidationRows, learn_bitwise
+from learnsynth.learners.graft.annealer import Annealer, Solution, table_gates
+from learnsynth.learners.graft.chains import extended_chains
+from learnsynth.learners.graft.network import TABLE, simulate_output, with_room
+from learnsynth.learners.graft.seeds import seed_circuits
+from learnsynth.learners.graft.tuning import TUNING
 from learnsynth.learners.problem import Problem
-from learnsynth.learners.tree import BitModel, BitProblem, HeldOut
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import Stage
 
 
 @dataclass(frozen=True, eq=False)
-class Grafted(BitModel):
-    """It was found on the rows of `bit` at this `thrift`, as `Search` takes it."""
+class LutNetwork(BitModel):
+    """A circuit that was annealed on the rows of `bit`, at this complexity penalty."""
 
     bit: BitProblem
     nodes: np.ndarray
-    thrift: float
+    penalty: float
     train_errors: float
     valid_errors: float
 
+    @classmethod
+    def of(
+        cls, bit: BitProblem, solution: Solution, penalty: float, valid: ValidationRows
+    ) -> "LutNetwork":
+        model = cls(bit, solution.nodes, penalty, solution.errors, 0)
+        return replace(model, valid_errors=valid.errors(model.predict(valid.packed, len(valid))))
+
     @cached_property
     def _nets(self) -> np.ndarray:
-        """Net 0 and the tests that it reads."""
+        """Net 0 and the features that it reads."""
         nets = np.union1d(self.nodes[:, :TABLE], [0])
         return nets[nets <= len(self.bit.bank)]
 
@@ -44,8 +51,8 @@ class Grafted(BitModel):
 
     @cached_property
     def gates(self) -> int:
-        tests = self.bit.bank.costs[self._nets[1:] - 1].sum()
-        return int(table_gates(False)[self.nodes[:, TABLE]].sum() + tests)
+        features = self.bit.bank.costs[self._nets[1:] - 1].sum()
+        return int(table_gates(False)[self.nodes[:, TABLE]].sum() + features)
 
     @cached_property
     def depth(self) -> int:
@@ -58,139 +65,92 @@ class Grafted(BitModel):
 
     @cached_property
     def rank(self) -> tuple[float, float, int]:
-        """The learner yields a model only if it is to replace those of higher thrift."""
-        return self.thrift, self.train_errors, self.gates
+        """The learner yields a model only if it is to replace those of a higher penalty."""
+        return self.penalty, self.train_errors, self.gates
 
-    def predict(self, tests: np.ndarray, rows: int) -> np.ndarray:
-        read = np.ascontiguousarray(tests[:, self._nets[1:] - 1].T)
+    def predict(self, packed: np.ndarray, rows: int) -> np.ndarray:
+        read = np.ascontiguousarray(packed[:, self._nets[1:] - 1].T)
         values = with_room(read, len(self.nodes))
-        return unpack(answers_of(self._compact, len(self._nets), values), rows) > 0
+        return unpack(simulate_output(self._compact, len(self._nets), values), rows) > 0
 
     def build(self, builder: Builder, fields: list[list[int]]) -> int:
-        tests = (self._nets[1:] - 1).tolist()
-        literals = [0, *(self.bit.bank.build(builder, fields, test) for test in tests)]
+        features = (self._nets[1:] - 1).tolist()
+        literals = [0, *(self.bit.bank.build(builder, fields, feature) for feature in features)]
         builder.stage = Stage.LOGIC
         for *pins, table in self._compact.tolist():
             literals.append(builder.gates(table, [literals[pin] for pin in pins]))
         return literals[-1]
 
+    def pruning_path(self, problem: Problem, valid: ValidationRows) -> Iterator["LutNetwork"]:
+        """What ever higher penalties leave of it. After a stop, a large one goes in long strides."""
+        annealer = Annealer(self.bit, problem)
+        solution = annealer.evaluate(self.nodes)
+        alpha, penalty = annealer.alpha(solution, self.penalty), self.penalty
+        while True:
+            yield LutNetwork.of(self.bit, solution, penalty, valid)
+            if not solution.nodes[-1, 0]:
+                return
+            pins = solution.pins
+            while solution.pins >= pins and alpha < annealer.rows:
+                nodes = solution.nodes
+                is_hurried = len(nodes) > TUNING.hurried_nodes and problem.stop
+                ratio = TUNING.hurried_ratio if is_hurried else TUNING.pruning_ratio
+                alpha, penalty = alpha * ratio, penalty * ratio
+                solution = annealer.cool(nodes, alpha, TUNING.pruning_moves_per_node * len(nodes))
+            if alpha >= annealer.rows:
+                solution = annealer.constant()
 
-_FIRST_THRIFT, _THRIFTS = 4.5, (4.0, 2.8, 2.0, 1.4)
-# Below those, a circuit learns rows by heart unless validation rows show otherwise.
-_RISKY_THRIFTS = (1.0, 0.7, 0.5)
-_ROUNDS, _PATIENCE = 40, 12
-_MOVES_PER_NODE, _FEWEST_MOVES, _MOST_MOVES = 25, 300, 1500
-# Each round that gains nothing makes logic cheaper while the next one swells.
-_LURE = 0.92
-_USUAL_WORDS, _USUAL_NODES = 200, 200
-_PRICE_STEP = 1.25
-# That of a circuit that fits every row.
-_LAST_THRIFT = 0.1
 
-
-@dataclass(frozen=True)
 class GraftLearner:
-    problem: Problem
-
-    def learn(self, bit: BitProblem, problem: Problem) -> Iterator[Grafted]:
-        search = Search(bit, problem)
-        found = self._start(bit, search)
-        best = self._model(bit, found, _FIRST_THRIFT)
+    def learn(self, bit: BitProblem, problem: Problem) -> Iterator[LutNetwork]:
+        """The circuit of each stage that the validation rows accept."""
+        annealer, safe = Annealer(bit, problem), TUNING.safe_penalties
+        solution = _initial_solution(annealer, bit, problem)
+        best = LutNetwork.of(bit, solution, TUNING.first_penalty, bit.valid)
         yield best
-        for thrift in (*_THRIFTS, *_RISKY_THRIFTS):
-            found = self._stage(search, found, thrift)
-            # With no error left, the lower prices would change nothing but the last fit.
-            is_done = not found.errors and thrift != _THRIFTS[0]
-            model = self._model(bit, found, min(thrift, _THRIFTS[-1]) if is_done else thrift)
+        for penalty in (*safe, *TUNING.risky_penalties):
+            solution = annealer.stage(solution, penalty)
+            # With no error left, the lower penalties would change nothing but the refit.
+            is_done = not solution.errors and penalty != safe[0]
+            model = LutNetwork.of(
+                bit, solution, min(penalty, safe[-1]) if is_done else penalty, bit.valid
+            )
             gain, noise = best.valid_errors - model.valid_errors, best.valid_errors**0.5
             # A shorter description is evidence from many more rows than validation has.
-            is_kept = gain >= -1 - noise if thrift in _THRIFTS else gain > noise
+            is_kept = gain >= -1 - noise if penalty in safe else gain > noise
             if is_kept:
                 best = model
                 yield model
-            elif thrift in _RISKY_THRIFTS and gain <= 0:
+            elif penalty not in safe and gain <= 0:
                 break
             if problem.stop or is_done:
                 break
         if problem.exact:
-            yield self._model(bit, self._fit_every_row(search, found), _LAST_THRIFT)
+            yield LutNetwork.of(
+                bit, annealer.fit_every_row(solution), TUNING.exact_penalty, bit.valid
+            )
 
-    def refit(self, bit: BitProblem, problem: Problem, model: Grafted) -> Grafted:
-        search = Search(bit, problem)
-        found = search.judge(model.nodes)
-        for thrift in (1.4 * model.thrift, model.thrift):
-            found = self._stage(search, found, thrift)
-        if model.thrift <= _THRIFTS[-1]:
-            found = continued(search, found)
-        return Grafted(bit, found.nodes, model.thrift, found.errors, model.valid_errors)
-
-    def smaller(self, model: Grafted, tests: np.ndarray, rows: HeldOut) -> Iterator[Grafted]:
-        """What ever higher prices leave of it."""
-        search = Search(model.bit, self.problem)
-        found = search.judge(model.nodes)
-        price, thrift = search.price(found, model.thrift), model.thrift
-        while True:
-            cut = replace(model, nodes=found.nodes, thrift=thrift, train_errors=found.errors)
-            yield replace(cut, valid_errors=rows.errors(cut.predict(tests, len(rows))))
-            if not found.nodes[-1, 0]:
-                return
-            pins = found.pins
-            while found.pins >= pins and price < search.rows:
-                price, thrift = price * _PRICE_STEP, thrift * _PRICE_STEP
-                found = search.cool(found.nodes, price, 8 * len(found.nodes))
-            if price >= search.rows:
-                found = search.constant()
-
-    def _start(self, bit: BitProblem, search: Search) -> Found:
-        """What a few rounds make of a constant, or a seed that describes the rows more briefly."""
-        problem, thrift = self.problem, _FIRST_THRIFT
-        found = self._stage(search, search.constant(), thrift, 0.15)
-        if found.errors and not problem.stop:
-            # Thresholds on numbers are too many and too much alike to be counted.
-            offered = np.flatnonzero(bit.bank.are_flags)
-            sown = seeds(search, offered, self._effort(search), stream(problem.seed, "seeds"))
-            found = min([found, *sown], key=lambda each: search.length(each, 1.0))
-        return found
-
-    def _stage(self, search: Search, found: Found, thrift: float, share: float = 1.0) -> Found:
-        """The shortest description that rounds at this thrift come to."""
-        effort, best, stale = share * self._effort(search), found, 0
-        for _ in range(math.ceil(_ROUNDS * effort)):
-            found = search.round(found, search.price(found, thrift), _moves(found), _LURE**stale)
-            gain = search.length(best, thrift) - search.length(found, thrift)
-            best, stale = found if gain > 0 else best, 0 if gain > 1 else stale + 1
-            if stale >= max(2, _PATIENCE * effort) or self.problem.stop:
-                break
-        return best
-
-    def _fit_every_row(self, search: Search, found: Found) -> Found:
-        """From it or from a plain tree, at a price so low that no row is given up."""
-        starts = (mended(search, each) for each in (found, search.constant()))
-        best = min(starts, key=lambda each: (each.errors, each.pins))
-        # A move takes longer in a large circuit.
-        rounds = _PATIENCE * self._effort(search) * min(1, _USUAL_NODES / len(best.nodes))
-        for _ in range(math.ceil(rounds) * (not self.problem.stop)):
-            price = _LAST_THRIFT / len(best.nodes)
-            found = search.round(best, price, _moves(best))
-            best = min(found, best, key=lambda each: (each.errors, each.pins))
-        return best
-
-    def _effort(self, search: Search) -> float:
-        """Many bits share the work, and a move on many rows takes longer."""
-        problem = self.problem
-        slowness = max(1.0, search.sides.shape[1] / _USUAL_WORDS)
-        return problem.effort / (slowness * problem.learned_bits**0.75)
-
-    @staticmethod
-    def _model(bit: BitProblem, found: Found, thrift: float) -> Grafted:
-        model = Grafted(bit, found.nodes, thrift, found.errors, 0)
-        answers = model.predict(bit.valid_tests, len(bit.valid))
-        return replace(model, valid_errors=bit.valid.errors(answers))
+    def refit(self, bit: BitProblem, problem: Problem, model: LutNetwork) -> LutNetwork:
+        """Anneal again. A chain is then extended, if that makes no more rows wrong."""
+        annealer = Annealer(bit, problem)
+        solution = annealer.evaluate(model.nodes)
+        for penalty in (TUNING.refit_factor * model.penalty, model.penalty):
+            solution = annealer.stage(solution, penalty)
+        if model.penalty <= TUNING.safe_penalties[-1]:
+            extended = map(annealer.evaluate, extended_chains(solution.nodes, annealer.first))
+            solution = min([*extended, solution], key=lambda each: each.errors)
+        return LutNetwork(bit, solution.nodes, model.penalty, solution.errors, model.valid_errors)
 
 
-def _moves(found: Found) -> int:
-    return min(_MOST_MOVES, max(_FEWEST_MOVES, _MOVES_PER_NODE * len(found.nodes)))
+def _initial_solution(annealer: Annealer, bit: BitProblem, problem: Problem) -> Solution:
+    """What a few rounds make of a constant, or a seed that describes the rows more briefly."""
+    solution = annealer.stage(annealer.constant(), TUNING.first_penalty, TUNING.first_stage_share)
+    if not solution.errors or problem.stop:
+        return solution
+    # Thresholds on numbers are too many and too much alike to be counted.
+    offered = np.flatnonzero(bit.bank.are_flags)
+    seeds = map(annealer.evaluate, seed_circuits(annealer, offered, stream(problem.seed, "seeds")))
+    return min([solution, *seeds], key=lambda each: annealer.length(each, 1.0))
 
 
-def learn_graft(problem: Problem) -> Iterator[Bitwise]:
-    return learn_bitwise(GraftLearner(problem), problem)
+learn_graft = partial(learn_bitwise, GraftLearner())

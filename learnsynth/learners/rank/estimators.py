@@ -1,8 +1,7 @@
-"""What a switching filter knows of a window, written once for arrays and for gates.
+"""A switching filter's estimates of a window's centre, and the features that choose among them.
 
-What is written over an `Algebra` is both a circuit and its oracle. A truth value is 0 or 1.
-
-All of them are the same when the window is turned or mirrored, so one photograph teaches every
+They are written once, over an `Algebra` of arrays or of gates. A truth value is 0 or 1.
+All are invariant under rotation and reflection of the window, so one photograph teaches every
 direction. What the tree does not read costs no gate.
 """
 
@@ -163,8 +162,8 @@ class Reach(IntEnum):
 
 
 class Signals(NamedTuple, Generic[Number]):
-    guesses: list[Number]
-    measures: list[Number]
+    estimates: list[Number]
+    features: list[Number]
 
 
 def _sorted(
@@ -206,40 +205,40 @@ def signals_of(
     # The estimate before it is rounded, and a level on that scale.
     fine, places = ops.total(middle), len(groups)
     is_above = ops.greater(ops.shifted(centre, places), fine)
-    guesses = {"centre": centre, "estimate": mean(middle)}
-    guesses["smoothed"] = mean([centre, guesses["estimate"]])
-    measures = {"gap": ops.distance(ops.shifted(centre, places), fine)}
+    estimates = {"centre": centre, "estimate": mean(middle)}
+    estimates["smoothed"] = mean([centre, estimates["estimate"]])
+    features = {"gap": ops.distance(ops.shifted(centre, places), fine)}
     for name, ranked in groups.items():
         for rank in range(len(ranked) // 2):
             low, high = ranked[rank], ranked[-1 - rank]
-            measures[f"{name} {rank} spread"] = ops.excess(high, low)
-            measures[f"{name} {rank} overshoot"] = ops.choose(
+            features[f"{name} {rank} spread"] = ops.excess(high, low)
+            features[f"{name} {rank} overshoot"] = ops.choose(
                 is_above, ops.excess(low, centre), ops.excess(centre, high)
             )
             # Within the innermost two, this is the median.
-            guesses[f"{name} {rank} clamp"] = ops.ordered(ops.ordered(centre, low)[1], high)[0]
+            estimates[f"{name} {rank} clamp"] = ops.ordered(ops.ordered(centre, low)[1], high)[0]
 
     flips = [ops.xor(centre, ops.constant(1 << bit)) for bit in range(width)]
     gaps = [ops.distance(ops.shifted(flip, places), fine) for flip in flips]
-    guesses |= {f"flip {bit}": flip for bit, flip in enumerate(flips)}
-    measures |= {f"flip {bit} gap": gap for bit, gap in enumerate(gaps)}
+    estimates |= {f"flip {bit}": flip for bit, flip in enumerate(flips)}
+    features |= {f"flip {bit} gap": gap for bit, gap in enumerate(gaps)}
     nearest, least = flips[0], gaps[0]
     for flip, gap in zip(flips[1:], gaps[1:], strict=True):
         is_nearer = ops.greater(least, gap)
         nearest, least = ops.choose(is_nearer, nearest, flip), ops.choose(is_nearer, least, gap)
-    guesses |= {"nearest flip": nearest, "halfway": mean([nearest, centre])}
-    measures |= {"flip gap": least, "flip gain": ops.excess(measures["gap"], least)}
+    estimates |= {"nearest flip": nearest, "halfway": mean([nearest, centre])}
+    features |= {"flip gap": least, "flip gain": ops.excess(features["gap"], least)}
 
     if reach == Reach.WINDOW:
         outer = [pixel for place, pixel in at.items() if max(map(abs, place)) > 1]
-        median = guesses["ring 3 clamp"]
-        measures["median gap"] = ops.distance(median, guesses["estimate"])
-        measures["unlike median"] = _unlike(ops, outer or groups["ring"], median)
+        median = estimates["ring 3 clamp"]
+        features["median gap"] = ops.distance(median, estimates["estimate"])
+        features["unlike median"] = _unlike(ops, outer or groups["ring"], median)
         for name, group in (("ring", groups["ring"]), ("outer", outer))[: 1 + bool(outer)]:
             own, other = _unlike(ops, group, centre), _unlike(ops, group, nearest)
             lead = ops.excess(ops.total([own, ops.constant(len(group) // 2)]), other)
-            measures |= {f"{name} unlike": own, f"{name} unlike flip": other, f"{name} lead": lead}
-    return Signals(list(guesses.values()), list(measures.values()))
+            features |= {f"{name} unlike": own, f"{name} unlike flip": other, f"{name} lead": lead}
+    return Signals(list(estimates.values()), list(features.values()))
 
 
 def _unlike(ops: Algebra[Number], pixels: Sequence[Number], level: Number) -> Number:

@@ -9,48 +9,59 @@ import numpy as np
 from learnsynth._utils.bits import BIT, entropy, pack, unpack
 from learnsynth._utils.jit import kernel, popcount, routine
 from learnsynth._utils.kernel_random import below, random_row
-from learnsynth.learners.graft.annealer import Found, Search
-from learnsynth.learners.graft.wiring import from_netlist
-from learnsynth.logic.arithmetic import add_up
+from learnsynth.learners.graft.annealer import Annealer
+from learnsynth.learners.graft.network import from_netlist
+from learnsynth.learners.graft.tuning import TUNING
+from learnsynth.logic.arithmetic import add_up, times
 from learnsynth.logic.builder import Builder
 
-# In operations on words, at an effort of 1.
-_TRIPLE_WORK, _ELIMINATION_WORK = 4e8, 1e8
-_FEWEST_WORDS = 8
+
+def seed_circuits(
+    annealer: Annealer, offered: np.ndarray, generator: np.random.Generator
+) -> Iterator[np.ndarray]:
+    """The nodes of parities and counts of the features `offered`."""
+    if not 2 <= len(offered) <= TUNING.seed_features:
+        return
+    negatives, positives = unpack(annealer.sides, 64 * annealer.sides.shape[1])
+    rows = generator.permutation(np.flatnonzero(negatives | positives))[: TUNING.seed_rows]
+    bits = unpack(annealer.features[offered], len(positives))[:, rows].T > 0
+    labels = positives[rows] > 0
+    builder = Builder(len(annealer.features))
+    inputs = [builder.input(feature) for feature in offered.tolist()]
+    for chosen in find_parities(bits, labels, annealer.effort, generator):
+        literals = [inputs[index] for index in chosen] or [0]
+        while len(literals) > 1:  # A balanced tree.
+            literals = [*literals[2:], builder.xor(*literals[:2])]
+        yield from (from_netlist(builder.finish([literals[0] ^ flip])) for flip in (0, 1))
+    for count in find_counts(bits, labels, annealer.logs):
+        yield from_netlist(builder.finish([count.build(builder, inputs)]))
 
 
 def find_parities(
     bits: np.ndarray, labels: np.ndarray, effort: float, generator: np.random.Generator
 ) -> Iterator[np.ndarray]:
-    """Sets of columns of `bits` (rows, tests) whose XOR is near the label or its inverse.
+    """Sets of columns of `bits` (rows, features) whose XOR is near the label or its inverse.
 
     The rows must be in random order, as only the first are read.
     """
-    rows, tests = bits.shape
+    rows, features = bits.shape
     # A column of ones makes a pair a triple too.
     columns = np.column_stack([bits, np.ones(rows, bool)])
-    words = max(_FEWEST_WORDS, int(effort * _TRIPLE_WORK / max(1, math.comb(tests + 1, 3))))
-    some = slice(0, 64 * words)
+    words = int(effort * TUNING.triple_work / max(1, math.comb(features + 1, 3)))
+    some = slice(0, 64 * max(TUNING.min_parity_words, words))
     packed = np.ascontiguousarray(pack(columns[some].T).T)
     triple = _best_triple(packed, pack(labels[some]), len(labels[some]))
-    yield triple[triple < tests]
+    yield triple[triple < features]
 
-    some = slice(0, min(rows, tests + 64 * _FEWEST_WORDS))
+    some = slice(0, min(rows, features + 64 * TUNING.min_parity_words))
     # After its values, each column has the set of original columns that it is the XOR of.
     values = pack(np.column_stack([columns[some], labels[some]]).T)
-    matrix = np.hstack([values, pack(np.eye(tests + 2, dtype=bool))])
-    pivots = tests + 1 + min(int(effort * _ELIMINATION_WORK / matrix.size), 100 * tests)
+    matrix = np.hstack([values, pack(np.eye(features + 2, dtype=bool))])
+    affordable = int(effort * TUNING.elimination_work / matrix.size)
+    pivots = features + 1 + min(affordable, TUNING.pivots_per_feature * features)
     state = generator.integers(1 << 63, size=1, dtype=np.uint64)
     chosen = _eliminate(matrix, values.shape[1], pivots, state)
-    yield np.flatnonzero(unpack(chosen, tests))
-
-
-def build_parity(builder: Builder, literals: list[int]) -> int:
-    """A balanced tree."""
-    literals = list(literals) or [0]
-    while len(literals) > 1:
-        literals = [*literals[2:], builder.xor(*literals[:2])]
-    return literals[0]
+    yield np.flatnonzero(unpack(chosen, features))
 
 
 @kernel
@@ -78,7 +89,7 @@ def _best_triple(columns: np.ndarray, labels: np.ndarray, rows: int) -> np.ndarr
 
 @kernel
 def _eliminate(matrix: np.ndarray, words: int, pivots: int, state: np.ndarray) -> np.ndarray:
-    """Gaussian elimination over GF(2) that bears wrong labels. Gives the best set of columns.
+    """Gaussian elimination over GF(2) that tolerates wrong labels. Gives the best set of columns.
 
     The last line of `matrix` is what is left of the label. Each step makes it fit one more row, and
     once every column has its row, swaps that for another, as Canteaut and Chabaud's decoder does.
@@ -109,22 +120,16 @@ def _eliminate(matrix: np.ndarray, words: int, pivots: int, state: np.ndarray) -
     return best
 
 
-_LARGEST_WEIGHT = 7
-# The bits that it takes to describe one test of a sum, and the answer for one of its values.
-_TERM_BITS, _VALUE_BITS = 8, 2
-_MOST_SWEEPS, _POWER_STEPS = 8, 30
-
-
 class Count(NamedTuple):
-    """A test with a negative weight counts where it is 0. `answers` is by sum; -1 if unseen."""
+    """A function of a weighted sum. A feature with a negative weight counts where it is 0."""
 
     weights: np.ndarray
-    answers: np.ndarray
+    answers: np.ndarray  # For each sum, or -1 if no row has it.
 
-    def build(self, builder: Builder, tests: list[int]) -> int:
+    def build(self, builder: Builder, features: list[int]) -> int:
         numbers = [
-            [(test ^ (weight < 0)) * (abs(weight) >> place & 1) for place in range(3)]
-            for test, weight in zip(tests, self.weights.tolist(), strict=True)
+            times(feature ^ (weight < 0), abs(weight))
+            for feature, weight in zip(features, self.weights.tolist(), strict=True)
         ]
         total = add_up(builder, numbers, 3)
         # A sum that was never seen gets the answer of the nearest that was.
@@ -137,10 +142,10 @@ class Count(NamedTuple):
 
 
 def find_counts(bits: np.ndarray, labels: np.ndarray, logs: np.ndarray) -> Iterator[Count]:
-    """From `bits` (rows, tests). Each guess at the weights is improved one weight at a time."""
+    """From `bits` (rows, features). Each guess at the weights is improved one weight at a time."""
     columns, sides = np.ascontiguousarray(bits.T, np.int8), labels.astype(np.int64)
-    for weights in _guesses(bits, labels):
-        _descend(columns, sides, weights, logs)
+    for weights in _initial_weights(bits, labels):
+        _coordinate_descent(columns, sides, weights, logs)
         if weights.any():
             weights //= np.gcd.reduce(weights)
             sums = np.einsum("t,tr->r", weights, columns) - weights.clip(max=0).sum()
@@ -148,10 +153,10 @@ def find_counts(bits: np.ndarray, labels: np.ndarray, logs: np.ndarray) -> Itera
             yield Count(weights, np.where(rows > 0, 2 * positives > rows, -1))
 
 
-def _guesses(bits: np.ndarray, labels: np.ndarray) -> Iterator[np.ndarray]:
-    """All tests alike; by their correlation with the label; and by that of their pairs."""
+def _initial_weights(bits: np.ndarray, labels: np.ndarray) -> Iterator[np.ndarray]:
+    """All features alike; by their correlation with the label; and by that of their pairs."""
     signs = 2 * bits.astype(np.int8) - 1
-    pull = np.where(labels, len(labels) - labels.sum(), -labels.sum()) / len(labels)
+    centred = np.where(labels, len(labels) - labels.sum(), -labels.sum()) / len(labels)
 
     def along(by_row: np.ndarray) -> np.ndarray:
         # Not a matrix product, whose sums would depend on the number of threads.
@@ -161,41 +166,43 @@ def _guesses(bits: np.ndarray, labels: np.ndarray) -> Iterator[np.ndarray]:
         return np.rint(direction * largest / (np.abs(direction).max() + 1e-9)).astype(np.int64)
 
     yield np.ones(bits.shape[1], np.int64)
-    yield from (rounded(along(pull), largest) for largest in (1, _LARGEST_WEIGHT))
-    direction = along(pull)
-    for _ in range(_POWER_STEPS):
-        direction = along(pull * np.einsum("rt,t->r", signs, direction))
+    yield from (rounded(along(centred), largest) for largest in (1, TUNING.max_weight))
+    direction = along(centred)
+    for _ in range(TUNING.power_iterations):
+        direction = along(centred * np.einsum("rt,t->r", signs, direction))
         direction /= np.abs(direction).max() + 1e-9
     yield rounded(direction, 1)
 
 
 @kernel
-def _descend(columns: np.ndarray, sides: np.ndarray, weights: np.ndarray, logs: np.ndarray) -> None:
+def _coordinate_descent(
+    columns: np.ndarray, sides: np.ndarray, weights: np.ndarray, logs: np.ndarray
+) -> None:
     """Change `weights` while that shortens the description of the labels, given the sum."""
-    tests, rows = columns.shape
-    middle = _LARGEST_WEIGHT * (tests + 2)
+    features, rows = columns.shape
+    middle = TUNING.max_weight * (features + 2)
     sums = np.full(rows, middle)
-    for test in range(tests):
-        _add(sums, columns[test], weights[test])
-    # By the sum without one test, that test, and the label.
+    for feature in range(features):
+        _add(sums, columns[feature], weights[feature])
+    # By the sum without one feature, that feature, and the label.
     counts = np.zeros((2 * middle + 1, 2, 2), np.int64)
-    for _ in range(_MOST_SWEEPS):
+    for _ in range(TUNING.max_sweeps):
         changed = False
-        for test in range(tests):
-            column, weight, low, high = columns[test], weights[test], 2 * middle, 0
+        for feature in range(features):
+            column, weight, low, high = columns[feature], weights[feature], 2 * middle, 0
             for row in range(rows):
                 rest = sums[row] - weight * column[row]
                 counts[rest, column[row], sides[row]] += 1
                 low, high = min(low, rest), max(high, rest)
             best, least = weight, _length(counts, low, high, weight, logs)
-            for other in range(-_LARGEST_WEIGHT, _LARGEST_WEIGHT + 1):
+            for other in range(-TUNING.max_weight, TUNING.max_weight + 1):
                 length = _length(counts, low, high, other, logs)
                 if length < least:
                     best, least = other, length
             counts[low : high + 1] = 0
             if best != weight:
                 _add(sums, column, best - weight)
-                weights[test], changed = best, True
+                weights[feature], changed = best, True
         if not changed:
             return
 
@@ -208,37 +215,11 @@ def _add(sums: np.ndarray, column: np.ndarray, weight: int) -> None:
 
 @routine
 def _length(counts: np.ndarray, low: int, high: int, weight: int, logs: np.ndarray) -> int:
-    """In units of 1/`BIT`, with the test at this weight."""
-    length = _TERM_BITS * BIT * (weight != 0)
-    for total in range(low - _LARGEST_WEIGHT, high + _LARGEST_WEIGHT + 1):
+    """In units of 1/`BIT`, with the feature at this weight."""
+    length = TUNING.weight_bits * BIT * (weight != 0)
+    for total in range(low - TUNING.max_weight, high + TUNING.max_weight + 1):
         negatives = counts[total, 0, 0] + counts[total - weight, 1, 0]
         positives = counts[total, 0, 1] + counts[total - weight, 1, 1]
         if negatives + positives:
-            length += entropy(logs, negatives, positives) + _VALUE_BITS * BIT
+            length += entropy(logs, negatives, positives) + TUNING.answer_bits * BIT
     return length
-
-
-_MOST_TESTS, _MOST_ROWS = 1024, 1 << 14
-
-
-def seeds(
-    search: Search, offered: np.ndarray, effort: float, generator: np.random.Generator
-) -> Iterator[Found]:
-    """Parities and counts of the tests `offered`."""
-    if not 2 <= len(offered) <= _MOST_TESTS:
-        return
-    negatives, positives = unpack(search.sides, 64 * search.sides.shape[1])
-    rows = generator.permutation(np.flatnonzero(negatives | positives))[:_MOST_ROWS]
-    bits = unpack(search.tests[offered], len(positives))[:, rows].T > 0
-    labels = positives[rows] > 0
-    builder = Builder(len(search.tests))
-    tests = [builder.input(test) for test in offered.tolist()]
-
-    def judged(output: int) -> Found:
-        return search.judge(from_netlist(builder.finish([output])))
-
-    for chosen in find_parities(bits, labels, effort, generator):
-        parity = build_parity(builder, [tests[index] for index in chosen])
-        yield from map(judged, (parity, parity ^ 1))
-    for count in find_counts(bits, labels, search.logs):
-        yield judged(count.build(builder, tests))

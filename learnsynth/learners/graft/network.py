@@ -1,8 +1,8 @@
-"""A circuit of three-input tables as the search holds it: simulating it, and splicing into it.
+"""A network of three-input LUTs as the search holds it: simulating it, and substituting in it.
 
-`nodes` is int64 (nodes, 4): three pins and a table, each node after those that it reads. Net 0 is
-false, the tests follow, and node i is net `first + i`. Pins are distinct and falling, so unused
-ones come last and read net 0. The last node is the output: a wire or an inverter.
+`nodes` is int64 (nodes, 4): three pins and a table, each node after those that it _reads. Net 0 is
+false, the features follow, and node i is net `first + i`. Pins are distinct and descending, so
+unused ones come last and read net 0. The last node is the output: a wire or an inverter.
 """
 
 import numpy as np
@@ -22,7 +22,7 @@ def constant_circuit(value: bool) -> np.ndarray:
 
 
 @inlined
-def reads(table: int, pin: int) -> bool:
+def _reads(table: int, pin: int) -> bool:
     return (table ^ table >> (1 << pin)) & ~_PIN_MASKS[pin] & 0xFF != 0
 
 
@@ -37,7 +37,7 @@ def _row(table: int, row: int) -> np.uint64:
 
 
 @routine
-def apply(table: int, values: np.ndarray, a: int, b: int, c: int, target: int) -> None:
+def _apply(table: int, values: np.ndarray, a: int, b: int, c: int, target: int) -> None:
     """Row `target` of `values` (nets, words) becomes the table of rows a, b and c."""
     t0, t1, t2, t3 = _row(table, 0), _row(table, 1), _row(table, 2), _row(table, 3)
     t4, t5, t6, t7 = _row(table, 4), _row(table, 5), _row(table, 6), _row(table, 7)
@@ -53,31 +53,31 @@ def apply(table: int, values: np.ndarray, a: int, b: int, c: int, target: int) -
 def simulate(nodes: np.ndarray, first: int, values: np.ndarray) -> None:
     for node in range(len(nodes)):
         a, b, c = nodes[node, 0], nodes[node, 1], nodes[node, 2]
-        apply(nodes[node, TABLE], values, a, b, c, first + node)
+        _apply(nodes[node, TABLE], values, a, b, c, first + node)
 
 
 @routine
 def simulate_flipped(
-    nodes: np.ndarray, first: int, values: np.ndarray, node: int, pin: int, shadows: np.ndarray
+    nodes: np.ndarray, first: int, values: np.ndarray, node: int, pin: int, flipped: np.ndarray
 ) -> None:
     """Simulate with a site inverted, into the rows of `values` after the nodes' own.
 
-    `shadows` gets each net's row: a new one for those that the site reaches, else the net itself.
+    `flipped` gets each net's row: a new one in the site's transitive fanout, else the net itself.
     """
     count = len(nodes)
     for net in range(first + count):
-        shadows[net] = net
+        flipped[net] = net
     for index in range(node, count):
-        a, b, c = shadows[nodes[index, 0]], shadows[nodes[index, 1]], shadows[nodes[index, 2]]
+        a, b, c = flipped[nodes[index, 0]], flipped[nodes[index, 1]], flipped[nodes[index, 2]]
         table = nodes[index, TABLE]
         if index == node:
             table = table ^ 0xFF if pin == WHOLE else _with_pin_inverted(table, pin)
         elif max(a, b, c) < first + count:
             continue
-        shadows[first + index] = first + count + index
-        apply(table, values, a, b, c, first + count + index)
+        flipped[first + index] = first + count + index
+        _apply(table, values, a, b, c, first + count + index)
     if pin == WHOLE:
-        shadows[first + node] = first + node
+        flipped[first + node] = first + node
 
 
 @inlined
@@ -87,41 +87,41 @@ def _with_pin_inverted(table: int, pin: int) -> int:
 
 
 @allocating_routine
-def spliced(
-    nodes: np.ndarray, first: int, node: int, pin: int, shadows: np.ndarray, scion: np.ndarray
+def substitute(
+    nodes: np.ndarray, first: int, node: int, pin: int, flipped: np.ndarray, replacement: np.ndarray
 ) -> np.ndarray:
-    """The circuit in which the last node of `scion` drives the site.
+    """The circuit in which the last node of `replacement` drives the site.
 
-    The scion's nets follow the circuit's. It reads no net that the site reaches.
+    The replacement's nets follow the circuit's. It _reads none in the site's transitive fanout.
     """
     count = len(nodes)
-    literals = 2 * np.arange(first + count + len(scion))
-    made, size = np.empty((count + len(scion), 4), np.int64), 0
+    literals = 2 * np.arange(first + count + len(replacement))
+    made, size = np.empty((count + len(replacement), 4), np.int64), 0
     for index in range(count):
-        if shadows[first + index] == first + index:
+        if flipped[first + index] == first + index:
             size = _append(made, size, first, nodes[index], literals, first + index)
-    for index in range(len(scion)):
-        size = _append(made, size, first, scion[index], literals, first + count + index)
+    for index in range(len(replacement)):
+        size = _append(made, size, first, replacement[index], literals, first + count + index)
     rewired = nodes[node].copy()
     if pin == WHOLE:
         literals[first + node] = literals[-1]
     else:
         rewired[pin] = len(literals) - 1
     for index in range(node, count):
-        if shadows[first + index] != first + index:
+        if flipped[first + index] != first + index:
             source = rewired if index == node else nodes[index]
             size = _append(made, size, first, source, literals, first + index)
-    return _ending_in(made, size, first, literals[first + count - 1])
+    return _sweep_dangling(made, size, first, literals[first + count - 1])
 
 
 @kernel
-def tidied(nodes: np.ndarray, first: int) -> np.ndarray:
+def normalize(nodes: np.ndarray, first: int) -> np.ndarray:
     """A circuit in the standard form, from nodes whose pins are in any order or repeated."""
     literals = 2 * np.arange(first + len(nodes))
     made, size = np.empty((len(nodes) + 1, 4), np.int64), 0
     for index in range(len(nodes)):
         size = _append(made, size, first, nodes[index], literals, first + index)
-    return _ending_in(made, size, first, literals[-1])
+    return _sweep_dangling(made, size, first, literals[-1])
 
 
 @routine
@@ -132,13 +132,13 @@ def _append(
     x, y, z = literals[source[0]], literals[source[1]], literals[source[2]]
     a, b, c = x >> 1, y >> 1, z >> 1
     while True:
-        a, b, c = _falling(a, b, c)
+        a, b, c = _descending(a, b, c)
         table = 0
         of_x, of_y, of_z = _column(x, a, b, c), _column(y, a, b, c), _column(z, a, b, c)
         for row in range(8):
             entry = (of_x >> row & 1) | (of_y >> row & 1) << 1 | (of_z >> row & 1) << 2
             table |= (source[TABLE] >> entry & 1) << row
-        kept = a * reads(table, 0), b * reads(table, 1), c * reads(table, 2)
+        kept = a * _reads(table, 0), b * _reads(table, 1), c * _reads(table, 2)
         if kept == (a, b, c):
             break
         a, b, c = kept
@@ -151,7 +151,7 @@ def _append(
 
 
 @inlined
-def _falling(a: int, b: int, c: int) -> tuple[int, int, int]:
+def _descending(a: int, b: int, c: int) -> tuple[int, int, int]:
     """The distinct ones, largest first, and then zeros."""
     top, bottom = max(a, b, c), min(a, b, c)
     middle = a + b + c - top - bottom
@@ -170,8 +170,8 @@ def _column(literal: int, a: int, b: int, c: int) -> int:
 
 
 @allocating_routine
-def _ending_in(made: np.ndarray, size: int, first: int, output: int) -> np.ndarray:
-    """With an output node, and without the nodes that it does not read."""
+def _sweep_dangling(made: np.ndarray, size: int, first: int, output: int) -> np.ndarray:
+    """With an output node, and without dangling nodes."""
     made[size, 0], made[size, 1], made[size, 2] = output >> 1, 0, 0
     made[size, TABLE] = INVERTER if output & 1 else WIRE
     is_live = np.zeros(first + size + 1, np.bool_)
@@ -189,21 +189,21 @@ def _ending_in(made: np.ndarray, size: int, first: int, output: int) -> np.ndarr
     return made[:kept]
 
 
-def with_room(tests: np.ndarray, rows: int) -> np.ndarray:
-    """The values of net 0 and of the tests (tests, words), and so many rows after them."""
-    return np.pad(tests, ((1, rows), (0, 0)))
+def with_room(features: np.ndarray, rows: int) -> np.ndarray:
+    """The values of net 0 and of the features (features, words), and so many rows after them."""
+    return np.pad(features, ((1, rows), (0, 0)))
 
 
 @kernel
-def answers_of(nodes: np.ndarray, first: int, values: np.ndarray) -> np.ndarray:
+def simulate_output(nodes: np.ndarray, first: int, values: np.ndarray) -> np.ndarray:
     """The output's words. `values` is from `with_room`."""
     simulate(nodes, first, values)
     return values[first + len(nodes) - 1]
 
 
 def from_netlist(netlist: Netlist) -> np.ndarray:
-    """Of a netlist whose inputs are the tests, with one output and at most three fanins a node."""
+    """Of a netlist whose inputs are the features, with one output and at most three fanins a node."""
     (output,) = netlist.outputs
     nodes = np.column_stack([netlist.fanins[:, :TABLE], netlist.tables.astype(np.int64)])
     last = [output >> 1, 0, 0, INVERTER if output & 1 else WIRE]
-    return tidied(np.vstack([nodes, last]), netlist.first_node)
+    return normalize(np.vstack([nodes, last]), netlist.first_node)
