@@ -24,6 +24,7 @@ from learnsynth.learners.tree import (
     grow_tree,
     prune_tree,
     score_prunings,
+    set_leaf,
 )
 
 
@@ -41,7 +42,7 @@ TUNING = Tuning()
 
 class GraphLearner:
     def learn(self, bit: BitProblem, problem: Problem) -> Iterator[Tree]:
-        """A graph after each pass of Rudell's sifting, which moves each variable to its best level."""
+        """A graph after each pass of Rudell's sifting: each variable moves to its best level."""
         features = _most_used_features(bit)
         bits, labels = _sample(bit, features, TUNING.sifting_rows)
 
@@ -118,16 +119,12 @@ def _tree_of(keys: np.ndarray, levels: int) -> np.ndarray:
     while node < size:
         start, end = runs[node, 0], runs[node, 1]
         ones = positives[end] - positives[start]
-        tree[node, NEGATIVES], tree[node, POSITIVES] = end - start - ones, ones
-        tree[node, COLUMN], tree[node, CHILD] = -1, 0
+        set_leaf(tree, node, end - start - ones, ones)
         if 0 < ones < end - start and keys[start] >> 1 != keys[end - 1] >> 1:
             shift = levels
             while keys[start] >> shift == keys[end - 1] >> shift:
                 shift -= 1
-            low, middle = start, end - 1
-            while middle - low > 1:
-                half = (low + middle) >> 1
-                low, middle = (low, half) if keys[half] >> shift & 1 else (half, middle)
+            middle = start + np.searchsorted(keys[start:end], keys[end - 1] >> shift << shift)
             tree[node, COLUMN], tree[node, CHILD] = levels - shift, size
             runs[size, 0], runs[size, 1] = start, middle
             runs[size + 1, 0], runs[size + 1, 1] = middle, end

@@ -27,7 +27,7 @@ PAIR_TABLES = (0b0001, 0b0010, 0b0100, 0b1000, 0b0110)
 
 
 class Tuning(NamedTuple):
-    """What these were tuned on is not recorded. `benchmarks/table1.py` and `digits16.py` test them."""
+    """What these were tuned on is not recorded. `benchmarks/table1.py` tests them."""
 
     max_nodes: int = 2000  # This and the patience are multiplied by the effort.
     patience: int = 60
@@ -268,29 +268,16 @@ def _split(
     return starts[: count + 1], places[: starts[count]], masks[: starts[count]]
 
 
-@routine
-def _count_cell(
-    samples: Samples, places: np.ndarray, masks: np.ndarray, counts: np.ndarray
-) -> tuple[int, int]:
-    """`count_ones`, which also gives the cell's negatives and positives."""
-    base, extra, sides, _ = samples
-    count_ones(base, extra, sides, places, masks, counts)
-    negatives = positives = 0
-    for entry in range(len(places)):
-        negatives += popcount(masks[entry] & sides[0, places[entry]])
-        positives += popcount(masks[entry] & sides[1, places[entry]])
-    return negatives, positives
-
-
 @kernel
 def entropy_with_each(cells: Cells, samples: Samples) -> np.ndarray:
     """int64 (columns,): the label's conditional entropy, given the cells and each column."""
     starts, places, masks = cells
-    logs, columns = samples.logs, samples.base.shape[1] + samples.extra.shape[1]
+    base, extra, sides, logs = samples
+    columns = base.shape[1] + extra.shape[1]
     left, counts = np.zeros(columns, np.int64), np.empty((2, columns), np.int64)
     for cell in range(len(starts) - 1):
         start, end = starts[cell], starts[cell + 1]
-        whole = _count_cell(samples, places[start:end], masks[start:end], counts)
+        whole = count_ones(base, extra, sides, places[start:end], masks[start:end], counts)
         for column in range(columns):
             left[column] += split_entropy(logs, *whole, counts[0, column], counts[1, column])
     return left
@@ -300,7 +287,8 @@ def entropy_with_each(cells: Cells, samples: Samples) -> np.ndarray:
 def entropy_with_pairs(cells: Cells, samples: Samples, active: np.ndarray) -> np.ndarray:
     """int64 (columns, 5): given the cells and each of `PAIR_TABLES` of `active` and a column."""
     starts, places, masks = cells
-    logs, columns = samples.logs, samples.base.shape[1] + samples.extra.shape[1]
+    base, extra, sides, logs = samples
+    columns = base.shape[1] + extra.shape[1]
     left = np.zeros((columns, 5), np.int64)
     off, on = np.empty((2, columns), np.int64), np.empty((2, columns), np.int64)
     off_masks, on_masks = np.empty(len(masks), np.uint64), np.empty(len(masks), np.uint64)
@@ -310,12 +298,12 @@ def entropy_with_pairs(cells: Cells, samples: Samples, active: np.ndarray) -> np
     for cell in range(len(starts) - 1):
         start, end = starts[cell], starts[cell + 1]
         words = places[start:end]
-        off_negatives, off_positives = _count_cell(samples, words, off_masks[start:end], off)
-        on_negatives, on_positives = _count_cell(samples, words, on_masks[start:end], on)
-        whole = off_negatives + on_negatives, off_positives + on_positives
+        all_off = count_ones(base, extra, sides, words, off_masks[start:end], off)
+        all_on = count_ones(base, extra, sides, words, on_masks[start:end], on)
+        whole = all_off[0] + all_on[0], all_off[1] + all_on[1]
         for column in range(columns):
-            neither = off_negatives - off[0, column], off_positives - off[1, column]
-            first = on_negatives - on[0, column], on_positives - on[1, column]
+            neither = all_off[0] - off[0, column], all_off[1] - off[1, column]
+            first = all_on[0] - on[0, column], all_on[1] - on[1, column]
             second = off[0, column], off[1, column]
             either = first[0] + second[0], first[1] + second[1]
             left[column, 0] += split_entropy(logs, *whole, *neither)

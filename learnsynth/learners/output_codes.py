@@ -1,4 +1,4 @@
-"""Error-correcting output codes for many classes, and the decoder that finds the nearest codeword."""
+"""Error-correcting output codes, and the decoder that finds the nearest codeword."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

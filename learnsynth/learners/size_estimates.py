@@ -19,7 +19,7 @@ def size_of_gates(gates: int, goal: Goal) -> int:
 
 
 def gates_of(netlist: Netlist, counts_ands: bool) -> int:
-    """Its gates, or its ANDs. An XOR is three, or two beside an AND of the same nets (a half adder)."""
+    """Its gates, or its ANDs. An XOR is three ANDs, or two beside an AND of the same nets."""
     if not counts_ands:
         return len(netlist)
     is_xor, pairs = netlist.tables == XOR, netlist.fanins[:, :2] @ np.array([1 << 32, 1])

@@ -21,7 +21,7 @@ from learnsynth.logic.netlist import Stage
 # The columns of a tree's array. A leaf base column -1; the child for 1 follows the child for 0.
 COLUMN, CHILD, NEGATIVES, POSITIVES = range(4)
 # The penalties that the validation rows choose among, and the finer ratio of a pruning path.
-ALPHAS = np.concatenate([[0.0, 0.7], np.outer(2.0 ** np.arange(12), (1, 1.5)).ravel(), [np.inf]])
+_ALPHAS = np.concatenate([[0.0, 0.7], np.outer(2.0 ** np.arange(12), (1, 1.5)).ravel(), [np.inf]])
 _ALPHA_RATIO = 2 ** (1 / 4)
 
 
@@ -95,7 +95,7 @@ def prune_tree(
     bit: BitProblem, features: FeatureSet, grown: np.ndarray, alpha: float | None = None
 ) -> Tree:
     """Prune a tree of these features at `alpha`, or at the best one on the validation rows."""
-    alphas, start = ALPHAS.tolist() if alpha is None else [alpha], len(bit.train)
+    alphas, start = _ALPHAS.tolist() if alpha is None else [alpha], len(bit.train)
     scores = _validate(grown, features.base[start:], features.extra[start:], bit.valid, alphas)
     best = min(range(len(alphas)), key=lambda index: merit(*scores[index][1:]))
     if scores[best][0]:
@@ -138,17 +138,10 @@ def grow(
     """
     words, first = sides.shape[1], base.shape[1]
     columns = first + extra.shape[1]
-    negatives = positives = 0
-    for word in range(words):
-        negatives += popcount(sides[0, word])
-        positives += popcount(sides[1, word])
-    tree = np.empty((2 * (negatives + positives) + 1, 4), np.int64)
-    _set_leaf(tree, 0, negatives, positives)
-
     # A stack of open nodes. The smaller child goes on top, so it is only log2(rows) high; the
     # larger takes its parent's place, and its counts come by subtraction.
     height = 2
-    while 1 << (height - 2) < negatives + positives:
+    while 1 << (height - 2) < 64 * words:
         height += 1
     nodes, lengths = np.zeros(height, np.int64), np.zeros(height, np.int64)
     places, masks = np.empty((height, words), np.int64), np.empty((height, words), np.uint64)
@@ -156,7 +149,9 @@ def grow(
     for word in range(words):
         places[0, word], masks[0, word] = word, sides[0, word] | sides[1, word]
     lengths[0] = words
-    count_ones(base, extra, sides, places[0], masks[0], counts[0])
+    negatives, positives = count_ones(base, extra, sides, places[0], masks[0], counts[0])
+    tree = np.empty((2 * (negatives + positives) + 1, 4), np.int64)
+    set_leaf(tree, 0, negatives, positives)
 
     size, top = 1, 0
     while top >= 0:
@@ -170,8 +165,8 @@ def grow(
             continue
         high_negatives, high_positives = counts[top, 0, best], counts[top, 1, best]
         tree[node, COLUMN], tree[node, CHILD] = best, size
-        _set_leaf(tree, size, negatives - high_negatives, positives - high_positives)
-        _set_leaf(tree, size + 1, high_negatives, high_positives)
+        set_leaf(tree, size, negatives - high_negatives, positives - high_positives)
+        set_leaf(tree, size + 1, high_negatives, high_positives)
         smaller = 1 if 2 * (high_negatives + high_positives) < negatives + positives else 0
         nodes[top], nodes[top + 1] = size + 1 - smaller, size + smaller
         size += 2
@@ -196,7 +191,7 @@ def grow(
 
 
 @routine
-def _set_leaf(tree: np.ndarray, node: int, negatives: int, positives: int) -> None:
+def set_leaf(tree: np.ndarray, node: int, negatives: int, positives: int) -> None:
     tree[node, COLUMN], tree[node, CHILD] = -1, 0
     tree[node, NEGATIVES], tree[node, POSITIVES] = negatives, positives
 
@@ -209,12 +204,12 @@ def count_ones(
     places: np.ndarray,
     masks: np.ndarray,
     counts: np.ndarray,
-) -> None:
+) -> tuple[int, int]:
     """Fill `counts` (2, columns) with each column's ones among some negative and positive rows.
 
-    The rows are those that `masks` marks in the words `places`.
+    The rows are those that `masks` marks in the words `places`. Gives how many there are of each.
     """
-    first = base.shape[1]
+    first, negatives, positives = base.shape[1], 0, 0
     for side in range(2):
         for column in range(counts.shape[1]):
             counts[side, column] = 0
@@ -225,6 +220,9 @@ def count_ones(
             if mask:
                 add_ones(base[word], mask, of_base)
                 add_ones(extra[word], mask, of_extra)
+                negatives += popcount(mask) * (1 - side)
+                positives += popcount(mask) * side
+    return negatives, positives
 
 
 @inlined

@@ -1,7 +1,4 @@
-"""Comparators, counters and argmax from tables of `arity` inputs.
-
-A number is literals, lowest first.
-"""
+"""Comparators, adders and argmax from LUTs of `arity` inputs. A number is literals, LSB first."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -53,7 +50,7 @@ def equals(builder: Builder, number: Number, value: int, largest: int) -> int:
 
 
 def add_up(builder: Builder, numbers: Sequence[Number], arity: int = 2) -> list[int]:
-    """The sum, by counters that take the oldest bits first so that the tree stays shallow."""
+    """The sum, by a compressor tree that takes the earliest bits first, to stay shallow."""
     columns: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
     for number in numbers:
         for place, bit in enumerate(number):
@@ -68,20 +65,20 @@ def add_up(builder: Builder, numbers: Sequence[Number], arity: int = 2) -> list[
             count = 6 if arity >= 6 and len(column) >= 6 else min(3, len(column))
             # A constant 1 takes no pin.
             count += count == 6 < len(column) and column[0][1] == TRUE
-            ages, bits = zip(*(heappop(column) for _ in range(count)), strict=True)
-            for step, bit in enumerate(_count(builder, bits, arity)):
+            levels, bits = zip(*(heappop(column) for _ in range(count)), strict=True)
+            for step, bit in enumerate(_popcount(builder, bits, arity)):
                 if bit != FALSE:
-                    heappush(columns[place + step], (max(ages) + 1, bit))
+                    heappush(columns[place + step], (max(levels) + 1, bit))
         total.append(column[0][1] if column else FALSE)
     return total
 
 
-def _count(builder: Builder, bits: Sequence[int], arity: int) -> list[int]:
-    """How many of two to seven bits are 1."""
+def _popcount(builder: Builder, bits: Sequence[int], arity: int) -> list[int]:
+    """The population count of two to seven bits."""
     if arity > 2:
         ones, live = bits.count(TRUE), [bit for bit in bits if bit != TRUE]
         places = range(len(bits).bit_length())
-        return [builder.table(_count_table(len(live), ones, place), live) for place in places]
+        return [builder.table(_popcount_table(len(live), ones, place), live) for place in places]
     first, second, third = (*bits, FALSE)[:3]
     half = builder.xor(first, second)
     carry = builder.or_(builder.and_(first, second), builder.and_(half, third))
@@ -89,7 +86,7 @@ def _count(builder: Builder, bits: Sequence[int], arity: int) -> list[int]:
 
 
 @cache
-def _count_table(inputs: int, ones: int, place: int) -> int:
+def _popcount_table(inputs: int, ones: int, place: int) -> int:
     return tabulate(lambda row: row.bit_count() + ones >> place & 1, inputs)
 
 
@@ -98,20 +95,20 @@ def argmax(builder: Builder, numbers: Sequence[Number], arity: int = 2) -> list[
     return tournament(builder, numbers, arity).winner
 
 
-class Standing(NamedTuple):
-    """`second` is the largest of the other numbers."""
+class TopTwo(NamedTuple):
+    """The index of the largest number, that number, and the largest of the others."""
 
     winner: list[int]
     first: list[int]
     second: list[int]
 
 
-def tournament(builder: Builder, numbers: Sequence[Number], arity: int = 2) -> Standing:
+def tournament(builder: Builder, numbers: Sequence[Number], arity: int = 2) -> TopTwo:
     """`argmax`, with the two largest numbers. What is not read costs nothing."""
     width = max(map(len, numbers))
     index_width = max(1, (len(numbers) - 1).bit_length())
     players = [
-        Standing(constant(index, index_width), widened(number, width), [FALSE] * width)
+        TopTwo(constant(index, index_width), widened(number, width), [FALSE] * width)
         for index, number in enumerate(numbers)
     ]
     while len(players) > 1:
@@ -122,7 +119,7 @@ def tournament(builder: Builder, numbers: Sequence[Number], arity: int = 2) -> S
             index, first, own = map(partial(choose, right_wins), left, right)
             beaten = choose(right_wins, right.first, left.first)
             second = choose(greater(builder, beaten, own, arity), own, beaten)
-            winners.append(Standing(index, first, second))
+            winners.append(TopTwo(index, first, second))
         players = winners + players[2 * len(winners) :]
     return players[0]
 

@@ -1,4 +1,4 @@
-"""Making netlists. Constants fold, inverters vanish and equal nodes are shared on the way in."""
+"""Making netlists, with constant propagation, structural hashing and complemented edges."""
 
 from collections.abc import Callable, Iterable, Sequence
 
@@ -40,7 +40,7 @@ class Builder:
         return 2 * net ^ inverted
 
     def gates(self, table: int, operands: Sequence[int]) -> int:
-        """The same function as `table` gives, from two-input gates."""
+        """The same function as `table` gives, from two-input gates by Shannon decomposition."""
         inputs = len(operands)
         if inputs <= 2:
             return self.table(table, operands)
@@ -115,7 +115,7 @@ class Builder:
         return translated(netlist.outputs, literals)
 
     def finish(self, outputs: Sequence[int]) -> Netlist:
-        """The netlist of these outputs, without the nodes that none of them reads."""
+        """The netlist of these outputs, without dangling nodes."""
         first = self.inputs + 1
         live = {literal >> 1 for literal in outputs}
         for net in reversed(range(first, first + len(self._nodes))):

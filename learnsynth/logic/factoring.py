@@ -1,4 +1,4 @@
-"""From a sum of products to shared, multi-level gates."""
+"""Algebraic factoring of a sum of products into multi-level gates."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence

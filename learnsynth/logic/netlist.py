@@ -19,6 +19,8 @@ def translated(literals: Iterable[int], nets: Sequence[int] | Mapping[int, int])
 
 
 class Stage(IntEnum):
+    """The part of a classifier that a node belongs to. It is no pipeline stage."""
+
     ENCODER = 0
     LOGIC = 1
     DECODER = 2

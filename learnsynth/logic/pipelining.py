@@ -1,4 +1,4 @@
-"""Cutting a netlist into stages of equal depth, with few bits between them."""
+"""Cutting a netlist into pipeline stages of equal depth, each at a minimum cut."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -23,26 +23,26 @@ def cut(netlist: Netlist, count: int) -> list[Netlist]:
     left = dict(netlist.nodes())
     heights = _heights(left, netlist.outputs)
     left = {net: node for net, node in left.items() if net in heights}
-    readers = _readers(left.values())
-    readers.update(literal >> 1 for literal in netlist.outputs)
+    fanouts = _fanouts(left.values())
+    fanouts.update(literal >> 1 for literal in netlist.outputs)
     held, stages = (netlist.used_inputs + 1).tolist(), []
     for to_come in reversed(range(count)):
         possible = _within(left, levels)
         urgent = [net for net in possible if heights[net] > to_come * levels]
         free = {net: node for net, node in possible.items() if heights[net] <= to_come * levels}
-        near = _readers(possible.values())
-        wanted = {net for net in (*held, *possible) if readers[net] > near[net]}
-        chosen = _narrowest([*held, *urgent], free, wanted)
+        near = _fanouts(possible.values())
+        wanted = {net for net in (*held, *possible) if fanouts[net] > near[net]}
+        chosen = _min_cut([*held, *urgent], free, wanted)
         taken = {net: left.pop(net) for net in sorted((*urgent, *chosen))}
-        readers.subtract(_readers(taken.values()))
-        kept = [net for net in (*held, *taken) if readers[net]]
+        fanouts.subtract(_fanouts(taken.values()))
+        kept = [net for net in (*held, *taken) if fanouts[net]]
         outputs = [2 * net for net in kept] if to_come else netlist.outputs
         stages.append(_stage(held, taken, outputs))
         held = kept
     return stages
 
 
-def _readers(nodes: Iterable[Node]) -> Counter[int]:
+def _fanouts(nodes: Iterable[Node]) -> Counter[int]:
     return Counter(fanin for node in nodes for fanin in node.fanins)
 
 
@@ -63,7 +63,7 @@ def _within(nodes: Nodes, levels: int) -> Nodes:
     return {net: nodes[net] for net, depth in depths.items() if depth <= levels}
 
 
-def _narrowest(settled: list[int], free: Nodes, wanted: set[int]) -> set[int]:
+def _min_cut(settled: list[int], free: Nodes, wanted: set[int]) -> set[int]:
     """Those of `free` to add to `settled`, so that the fewest nets need a register after them.
 
     `wanted` are the nets that later stages read in any case. It is a minimum cut: a net has two

@@ -112,7 +112,7 @@ class Annealer:
         return math.log2(self.first + len(solution.nodes)) + TUNING.pin_bits
 
     def _round(self, nodes: np.ndarray, alpha: float, discount: float = 1.0) -> Solution:
-        """The circuit grows while it is hot and logic costs `discount` times as much, then cools."""
+        """The circuit grows while hot, when logic costs `discount` times as much, and cools."""
         fewest, most = TUNING.moves
         moves = min(most, max(fewest, TUNING.moves_per_node * len(nodes)))
         hot = self._anneal(

@@ -202,7 +202,7 @@ def simulate_output(nodes: np.ndarray, first: int, values: np.ndarray) -> np.nda
 
 
 def from_netlist(netlist: Netlist) -> np.ndarray:
-    """Of a netlist whose inputs are the features, with one output and at most three fanins a node."""
+    """From a netlist of the features that has one output, and at most three fanins a node."""
     (output,) = netlist.outputs
     nodes = np.column_stack([netlist.fanins[:, :TABLE], netlist.tables.astype(np.int64)])
     last = [output >> 1, 0, 0, INVERTER if output & 1 else WIRE]

@@ -1,6 +1,6 @@
 """Simulated annealing by resubstitution: a site is driven anew from other nets, its divisors.
 
-A site is a node or one pin of a node. Its care set is the rows on which it cares the output. On
+A site is a node or one pin of a node. Its care set is the rows on which it decides the output. On
 those, the label says what its value should be. Costs are in training errors.
 """
 
@@ -13,6 +13,7 @@ from learnsynth._utils.jit import allocating_routine, inlined, kernel, popcount,
 from learnsynth._utils.kernel_random import below, random_row, uniform
 from learnsynth.learners.graft.network import TABLE, WHOLE, simulate, simulate_flipped, substitute
 from learnsynth.learners.graft.tuning import TUNING
+from learnsynth.learners.tree import split_entropy
 
 
 class Costs(NamedTuple):
@@ -53,7 +54,7 @@ def anneal(
         if not net:
             slack += costs.least[0]  # A constant output has not even a wire to give up.
         if errors and uniform(state) < TUNING.cube_share:
-            _cost_divisors(nodes, first, work, costs, node, pin, net, net)
+            _cost_divisors(nodes, work, costs, node, pin, net, net)
             nets = _collect_divisors(nodes, first, work, node == len(nodes) - 1)
             length = _resubstitute_cube(nets, work, costs, net, slack, first + len(nodes))
         else:
@@ -95,16 +96,10 @@ def find_care_set(nodes: np.ndarray, first: int, work: Workspace, node: int, pin
 
 @allocating_routine
 def _cost_divisors(
-    nodes: np.ndarray,
-    first: int,
-    work: Workspace,
-    costs: Costs,
-    node: int,
-    pin: int,
-    a: int,
-    b: int,
+    nodes: np.ndarray, work: Workspace, costs: Costs, node: int, pin: int, a: int, b: int
 ) -> float:
     """Fill `work.added`, and give the cost of the site's fanout-free cone if nets a and b stay."""
+    first = len(costs.features)
     added, nets = work.added, first + len(nodes)
     was_read, is_read = np.zeros(nets, np.bool_), np.zeros(nets, np.bool_)
     is_read[nets - 1] = True
@@ -168,10 +163,9 @@ def _resubstitute_table(
     a, b, excluded = _kept_divisors(nodes, first, net, state)
     found, nets = 0, _collect_divisors(nodes, first, work, len(nodes) < TUNING.all_divisors_below)
     while True:
-        saved = _cost_divisors(nodes, first, work, costs, node, pin, a, b)
-        cost, partner, table, informative = _try_divisors(
-            nets, work, costs, (a, b, net, excluded), bound + saved
-        )
+        saved = _cost_divisors(nodes, work, costs, node, pin, a, b)
+        near = a, b, net, excluded
+        cost, partner, table, informative = _try_divisors(nets, work, costs, near, bound + saved)
         if partner >= 0:
             bound, found = cost - saved, 1
             lut[0], lut[1], lut[2], lut[TABLE] = a, b, partner, table
@@ -247,9 +241,8 @@ def _try_divisors(
         if not b:
             gain = before
             for cell in range(0, 4, 2):
-                gain -= entropy(work.logs, ones[cell], ones[cell + 1])
-                low, high = totals[cell] - ones[cell], totals[cell + 1] - ones[cell + 1]
-                gain -= entropy(work.logs, low, high)
+                whole = totals[cell], totals[cell + 1]
+                gain -= split_entropy(work.logs, *whole, ones[cell], ones[cell + 1])
             if gain > best_gain:
                 noisy = gain * (1 - TUNING.table_noise * uniform(state)) - work.added[net] * BIT
                 if noisy > best_gain:
@@ -294,7 +287,7 @@ def _best_table(
 def _resubstitute_cube(
     nets: np.ndarray, work: Workspace, costs: Costs, own: int, slack: float, base: int
 ) -> int:
-    """Put in `work.replacement` a cube that overrides the site where it errs. Gives its number of nodes.
+    """Put in `work.replacement` a cube that overrides the site where it errs. Gives its length.
 
     No single gate of a long AND fixes an error, so tables alone would never build one. Literals
     are taken by Quinlan's FOIL gain, among those that hold on one wrong row. The new nets count

@@ -82,7 +82,7 @@ class LutNetwork(BitModel):
         return literals[-1]
 
     def pruning_path(self, problem: Problem, valid: ValidationRows) -> Iterator["LutNetwork"]:
-        """What ever higher penalties leave of it. After a stop, a large one goes in long strides."""
+        """What ever higher penalties leave of it: in long strides after a stop, if it is large."""
         annealer = Annealer(self.bit, problem)
         solution = annealer.evaluate(self.nodes)
         alpha, penalty = annealer.alpha(solution, self.penalty), self.penalty

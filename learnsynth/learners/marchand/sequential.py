@@ -209,7 +209,7 @@ def _units(bit: BitProblem, problem: Problem, tolerance: float, attempt: int = 0
 def _sparsified(
     bit: BitProblem, units: Iterable[Unit], most: int, tolerance: float
 ) -> Iterator[Unit]:
-    """With at most `most` weights each, and a new threshold on the rows that those before it leave."""
+    """Each with `most` weights or fewer, and a new threshold on the rows that are left to it."""
     working, rows = bit.labels >= 0, len(bit.labels)
     for unit in units:
         if not working.any():

@@ -1,4 +1,4 @@
-"""The tuned constants of `marchand`. Kernels compile them in: delete `__pycache__` after a change."""
+"""The constants of `marchand`. Kernels compile them in: delete `__pycache__` after a change."""
 
 from typing import NamedTuple
 

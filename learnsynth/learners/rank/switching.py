@@ -23,10 +23,7 @@ from learnsynth.logic.netlist import TRUE, Netlist, Stage
 
 
 class Tuning(NamedTuple):
-    """What these were tuned on is not recorded, but not the test images of `image_filter.py`.
-
-    That script, in `benchmarks/`, tests them.
-    """
+    """What these were tuned on is not recorded. The benchmark's test images played no part."""
 
     min_samples_leaf: int = 24
     max_depth: int = 14
@@ -54,10 +51,6 @@ class SwitchTree(NamedTuple):
     children: np.ndarray
     estimates: np.ndarray
     costs: np.ndarray
-
-    def choices(self, binned: np.ndarray) -> np.ndarray:
-        """The estimate for each row of (rows, features)."""
-        return self.estimates[_leaves(self.features, self.bins, self.children, binned)]
 
     def pruned(self, alpha: float) -> "SwitchTree":
         """A subtree stays if it saves more than `alpha` for each leaf that it adds."""
@@ -126,16 +119,15 @@ def _best_split(sums: np.ndarray) -> tuple[int, int]:
 
 
 @kernel
-def _leaves(
-    features: np.ndarray, bins: np.ndarray, children: np.ndarray, binned: np.ndarray
-) -> np.ndarray:
-    leaves = np.zeros(len(binned), np.int64)
+def _choose(tree: SwitchTree, binned: np.ndarray) -> np.ndarray:
+    """The index of the estimate for each row of `binned` (rows, features)."""
+    chosen = np.zeros(len(binned), np.int64)
     for row in range(len(binned)):
         node = 0
-        while features[node] >= 0:
-            node = children[node] + (binned[row, features[node]] >= bins[node])
-        leaves[row] = node
-    return leaves
+        while tree.features[node] >= 0:
+            node = tree.children[node] + (binned[row, tree.features[node]] >= tree.bins[node])
+        chosen[row] = tree.estimates[node]
+    return chosen
 
 
 def _signals(problem: Problem, values: np.ndarray, reach: Reach) -> tuple[np.ndarray, np.ndarray]:
@@ -147,7 +139,7 @@ def _signals(problem: Problem, values: np.ndarray, reach: Reach) -> tuple[np.nda
 
 
 def _costs(problem: Problem, estimates: np.ndarray, rows: Rows) -> np.ndarray:
-    """For each row and estimate: 1 if it is wrong, plus its squared error, times the row's weight."""
+    """(rows, estimates): 1 for a wrong one, plus its squared error, times the row's weight."""
     errors = (estimates - rows.labels[:, None].astype(np.int16)).astype(np.float32)
     unit = max(1.0, TUNING.unit_error * problem.classes)
     return ((errors / unit) ** 2 + (errors != 0)) * rows.weights[:, None].astype(np.float32)
@@ -171,7 +163,7 @@ class Grower:
             costs, prunings = _costs(problem, estimates, valid), []
             for place, alpha in enumerate(TUNING.alphas):
                 tree = tree.pruned(alpha)
-                cost = costs[np.arange(len(valid)), tree.choices(binned)].sum(dtype=np.float64)
+                cost = costs[np.arange(len(valid)), _choose(tree, binned)].sum(dtype=np.float64)
                 prunings.append(SwitchingFilter(self, reach, place, tree, float(cost)))
             self._grown[reach] = prunings
         return self._grown[reach]
@@ -206,7 +198,7 @@ class SwitchingFilter:
 
     def predict(self, values: np.ndarray) -> np.ndarray:
         estimates, binned = _signals(self.grower.problem, values, self.reach)
-        return estimates[np.arange(len(values)), self.tree.choices(binned)].astype(np.int64)
+        return estimates[np.arange(len(values)), _choose(self.tree, binned)].astype(np.int64)
 
     def build(self, builder: Builder, fields: list[list[int]]) -> list[int]:
         tree, ops, width = self.tree, Gates(builder), len(fields[0])
@@ -243,9 +235,8 @@ class SwitchingFilter:
     def _unfiltered(self) -> "SwitchingFilter":
         """One leaf, whose estimate is the first: the centre as it is."""
         leaf = self.grower.prunings(Reach.CROSS)[-1]
-        return replace(
-            leaf, tree=leaf.tree._replace(estimates=np.zeros(1, np.int64)), cost=math.inf
-        )
+        tree = leaf.tree._replace(estimates=np.zeros(1, np.int64))
+        return replace(leaf, tree=tree, cost=math.inf)
 
 
 def learn_rank(problem: Problem) -> Iterator[SwitchingFilter]:
@@ -253,6 +244,5 @@ def learn_rank(problem: Problem) -> Iterator[SwitchingFilter]:
     is_filter = isinstance(problem.schema.inputs, ImageWindow)
     if not is_filter or problem.options.reject_rate is not None:
         raise InputError("--learner rank is for `learnsynth filter train`, and cannot reject")
-    yield min(
-        Grower(problem, problem.train).prunings(Reach.WINDOW), key=lambda each: each.penalized_cost
-    )
+    prunings = Grower(problem, problem.train).prunings(Reach.WINDOW)
+    yield min(prunings, key=lambda each: each.penalized_cost)
