@@ -1,12 +1,13 @@
 """The paper's algorithms, piece by piece."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from sklearn.metrics import mutual_info_score
 from sklearn.tree import DecisionTreeClassifier
-from support import all_rows, as_integers, bit_encoding, evaluate, random_bits
+from support import all_rows, as_integers, bit_encoding, evaluate, make_problem, random_bits
 
 from learnsynth._utils.bits import BIT, n_log_n, unpack
 from learnsynth._utils.cancel import Stop
@@ -146,3 +147,20 @@ def test_the_decoder_gives_the_nearest_codeword(name, classes):
     assert nearest[:classes].tolist() == list(range(classes))
     assert (as_integers(evaluate(builder.finish(outputs), received)) == nearest).all()
     assert (code.decode(received) == nearest).all()
+
+
+@pytest.mark.parametrize(
+    ("learner", "inputs", "count"), [("graft", 10, 400), ("marchand", 60, 200)]
+)
+def test_after_a_stop_pruning_takes_fewer_steps_over_the_same_range(learner, inputs, count):
+    labels = np.random.default_rng(0).integers(2, size=count)
+    rows = Rows(random_bits(count, inputs), labels, np.ones(count))
+    problem = make_problem(bit_encoding(inputs), 2, rows, rows, exact=True, effort=0.1)
+    *_, candidate = LEARNERS[learner](problem)
+    (model,) = candidate.models
+    whole, hurried = (
+        [each.gates for each in model.pruning_path(replace(problem, stop=stop), model.bit.valid)]
+        for stop in (Stop(), Stop(0))
+    )
+    assert 2 < len(hurried) < len(whole)
+    assert min(hurried) == 0 and model.gates in hurried

@@ -124,7 +124,10 @@ def _tree_of(keys: np.ndarray, levels: int) -> np.ndarray:
             shift = levels
             while keys[start] >> shift == keys[end - 1] >> shift:
                 shift -= 1
-            middle = start + np.searchsorted(keys[start:end], keys[end - 1] >> shift << shift)
+            low, middle = start, end - 1  # `np.searchsorted` would take longer to compile.
+            while middle - low > 1:
+                half = (low + middle) >> 1
+                low, middle = (low, half) if keys[half] >> shift & 1 else (half, middle)
             tree[node, COLUMN], tree[node, CHILD] = levels - shift, size
             runs[size, 0], runs[size, 1] = start, middle
             runs[size + 1, 0], runs[size + 1, 1] = middle, end
