@@ -98,7 +98,8 @@ def bars(rows, seed=0):
 
 def test_warps_are_taken_where_they_help():
     problem = problem_of(*bars(1500), numbers(256, 1, (16, 16)), 100, train=250)
-    chosen, plain = learn(problem), learn(replace(problem, augment=False))
+    unaugmented = replace(problem, options=replace(problem.options, augment=False))
+    chosen, plain = learn(problem), learn(unaugmented)
     assert chosen.settings["augment"] and not plain.settings["augment"]
     assert (
         problem.accuracy_of(chosen, problem.valid)
