@@ -47,7 +47,7 @@ def main():
         checks = model.verify()
         run = options.runs / f"filter-{learner}"
         model.save(run)
-        print(*training_lines(model.report, str(run)), f"trained in {clock}", sep="\n")
+        print(*training_lines(model.figures, str(run)), f"trained in {clock}", sep="\n")
         print(f"proofs: {checks['proofs']}; cocotb: {checks['cocotb']}\n", flush=True)
         rival, margin = RIVALS[learner]
         exact, psnr = (

@@ -72,17 +72,17 @@ def trial(kind, seed, **options):
     random = np.random.default_rng([seed, rows])
     inputs = Inputs(source(random, rows), test=source(random, FRESH_ROWS))
     result = train(inputs, Options(seed=seed, jobs=1, **named, **options), draft=True)
-    return result.figures, result.circuit.design.answers(result.test.values), result.test.targets
+    return result.report, result.circuit.design.answers(result.test.values), result.test.targets
 
 
 def intervals(kind, trials):
     held, widths, errors = [], [], []
     for seed in range(trials):
         figures, answers, labels = trial(kind, seed, learner="id3")
-        (low, high), truth = figures["own_rows"]["interval"], (answers == labels).mean()
+        (low, high), truth = figures.own_rows["interval"], (answers == labels).mean()
         held.append(low <= truth <= high)
         widths.append(high - low)
-        errors.append(figures["estimated_accuracy"] - truth)
+        errors.append(figures.estimated_accuracy - truth)
     return f"{np.mean(held):.1%} | {np.mean(widths):.1%} | {np.mean(errors):+.1%}"
 
 
@@ -90,7 +90,7 @@ def promises(kind, trials):
     kept = []
     for seed in range(trials):
         figures, answers, labels = trial(kind, seed, positive=1, max_fpr=MAX_FPR, effort=0.1)
-        if figures["working_point"]["promised"]:
+        if figures.working_point["promised"]:
             kept.append(answers[labels == 0].mean() <= MAX_FPR)
     return f"{sum(kept)} of {len(kept)}" if kept else "none made"
 

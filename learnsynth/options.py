@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from enum import Flag, auto
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 from learnsynth import option_types as kinds
 from learnsynth._utils.errors import InputError
@@ -119,9 +119,6 @@ class Options(_Record):
 
     If `label` is given as several columns, they are kept in `outputs` and `label` is None.
     """
-
-    FOR_CLASSES: ClassVar = (Scope.CLASSES,)
-    FOR_MARGINS: ClassVar = (Scope.MARGIN,)
 
     header: bool | None = option(
         None,

@@ -1,3 +1,4 @@
+from learnsynth.training.tuning import Tuned
 from dataclasses import dataclass
 from unittest.mock import Mock
 
@@ -12,7 +13,7 @@ from learnsynth.learners.registry import LEARNERS
 from learnsynth.report.terminal import training_lines
 from learnsynth.training import race
 from learnsynth.training.race import Entry
-from learnsynth.training.selection import knee, most_accurate, settled
+from learnsynth.training.selection import knee
 
 ROWS = 10_000
 
@@ -41,17 +42,21 @@ def entries(*points):
     return [Entry(problem(), "any", Scripted(*point), 0) for point in points]
 
 
-def test_under_a_budget_the_smaller_wins_only_a_statistical_tie():
+def test_the_smaller_wins_only_a_statistical_tie():
     # Where they differ on 16 rows, the standard error is 4 rows.
-    assert most_accurate(entries((900, 500), (100, 516))).size == 900
-    assert most_accurate(entries((900, 500), (100, 503))).size == 100
+    assert knee(entries((900, 500), (100, 516))).size == 900
+    assert knee(entries((900, 500), (100, 503))).size == 100
+    assert knee(entries((900, 500), (600, 503))).size == 900
 
-    def rival(size, errors):
-        """Wrong on other rows, so that the standard error is 32 rows."""
-        scripted = Mock(size=size, predict=lambda values: Scripted(0, errors).predict(values)[::-1])
-        return most_accurate([*entries((900, 500)), Entry(problem(), "any", scripted, 0)]).size
 
-    assert (rival(100, 520), rival(100, 530), rival(600, 520)) == (100, 900, 900)
+def test_a_learner_that_selects_on_the_validation_rows_must_lead_clearly():
+    def winner(errors):
+        """The two are wrong on different rows, so the standard error is about 31 rows."""
+        tree = Mock(size=100, predict=lambda values: Scripted(0, errors).predict(values)[::-1])
+        graft = Entry(problem(), "graft", Scripted(100, 500), 0)
+        return knee([graft, Entry(problem(), "id3", tree, 0)]).learner
+
+    assert (winner(480), winner(450)) == ("graft", "id3")
 
 
 @pytest.mark.parametrize(
@@ -70,18 +75,15 @@ def test_the_knee(points, size):
 
 
 @pytest.mark.parametrize(
-    ("fulfringe_errors", "steps_taken"),
+    ("fulfringe_errors", "graft_bits", "steps_taken"),
     [
-        (lambda step: 600 - step, {"id3": 1, "vote": 1, "fulfringe": 4}),
-        (
-            lambda step: 1200 // step,
-            {"id3": 1, "vote": 1, "fulfringe": 99, "muesli": 32, "graft": 2}
-            | {"dcfringe": 4, "fringe": 4},
-        ),
+        (lambda step: 600 - step, 32, {"id3": 1, "vote": 1, "fulfringe": 4}),
+        (lambda step: 1200 // step, 32, {"id3": 1, "vote": 1, "fulfringe": 99, "graft": 4}),
+        (lambda step: 1200 // step, 0, {"id3": 1, "vote": 1, "fulfringe": 99}),
     ],
 )
 def test_on_a_large_problem_learners_run_only_while_they_may_win(
-    fulfringe_errors, steps_taken, monkeypatch
+    fulfringe_errors, graft_bits, steps_taken, monkeypatch
 ):
     steps = {}
 
@@ -95,16 +97,18 @@ def test_on_a_large_problem_learners_run_only_while_they_may_win(
     script("id3", 1, lambda _: 700)
     script("vote", 1, lambda _: 200)
     script("fulfringe", 99, fulfringe_errors)
-    for name in ("muesli", "graft", "dcfringe", "fringe"):
+    for name in ("muesli", "graft", "graph"):
         script(name, 99, lambda _: 650)
-    monkeypatch.setattr(race, "_LITTLE_WORK", 0)
+    monkeypatch.setattr(Tuned, "large_problem", 0)
+    monkeypatch.setattr(Tuned, "most_graft_bits", graft_bits)
     result = race.run_race(problem())
     assert steps == steps_taken
-    assert {*result.entries, *result.passed_over} == set(LEARNERS) - {"rank"}
+    assert {*result.entries, *result.passed_over} == {"id3", "vote", "fulfringe", "graft", "graph", "muesli"}
 
 
 def test_auto_takes_vote_for_a_sum_and_shows_the_curve():
-    report = learnsynth.train(*sums(2000), effort=0.3).report
+    model = learnsynth.train(*sums(2000), effort=0.3)
+    report = model.report
     assert report["learner"] == "vote"
     sizes, accuracies = (
         [each[key] for each in report["curve"]] for key in ("estimated_size", "validation_accuracy")
@@ -112,7 +116,7 @@ def test_auto_takes_vote_for_a_sum_and_shows_the_curve():
     assert sizes == sorted(set(sizes)) and accuracies == sorted(set(accuracies))
     (chosen,) = (each for each in report["curve"] if each["chosen"])
     assert chosen["validation_accuracy"] >= max(accuracies) - 0.01 > accuracies[0]
-    (line,) = (line for line in training_lines(report, "run") if line.endswith("chosen"))
+    (line,) = (line for line in training_lines(model.figures, "run") if line.endswith("chosen"))
     assert f"{chosen['validation_accuracy']:.2%}" in line
 
 
@@ -143,11 +147,11 @@ def test_auto_spares_vote_where_a_small_circuit_is_exact():
     assert report["gates"] == 1 and "next to no validation error" in report["passed_over"]["vote"]
 
 
-def test_the_race_ends_at_an_exact_circuit():
+def test_learners_that_trail_an_exact_circuit_are_dropped():
     rows = random_bits(8000, 20)
     report = learnsynth.train(rows, rows[:, :13].sum(axis=1) % 2).report
     assert (report["learner"], report["gates"]) == ("graft", 12)
-    assert "right on every row" in report["passed_over"]["fulfringe"]
+    assert "too far behind" in report["passed_over"]["fulfringe"]
 
 
 @pytest.mark.parametrize("options", [{}, {"max_ands": 5000}])
@@ -157,7 +161,7 @@ def test_where_there_is_nothing_to_learn_the_circuit_is_a_constant(shares, optio
     labels = np.random.default_rng(5).choice(len(shares), len(rows), p=shares)
     model = learnsynth.train(rows, labels, **options)
     assert model.report["gates"] == 0 and set(model.predict(rows)) == {str(len(shares) - 1)}
-    assert "is a constant" in " ".join(training_lines(model.report, "run"))
+    assert "is a constant" in " ".join(training_lines(model.figures, "run"))
 
 
 def test_a_weak_rule_is_not_taken_for_nothing():
@@ -180,28 +184,6 @@ def test_vote_leaves_a_specification_to_its_cubes(write, caplog):
     model = learnsynth.train(write("a.pla", pla_text("f", [("11-", "1")])), learner="vote")
     assert "so its cubes are used" in caplog.text and model.report["learner"] == "cubes"
     assert "".join(model.predict(all_rows(3))) == "00010001"
-
-
-def test_all_rows_settle_what_the_validation_rows_cannot():
-    def contender(errors, fitted):
-        candidate = Mock(Bitwise, size=10, predict=Scripted(10, errors).predict)
-        candidate.refit.return_value = Scripted(*fitted)
-        return Entry(problem(), "any", candidate, 0)
-
-    first = contender(3, (10, 3))
-    exact, bloated, behind = contender(3, (15, 0)), contender(1, (90, 0)), contender(50, (5, 0))
-    assert settled(first, [bloated, exact, behind]) is exact
-    assert settled(first, [bloated, behind]) is first
-    assert settled(behind, [exact]) is behind
-
-
-def test_slow_learners_stay_out_of_a_race_on_much_data(monkeypatch):
-    for limit in ("_LITTLE_WORK", "_MUCH_WORK", "_MANY_BITS"):
-        monkeypatch.setattr(f"learnsynth.training.race.{limit}", 0)
-    rows = random_bits(600, 10)
-    report = learnsynth.train(rows, rows[:, 0] & rows[:, 1] | rows[:, 2]).report
-    assert {each["learner"] for each in report["race"]} == {"id3", "fulfringe"}
-    assert "too long" in report["passed_over"]["muesli"] == report["passed_over"]["graft"]
 
 
 def test_one_number_parts_a_hundred_classes():

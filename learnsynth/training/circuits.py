@@ -17,7 +17,7 @@ from learnsynth.hardware.verify.checks import check_answers
 from learnsynth.learners.bitwise import Bitwise
 from learnsynth.learners.problem import Candidate, as_doubting, as_scoring, netlist_of
 from learnsynth.logic.netlist import Netlist
-from learnsynth.options import Options
+from learnsynth.options import Options, Scope
 from learnsynth.training.measurement import (
     CareRows,
     Measurement,
@@ -92,7 +92,7 @@ def build_circuit(
     if draft:
         return circuit
     # Further ports must agree with `y`, and a promised rate hold, on rows that no one has seen.
-    is_exact = options.first_given(*Options.FOR_MARGINS, "reject_rate")
+    is_exact = options.first_given(Scope.MARGIN, "reject_rate")
     care = CareRows(split.train.values, values[:0] if is_exact else split.held_out_values)
     steps = promising_steps(design, options.goal) if steps is None else steps
     circuit = circuit.minimized(*minimize(design, options.goal, care, options.jobs, steps))

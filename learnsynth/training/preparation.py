@@ -36,10 +36,8 @@ from learnsynth.data.weights import (
 )
 from learnsynth.learners.problem import Candidate, Problem, as_scoring
 from learnsynth.learners.registry import LEARNERS
-from learnsynth.options import Options
+from learnsynth.options import Options, Scope
 from learnsynth.training.calibration import OperatingPoint, Rejection
-
-_FOR_SAMPLES = ("weight", "group", "ports", "shape", *Options.FOR_CLASSES)
 
 
 class Inputs(NamedTuple):
@@ -227,7 +225,7 @@ def _weighed(
 def _positive(schema: Schema, options: Options) -> int | None:
     """Options that the task cannot take are refused here."""
     if not isinstance(schema.task, Classification):
-        if flag := options.first_given(*Options.FOR_CLASSES):
+        if flag := options.first_given(Scope.CLASSES):
             raise InputError(f"{flag} needs classes, and these rows have {schema.task.kind}")
         if options.learner != "auto" and LEARNERS[options.learner].classes_only:
             raise InputError(
@@ -263,7 +261,7 @@ def interpreted(
     rows: Dataset | Cover, options: Options, valid: object = None, sample_weight: object = None
 ) -> Dataset | Cover:
     """A `Cover` only for a specification. It may be applied again to what it gives."""
-    for_sample = options.first_given(*_FOR_SAMPLES)
+    for_sample = options.first_given(Scope.SAMPLES)
     if valid is not None or sample_weight is not None:
         for_sample = "sample_weight" if valid is None else "--valid"
     if isinstance(rows, Cover):

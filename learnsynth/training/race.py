@@ -15,13 +15,10 @@ from learnsynth.data.tasks import Classification
 from learnsynth.learners.output_codes import OutputCode
 from learnsynth.learners.problem import Candidate, Constant, Problem
 from learnsynth.learners.registry import LEARNERS
-from learnsynth.learners.size_estimates import size_of_gates
 from learnsynth.learners.vote.search import scout_vote
-from learnsynth.options import Options
+from learnsynth.options import Scope
 from learnsynth.training.precompile import Precompiler
-
-# The further standard errors that a biased entry needs to be clearly better than chance.
-_BIAS = 1.0
+from learnsynth.training.tuning import Tuned
 
 
 @dataclass(frozen=True)
@@ -63,9 +60,8 @@ class Entry:
     @property
     def has_learned(self) -> bool:
         """Whether it clearly beats the most common answer."""
-        return self.against(Entry.majority(self.problem)).is_better(
-            SIGNIFICANT + _BIAS * self.is_biased
-        )
+        bar = SIGNIFICANT + Tuned.selection_bias * self.is_biased
+        return self.against(Entry.majority(self.problem)).is_better(bar)
 
     def against(self, other: "Entry") -> PairedTest:
         return PairedTest.of(self.losses, other.losses, self.problem.valid.weights)
@@ -75,7 +71,7 @@ class Entry:
         problem = self.problem
         if rows is None or problem.stop:
             return self.candidate
-        with task(f"Fitting all rows with {self.learner}"):
+        with task(f"Refitting {self.learner}"):
             refitted = self.candidate.refit(rows)
         return max(self.candidate, refitted, key=lambda each: problem.accuracy_of(each, rows))
 
@@ -83,24 +79,6 @@ class Entry:
         if candidate is self.candidate:
             return self
         return Entry(self.problem, self.learner, candidate, candidate.size)
-
-
-# Rows times tests times learned bits. Below this, a tree learner costs little beside vote.
-_LITTLE_WORK = 50_000_000
-# Beyond this at an effort of 1, the slower tree learners stay out; and beyond so many learned bits,
-# so do those that work on a sample of the rows.
-_MUCH_WORK, _MANY_BITS = 2_000_000_000, 32
-# On fewer rows, learners cost little and validation tells little, so more of them run.
-_FEW_ROWS = 4000
-# A circuit of this many gates that errs on at most this share leaves vote nothing to win.
-_SMALL_GATES, _NEXT_TO_NONE = 500, 0.002
-# The steps after which a learner on trial is first judged. Muesli's step is a single node.
-_TRIAL_STEPS = {"graft": 2, "graph": 1, "fulfringe": 4, "muesli": 32, "dcfringe": 4, "fringe": 4}
-_NEAR = 1.15
-# Above this accuracy there is so little left to win that vote's scout must lead at once.
-_CLEAN = 0.99
-# In standard errors.
-_FAR_AHEAD_OF_A_SCOUT = 2.5
 
 
 @dataclass
@@ -111,7 +89,6 @@ class Race:
     entries: dict[str, Entry] = field(default_factory=dict)
     uncut: list[Entry] = field(default_factory=list)
     passed_over: dict[str, str] = field(default_factory=dict)
-    is_won: bool = False
 
     @property
     def leader(self) -> Entry:
@@ -129,94 +106,69 @@ class Race:
         answers = graft.candidate.predict(problem.train.values)
         return bool((answers == answers[0]).all())
 
-    def run(self, name: str, *, on_trial: bool = False) -> None:
-        """On trial, a learner is dropped as soon as it is not catching up with the best."""
-        if self._is_over(name):
+    def run(self, name: str, *, early_stopping: bool = False) -> None:
+        """With `early_stopping`, a learner is dropped as soon as it is not catching up."""
+        if self._is_stopped(name):
             return
         earlier = math.inf
         with task(f"Learning with {name}") as update:
             for step, candidate in enumerate(LEARNERS[name](self.problem), 1):
                 update(f"step {step}")
-                if on_trial and step.bit_count() == 1 and 2 * step >= _TRIAL_STEPS[name]:
+                if early_stopping and step.bit_count() == 1 and 2 * step >= Tuned.first_checkpoint:
                     entry = self._entry(name, candidate)
-                    if step >= _TRIAL_STEPS[name] and not self._may_catch_up(earlier, entry.errors):
+                    if not self._may_catch_up(earlier, entry.errors):
                         self._drop(entry, f"too far behind after step {step}")
                         return
                     earlier = entry.errors
             self.entries[name] = self._entry(name, candidate)
         self.uncut.append(self.entries[name].with_candidate(candidate))
-        # Graft looks for the smallest circuit, so no other learner betters one that is exact.
-        self.is_won |= name == "graft" and _is_exact_on_many_rows(self.entries[name])
 
     def run_vote(self, compiler: Precompiler) -> None:
-        problem = self.problem
-        small, few = size_of_gates(_SMALL_GATES, problem.goal), _NEXT_TO_NONE * len(problem.valid)
-        if not _has_classes(problem):
+        if not _has_classes(self.problem):
             self.passed_over["vote"] = "it learns classes only"
-        elif problem.exact:
+        elif self.problem.exact:
             self.passed_over["vote"] = "every row is to be fitted"
-        elif any(each.errors <= few and each.size <= small for each in self.entries.values()):
-            self.passed_over["vote"] = "a small circuit makes next to no validation error"
-        elif not self._is_over("vote"):
+        elif 1 - self.leader.validation_accuracy <= Tuned.negligible_error:
+            self.passed_over["vote"] = "another learner makes next to no validation error"
+        elif not self._is_stopped("vote"):
             compiler.wait_for_vote()
-            if self._vote_may_win():
+            if self._passes_pilot_run():
                 self.run("vote")
 
-    def run_if_near(self, name: str, relative: str, *, on_trial: bool) -> None:
-        """On trial, it is worth the time only where its relative leads."""
-        errors = self.entries[relative].errors if relative in self.entries else math.inf
-        if self._is_over(name):
-            return
-        if not (errors <= self.leader.errors + 1 if on_trial else self._is_near(errors)):
-            self.passed_over[name] = f"{relative} was behind"
-        elif _is_too_slow(name, self.problem):
-            self.passed_over[name] = "it would take too long on so much data"
-        else:
-            self.run(name, on_trial=on_trial)
-
-    def _vote_may_win(self) -> bool:
-        """Vote is slow, so where the rows look like logic or like noise, a scout goes first."""
-        leader, found_nothing = self.leader, self.found_nothing
-        errors = [self.entries[name].errors for name in ("graft", "graph") if name in self.entries]
-        is_logic = any(map(self._is_near, errors)) and len(self.problem.train) >= _FEW_ROWS
-        if not is_logic and not found_nothing:
+    def _passes_pilot_run(self) -> bool:
+        """Vote is slow, so where the rows look like logic or like noise, a short run goes first."""
+        leader, graft, is_noise = self.leader, self.entries.get("graft"), self.found_nothing
+        is_logic = graft is not None and not leader.against(graft).is_better()
+        if not (is_noise or is_logic):
             return True
         with task("Trying vote"):
-            scout = self._entry("vote", scout_vote(self.problem))
-        if found_nothing:
-            is_behind = not scout.has_learned
-        elif leader.validation_accuracy >= _CLEAN and leader.size < scout.size:
-            is_behind = not scout.against(leader).is_better(1)
-        else:
-            is_behind = leader.against(scout).is_better(
-                _FAR_AHEAD_OF_A_SCOUT
-            ) and not self._is_near(scout.errors)
-        if is_behind:
-            self._drop(scout, "too far behind in a short trial")
-        return not is_behind
+            pilot = self._entry("vote", scout_vote(self.problem))
+        is_behind = leader.against(pilot).is_better(Tuned.pilot_margin)
+        if pilot.has_learned if is_noise else not is_behind:
+            return True
+        self._drop(pilot, "too far behind in a pilot run")
+        return False
 
-    def _is_over(self, name: str) -> bool:
-        """If it is, that is why this learner is passed over."""
+    def _is_stopped(self, name: str) -> bool:
+        """If learning has been stopped, that is why this learner is passed over."""
         if self.entries and self.problem.stop:
             self.passed_over[name] = f"stopped by {self.problem.stop.reason}"
-        elif self.is_won:
-            self.passed_over[name] = "graft is right on every row"
         return name in self.passed_over
 
     def _drop(self, entry: Entry, reason: str) -> None:
         self.passed_over[entry.learner] = f"{reason}, at {entry.validation_accuracy:.2%}"
 
     def _entry(self, name: str, candidate: Candidate) -> Entry:
-        return Entry(self.problem, name, _within_goal(candidate, self.problem), candidate.size)
-
-    def _is_near(self, errors: float) -> bool:
-        best = self.leader.errors
-        return errors <= _NEAR * best + math.sqrt(1 + best)
+        """The candidate as it is cut to the goal."""
+        goal, wanted = self.problem.goal, candidate.size
+        limit = goal.limit or wanted
+        if wanted > limit or goal.max_depth is not None:
+            candidate = candidate.resize(min(limit, wanted), goal.max_depth)
+        return Entry(self.problem, name, candidate, wanted)
 
     def _may_catch_up(self, earlier: float, errors: float) -> bool:
         """Whether two more doublings of the work, each gaining as the last did, draw level."""
-        best = self.leader.errors
-        gain = 1 / _NEAR if earlier == math.inf else min(1, errors / max(earlier, 1))
+        best, gain = self.leader.errors, min(1, errors / max(earlier, 1))
         return errors * gain**2 <= best + math.sqrt(1 + best)
 
 
@@ -228,8 +180,33 @@ def run_race(problem: Problem, *, may_start_tools: bool = False) -> Race:
         return race
     may_vote = _has_classes(problem) and not problem.exact
     with Precompiler(problem, is_wanted=may_start_tools and may_vote) as compiler:
-        _run_auto(race, compiler)
+        work = len(problem.train) * len(problem.bank) * problem.learned_bits
+        (_race_quick if may_vote and work > Tuned.large_problem else _race_all)(race, compiler)
     return race
+
+
+def _race_all(race: Race, compiler: Precompiler) -> None:
+    early_stopping = not race.problem.exact
+    race.run("id3")
+    race.run("graft")
+    race.run("fulfringe", early_stopping=early_stopping)
+    race.run("graph", early_stopping=early_stopping)
+    race.run_vote(compiler)
+    race.run("muesli", early_stopping=early_stopping)
+
+
+def _race_quick(race: Race, compiler: Precompiler) -> None:
+    """On a large problem. Graft is worth its time where a tree leads, as on rows of logic."""
+    problem = race.problem
+    race.run("id3")
+    race.run_vote(compiler)
+    race.run("fulfringe", early_stopping=True)
+    has_few_bits = problem.learned_bits <= Tuned.most_graft_bits * max(1, problem.effort)
+    if race.leader.learner != "vote" and has_few_bits:
+        race.run("graft", early_stopping=True)
+    for name in ("graft", "graph", "muesli"):
+        if name not in race.entries:
+            race.passed_over.setdefault(name, "it would take too long on so much data")
 
 
 def run_learner(problem: Problem, learner: str) -> Entry:
@@ -247,7 +224,7 @@ def _learner_for(problem: Problem) -> str:
         and not OutputCode.named(options.code, classes).has_spare_words
     )
     if options.learner == "auto":
-        return "vote" if rejects_by_margin or options.first_given(*Options.FOR_MARGINS) else "auto"
+        return "vote" if rejects_by_margin or options.first_given(Scope.MARGIN) else "auto"
     if rejects_by_margin and not LEARNERS[options.learner].has_margin:
         remedy = "" if classes == 2 else ", or --code hadamard"
         raise InputError(
@@ -259,54 +236,3 @@ def _learner_for(problem: Problem) -> str:
 
 def _has_classes(problem: Problem) -> bool:
     return isinstance(problem.schema.task, Classification)
-
-
-def _run_auto(race: Race, compiler: Precompiler) -> None:
-    problem = race.problem
-    race.run("id3")
-    is_large = _work(problem) > _LITTLE_WORK and _has_classes(problem) and not problem.exact
-    if is_large:
-        race.run_vote(compiler)
-        race.run("fulfringe", on_trial=True)
-        race.run_if_near("muesli", "fulfringe", on_trial=True)
-        race.run_if_near("graft", "fulfringe", on_trial=True)
-        race.run_if_near("graph", "id3", on_trial=True)
-    else:
-        has_many_rows = len(problem.train) >= _FEW_ROWS and not problem.exact
-        race.run("graft")
-        race.run("fulfringe")
-        race.run("graph", on_trial=True)
-        race.run_vote(compiler)
-        if has_many_rows:
-            race.run_if_near("muesli", "fulfringe", on_trial=True)
-        else:
-            race.run("muesli")
-    # Their patterns are among Fulfringe's, so they beat it only by a little.
-    for name in ("dcfringe", "fringe"):
-        race.run_if_near(name, "fulfringe", on_trial=is_large)
-    race.passed_over["marchand"] = "it runs only when it is named"
-
-
-def _is_exact_on_many_rows(entry: Entry) -> bool:
-    problem = entry.problem
-    if entry.errors or problem.exact or len(problem.train) < _FEW_ROWS:
-        return False
-    return problem.accuracy_of(entry.candidate, problem.train) == 1
-
-
-def _is_too_slow(name: str, problem: Problem) -> bool:
-    effort = max(1, problem.effort)
-    if name in ("graft", "graph"):
-        return problem.learned_bits > _MANY_BITS * effort
-    return _work(problem) > _MUCH_WORK * effort
-
-
-def _work(problem: Problem) -> int:
-    return len(problem.train) * len(problem.bank) * problem.learned_bits
-
-
-def _within_goal(candidate: Candidate, problem: Problem) -> Candidate:
-    limit, depth = problem.goal.limit or candidate.size, problem.goal.max_depth
-    if candidate.size <= limit and depth is None:
-        return candidate
-    return candidate.resize(min(limit, candidate.size), depth)

@@ -1,0 +1,24 @@
+"""The thresholds of `auto`."""
+
+
+class Tuned:
+    """Each was kept because taking it out cost accuracy, size or time.
+
+    That was measured at an effort of 0.3, on rows held out of the training files of 62 problems:
+    small and medium public tables, IWLS 2020 functions, the functions of the papers, and noise.
+    """
+
+    # Standard errors by which a learner that selects on the validation rows is marked down.
+    selection_bias = 1.0
+    # The step at which a tree learner is first judged. It is judged again at each doubling.
+    first_checkpoint = 4
+    # Rows times features times learned bits, beyond which only the quick learners run.
+    large_problem = 50_000_000
+    # On a large problem, graft is too slow for more learned bits than this, at an effort of 1.
+    most_graft_bits = 32
+    # A validation error that leaves vote nothing to win.
+    negligible_error = 0.002
+    # Standard errors by which vote's pilot run may trail.
+    pilot_margin = 2.5
+    # A smaller circuit may give up this much accuracy, plus a share of the standard error.
+    tolerance, noise_tolerance = 0.002, 0.5
