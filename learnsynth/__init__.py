@@ -7,8 +7,8 @@ from learnsynth._utils.errors import InputError, LearnsynthError, MismatchError,
 
 if TYPE_CHECKING:
     from learnsynth.api.estimator import CircuitClassifier
-    from learnsynth.api.filtering import train_filter
-    from learnsynth.api.images import apply_filter, corrupt
+    from learnsynth.api.filter_training import train_filter
+    from learnsynth.api.image_filter import apply_filter, corrupt
     from learnsynth.api.model import Model, load
     from learnsynth.api.sweeps import sweep
     from learnsynth.api.training import train
@@ -34,9 +34,9 @@ _LAZY = {
     "load": "api.model",
     "sweep": "api.sweeps",
     "train": "api.training",
-    "train_filter": "api.filtering",
-    "apply_filter": "api.images",
-    "corrupt": "api.images",
+    "train_filter": "api.filter_training",
+    "apply_filter": "api.image_filter",
+    "corrupt": "api.image_filter",
 }
 
 

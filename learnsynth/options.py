@@ -18,7 +18,7 @@ from learnsynth._utils.threads import available_cores
 from learnsynth.hardware.targets import BOARDS, TARGETS, Goal, find_board, find_target
 from learnsynth.learners.registry import LEARNERS
 
-FILTER_LEARNER_NAMES = ("auto", *LEARNERS)
+ALL_LEARNER_NAMES = ("auto", *LEARNERS)
 _FILTERS_ONLY = [name for name, spec in LEARNERS.items() if spec.filters_only]
 CODES = ("hadamard", "one-hot", "binary")
 
@@ -207,7 +207,7 @@ class Options(_Record):
     learner: str = option(
         "auto",
         kinds.Choice(
-            [name for name in FILTER_LEARNER_NAMES if name not in _FILTERS_ONLY], _FILTERS_ONLY
+            [name for name in ALL_LEARNER_NAMES if name not in _FILTERS_ONLY], _FILTERS_ONLY
         ),
         "auto selects one by validation accuracy.",
         Scope.SWEPT,
@@ -400,7 +400,7 @@ class FilterOptions(_Record):
     )
     learner: str = option(
         "rank",
-        kinds.Choice(FILTER_LEARNER_NAMES),
+        kinds.Choice(ALL_LEARNER_NAMES),
         "rank knows that levels are ordered; the others take them for classes.",
     )
 

@@ -12,7 +12,7 @@ from support import bit_encoding, evaluate, random_bits, random_netlist
 from learnsynth._utils import threads
 from learnsynth.data.encoding import Encoding, Field
 from learnsynth.hardware import simulator
-from learnsynth.hardware.batch_simulation import Answerer
+from learnsynth.hardware.batch_simulation import CompiledSimulator
 from learnsynth.hardware.design import Port
 from learnsynth.hardware.simulator import Simulator, interpret
 
@@ -20,7 +20,7 @@ from learnsynth.hardware.simulator import Simulator, interpret
 @pytest.mark.parametrize("rows", [0, 1, 65, 4096, 9001])
 @pytest.mark.parametrize(("fields", "widest"), [(1, 7), (3, 8), (5, 13), (7, 64), (300, 3)])
 def test_fields_of_any_width_give_the_netlists_answers(rows, fields, widest, monkeypatch):
-    monkeypatch.setattr(threads, "_WORTH_A_THREAD", 4000)
+    monkeypatch.setattr(threads, "_MIN_BYTES_PER_THREAD", 4000)
     random = np.random.default_rng(rows + fields)
     widths = [widest, *random.integers(1, widest + 1, fields - 1).tolist()]
     # The port has them in another order than the rows do.
@@ -37,7 +37,7 @@ def test_fields_of_any_width_give_the_netlists_answers(rows, fields, widest, mon
     bits = encoding.input_bits(values[:70]).tolist()
     words = [sum(bit << place for place, bit in enumerate(row)) for row in bits]
     assert encoding.port_values(values[:70]) == words
-    assert (expected == Answerer(netlist, encoding)(values).T).all()
+    assert (expected == CompiledSimulator(netlist, encoding)(values).T).all()
     assert np.array_equal(expected, interpret(netlist, encoding, values).T)
 
 

@@ -168,7 +168,7 @@ def test_a_truth_table_is_fitted_exactly(learner):
 def test_an_exact_fit_can_be_cut_down_to_a_constant():
     rows = Rows(all_rows(5), np.random.default_rng(0).integers(2, size=32), np.ones(32))
     *_, candidate = LEARNERS["graft"](make_problem(bit_encoding(5), 2, rows, rows, exact=True))
-    sizes = [each.size for each in candidate.ladder()]
+    sizes = [each.size for each in candidate.pareto_front()]
     assert candidate.error == 0 and sizes[0] == 0 and len(set(sizes)) > 2
 
 

@@ -8,7 +8,7 @@ import pytest
 from amaranth.sim import Simulator
 from hardware_support import classifier_of, icarus, model_of, tool
 
-from learnsynth.api.exporting import plan_wrapper
+from learnsynth.api.export import plan_wrapper
 from learnsynth.data.fields import Field
 from learnsynth.data.sources import open_source
 from learnsynth.hardware.design import Port

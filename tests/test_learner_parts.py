@@ -21,7 +21,7 @@ from learnsynth.learners.output_codes import OutputCode, codewords
 from learnsynth.learners.registry import LEARNERS
 from learnsynth.learners.tree import CHILD, COLUMN, NEGATIVES, POSITIVES, grow_tree
 from learnsynth.logic.builder import Builder
-from learnsynth.options import CODES, FILTER_LEARNER_NAMES
+from learnsynth.options import ALL_LEARNER_NAMES, CODES
 
 
 def bit_problem(values, labels):
@@ -36,7 +36,7 @@ def grown_tree(values, labels):
 
 
 def test_the_command_line_offers_every_learner():
-    assert sorted(FILTER_LEARNER_NAMES) == sorted(["auto", *LEARNERS])
+    assert sorted(ALL_LEARNER_NAMES) == sorted(["auto", *LEARNERS])
 
 
 def test_muesli_follows_figure_2():

@@ -1,4 +1,3 @@
-from learnsynth.training.tuning import Tuned
 from dataclasses import dataclass
 from unittest.mock import Mock
 
@@ -8,12 +7,12 @@ from support import all_rows, bit_encoding, make_problem, pla_text, random_bits,
 
 import learnsynth
 from learnsynth.data.rows import Rows
-from learnsynth.learners.bitwise import Bitwise
 from learnsynth.learners.registry import LEARNERS
 from learnsynth.report.terminal import training_lines
 from learnsynth.training import race
 from learnsynth.training.race import Entry
 from learnsynth.training.selection import knee
+from learnsynth.training.tuning import Tuned
 
 ROWS = 10_000
 
@@ -103,7 +102,14 @@ def test_on_a_large_problem_learners_run_only_while_they_may_win(
     monkeypatch.setattr(Tuned, "most_graft_bits", graft_bits)
     result = race.run_race(problem())
     assert steps == steps_taken
-    assert {*result.entries, *result.passed_over} == {"id3", "vote", "fulfringe", "graft", "graph", "muesli"}
+    assert {*result.entries, *result.passed_over} == {
+        "id3",
+        "vote",
+        "fulfringe",
+        "graft",
+        "graph",
+        "muesli",
+    }
 
 
 def test_auto_takes_vote_for_a_sum_and_shows_the_curve():

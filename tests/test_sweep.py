@@ -141,7 +141,7 @@ def test_only_what_is_missing_or_failed_is_trained_again(swept, cli, write, monk
             **{"refusal" if job.name == "ands1-id3-seed0" else "failure": "no good"}
         )
 
-    monkeypatch.setattr(workers, "train_apart", without_a_circuit)
+    monkeypatch.setattr(workers, "train_in_subprocess", without_a_circuit)
     for _ in range(2):
         printed = cli(*ARGUMENTS, "--max-ands", 1, "--jobs", 1, status=1)
         assert "1 of 3 runs failed" in printed.err and "ands1-id3-seed0     no good" in printed.out
@@ -187,7 +187,7 @@ def test_the_best_runs_are_chosen_without_the_test_rows():
 
 def test_a_worker_with_other_tools_trains_nothing():
     job = workers.Job("name", "key", {}, workers.versions() | {"pyosys": "0.1"})
-    assert "need the same learnsynth" in workers.train_apart(job, b"").failure
+    assert "need the same learnsynth" in workers.train_in_subprocess(job, b"").failure
 
 
 @pytest.mark.parametrize(

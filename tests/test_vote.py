@@ -69,7 +69,7 @@ def test_it_shrinks_to_its_size_after_time_is_up():
 
 def test_without_a_budget_more_logic_gives_more_accuracy():
     problem = problem_of(*sums(4000), numbers(5, 4), None, effort=0.1, augment=False)
-    front = learn(problem).ladder()
+    front = learn(problem).pareto_front()
     accuracies = [problem.accuracy_of(point, problem.valid) for point in front]
     assert len(front) >= 4 and front[0].size <= 12
     assert max(accuracies) > max(0.9, accuracies[0] + 0.03)
@@ -83,7 +83,7 @@ def test_the_climb_ends_at_what_the_effort_pays_for_or_the_classes_need(
     monkeypatch.setattr(Tuned, "most_work_times_luts", 1e8)
     monkeypatch.setattr(Tuned, "least_gain_per_doubling", -10)
     problem = problem_of(*sums(4000, classes=6), numbers(5, 4), None, effort=0.1, augment=False)
-    assert learn(problem).ladder()[-1].params.size == largest
+    assert learn(problem).pareto_front()[-1].params.size == largest
 
 
 def bars(rows, seed=0):

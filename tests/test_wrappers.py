@@ -8,7 +8,7 @@ from hardware_support import classifier_of, icarus, model_of, random_design, too
 from support import design_around
 
 import learnsynth
-from learnsynth.api.exporting import plan_wrapper
+from learnsynth.api.export import plan_wrapper
 from learnsynth.data.fields import Field
 from learnsynth.hardware.export_options import Wrapper, WrapperOptions
 from learnsynth.hardware.hdl.interface import interface_of

@@ -10,7 +10,7 @@ from typing import TypeVar
 # BLAS starts a thread for each core as it loads, and learnsynth uses none of them.
 ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 # About the bytes that a core works through in the time that it takes to start a thread.
-_WORTH_A_THREAD = 1 << 21
+_MIN_BYTES_PER_THREAD = 1 << 21
 
 Result = TypeVar("Result")
 
@@ -61,12 +61,12 @@ def thread_limit(jobs: int | None = None) -> Iterator[None]:
 
 def thread_limit_for(size: int) -> AbstractContextManager[None]:
     """`thread_limit` for reading so many bytes, unless they are too few to keep threads busy."""
-    return thread_limit() if size >= _WORTH_A_THREAD else nullcontext()
+    return thread_limit() if size >= _MIN_BYTES_PER_THREAD else nullcontext()
 
 
 def in_parts(work: Callable[[slice], Result], rows: int, bytes_per_row: int) -> list[Result]:
     """Call `work`, in threads, on slices that partition `range(rows)`. It must release the GIL."""
-    parts = min(rows, rows * bytes_per_row // _WORTH_A_THREAD)
+    parts = min(rows, rows * bytes_per_row // _MIN_BYTES_PER_THREAD)
     if parts < 2:
         return [work(slice(0, rows))] if rows else []
     parts = min(parts, allowed_threads())

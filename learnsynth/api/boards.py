@@ -45,10 +45,10 @@ def bitstream(
     # `hil` needs none of these, and starts sooner without them.
     from learnsynth.hardware.fpga import meet_clock, refuse_too_large, remedy
     from learnsynth.hardware.hdl.uart import Server, max_stages
-    from learnsynth.hardware.hdl.wrappers import Core, in_levels, stages_for
+    from learnsynth.hardware.hdl.wrappers import Core, map_to_target, stages_for
 
     refuse_too_large(design, board)
-    netlist = in_levels(design.netlist, TARGETS[board.target])
+    netlist = map_to_target(design.netlist, TARGETS[board.target])
     most = min(MAX_STAGES, max_stages(divisor))
     routed = meet_clock(
         lambda stages: Server(design, Core(netlist, stages), divisor),

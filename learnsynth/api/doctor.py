@@ -35,9 +35,9 @@ def examine() -> Iterator[tuple[str, str | None, bool]]:
     merges = Function(on=["10", "11"], off=None, free=[])
 
     def kernel_works() -> bool:
-        from learnsynth.hardware.batch_simulation import Answerer
+        from learnsynth.hardware.batch_simulation import CompiledSimulator
 
-        return Answerer(netlist, schema.encoding)(rows).tolist() == [[0, 0, 0, 1]]
+        return CompiledSimulator(netlist, schema.encoding)(rows).tolist() == [[0, 0, 0, 1]]
 
     trials: list[tuple[str, str, Callable[[], object]]] = [
         ("Numba", "numba", kernel_works),

@@ -130,13 +130,13 @@ class Model:
 
     def to_amaranth(self, **options: Any) -> "wiring.Component":
         """A component with the ports of `circuit.v`, or with the wrapper that `options` ask for."""
-        from learnsynth.api.exporting import to_amaranth
+        from learnsynth.api.export import to_amaranth
 
         return to_amaranth(self.design, self.figures.target, **options)
 
     def export(self, **options: Any) -> dict[str, Any]:
         """Add other formats, or a wrapper with its templates, to the run."""
-        from learnsynth.api.exporting import export
+        from learnsynth.api.export import export
 
         with self._amended() as report:
             kind, figures, files = export(self.design, self.file, report, **options)

@@ -45,7 +45,7 @@ class Result:
     warnings: Sequence[str] = ()
 
 
-def train_apart(job: Job, inputs: bytes) -> Result:
+def train_in_subprocess(job: Job, inputs: bytes) -> Result:
     """Train in a child process. `inputs` is the pickled arguments of `train` that jobs share."""
     if job.versions != versions():
         return Result(failure=f"a worker has {versions()}; {_SAME_EVERYWHERE}, {job.versions}")
@@ -60,7 +60,7 @@ def train_apart(job: Job, inputs: bytes) -> Result:
 def on_cores(jobs: Sequence[Job], inputs: bytes, processes: int) -> Iterator[tuple[Job, Result]]:
     """Each job with its result as it ends, from at most `processes` at a time."""
     with tool_pool(processes) as pool:
-        pending = {pool.submit(train_apart, job, inputs): job for job in jobs}
+        pending = {pool.submit(train_in_subprocess, job, inputs): job for job in jobs}
         for future in as_completed(pending):
             yield pending.pop(future), future.result()
 
@@ -83,7 +83,7 @@ def on_cluster(jobs: Sequence[Job], inputs: bytes, address: str) -> Iterator[tup
             log.info("Waiting for a worker to join %s", address)
         # Not scattered: that would leave the rows on one worker alone, to be lost with it.
         shared = client.submit(bytes, inputs, pure=False)
-        pending = {client.submit(train_apart, job, shared, pure=False): job for job in jobs}
+        pending = {client.submit(train_in_subprocess, job, shared, pure=False): job for job in jobs}
         for future in distributed.as_completed(pending, loop=client.loop):
             try:
                 result = future.result()

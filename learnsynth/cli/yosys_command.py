@@ -13,7 +13,7 @@ from pyosys import libyosys
 
 import learnsynth
 from learnsynth._utils.errors import InputError
-from learnsynth.api.exporting import plan_wrapper
+from learnsynth.api.export import plan_wrapper
 from learnsynth.cli.console import show_progress
 from learnsynth.cli.options import training_options, wrapper_options
 from learnsynth.cli.train import train_into

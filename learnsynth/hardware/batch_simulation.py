@@ -16,7 +16,7 @@ from learnsynth.logic.simulation import Program, run
 _TILE_BYTES = 8 * TILE_WORDS
 
 
-class Answerer:
+class CompiledSimulator:
     def __init__(self, netlist: Netlist, encoding: Encoding) -> None:
         self._program, self._dtype = Program.of(netlist), encoding.dtype
         owners, places = (each[netlist.used_inputs] for each in encoding.bit_sources)

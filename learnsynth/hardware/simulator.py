@@ -26,9 +26,9 @@ class Simulator:
             self._calls += 1
             if self._calls <= _MAX_INTERPRETED_CALLS and len(values) <= _MAX_INTERPRETED_ROWS:
                 return interpret(self._netlist, self._encoding, values)
-            from learnsynth.hardware.batch_simulation import Answerer
+            from learnsynth.hardware.batch_simulation import CompiledSimulator
 
-            self._compiled = Answerer(self._netlist, self._encoding)
+            self._compiled = CompiledSimulator(self._netlist, self._encoding)
         return self._compiled(values)
 
 

@@ -247,7 +247,7 @@ class Bitwise:
         bank = self.pool.problem.bank
         return in_batches(lambda batch: self._answers(bank.pack(batch), len(batch)), values)
 
-    def doubts(self, values: np.ndarray) -> np.ndarray:
+    def uncertainties(self, values: np.ndarray) -> np.ndarray:
         assert self.code is not None
         bank, distances = self.pool.problem.bank, self.code.distances
         return in_batches(lambda batch: distances(self._bits(bank.pack(batch), len(batch))), values)
@@ -289,7 +289,7 @@ class Bitwise:
         options = [self.pool.path(bits, depth).best_within(size) for bits in bit_sets]
         return min(options, key=lambda each: (max(size, each.size), each.error, each.size))
 
-    def ladder(self, most: float = math.inf) -> Sequence["Bitwise"]:
+    def pareto_front(self, most: float = math.inf) -> Sequence["Bitwise"]:
         depth = self.pool.problem.goal.max_depth
         paths = [self.pool.path(bits, depth).halvings() for bits in self.pool.bit_sets]
         fitting = [each for path in paths for each in takewhile(lambda it: it.size <= most, path)]

@@ -114,7 +114,7 @@ class Candidate(Protocol):
     def resize(self, size: int, depth: int | None = None) -> "Candidate":
         """The best from the same rows with its estimates within these, or else the smallest."""
 
-    def ladder(self, most: float = math.inf) -> Sequence["Candidate"]:
+    def pareto_front(self, most: float = math.inf) -> Sequence["Candidate"]:
         """Itself and its other trained sizes, smallest first. Those over `most` may be left out."""
 
 
@@ -138,18 +138,18 @@ class Scoring(Candidate, Protocol):
 
 
 @runtime_checkable
-class Doubting(Candidate, Protocol):
+class Rejecting(Candidate, Protocol):
     """A candidate that can reject the rows that it is least certain of."""
 
-    def doubts(self, values: np.ndarray) -> np.ndarray:
+    def uncertainties(self, values: np.ndarray) -> np.ndarray:
         """Integers (rows,): the distance to the nearest codeword, or minus the winning margin."""
 
-    def rejecting(self, limit: int) -> "Doubting":
+    def rejecting(self, limit: int) -> "Rejecting":
         """With one more bit right after `y` in `build`: 1 where the uncertainty is > `limit`."""
 
 
-def as_doubting(candidate: Candidate) -> Doubting:
-    assert isinstance(candidate, Doubting)
+def as_rejecting(candidate: Candidate) -> Rejecting:
+    assert isinstance(candidate, Rejecting)
     return candidate
 
 
@@ -198,5 +198,5 @@ class Constant:
     def resize(self, size: int, depth: int | None = None) -> "Constant":
         return self
 
-    def ladder(self, most: float = math.inf) -> Sequence["Constant"]:
+    def pareto_front(self, most: float = math.inf) -> Sequence["Constant"]:
         return [self]

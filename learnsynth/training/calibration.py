@@ -11,7 +11,7 @@ from learnsynth._utils.statistics import CONFIDENCE, allowed_errors, effective_c
 from learnsynth.data.rows import Rows
 from learnsynth.data.split import Holdout
 from learnsynth.hardware.design import Design
-from learnsynth.learners.problem import Candidate, Doubting, Scoring, as_doubting
+from learnsynth.learners.problem import Candidate, Rejecting, Scoring, as_rejecting
 from learnsynth.report.figures import OperatingPointFigures, RejectionFigures, RejectionPoint
 
 
@@ -101,12 +101,12 @@ class Rejection:
     held_out: bool
     rate: float
 
-    def limit(self, candidate: Doubting) -> int:
+    def limit(self, candidate: Rejecting) -> int:
         return next(each["limit"] for each in self._curve(candidate) if each["chosen"])
 
     def figures(self, candidate: Candidate) -> RejectionFigures:
         """It warns if a rate above 0 rejects no row."""
-        curve = self._curve(as_doubting(candidate))
+        curve = self._curve(as_rejecting(candidate))
         if self.rate and curve[0]["chosen"]:
             cause = (
                 f"the next limit would reject {curve[1]['rejected']:.1%}"
@@ -121,10 +121,10 @@ class Rejection:
             "curve": curve,
         }
 
-    def _curve(self, candidate: Doubting) -> list[RejectionPoint]:
+    def _curve(self, candidate: Rejecting) -> list[RejectionPoint]:
         """A point for each limit, from the highest. The lowest within the rate is chosen."""
         rows = self.rows
-        limits, places = np.unique(candidate.doubts(rows.values), return_inverse=True)
+        limits, places = np.unique(candidate.uncertainties(rows.values), return_inverse=True)
         is_wrong = candidate.predict(rows.values) != rows.labels
         accepted = np.cumsum(np.bincount(places, rows.weights))
         errors = np.cumsum(np.bincount(places, rows.weights * is_wrong)) / accepted

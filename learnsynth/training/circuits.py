@@ -15,7 +15,7 @@ from learnsynth.hardware.output_ports import fit_outputs, port_scores
 from learnsynth.hardware.tools.abc import are_equivalent
 from learnsynth.hardware.verify.checks import check_answers
 from learnsynth.learners.bitwise import Bitwise
-from learnsynth.learners.problem import Candidate, as_doubting, as_scoring, netlist_of
+from learnsynth.learners.problem import Candidate, as_rejecting, as_scoring, netlist_of
 from learnsynth.logic.netlist import Netlist
 from learnsynth.options import Options, Scope
 from learnsynth.training.measurement import (
@@ -78,9 +78,12 @@ def build_circuit(
     candidate, values = sample.calibrated(candidate), split.values
     answers, ports = candidate.predict(values), {}
     if sample.rejection is not None:
-        doubting = as_doubting(candidate)
-        limit = sample.rejection.limit(doubting)
-        candidate, ports[REJECT] = doubting.rejecting(limit), doubting.doubts(values) > limit
+        rejecting = as_rejecting(candidate)
+        limit = sample.rejection.limit(rejecting)
+        candidate, ports[REJECT] = (
+            rejecting.rejecting(limit),
+            rejecting.uncertainties(values) > limit,
+        )
     design = _design(candidate, learner, sample)
     if options.score:
         ports[SCORE] = port_scores(design, as_scoring(candidate).margins(values))

@@ -15,7 +15,7 @@ from learnsynth.data.fields import Field
 from learnsynth.data.rows import Rows
 from learnsynth.data.schema import Schema
 from learnsynth.data.tasks import Classification
-from learnsynth.hardware.batch_simulation import Answerer
+from learnsynth.hardware.batch_simulation import CompiledSimulator
 from learnsynth.hardware.minimize.restructure import merge_equal_nodes
 from learnsynth.hardware.tools.runner import python_module, started, workspace
 from learnsynth.learners.problem import Problem, netlist_of
@@ -53,7 +53,7 @@ def _exercise(dtype: np.dtype) -> None:
     (vote,) = deque(LEARNERS["vote"](problem), maxlen=1)
     print("vote", flush=True)
     deque(LEARNERS["muesli"](problem), maxlen=0)
-    Answerer(merge_equal_nodes(netlist_of(vote.build, encoding)), encoding)(values)
+    CompiledSimulator(merge_equal_nodes(netlist_of(vote.build, encoding)), encoding)(values)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from learnsynth.data.tasks import Classification
 from learnsynth.learners.output_codes import OutputCode
 from learnsynth.learners.problem import Candidate, Constant, Problem
 from learnsynth.learners.registry import LEARNERS
-from learnsynth.learners.vote.search import scout_vote
+from learnsynth.learners.vote.search import pilot_vote
 from learnsynth.options import Scope
 from learnsynth.training.precompile import Precompiler
 from learnsynth.training.tuning import Tuned
@@ -142,7 +142,7 @@ class Race:
         if not (is_noise or is_logic):
             return True
         with task("Trying vote"):
-            pilot = self._entry("vote", scout_vote(self.problem))
+            pilot = self._entry("vote", pilot_vote(self.problem))
         is_behind = leader.against(pilot).is_better(Tuned.pilot_margin)
         if pilot.has_learned if is_noise else not is_behind:
             return True

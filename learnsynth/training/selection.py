@@ -65,7 +65,7 @@ def select(race: Race) -> Selection:
 def _sizes_of(entry: Entry, leader: Entry) -> list[Entry]:
     """Its Pareto front. What is clearly behind the leader matters only where it is smaller."""
     most = leader.size if leader.against(entry).is_better() else math.inf
-    return [entry.with_candidate(candidate) for candidate in entry.candidate.ladder(most)]
+    return [entry.with_candidate(candidate) for candidate in entry.candidate.pareto_front(most)]
 
 
 def curve_of(entries: Sequence[Entry]) -> list[Entry]:

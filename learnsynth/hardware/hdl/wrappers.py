@@ -370,7 +370,7 @@ def _mirrored(recent: Sequence[Value], place: Value, size: int, wraps: bool = Fa
     return results
 
 
-def in_levels(netlist: Netlist, target: Target) -> Netlist:
+def map_to_target(netlist: Netlist, target: Target) -> Netlist:
     """The same function in the target's LUTs or gates, so that equal depths are equal delays."""
     if not target.lut_inputs:
         return to_gates(netlist)

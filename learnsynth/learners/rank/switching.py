@@ -228,7 +228,7 @@ class SwitchingFilter:
         fitting = (each for each in options if each.size <= size and each._netlist.depth <= levels)
         return next(fitting, None) or self._unfiltered()
 
-    def ladder(self, most: float = math.inf) -> Sequence["SwitchingFilter"]:
+    def pareto_front(self, most: float = math.inf) -> Sequence["SwitchingFilter"]:
         best = front(self.grower.options(), lambda each: (each.size, each.cost))
         return sorted({self, *best}, key=lambda each: (each.size, each.cost))
 

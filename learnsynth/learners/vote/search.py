@@ -119,7 +119,7 @@ class Vote:
     def margins(self, values: np.ndarray) -> np.ndarray:
         return self.circuit.tally.margins(self.circuit.votes(values)).astype(np.int64)
 
-    def doubts(self, values: np.ndarray) -> np.ndarray:
+    def uncertainties(self, values: np.ndarray) -> np.ndarray:
         return -self.circuit.tally.leads(self.circuit.votes(values)).astype(np.int64)
 
     def rejecting(self, limit: int) -> "Vote":
@@ -149,7 +149,7 @@ class Vote:
             return resized.trained(*resized.budgeted(Tuned.near_resize))
         return resized.trained(*resized.budgeted(Tuned.far_resize))
 
-    def ladder(self, most: float = math.inf) -> Sequence["Vote"]:
+    def pareto_front(self, most: float = math.inf) -> Sequence["Vote"]:
         return sorted([self, *self.others], key=lambda vote: vote.size)
 
 
@@ -194,7 +194,7 @@ def first_guess(problem: Problem) -> Hyperparameters:
     return Hyperparameters(size, problem.goal.max_depth, temperature, augment, top_bits_only)
 
 
-def scout_vote(problem: Problem) -> Vote:
+def pilot_vote(problem: Problem) -> Vote:
     """A pilot run: the first guess, briefly trained on the rows as they are."""
     data = DataCache(problem, problem.train)
     params = replace(first_guess(problem), augment=0.0)

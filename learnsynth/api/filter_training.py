@@ -10,7 +10,7 @@ from learnsynth._utils.errors import InputError, check_limit
 from learnsynth._utils.progress import task
 from learnsynth._utils.seeds import stream
 from learnsynth._utils.threads import thread_limit
-from learnsynth.api.images import filtered, open_image
+from learnsynth.api.image_filter import filtered, open_image
 from learnsynth.api.model import Model
 from learnsynth.api.training import train_model
 from learnsynth.data.dataset import Dataset

@@ -25,7 +25,7 @@ from learnsynth.hardware.hdl.interface import Interface, interface_of
 from learnsynth.hardware.hdl.templates import instance_template, render
 from learnsynth.hardware.hdl.uart import Probe
 from learnsynth.hardware.hdl.verilog import to_verilog, wrapper_verilog
-from learnsynth.hardware.hdl.wrappers import Core, estimated_mhz, in_levels, stages_for, wrapped
+from learnsynth.hardware.hdl.wrappers import Core, estimated_mhz, map_to_target, stages_for, wrapped
 from learnsynth.hardware.synthesis import count_wrapper
 from learnsynth.hardware.targets import Target, find_board, find_target
 from learnsynth.hardware.tools.rtlil import verilog_to_rtlil
@@ -80,7 +80,7 @@ def plan_wrapper(
         refuse_too_large(design, board)
     if options.is_clocked:
         with task("Cutting into stages"):
-            netlist = in_levels(netlist, target)
+            netlist = map_to_target(netlist, target)
         depth, clock = netlist.depth, options.clock
         stages = stages_for(depth, clock, level_ns) if clock else int(options.pipeline or 1)
         mhz = estimated_mhz(depth, stages, level_ns) if level_ns else None
