@@ -13,6 +13,7 @@ from learnsynth._utils.cancel import Stop
 from learnsynth.hardware.targets import Goal
 from learnsynth.learners.output_codes import OutputCode
 from learnsynth.training.budget import BudgetSearch
+from learnsynth.training.measurement import Measurement
 
 
 def counted_in_files(run, unit, target):
@@ -166,7 +167,8 @@ def searched(start, measure, limit=1000):
 
     def build(candidate, *_, **__):
         size = round(measure(candidate.size))
-        measured = SimpleNamespace(size=size, ands=size, fits=size <= limit)
+        gates = {"generic": SimpleNamespace(figures={"gates": size})}
+        measured = Measurement(None, goal, f"aig 0 0 0 0 {size}\n".encode(), b"", gates)
         return SimpleNamespace(measured=measured, minimising=[])
 
     sample = SimpleNamespace(problem=SimpleNamespace(goal=goal), stop=Stop())

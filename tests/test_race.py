@@ -11,7 +11,7 @@ from learnsynth.learners.registry import LEARNERS
 from learnsynth.report.terminal import training_lines
 from learnsynth.training import race
 from learnsynth.training.race import Entry
-from learnsynth.training.selection import knee
+from learnsynth.training.selection import knee, shortest_description
 from learnsynth.training.tuning import Tuned
 
 ROWS = 10_000
@@ -99,7 +99,7 @@ def test_on_a_large_problem_learners_run_only_while_they_may_win(
     for name in ("muesli", "graft", "graph"):
         script(name, 99, lambda _: 650)
     monkeypatch.setattr(Tuned, "large_problem", 0)
-    monkeypatch.setattr(Tuned, "most_graft_bits", graft_bits)
+    monkeypatch.setattr(Tuned, "max_graft_bits", graft_bits)
     result = race.run_race(problem())
     assert steps == steps_taken
     assert {*result.entries, *result.passed_over} == {
@@ -190,6 +190,19 @@ def test_vote_leaves_a_specification_to_its_cubes(write, caplog):
     model = learnsynth.train(write("a.pla", pla_text("f", [("11-", "1")])), learner="vote")
     assert "so its cubes are used" in caplog.text and model.report["learner"] == "cubes"
     assert "".join(model.predict(all_rows(3))) == "00010001"
+
+
+def test_all_rows_settle_what_the_validation_rows_cannot():
+    def contender(errors, fitted):
+        candidate = Mock(size=10, predict=Scripted(10, errors).predict)
+        candidate.refit.return_value = Scripted(*fitted)
+        return Entry(problem(), "graft", candidate, 0)
+
+    first = contender(3, (10, 3))
+    exact, bloated, behind = contender(3, (15, 0)), contender(1, (90, 0)), contender(50, (5, 0))
+    assert shortest_description(first, [bloated, exact, behind]) is exact
+    assert shortest_description(first, [bloated, behind]) is first
+    assert shortest_description(behind, [exact]) is behind
 
 
 def test_one_number_parts_a_hundred_classes():

@@ -94,7 +94,7 @@ def test_the_rows_that_set_the_limit_are_in_no_fit():
     number = np.arange(1000)
     data = open_source({"number": number, "label": number % 3})
     split = prepare(Inputs(data), Options(reject_rate=0.1)).split
-    used = np.concatenate([rows.values for rows in (split.train, split.valid, split.last_fit)])
+    used = np.concatenate([rows.values for rows in (split.train, split.valid, split.refit_rows)])
     calibration = split.estimate.rows
     assert len(calibration) > 100 and not np.isin(calibration.values, used).any()
 

@@ -108,7 +108,7 @@ def test_calibration_rows_are_in_no_fit_and_count_one_each():
     data = open_source({"number": number, "label": (number % 10 == 0).astype(int)})
     prepared = prepare(Inputs(data), Options(positive="1", max_fpr=0.1))
     split, calibration = prepared.split, prepared.operating_point.holdout.rows
-    used = np.concatenate([rows.values for rows in (split.train, split.valid, split.last_fit)])
+    used = np.concatenate([rows.values for rows in (split.train, split.valid, split.refit_rows)])
     assert len(calibration) == pytest.approx(200, abs=5)
     assert not np.isin(calibration.values, used).any()
     assert set(calibration.weights) == {1}

@@ -116,7 +116,7 @@ def test_a_recording_is_held_out_in_separated_blocks():
     )
     assert split.method == "blocks" and split.estimate.unit_name == "block"
     assert np.abs(np.concatenate([valid, estimate])[:, None] - train).min() > 10
-    assert len(split.last_fit) == 4000
+    assert len(split.refit_rows) == 4000
     assert "overestimates" in prepare(Inputs(data), Options(split="random")).split.remarks[0]
 
 
@@ -157,4 +157,4 @@ def test_one_group_is_refused():
 def test_given_validation_rows_are_used_and_never_fitted():
     split = split_of(ROW, ROW % 2, valid={"number": [1001, 1002], "label": [1, 0]})
     assert parts(split)[1] == {1001, 1002}
-    assert split.last_fit.values.max() == 999
+    assert split.refit_rows.values.max() == 999

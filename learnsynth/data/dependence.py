@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from learnsynth._utils.seeds import stream
+from learnsynth.data.cells import distinct
+from learnsynth.data.dataset import Dataset
+from learnsynth.data.encoding import Encoding
 from learnsynth.data.rows import row_hashes
 
 # A file covers its input space if a fresh row is in it at least this often.
@@ -76,6 +79,23 @@ class Dependence:
         return (
             "block" if self.correlation_length else "row" if self.inputs_recur else "distinct row"
         )
+
+
+def with_unread(values: np.ndarray, data: Dataset, encoding: Encoding) -> np.ndarray:
+    """`values` and a last column that tells apart rows which differ only in unread columns.
+
+    A saved model encodes those as 0, which would make copies of different rows.
+    """
+    unread = {each.name for each in encoding.layout if each.unread}
+    if data.array is None:
+        codes = [distinct(cells)[1] for name, cells in data.columns.items() if name in unread]
+    else:
+        columns = zip(encoding.input_names, data.array.reshape(len(data), -1).T, strict=True)
+        codes = [column for name, column in columns if name in unread]
+    if not codes:
+        return values
+    last = _codes(row_hashes(np.column_stack(codes)))
+    return np.column_stack([values, last.astype(np.min_scalar_type(len(last)))])
 
 
 def _coverage(values: np.ndarray, firsts: np.ndarray, counts: np.ndarray) -> float:

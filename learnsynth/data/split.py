@@ -42,7 +42,7 @@ class Holdout:
 class Split:
     """Learners fit `train` and choose on `valid`. Where nothing is held out, `valid` is `train`.
 
-    `last_fit` is the rows of the refit, or None if `train` has them all. It includes those of
+    `refit_rows` is the rows of the refit, or None if `train` has them all. It includes those of
     `estimate`, unless they are to set a threshold. Where rows are too few to hold any out, `folds`
     has the fitted and the held-out rows of each fold of a cross-validation.
 
@@ -54,7 +54,7 @@ class Split:
     train: Rows
     valid: Rows
     estimate: Holdout | None = None
-    last_fit: Rows | None = None
+    refit_rows: Rows | None = None
     folds: tuple[tuple[Rows, Holdout], ...] = ()
     method: str = "none"
     remarks: tuple[str, ...] = ()
@@ -65,7 +65,7 @@ class Split:
 
     @property
     def all_fitted(self) -> Rows:
-        return self.last_fit or self.train
+        return self.refit_rows or self.train
 
     @property
     def held_out_values(self) -> np.ndarray:

@@ -74,7 +74,7 @@ def fit_best(selection: Selection, sample: Sample, *, draft: bool = False) -> Fi
     """Refit the first choice and bring it within the goal. If it falls short, try the second."""
     first, second = selection.first, selection.second
     if draft:
-        candidate = first.refit(sample.split.last_fit)
+        candidate = first.refit(sample.split.refit_rows)
         circuit = build_circuit(candidate, first.learner, sample, draft=True)
         return Fit(first, first, candidate, circuit)
     if (accuracy := sample.problem.options.min_accuracy) is not None:
@@ -111,7 +111,7 @@ def _fit(entry: Entry, selection: Selection, sample: Sample) -> Fit:
     problem, split = sample.problem, sample.split
     # After a refit, no rows would be left to show that an accuracy is reached.
     is_refitted = problem.options.min_accuracy is None
-    start = entry.refit(split.last_fit if is_refitted else None)
+    start = entry.refit(split.refit_rows if is_refitted else None)
     search = BudgetSearch(start, entry, sample)
     final = search.run()
     if problem.goal.is_bounded and is_refitted:

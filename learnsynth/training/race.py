@@ -1,4 +1,4 @@
-"""Running learners. `auto` runs those that can plausibly win, judged by work and never by time."""
+"""Running learners. `auto` runs those that can plausibly win, by counted work and never by time."""
 
 import math
 from collections import deque
@@ -201,7 +201,7 @@ def _race_quick(race: Race, compiler: Precompiler) -> None:
     race.run("id3")
     race.run_vote(compiler)
     race.run("fulfringe", early_stopping=True)
-    has_few_bits = problem.learned_bits <= Tuned.most_graft_bits * max(1, problem.effort)
+    has_few_bits = problem.learned_bits <= Tuned.max_graft_bits * max(1, problem.effort)
     if race.leader.learner != "vote" and has_few_bits:
         race.run("graft", early_stopping=True)
     for name in ("graft", "graph", "muesli"):

@@ -10,6 +10,8 @@ from learnsynth._utils.errors import InputError
 from learnsynth._utils.progress import task
 from learnsynth.learners.pareto import front
 from learnsynth.learners.problem import merit
+from learnsynth.learners.registry import LEARNERS
+from learnsynth.learners.size_estimates import size_of_gates
 from learnsynth.training.race import Entry, Race
 from learnsynth.training.tuning import Tuned
 
@@ -17,7 +19,7 @@ from learnsynth.training.tuning import Tuned
 _BISECTIONS, _CLOSE_ENOUGH = 4, 0.95
 
 _CONSTANT = (
-    "No learner beat the most common class by more than chance, so the circuit is a constant "
+    "No learner beat the most common class significantly, so the circuit is a constant "
     "that always gives that class. More rows or other inputs may help. If the rows are a table "
     "that is to be met, --min-accuracy 1 fits every one."
 )
@@ -45,8 +47,10 @@ def select(race: Race) -> Selection:
         return Selection(constant, None, constant, notes=[_CONSTANT])
     entries = list(race.entries.values())
     unconstrained = min(race.uncut, key=lambda entry: (entry.errors, entry.size))
-    # A tree learner that is named has chosen its own size, on the same rows.
-    has_sizes = options.min_accuracy is not None or options.learner in ("auto", "vote")
+    # A learner that can fit every row has already chosen how much of that to keep.
+    has_sizes = (
+        options.min_accuracy is not None or options.learner == "auto" or not _can_fit(entries[0])
+    )
     fronts = []
     if problem.goal.limit is None and has_sizes:
         with task("Choosing a size"):
@@ -57,9 +61,10 @@ def select(race: Race) -> Selection:
             first, *others = smallest_reaching(fronts, options.min_accuracy)
         return Selection(first, next(iter(others), None), unconstrained, sizes)
     first = knee(sizes or entries)
+    if not problem.goal.is_bounded:
+        return Selection(shortest_description(first, entries), None, unconstrained, sizes)
     others = [entry for entry in sizes or entries if entry.learner != first.learner]
-    second = knee(others) if others and problem.goal.is_bounded else None
-    return Selection(first, second, unconstrained, sizes)
+    return Selection(first, knee(others) if others else None, unconstrained, sizes)
 
 
 def _sizes_of(entry: Entry, leader: Entry) -> list[Entry]:
@@ -99,6 +104,35 @@ def _debiased_accuracies(entries: Sequence[Entry]) -> np.ndarray:
     noises = [e.against(best).standard_error if best and e.is_biased else 0 for e in entries]
     accuracies = np.array([entry.validation_accuracy for entry in entries])
     return accuracies - Tuned.selection_bias * np.array(noises)
+
+
+def shortest_description(chosen: Entry, entries: Sequence[Entry]) -> Entry:
+    """On clean data, the entry whose refit takes the fewest gates plus a price for each wrong row.
+
+    A rare case that `chosen` misses shows only among all the rows. Those of the estimate stay out.
+    """
+    problem = chosen.problem
+    # Errors are few only beside the rows: four in twenty are noise.
+    few = min(Tuned.few_errors, Tuned.clean_error * len(problem.valid))
+    if problem.exact or problem.stop or chosen.errors > few or not _can_fit(chosen):
+        return chosen
+    rivals = [
+        entry
+        for entry in entries
+        if entry is not chosen and _can_fit(entry) and entry.errors <= chosen.errors + few
+    ]
+    rows = problem.train + problem.valid
+
+    def length(entry: Entry) -> int:
+        fitted = entry.refit(rows)
+        errors = round((1 - problem.accuracy_of(fitted, rows)) * rows.weights.sum())
+        return fitted.size + size_of_gates(Tuned.gates_per_error * errors, problem.goal)
+
+    return min([chosen, *rivals], key=length) if rivals else chosen
+
+
+def _can_fit(entry: Entry) -> bool:
+    return LEARNERS[entry.learner].fits_every_row
 
 
 def reaches(entry: Entry, accuracy: float) -> bool:

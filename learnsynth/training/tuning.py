@@ -10,15 +10,18 @@ class Tuned:
 
     # Standard errors by which a learner that selects on the validation rows is marked down.
     selection_bias = 1.0
-    # The step at which a tree learner is first judged. It is judged again at each doubling.
+    # The step at which a tree learner is first checked. It is checked again at each doubling.
     first_checkpoint = 4
     # Rows times features times learned bits, beyond which only the quick learners run.
     large_problem = 50_000_000
     # On a large problem, graft is too slow for more learned bits than this, at an effort of 1.
-    most_graft_bits = 32
+    max_graft_bits = 32
     # A validation error that leaves vote nothing to win.
     negligible_error = 0.002
     # Standard errors by which vote's pilot run may trail.
     pilot_margin = 2.5
     # A smaller circuit may give up this much accuracy, plus a share of the standard error.
     tolerance, noise_tolerance = 0.002, 0.5
+    # Validation errors that are too few to rank circuits by, as a count and as a share, and the
+    # gates that a wrong row then costs. The adder of tests/test_quality.py needs them.
+    few_errors, clean_error, gates_per_error = 4, 0.02, 4
