@@ -62,6 +62,12 @@ class Choice:
         return value
 
 
+def positive(flag: str, value: object) -> float:
+    if not (isinstance(value, Real) and 0 < float(value) < math.inf):
+        raise InputError(f"{flag} must be a number above 0, not {value!r}")
+    return float(value)
+
+
 def switch(flag: str, value: object) -> bool:
     if not (isinstance(value, int) and value in (0, 1)):
         raise InputError(f"{flag} must be True or False, not {value!r}")
@@ -101,12 +107,21 @@ def column_types(flag: str, value: Any) -> dict[str, str]:
 
 
 def image_shape(flag: str, value: Any) -> tuple[int, ...]:
-    if isinstance(value, str) and re.fullmatch(r"\d{1,9}([xX]\d{1,9})*", value):
-        value = map(int, value.lower().split("x"))
-    sides = tuple(value) if _is_collection(value) else ()
-    if len(sides) not in (2, 3):
+    if len(sides := _sides(value)) not in (2, 3):
         raise InputError(f"{flag} is HxW or HxWxC, such as 28x28; in Python also (28, 28)")
     return tuple(COUNT(f"a side of {flag}", side) for side in sides)
+
+
+def image_size(flag: str, value: Any) -> tuple[int, ...]:
+    if len(sides := _sides(value)) != 2:
+        raise InputError(f"{flag} is WIDTHxHEIGHT, such as 640x480; in Python also (640, 480)")
+    return tuple(Number(int, 1, 16_384)(f"a side of {flag}", side) for side in sides)
+
+
+def _sides(value: Any) -> tuple[Any, ...]:
+    if isinstance(value, str) and re.fullmatch(r"\d{1,9}([xX]\d{1,9})*", value):
+        value = map(int, value.lower().split("x"))
+    return tuple(value) if _is_collection(value) and not isinstance(value, set | frozenset) else ()
 
 
 def class_label(flag: str, value: object) -> str:

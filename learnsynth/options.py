@@ -1,4 +1,4 @@
-"""The options of training, each declared once.
+"""The options of training and of exporting, each declared once.
 
 The checks, the command line and its help, a sweep's lists and the estimator's parameters all derive
 from these declarations. Light to import, as `--help` needs it.
@@ -15,11 +15,13 @@ from typing import Any
 from learnsynth import option_types as kinds
 from learnsynth._utils.errors import InputError
 from learnsynth._utils.threads import available_cores
-from learnsynth.hardware.targets import BOARDS, TARGETS, Goal, find_board, find_target
+from learnsynth.hardware.targets import AXI_WIDTH, BOARDS, MAX_STAGES, TARGETS, Goal
 from learnsynth.learners.registry import LEARNERS
 
 ALL_LEARNER_NAMES = ("auto", *LEARNERS)
 _FILTERS_ONLY = [name for name, spec in LEARNERS.items() if spec.filters_only]
+WRAPPER_TARGETS = ("ice40", "ecp5", "xilinx", "generic")
+FORMATS = ("verilog", "blif", "rtlil", "c", "instance", "constraints", "bench")
 CODES = ("hadamard", "one-hot", "binary")
 
 
@@ -76,7 +78,7 @@ def option(default: Any, *declaration: Any, **more: Any) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Record:
+class Record:
     """Checks its options and makes their values plain. None stands for the default."""
 
     def __post_init__(self) -> None:
@@ -114,7 +116,7 @@ class _Record:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(_Record):
+class Options(Record):
     """The options of `train`. model.json records them, in this order.
 
     If `label` is given as several columns, they are kept in `outputs` and `label` is None.
@@ -334,10 +336,10 @@ class Options(_Record):
     @property
     def goal(self) -> Goal:
         if self.board is not None:
-            board = find_board(self.board)
+            board = BOARDS[self.board]
             limit = self.max_luts or (board.max_luts if self.min_accuracy is None else None)
-            return Goal("luts", find_target(board.target), limit, self.max_depth)
-        target = find_target(self.target or ("xilinx" if self.max_luts else "generic"))
+            return Goal("luts", TARGETS[board.target], limit, self.max_depth)
+        target = TARGETS[self.target or ("xilinx" if self.max_luts else "generic")]
         if self.max_ands:
             return Goal("ands", target, self.max_ands, self.max_depth)
         if self.max_gates or not target.lut_inputs:
@@ -363,9 +365,8 @@ class Options(_Record):
     def _check_board(self) -> None:
         if self.board is None:
             return
-        board = find_board(self.board)
-        if self.target not in (None, board.target):
-            raise InputError(f"--board {board.name} has the target {board.target}; drop --target")
+        board = BOARDS[self.board]
+        _check_target(self.board, self.target)
         if flag := self.first_given("max_gates", "max_ands"):
             raise InputError(f"--board counts LUTs, so it takes --max-luts and not {flag}")
         if (self.max_luts or 0) > board.cells:
@@ -389,7 +390,7 @@ class Options(_Record):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FilterOptions(_Record):
+class FilterOptions(Record):
     """An image filter's own options. The default levels, noise and window are the paper's."""
 
     levels: int = option(16, kinds.Number(int), "Grey levels: 2, 4, ... 256.")
@@ -403,6 +404,69 @@ class FilterOptions(_Record):
         kinds.Choice(ALL_LEARNER_NAMES),
         "rank knows that levels are ordered; the others take them for classes.",
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class WrapperOptions(Record):
+    """The options of `export` and `to_amaranth` that ask for a wrapper."""
+
+    wrapper: str | None = option(
+        None,
+        kinds.Choice(("pipeline", "fields", "stream", "axi", "pixels")),
+        "The ports to put around the circuit.",
+    )
+    pipeline: int | None = option(
+        None, kinds.Number(int, 1, MAX_STAGES), "Cut it into N registered stages.", metavar="N"
+    )
+    clock: float | None = option(
+        None, kinds.positive, "Cut it into enough for this clock.", metavar="MHZ"
+    )
+    axi_width: int | None = option(
+        None, kinds.Number(int, 8, 4096), "Of TDATA.", metavar="BITS", shown_default=str(AXI_WIDTH)
+    )
+    image_size: tuple[int, int] | None = option(
+        None, kinds.image_size, "Of the images, for pixels.", metavar="WxH"
+    )
+    target: str | None = option(
+        None,
+        kinds.Choice(WRAPPER_TARGETS),
+        "What to cut and count for.",
+        shown_default="the run's FPGA, or xilinx",
+    )
+    board: str | None = option(
+        None, kinds.Choice(list(BOARDS)), "Measure the pipeline's Fmax on this board's FPGA."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.pipeline and self.clock:
+            raise InputError("--pipeline and --clock both set the stages; give one of them")
+        if self.clock and self.target and not TARGETS[self.target].level_ns:
+            raise InputError(f"--clock needs the delays of an FPGA, and {self.target} has none")
+        if self.axi_width and self.wrapper != "axi":
+            raise InputError("--axi-width goes with --wrapper axi")
+        if self.axi_width and self.axi_width % 8:
+            raise InputError(f"--axi-width must be a multiple of 8, not {self.axi_width}")
+        if (self.image_size is None) == (self.wrapper == "pixels"):
+            raise InputError("--wrapper pixels and --image-size WIDTHxHEIGHT go together")
+        _check_target(self.board, self.target)
+        if self.board and not self.is_clocked:
+            raise InputError("--board times a pipeline; add --pipeline N or --clock MHZ")
+        if self.target and not self.kind:
+            raise InputError("--target is for a wrapper; `learnsynth synth` maps the bare circuit")
+
+    @property
+    def kind(self) -> str | None:
+        return self.wrapper or ("pipeline" if self.pipeline or self.clock else None)
+
+    @property
+    def is_clocked(self) -> bool:
+        return self.kind not in (None, "fields") or bool(self.pipeline or self.clock)
+
+
+def _check_target(board: str | None, target: str | None) -> None:
+    if board and target not in (None, own := BOARDS[board].target):
+        raise InputError(f"--board {board} has the target {own}; drop --target")
 
 
 def flag_of(name: str) -> str:

@@ -12,10 +12,11 @@ from learnsynth.api.export import plan_wrapper
 from learnsynth.data.fields import Field
 from learnsynth.data.sources import open_source
 from learnsynth.hardware.design import Port
-from learnsynth.hardware.export_options import Wrapper, WrapperOptions
+from learnsynth.hardware.hdl.interface import Wrapper
 from learnsynth.hardware.hdl.templates import instance_template
 from learnsynth.hardware.verify.benches import simulate_wrapper
 from learnsynth.logic.builder import Builder
+from learnsynth.options import WrapperOptions
 
 LAYOUT = [
     Field("temp", "number", 5, 0, offset=100, fallback=15),
@@ -69,7 +70,7 @@ def test_the_wiring_gives_the_models_answers_beyond_the_fields(kind, tmp_path):
         {plan.interface.module}_clamped wired(temp, flag, x, far, mode, y, reject, score);
         initial begin {" ".join(steps)} end
         endmodule"""
-    for name, content in {"circuit": plan.verilog, "instance": text, "bench": bench}.items():
+    for name, content in {"circuit": plan.verilog(), "instance": text, "bench": bench}.items():
         (tmp_path / f"{name}.v").write_text(content)
     tool("verilator", "--lint-only", "circuit.v", "instance.v", folder=tmp_path)
     printed = icarus(tmp_path, "bench.v", "instance.v", "circuit.v")

@@ -8,9 +8,8 @@ import pytest
 from hardware_support import icarus, tool
 from support import all_rows, as_integers, bit_encoding, design_around, evaluate
 
-from learnsynth.hardware.export_options import Wrapper
 from learnsynth.hardware.hdl.c_source import c_files
-from learnsynth.hardware.hdl.interface import interface_of
+from learnsynth.hardware.hdl.interface import Wrapper, interface_of
 from learnsynth.hardware.hdl.verilog import to_verilog, wrapper_verilog
 from learnsynth.hardware.hdl.wrappers import wrapped
 from learnsynth.hardware.minimize.dont_cares import simplify_cones
@@ -93,7 +92,7 @@ def test_in_gates_in_ands_and_in_aiger(seed):
     for lowered in (gates, ands):
         assert np.array_equal(evaluate(lowered, rows), answers)
         assert all(len(node.fanins) == 2 for _, node in lowered.nodes())
-    assert gates.depth <= netlist.most_gate_levels
+    assert gates.depth <= netlist.max_gate_levels
     assert np.array_equal(run_aiger(aiger, rows), answers) and count_ands(aiger) == len(ands)
 
 

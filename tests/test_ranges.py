@@ -95,12 +95,22 @@ class Sum(Term):
         return self.width
 
 
+def with_sum(encoding, values):
+    terms, total = terms_of(encoding, values), values.sum(axis=1)
+    return [*terms, Sum(7, int(total.min()), int(total.max()), tuple(terms))]
+
+
+def test_a_warped_image_refuses_a_derived_term(monkeypatch):
+    monkeypatch.setattr("learnsynth.learners.features.terms_of", with_sum)
+    pixels = np.random.default_rng(0).integers(0, 2, (100, 64), np.uint8)
+    rows, encoding = rows_of(pixels, pixels[:, 0]), numbers([1] * 64, (8, 8))
+    problem = make_problem(encoding, 2, rows, rows, goal=Goal(limit=50), effort=0.1)
+    with pytest.raises(ValueError, match="no derived terms"):
+        next(LEARNERS["vote"](problem))
+
+
 @pytest.mark.parametrize("learner", sorted(LEARNERS.keys() - {"rank"}))
 def test_every_learner_reads_a_new_kind_of_term_and_keeps_the_ends(learner, monkeypatch):
-    def with_sum(encoding, values):
-        terms, total = terms_of(encoding, values), values.sum(axis=1)
-        return [*terms, Sum(7, int(total.min()), int(total.max()), tuple(terms))]
-
     monkeypatch.setattr("learnsynth.learners.features.terms_of", with_sum)
     values, encoding = np.random.default_rng(0).integers(5, 50, (500, 2), np.uint8), numbers([6, 6])
     rows = rows_of(values, values.sum(axis=1) >= 56)

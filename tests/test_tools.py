@@ -13,8 +13,8 @@ from support import design_around, random_netlist
 
 from learnsynth import ToolError
 from learnsynth.hardware.hdl.circuit import Circuit
-from learnsynth.hardware.tools.rtlil import rtlil_to_verilog
 from learnsynth.hardware.tools.runner import run_tool, started, tool_pool
+from learnsynth.hardware.tools.yosys import rtlil_to_verilog
 
 
 def test_a_failed_tool_gives_its_complaint_and_keeps_its_log(tmp_path):

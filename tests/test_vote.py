@@ -54,8 +54,12 @@ def test_resizing_lands_just_within_the_size(digits, size):
 
 
 def test_resizing_keeps_to_a_depth(digits):
-    problem, shallow = digits.data.problem, digits.resize(300, digits.depth - 3)
-    assert shallow.depth <= digits.depth - 3
+    def depth(vote):
+        network = vote.circuit.network
+        return int(network.levels[network.voters()].max()) - 1 + vote.circuit.decoder.depth
+
+    problem, shallow = digits.data.problem, digits.resize(300, depth(digits) - 3)
+    assert depth(shallow) <= depth(digits) - 3
     assert problem.accuracy_of(shallow, problem.valid) > 0.7
 
 
@@ -80,8 +84,8 @@ def test_the_climb_ends_at_what_the_effort_pays_for_or_the_classes_need(
     luts_a_class, largest, monkeypatch
 ):
     monkeypatch.setattr(Tuned, "luts_per_class", luts_a_class)
-    monkeypatch.setattr(Tuned, "most_work_times_luts", 1e8)
-    monkeypatch.setattr(Tuned, "least_gain_per_doubling", -10)
+    monkeypatch.setattr(Tuned, "max_work_times_luts", 1e8)
+    monkeypatch.setattr(Tuned, "min_gain_per_doubling", -10)
     problem = problem_of(*sums(4000, classes=6), numbers(5, 4), None, effort=0.1, augment=False)
     assert learn(problem).pareto_front()[-1].params.size == largest
 

@@ -149,8 +149,8 @@ def test_annealing_keeps_its_books_and_its_bounds(arity):
     assert len(voters) > 10
 
 
-@pytest.mark.parametrize(("seconds", "most_rounds"), [(None, 41), (0, 4)])
-def test_shrinking_ends_within_the_size_even_if_no_price_helps(seconds, most_rounds, monkeypatch):
+@pytest.mark.parametrize(("seconds", "max_rounds"), [(None, 41), (0, 4)])
+def test_shrinking_ends_within_the_size_even_if_no_price_helps(seconds, max_rounds, monkeypatch):
     data = data_of(*sums(3000), 4, 6)
     spec, sampler = data.spec(top_bits_only=False), data.sampler(0, top_bits_only=False)
     schedule = Hyperparameters(100, None, 1.5, 0, False).schedule(spec, sampler, 3e4, 0)
@@ -159,7 +159,7 @@ def test_shrinking_ends_within_the_size_even_if_no_price_helps(seconds, most_rou
     half = replace(schedule, size=VotingCircuit(spec, large.network).size // 2, rounds=1)
     monkeypatch.setattr(annealing, "_descend", lambda *_: None)
     states = list(islice(anneal(spec, large, sampler, half, random, 1, Stop(seconds)), 100))
-    assert len(states) <= 1 + most_rounds
+    assert len(states) <= 1 + max_rounds
     assert 0 < VotingCircuit(spec, states[-1].network).size <= half.size
 
 

@@ -10,8 +10,7 @@ from support import design_around
 import learnsynth
 from learnsynth.api.export import plan_wrapper
 from learnsynth.data.fields import Field
-from learnsynth.hardware.export_options import Wrapper, WrapperOptions
-from learnsynth.hardware.hdl.interface import interface_of
+from learnsynth.hardware.hdl.interface import Wrapper, interface_of
 from learnsynth.hardware.hdl.names import reserved_words
 from learnsynth.hardware.hdl.templates import instance_template, render
 from learnsynth.hardware.hdl.verilog import wrapper_verilog
@@ -19,6 +18,7 @@ from learnsynth.hardware.hdl.wrappers import wrapped
 from learnsynth.hardware.verify.benches import simulate_wrapper, traffic_for
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import TRUE
+from learnsynth.options import WrapperOptions
 
 PLAIN = random_design()
 FILTER = classifier_of(
@@ -147,7 +147,7 @@ def test_two_runs_share_a_design_through_their_named_ports(tmp_path):
         ports = {"fields": fields, "y": {"width": 3, "codes": {"ok": 1, "alarm": 4}}}
         options = {"learner": "id3", "min_accuracy": 1, "name": name, "ports": ports}
         model = learnsynth.train(rows, np.where(alarms, "alarm", "ok"), **options)
-        verilog = plan_wrapper(model.design, WrapperOptions("fields")).verilog
+        verilog = plan_wrapper(model.design, WrapperOptions(wrapper="fields")).verilog()
         (tmp_path / f"{name}.v").write_text(verilog + model.file("circuit.v").decode())
     (tmp_path / "top.v").write_text("""
         module top;

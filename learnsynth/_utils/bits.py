@@ -48,7 +48,7 @@ def in_strips(rows: int, words: int) -> np.ndarray:
 def pack_masked(
     values: np.ndarray, fields: np.ndarray, masks: np.ndarray, low: np.ndarray, high: np.ndarray
 ) -> np.ndarray:
-    """Test t is `low[t] <= values[:, fields[t]] & masks[t] <= high[t]`. Gives (words, tests)."""
+    """Packed (words, ranges): bit t is `low[t] <= values[:, fields[t]] & masks[t] <= high[t]`."""
     used, places = np.unique(fields, return_inverse=True)
     ranges = masked_ranges(values.dtype, masks, low, high)
     packed = np.empty((-(-len(values) // 64), len(places)), np.uint64)
@@ -64,7 +64,7 @@ def pack_masked(
 def masked_ranges(
     dtype: np.dtype, masks: np.ndarray, low: np.ndarray, high: np.ndarray
 ) -> np.ndarray:
-    """Tests as `pack_blocks` takes them: (tests, 3) of mask, lowest value and span."""
+    """As `pack_blocks` takes them: (ranges, 3) of mask, lowest value and span."""
     largest = np.uint64(np.iinfo(dtype).max)
     masks, low, high = (each.astype(np.uint64) for each in (masks, low, high))
     ranges = np.stack([masks & largest, low, np.minimum(high, largest) - low], axis=1)
@@ -94,12 +94,12 @@ def _fill_blocks(values: np.ndarray, fields: np.ndarray, blocks: np.ndarray) -> 
 def pack_blocks(
     blocks: np.ndarray, places: np.ndarray, ranges: np.ndarray, packed: np.ndarray
 ) -> None:
-    """Fill `packed` (blocks, tests). Test t reads field `places[t]` of `blocks`."""
+    """Fill `packed` (blocks, ranges). Range t reads field `places[t]` of `blocks`."""
     for word in range(len(blocks)):
         block, line = blocks[word].reshape(-1), packed[word]
-        for test in range(len(places)):
-            mask, low, span = ranges[test, 0], ranges[test, 1], ranges[test, 2]
-            line[test] = within(block, 64 * places[test], mask, low, span)
+        for index in range(len(places)):
+            mask, low, span = ranges[index, 0], ranges[index, 1], ranges[index, 2]
+            line[index] = within(block, 64 * places[index], mask, low, span)
 
 
 @kernel
@@ -166,7 +166,7 @@ def apply_table(
     words = range(np.uint64(start), np.uint64(end))
     if not operands[2] | operands[3] | operands[4] | operands[5]:
         for at in words:
-            result[at] = _of_two(table, 0, a[at], b[at])
+            result[at] = of_two(table, 0, a[at], b[at])
         return
     c, d, e, f = nets[operands[2]], nets[operands[3]], nets[operands[4]], nets[operands[5]]
     if not operands[4] | operands[5]:
@@ -175,13 +175,13 @@ def apply_table(
         return
     for at in words:
         four = a[at], b[at], c[at], d[at]
-        low = _mux(e[at], _of_four(table, 0, *four), _of_four(table, 16, *four))
-        high = _mux(e[at], _of_four(table, 32, *four), _of_four(table, 48, *four))
-        result[at] = _mux(f[at], low, high)
+        low = mux(e[at], _of_four(table, 0, *four), _of_four(table, 16, *four))
+        high = mux(e[at], _of_four(table, 32, *four), _of_four(table, 48, *four))
+        result[at] = mux(f[at], low, high)
 
 
 @inlined
-def _mux(select: np.uint64, low: np.uint64, high: np.uint64) -> np.uint64:
+def mux(select: np.uint64, low: np.uint64, high: np.uint64) -> np.uint64:
     return low ^ (select & (low ^ high))
 
 
@@ -192,17 +192,18 @@ def _entry(table: np.uint64, row: int) -> np.uint64:
 
 
 @inlined
-def _of_two(table: np.uint64, row: int, a: np.uint64, b: np.uint64) -> np.uint64:
-    low = _mux(a, _entry(table, row), _entry(table, row + 1))
-    return _mux(b, low, _mux(a, _entry(table, row + 2), _entry(table, row + 3)))
+def of_two(table: np.uint64, row: int, a: np.uint64, b: np.uint64) -> np.uint64:
+    """The function of `a` and `b` that the four entries of `table` from `row` on define."""
+    low = mux(a, _entry(table, row), _entry(table, row + 1))
+    return mux(b, low, mux(a, _entry(table, row + 2), _entry(table, row + 3)))
 
 
 @inlined
 def _of_four(
     table: np.uint64, row: int, a: np.uint64, b: np.uint64, c: np.uint64, d: np.uint64
 ) -> np.uint64:
-    low = _mux(c, _of_two(table, row, a, b), _of_two(table, row + 4, a, b))
-    return _mux(d, low, _mux(c, _of_two(table, row + 8, a, b), _of_two(table, row + 12, a, b)))
+    low = mux(c, of_two(table, row, a, b), of_two(table, row + 4, a, b))
+    return mux(d, low, mux(c, of_two(table, row + 8, a, b), of_two(table, row + 12, a, b)))
 
 
 @routine

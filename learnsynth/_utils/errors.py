@@ -17,6 +17,10 @@ class ToolError(LearnsynthError):
     """An outside program is missing, failed or ran out of time."""
 
 
+class UnroutedError(ToolError):
+    """A layout was made, and some of its nets have no wires."""
+
+
 class MismatchError(LearnsynthError):
     """Two forms of one circuit give different answers."""
 

@@ -15,9 +15,15 @@ import serial
 from learnsynth._utils.errors import InputError, ToolError
 from learnsynth._utils.progress import task
 from learnsynth.hardware.design import Design
-from learnsynth.hardware.export_options import BAUD, MAX_STAGES, ROUTING_SECONDS, check_positive
 from learnsynth.hardware.hdl.frames import identity
-from learnsynth.hardware.targets import TARGETS, Board, find_board
+from learnsynth.hardware.targets import (
+    BAUD,
+    MAX_STAGES,
+    ROUTING_SECONDS,
+    TARGETS,
+    Board,
+    find_board,
+)
 from learnsynth.hardware.tools.runner import (
     Deadline,
     require_fpga_tools,
@@ -26,6 +32,7 @@ from learnsynth.hardware.tools.runner import (
     workspace,
 )
 from learnsynth.hardware.verify.serial import check_board, longest_write
+from learnsynth.option_types import positive
 from learnsynth.report.figures import Figures
 
 _MIN_CYCLES_PER_BIT, _BAUD_TOLERANCE = 4, 0.02
@@ -40,7 +47,7 @@ def bitstream(
     """The figures and the file of a bitstream for the board of this `name`."""
     board = find_board(name)
     divisor = _divisor(board, baud)
-    check_positive("--time-limit", time_limit)
+    positive("--time-limit", time_limit)
     require_fpga_tools()
     # `hil` needs none of these, and starts sooner without them.
     from learnsynth.hardware.fpga import meet_clock, refuse_too_large, remedy
@@ -104,7 +111,7 @@ def hil(
         raise InputError("give one of --port PORT and --simulate BOARD")
     for flag, value in {"--baud": baud, "--timeout": timeout, "--rows": most_rows}.items():
         if value is not None:
-            check_positive(flag, value)
+            positive(flag, value)
     if not len(values := values[:most_rows]):
         raise InputError("there is no row to send")
     rows, expected = exchanged_bytes(design, values)
@@ -177,7 +184,7 @@ def _built(bitstreams: dict[str, Figures], board: Board) -> Figures:
 
 def _divisor(board: Board, baud: int) -> int:
     """The UART's clock divisor: the clock cycles in one bit period."""
-    check_positive("--baud", baud)
+    positive("--baud", baud)
     _check_usb_baud(board, baud)
     clocks = board.clock_mhz * 1e6 / baud
     if clocks < _MIN_CYCLES_PER_BIT or abs(round(clocks) / clocks - 1) > _BAUD_TOLERANCE:

@@ -156,17 +156,13 @@ class CircuitClassifier(ClassifierMixin, BaseEstimator):
         """
         values, design = self._values(X), self._result.circuit.design
         scores = design.scores(values).astype(np.float64)
-        if len(self.classes_) == 2 and design.positive is None:
-            return np.where(self._class_indices[design.answers(values)] == 1, 1, -1) * (
-                scores + 0.5
-            )
-        if len(self.classes_) == 2:
+        classes = len(self.classes_)
+        if classes == 2 and design.positive is not None:
             # A score of 0 speaks against the positive class.
             return scores if self._class_indices[design.positive] == 1 else 1 - scores
-        is_answer = self._class_indices[design.answers(values), None] == np.arange(
-            len(self.classes_)
-        )
-        return np.where(is_answer, 1, -1) * (np.abs(scores[:, None]) + 0.5)
+        is_answer = self._class_indices[design.answers(values), None] == np.arange(classes)
+        margins = np.where(is_answer, 1, -1) * (np.abs(scores[:, None]) + 0.5)
+        return margins[:, 1] if classes == 2 else margins
 
     def rejected(self, X: Source) -> np.ndarray:
         """Whether port `reject` is 1 for each row. A circuit without it rejects none."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 from amaranth.lib import wiring
@@ -10,29 +9,24 @@ from amaranth.lib import wiring
 from learnsynth._utils.errors import InputError
 from learnsynth._utils.progress import task
 from learnsynth.hardware.design import Design
-from learnsynth.hardware.export_options import (
-    FORMATS,
-    ROUTING_SECONDS,
-    Wrapper,
-    WrapperOptions,
-    check_positive,
-)
 from learnsynth.hardware.file_names import VERILOG
 from learnsynth.hardware.fpga import Routed, meet_clock, refuse_too_large, remedy, route
 from learnsynth.hardware.hdl.c_source import c_files
 from learnsynth.hardware.hdl.circuit import MAX_PORT_BITS, Circuit
-from learnsynth.hardware.hdl.interface import Interface, interface_of
+from learnsynth.hardware.hdl.interface import Interface, Wrapper, interface_of
 from learnsynth.hardware.hdl.templates import instance_template, render
 from learnsynth.hardware.hdl.uart import Probe
 from learnsynth.hardware.hdl.verilog import to_verilog, wrapper_verilog
 from learnsynth.hardware.hdl.wrappers import Core, estimated_mhz, map_to_target, stages_for, wrapped
 from learnsynth.hardware.synthesis import count_wrapper
-from learnsynth.hardware.targets import Target, find_board, find_target
-from learnsynth.hardware.tools.rtlil import verilog_to_rtlil
+from learnsynth.hardware.targets import AXI_WIDTH, BOARDS, ROUTING_SECONDS, Target, find_target
 from learnsynth.hardware.tools.runner import Deadline, require_fpga_tools
+from learnsynth.hardware.tools.yosys import verilog_to_rtlil
 from learnsynth.hardware.verify.benches import traffic_for
 from learnsynth.logic.formats import write_blif
 from learnsynth.logic.netlist import Netlist
+from learnsynth.option_types import Choice, positive
+from learnsynth.options import FORMATS, WrapperOptions
 from learnsynth.report.figures import Figures, Report
 
 _OF_THE_BARE_CIRCUIT = ("blif", "c")
@@ -41,7 +35,7 @@ _BENCH_ROWS, _UNKNOWN_MHZ = 64, 100
 
 @dataclass(frozen=True)
 class Plan:
-    """A design with the wrapper that was asked for. `netlist` is in the form that is to be cut."""
+    """A design and its wrapper. `netlist` is mapped, if it is to be pipelined."""
 
     design: Design
     netlist: Netlist
@@ -54,7 +48,6 @@ class Plan:
     def component(self) -> wiring.Component:
         return wrapped(self.design, self.netlist, self.wrapper, self.interface)
 
-    @cached_property
     def verilog(self) -> str:
         if self.wrapper.kind is None:
             return to_verilog(replace(self.design, name=self.interface.module))
@@ -70,8 +63,9 @@ def plan_wrapper(
 ) -> Plan:
     """Choose the target and the pipeline stages. With a board, routing measures the Fmax."""
     netlist, stages = design.netlist, 0
-    interface_of(design, options.with_stages(stages))  # Refuses a wrapper that does not suit.
-    board = find_board(options.board) if options.board else None
+    wrapper = Wrapper(options.kind, 0, options.axi_width or AXI_WIDTH, options.image_size or (0, 0))
+    interface_of(design, wrapper)  # Refuses a wrapper that does not suit.
+    board = BOARDS[options.board] if options.board else None
     default = trained_for if find_target(trained_for).lut_inputs else "xilinx"
     target = find_target(board.target if board else options.target or default)
     level_ns, mhz, routed = board.level_ns if board else target.level_ns, None, None
@@ -82,7 +76,7 @@ def plan_wrapper(
         with task("Cutting into stages"):
             netlist = map_to_target(netlist, target)
         depth, clock = netlist.depth, options.clock
-        stages = stages_for(depth, clock, level_ns) if clock else int(options.pipeline or 1)
+        stages = stages_for(depth, clock, level_ns) if clock else options.pipeline or 1
         mhz = estimated_mhz(depth, stages, level_ns) if level_ns else None
     if board and mhz:
         deadline = Deadline(time_limit, f"raise --time-limit, or train smaller: {remedy(board)}")
@@ -95,7 +89,7 @@ def plan_wrapper(
         else:
             routed = route(probe(stages), stages, board, mhz, deadline)
         stages, mhz = routed.stages, None
-    wrapper = options.with_stages(stages)
+    wrapper = replace(wrapper, stages=stages)
     return Plan(
         design, netlist, wrapper, interface_of(design, wrapper, module), target, mhz, routed
     )
@@ -125,17 +119,19 @@ def export(
 ) -> tuple[str | None, Figures, dict[str, bytes]]:
     """The kind of wrapper, its figures, and the files. `read` gives a file of the run by name."""
     settings = WrapperOptions(**options)
-    check_positive("--time-limit", time_limit)
+    positive("--time-limit", time_limit)
     earlier = report.wrappers.get(settings.kind or "", {}).get("formats", ())
     chosen = _formats(formats, settings.kind, earlier)
     plan = plan_wrapper(design, settings, report.target, time_limit=time_limit)
     interface, module = plan.interface, plan.interface.module
     with task("Writing the files"):
-        verilog = plan.verilog if settings.kind else read(VERILOG).decode()
+        verilog = plan.verilog() if settings.kind else read(VERILOG).decode()
         mhz = settings.clock or (plan.routed.fmax_mhz if plan.routed else plan.estimated_mhz)
         writers: dict[str, Callable[[], dict[str, str]]] = {
             "verilog": lambda: {f"{module}.v" if settings.kind else VERILOG: verilog},
-            "blif": lambda: {f"{module}.blif": _blif(design)},
+            "blif": lambda: {
+                f"{module}.blif": write_blif(design.netlist, design.name, design.port_widths)
+            },
             "rtlil": lambda: {f"{module}.il": verilog_to_rtlil(verilog, module)},
             "c": lambda: c_files(design),
             "instance": lambda: {
@@ -149,7 +145,7 @@ def export(
             "bench": lambda: {f"{module}_bench.v": _bench(plan)},
         }
         files = {name: text.encode() for each in chosen for name, text in writers[each]().items()}
-    figures = _figures(plan, settings) | {"formats": chosen} if settings.kind else {}
+    figures = _figures(plan, settings, verilog) | {"formats": chosen} if settings.kind else {}
     return settings.kind, figures | {"files": list(files)}, files
 
 
@@ -158,16 +154,10 @@ def _formats(asked: str | Sequence[str], kind: str | None, earlier: Sequence[str
     asked = [asked] if isinstance(asked, str) else asked
     possible = [each for each in FORMATS if not (kind and each in _OF_THE_BARE_CIRCUIT)]
     for each in asked:
-        if each not in FORMATS:
-            raise InputError(f"--format must be one of {', '.join(FORMATS)}")
-        if each not in possible:
+        if Choice(FORMATS)("--format", each) not in possible:
             raise InputError(f"--format {each} is of the bare circuit; export it with no wrapper")
     wanted = {*(asked or possible), *earlier, *(["verilog"] if kind else [])}
     return [each for each in possible if each in wanted]
-
-
-def _blif(design: Design) -> str:
-    return write_blif(design.netlist, design.name, [(p.name, p.width) for p in design.ports])
 
 
 def _bench(plan: Plan) -> str:
@@ -175,15 +165,15 @@ def _bench(plan: Plan) -> str:
     return render("bench.v", interface=plan.interface, traffic=traffic)
 
 
-def _figures(plan: Plan, settings: WrapperOptions) -> Figures:
+def _figures(plan: Plan, settings: WrapperOptions, verilog: str) -> Figures:
     interface, wrapper = plan.interface, plan.wrapper
     with task(f"Synthesising for {plan.target.name}"):
-        size = count_wrapper(plan.verilog, interface.module, plan.target)
+        size = count_wrapper(verilog, interface.module, plan.target)
     optional = {
         "axi_width": wrapper.kind == "axi" and wrapper.axi_width,
         "sign_extended": wrapper.kind == "axi" and plan.design.ports[-1].signed,
         "image_size": wrapper.kind == "pixels" and list(wrapper.image_size),
-        "clock_mhz": settings.clock and float(settings.clock),
+        "clock_mhz": settings.clock,
         "estimated_mhz": plan.estimated_mhz,
         "board": settings.board,
         "fmax_mhz": plan.routed and plan.routed.fmax_mhz,

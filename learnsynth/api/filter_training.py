@@ -63,10 +63,8 @@ def train_filter(
     Each of the first four is a path, an array of 8-bit grey, or a list of them. Without `noisy`,
     bits are flipped with the probability `noise`. The other options are those of `train`.
     """
-    flip_rate = FilterOptions.noise if noise is None else noise
-    own = FilterOptions(
-        levels=levels, noise=flip_rate, window=window, windows=windows, learner=learner
-    )
+    rate = FilterOptions.noise if noise is None else noise
+    own = FilterOptions(levels=levels, noise=rate, window=window, windows=windows, learner=learner)
     settings = Options(learner=own.learner, **checked(options))
     shape, seed, is_paired = Window(own.window, own.levels), settings.seed, bool(_listed(noisy))
     if flag := settings.first_given(Scope.NO_FILTERS):

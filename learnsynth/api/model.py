@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from learnsynth._utils.errors import InputError, LearnsynthError
+from learnsynth._utils.errors import InputError, LearnsynthError, MismatchError, UnroutedError
 from learnsynth._utils.progress import log, task
 from learnsynth.api.run_folder import Files, RunFolder, merged
 from learnsynth.data.sources import Source, is_path, log_remarks, open_examples, open_rows
 from learnsynth.hardware.design import Design
-from learnsynth.hardware.file_names import MODEL, PAGE, REPORT, VERILOG, cells_name, mapped_name
+from learnsynth.hardware.file_names import MODEL, PAGE, REPORT, VERILOG, mapped_name
 from learnsynth.hardware.model_json import from_json
 from learnsynth.hardware.targets import find_target
-from learnsynth.report.figures import Figures, Report, report_bytes
+from learnsynth.report.figures import Figures, Report, failed_checks, report_bytes
 
 if TYPE_CHECKING:
     from amaranth.lib import wiring
@@ -48,11 +48,13 @@ class Model:
     @property
     def figures(self) -> Report:
         """A typed copy of `report`."""
-        return _report(self._files)
+        return Report.from_json(self.file(REPORT))
 
     def file(self, name: str) -> bytes:
         """The content of one of the run's files."""
-        return _file(self._files, name)
+        if name not in self._files:
+            raise InputError(f"the run has no {name}; train it again")
+        return self._files[name]
 
     def predict(self, rows: Source, *, reject: bool = True, **reading: Any) -> np.ndarray:
         """A label for each row, as text; for many outputs, 0/1 (rows, outputs).
@@ -96,16 +98,14 @@ class Model:
         from learnsynth.hardware.synthesis import synthesize
 
         library = None if liberty is None else Path(liberty)
-        name, levels = self.design.name, self.design.netlist.most_gate_levels
+        name, levels = self.design.name, self.design.netlist.max_gate_levels
         with task(f"Synthesising for {target}"):
             result = synthesize(self.file(VERILOG), name, find_target(target), library, levels)
         with self._amended() as report:
             report.synthesis[target] = result.figures
             if self._files.get(mapped_name(target)) != result.netlist:
                 report.verification.get("proofs", {}).pop(mapped_name(target), None)
-        self._files[mapped_name(target)] = result.netlist
-        if result.cells is not None:
-            self._files[cells_name(target)] = result.cells
+        self._files |= result.files(target)
         return result.figures
 
     def attach(self, figures: Figures, files: dict[str, bytes]) -> None:
@@ -119,13 +119,16 @@ class Model:
 
         The results join the report. Raises `MismatchError` if a check fails.
         """
-        from learnsynth.hardware.verify.checks import raise_on_failure, run_checks
+        from learnsynth.hardware.verify.checks import run_checks
 
         values = self.sample_rows if rows is None else self._values(rows, **reading)
         with self._amended() as report:
-            results = run_checks(self.design, self.file, list(report.synthesis), values, most_rows)
+            results = run_checks(
+                self.design, self.file, report.synthesis, report.wrappers, values, most_rows
+            )
             report.verification |= results
-        raise_on_failure(results)
+        if failed := ", ".join(failed_checks(results)):
+            raise MismatchError(f"the hardware differs from the model: {failed} failed")
         return report.verification
 
     def to_amaranth(self, **options: Any) -> "wiring.Component":
@@ -174,13 +177,18 @@ class Model:
 
         Raises `UnroutedError` if nets are left unrouted; that layout still joins the run.
         """
-        from learnsynth.api.layouts import check_routed, layout
+        from learnsynth.hardware.asic import lay_out
 
         with self._amended() as report:
-            report.layouts[tech], files = layout(self.design, tech, **options)
+            figures, files = lay_out(self.design, tech, **options)
+            report.layouts[tech] = figures
         self._files |= files
-        check_routed(report.layouts[tech])
-        return report.layouts[tech]
+        if figures["failed_nets"]:
+            raise UnroutedError(
+                f"{figures['failed_nets']:,} nets are not routed at a density of "
+                f"{figures['density']:g}; try a lower --density"
+            )
+        return figures
 
     def save(self, run: str | os.PathLike[str]) -> None:
         """Write the run folder, whole or not at all. Another model's files there are removed."""
@@ -195,7 +203,8 @@ class Model:
                 raise LearnsynthError(f"{run} was trained again meanwhile; repeat this command")
             if MODEL in theirs and REPORT in theirs:
                 versions = self._saved, self._files, theirs
-                report = merged(*(_report(each).to_dict() for each in versions))
+                reports = (Report.from_json(each.get(REPORT, b"")) for each in versions)
+                report = merged(*(each.to_dict() for each in reports))
                 self._files = merged(*versions) | {REPORT: report_bytes(report)}
             return self._with_page()
 
@@ -240,16 +249,6 @@ class Model:
         report = self.figures
         yield report
         self._files[REPORT] = report.to_json()
-
-
-def _file(files: Files, name: str) -> bytes:
-    if name not in files:
-        raise InputError(f"the run has no {name}; train it again")
-    return files[name]
-
-
-def _report(files: Files) -> Report:
-    return Report.from_json(_file(files, REPORT))
 
 
 def load(run: str | os.PathLike[str]) -> Model:

@@ -6,7 +6,7 @@ from learnsynth._utils.progress import log
 from learnsynth._utils.threads import thread_limit
 from learnsynth.api.model import Model
 from learnsynth.data.sources import Source
-from learnsynth.hardware.file_names import AIGER, MODEL, REPORT, VERILOG, cells_name, mapped_name
+from learnsynth.hardware.file_names import AIGER, MODEL, REPORT, VERILOG
 from learnsynth.hardware.model_json import to_json
 from learnsynth.hardware.targets import find_board
 from learnsynth.options import Options, checked
@@ -51,9 +51,7 @@ def model_of(result: pipeline.Result) -> Model:
         REPORT: result.report.to_json(),
     }
     for target, synthesis in measured.syntheses.items():
-        files[mapped_name(target)] = synthesis.netlist
-        if synthesis.cells is not None:
-            files[cells_name(target)] = synthesis.cells
+        files |= synthesis.files(target)
     model = Model(measured.design, files)
     model.sample_rows = result.circuit.values if result.test is None else result.test.values
     return model

@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import learnsynth
-from learnsynth._utils.errors import MismatchError
+from learnsynth._utils.errors import MismatchError, UnroutedError
 from learnsynth.api.run_folder import RunFolder
 from learnsynth.cli.console import print_rows, show_progress
 from learnsynth.cli.options import (
     PATH,
-    file_argument,
-    given,
+    declared_options,
     liberty_option,
     reading_options,
+    run_and_rows,
     run_argument,
-    wrapper_options,
 )
-from learnsynth.hardware import export_options as choices
-from learnsynth.hardware.targets import BOARDS, METALS, TARGETS, layout_names
+from learnsynth.hardware.file_names import layout_names
+from learnsynth.hardware.targets import BAUD, BOARDS, METALS, ROUTING_SECONDS, TARGETS
+from learnsynth.options import FORMATS, WrapperOptions
 
 if TYPE_CHECKING:
     from learnsynth.api.model import Model
@@ -28,7 +28,7 @@ _BOARD = click.Choice(list(BOARDS))
 _time_limit_option = click.option(
     "--time-limit",
     type=float,
-    default=choices.ROUTING_SECONDS,
+    default=ROUTING_SECONDS,
     show_default=True,
     metavar="SECONDS",
     help="Give up placing and routing then.",
@@ -87,17 +87,11 @@ def verify_and_save(
 @click.option(
     "--format",
     "formats",
-    type=click.Choice(choices.FORMATS),
+    type=click.Choice(FORMATS),
     multiple=True,
     help="Repeatable.  [default: all]",
 )
-@wrapper_options
-@click.option(
-    "--target",
-    type=click.Choice(choices.TARGET_NAMES),
-    help="What to cut and count for.  [default: the run's FPGA, or xilinx]",
-)
-@click.option("--board", type=_BOARD, help="Measure the pipeline's Fmax on this board's FPGA.")
+@declared_options(WrapperOptions)
 @_time_limit_option
 def export(run: Path, **options: Any) -> None:
     """Write other formats, or a wrapper: pipelined, a port a field, or a stream."""
@@ -114,7 +108,7 @@ def export(run: Path, **options: Any) -> None:
 @click.command()
 @run_argument
 @click.option("--board", type=_BOARD, required=True)
-@click.option("--baud", type=int, help=f"Of the UART.  [default: {choices.BAUD}]")
+@click.option("--baud", type=int, help=f"Of the UART.  [default: {BAUD}]")
 @_time_limit_option
 @click.option("--program", is_flag=True, help="Load it onto the board. Builds it only if need be.")
 def bitstream(run: Path, board: str, baud: int | None, time_limit: float, program: bool) -> None:
@@ -129,7 +123,7 @@ def bitstream(run: Path, board: str, baud: int | None, time_limit: float, progra
     if not (program and figures and baud in (None, figures["baud"]) and (run / name).exists()):
         RunFolder(run).check_writable([name])
         with show_progress():
-            rate = choices.BAUD if baud is None else baud
+            rate = BAUD if baud is None else baud
             figures = model.bitstream(board, baud=rate, time_limit=time_limit)
         model.update(run)
     print_rows(bitstream_rows(board, figures))
@@ -139,8 +133,7 @@ def bitstream(run: Path, board: str, baud: int | None, time_limit: float, progra
 
 
 @click.command()
-@run_argument
-@file_argument
+@run_and_rows
 @click.option("--port", help="The board's serial port, such as /dev/ttyUSB1.")
 @click.option(
     "--simulate", type=_BOARD, help="Run the bitstream for this board in a simulator instead."
@@ -148,11 +141,10 @@ def bitstream(run: Path, board: str, baud: int | None, time_limit: float, progra
 @click.option("--baud", type=int, help="[default: the bitstream's]")
 @click.option("--timeout", type=float, metavar="SECONDS", help="Of silence.  [default: 2]")
 @click.option("--rows", "most_rows", type=int, metavar="N", help="Send only the first N rows.")
-@reading_options
 def hil(run: Path, file: Path, **options: Any) -> None:
     """Send rows to a board, and compare every answer with the model's."""
     with show_progress():
-        figures = learnsynth.load(run).hil(file, **given(options))
+        figures = learnsynth.load(run).hil(file, **options)
     answered = f"the model's answers on all {figures['rows']:,} rows, in {figures['seconds']:.1f} s"
     print_rows([("simulated board" if options["simulate"] else "board", f"gave {answered}")])
 
@@ -169,7 +161,6 @@ def hil(run: Path, file: Path, **options: Any) -> None:
 @_time_limit_option
 def layout(run: Path, tech: str, **options: Any) -> None:
     """Place and route the circuit in standard cells."""
-    from learnsynth.api.layouts import UnroutedError
     from learnsynth.report.summary import layout_rows
 
     model, unrouted = learnsynth.load(run), None

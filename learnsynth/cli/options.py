@@ -9,8 +9,7 @@ from typing import Any
 import click
 
 from learnsynth import option_types
-from learnsynth.hardware import export_options as choices
-from learnsynth.options import FilterOptions, Options, Scope, flag_of
+from learnsynth.options import Options, Record, Scope, flag_of
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -21,7 +20,6 @@ PATH = click.Path(path_type=Path, readable=False)
 _PAIR = r"(?>(.+?)=([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)(?:,\s*|$))"
 
 run_argument = click.argument("run", type=PATH)
-file_argument = click.argument("file", type=PATH)
 liberty_option = click.option("--liberty", type=PATH, help="Cell library for the asic target.")
 
 
@@ -44,14 +42,6 @@ def _class_weights(_context: object, _option: object, texts: tuple[str, ...]) ->
     return weights
 
 
-def _image_size(_context: object, _option: object, text: str | None) -> tuple[int, int] | None:
-    if text is None:
-        return None
-    if not (found := re.fullmatch(r"(\d{1,9})[xX](\d{1,9})", text)):
-        raise click.BadParameter("write it as WIDTHxHEIGHT, such as 640x480.")
-    return int(found[1]), int(found[2])
-
-
 def _comma_lists(
     kind: click.ParamType, context: click.Context, option: click.Parameter, lists: tuple[str, ...]
 ) -> list[Any] | None:
@@ -64,12 +54,10 @@ def _click_type(convert: object) -> click.ParamType:
         return click.Choice(convert.names)
     if isinstance(convert, option_types.Number):
         return click.INT if convert.kind is int else click.FLOAT
-    return click.STRING
+    return click.FLOAT if convert is option_types.positive else click.STRING
 
 
-def declared_option(
-    record: type[Options | FilterOptions], name: str, *, as_list: bool = False
-) -> Decorator:
+def declared_option(record: type[Record], name: str, *, as_list: bool = False) -> Decorator:
     """The click option for a field of `record`. The library checks its range and has its default.
 
     With `as_list`, it is repeatable and takes commas between its values.
@@ -90,14 +78,12 @@ def declared_option(
     return option(type=kind, metavar=metavar)
 
 
-def _together(*options: Decorator) -> Decorator:
+def together(*options: Decorator) -> Decorator:
     return lambda command: reduce(lambda inner, each: each(inner), reversed(options), command)
 
 
-def declared_options(
-    record: type[Options | FilterOptions], scope: Scope | None = None
-) -> Decorator:
-    return _together(*(declared_option(record, name) for name in record.declared(scope)))
+def declared_options(record: type[Record], scope: Scope | None = None) -> Decorator:
+    return together(*(declared_option(record, name) for name in record.declared(scope)))
 
 
 def folder_option(kind: str) -> Decorator:
@@ -107,7 +93,7 @@ def folder_option(kind: str) -> Decorator:
 
 def training_options(*, sweep: bool = False) -> Decorator:
     lists = Options.declared(Scope.SWEPT) if sweep else {}
-    return _together(
+    return together(
         click.argument("files", metavar="TRAIN...", nargs=-1, required=True, type=PATH),
         click.option("--valid", type=PATH, help="Validation rows, instead of holding some out."),
         click.option("--test", type=PATH, help="Rows to report accuracy on. They steer nothing."),
@@ -117,24 +103,7 @@ def training_options(*, sweep: bool = False) -> Decorator:
 
 
 reading_options = declared_options(Options, Scope.READING)
-wrapper_options = _together(
-    click.option(
-        "--wrapper",
-        type=click.Choice(choices.WRAPPERS),
-        help="The ports to put around the circuit.",
-    ),
-    click.option("--pipeline", type=int, metavar="N", help="Cut it into N registered stages."),
-    click.option("--clock", type=float, metavar="MHZ", help="Cut it into enough for this clock."),
-    click.option(
-        "--axi-width",
-        type=int,
-        metavar="BITS",
-        help=f"Of TDATA.  [default: {choices.AXI_WIDTH}]",
-    ),
-    click.option(
-        "--image-size", callback=_image_size, metavar="WxH", help="Of the images, for pixels."
-    ),
-)
+run_and_rows = together(run_argument, click.argument("file", type=PATH), reading_options)
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

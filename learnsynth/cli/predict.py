@@ -9,20 +9,14 @@ import click
 
 import learnsynth
 from learnsynth.cli.console import LINES_AT_A_TIME, print_lines
-from learnsynth.cli.options import (
-    file_argument,
-    reading_options,
-    run_argument,
-)
+from learnsynth.cli.options import run_and_rows
 
 if TYPE_CHECKING:
     import numpy as np
 
 
 @click.command()
-@run_argument
-@file_argument
-@reading_options
+@run_and_rows
 @click.option("--scores", is_flag=True, help="Print the value of port score instead.")
 @click.option("--no-reject", is_flag=True, help="Print the label of a rejected row too.")
 def predict(run: Path, file: Path, scores: bool, no_reject: bool, **reading: Any) -> None:
@@ -44,9 +38,7 @@ def _items(array: "np.ndarray") -> Iterator[Any]:
 
 
 @click.command()
-@run_argument
-@file_argument
-@reading_options
+@run_and_rows
 def encode(run: Path, file: Path, **reading: Any) -> None:
     """Print the value of port x for each row, in hex."""
     model = learnsynth.load(run)
@@ -55,9 +47,7 @@ def encode(run: Path, file: Path, **reading: Any) -> None:
 
 
 @click.command()
-@run_argument
-@file_argument
-@reading_options
+@run_and_rows
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 def evaluate(run: Path, file: Path, as_json: bool, **reading: Any) -> None:
     """Score the circuit on labelled rows."""

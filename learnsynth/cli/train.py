@@ -31,21 +31,23 @@ if TYPE_CHECKING:
 
 @click.command()
 @training_options()
-def train(**options: Any) -> None:
+def train(files: tuple[Path, ...], run: Path | None, **options: Any) -> None:
     """Learn a circuit, minimise it and write the run."""
-    print_report(*_train(**options))
+    print_report(*train_into(run, learnsynth.train, files, options))
 
 
 @click.command("train-and-synth")
 @training_options()
 @liberty_option
-def train_and_synth(liberty: Path | None, **options: Any) -> None:
+def train_and_synth(
+    files: tuple[Path, ...], run: Path | None, liberty: Path | None, **options: Any
+) -> None:
     """Train, synthesise, verify and report, in one."""
     from learnsynth.hardware.synthesis import check_liberty
 
     if liberty is not None:
         check_liberty(liberty)
-    model, run = _train(**options)
+    model, run = train_into(run, learnsynth.train, files, options)
     with show_progress():
         for each in dict.fromkeys(["asic", options["target"] or model.figures.target]):
             if each not in model.figures.synthesis:
@@ -78,10 +80,6 @@ def sweep(files: tuple[Path, ...], run: Path | None, **options: Any) -> None:
     if failed:
         count = f"{len(failed)} of {summary['planned']} runs failed"
         raise LearnsynthError(f"{count}, and the same command retries them: {failed[0]['failure']}")
-
-
-def _train(files: tuple[Path, ...], run: Path | None, **options: Any) -> tuple["Model", Path]:
-    return train_into(run, learnsynth.train, files, options)
 
 
 def train_into(

@@ -15,20 +15,20 @@ import learnsynth
 from learnsynth._utils.errors import InputError
 from learnsynth.api.export import plan_wrapper
 from learnsynth.cli.console import show_progress
-from learnsynth.cli.options import training_options, wrapper_options
+from learnsynth.cli.options import declared_option, together, training_options
 from learnsynth.cli.train import train_into
 from learnsynth.hardware.design import check_name
-from learnsynth.hardware.export_options import TARGET_NAMES, WrapperOptions
 from learnsynth.hardware.file_names import MODEL
 from learnsynth.hardware.hdl.interface import Interface
 from learnsynth.hardware.tools.runner import workspace
+from learnsynth.options import WRAPPER_TARGETS, Options, WrapperOptions
 
-_WRAPPER_OPTIONS = ("wrapper", "pipeline", "clock", "axi_width", "image_size")
+_WRAPPER_OPTIONS = [name for name in WrapperOptions.declared() if name not in Options.declared()]
 
 
 @click.command("learnsynth", add_help_option=False)
 @training_options()
-@wrapper_options
+@together(*(declared_option(WrapperOptions, name) for name in _WRAPPER_OPTIONS))
 @click.pass_context
 def add_module(
     context: click.Context, /, files: tuple[Path, ...], run: Path | None, **options: Any
@@ -44,7 +44,7 @@ def add_module(
         if context.get_parameter_source(key) != ParameterSource.DEFAULT
     }
     wrapping = {key: given.pop(key) for key in _WRAPPER_OPTIONS if key in given}
-    if wrapping and given.get("target") in TARGET_NAMES:
+    if wrapping and given.get("target") in WRAPPER_TARGETS:
         wrapping["target"] = given["target"]
     settings = WrapperOptions(**wrapping)
     if len(files) == 1 and (files[0] / MODEL).exists():
@@ -61,7 +61,7 @@ def add_module(
     name = check_name(given.get("name", model.design.name))
     plan = plan_wrapper(model.design, settings, model.figures.target, name)
     _remove_black_box(context.obj, plan.interface)
-    with workspace({"learned.v": plan.verilog}) as folder, chdir(folder):
+    with workspace({"learned.v": plan.verilog()}) as folder, chdir(folder):
         libyosys.run_pass("read_verilog learned.v", context.obj)
 
 

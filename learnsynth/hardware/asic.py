@@ -11,16 +11,20 @@ from typing import Any, NamedTuple
 
 from PIL import Image, ImageDraw
 
-from learnsynth._utils.errors import InputError
+from learnsynth._utils.errors import InputError, MismatchError
 from learnsynth._utils.progress import log, task
 from learnsynth.hardware.design import Design, Port
+from learnsynth.hardware.file_names import layout_names
 from learnsynth.hardware.hdl.circuit import Circuit
 from learnsynth.hardware.hdl.templates import render
 from learnsynth.hardware.hdl.verilog import convert
-from learnsynth.hardware.targets import METALS
+from learnsynth.hardware.targets import METALS, ROUTING_SECONDS
 from learnsynth.hardware.tools.abc import abc_script
 from learnsynth.hardware.tools.runner import Deadline, failure, flow, require_technology, workspace
 from learnsynth.hardware.tools.yosys import read_statistics, run_yosys
+from learnsynth.hardware.verify.proofs import verilog_equals
+from learnsynth.logic.formats import bit_names
+from learnsynth.option_types import Choice, Number, positive
 
 # The share of the rows that cells fill: its range, and its factor from one attempt to the next.
 _MAX_DENSITY, _MIN_DENSITY, _DENSITY_STEP = 0.85, 0.1, 0.8
@@ -60,26 +64,22 @@ class Layout:
         return right - left, top - bottom
 
 
-@dataclass(frozen=True)
-class Chip:
-    """`netlist` is Verilog that was read back from `layout`, and `cells` has its cells' models."""
-
-    figures: dict[str, Any]
-    layout: bytes
-    picture: bytes
-    netlist: bytes
-    cells: bytes
-
-
 class _CongestionError(Exception):
     """Routing is not coming to an end."""
 
 
-def lay_out(design: Design, tech: str, density: float | None, deadline: Deadline) -> Chip:
-    """Map, place and route a design.
+def lay_out(
+    design: Design, tech: str, *, density: float | None = None, time_limit: float = ROUTING_SECONDS
+) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """Map, place, route and prove a design. Gives its figures and files, even with unrouted nets.
 
     `density` is the share of the rows that cells fill. If None, it falls until every net routes.
     """
+    Choice(list(METALS))("--tech", tech)
+    remedy = "raise --time-limit, lower --density, or train a smaller circuit"
+    deadline = Deadline(positive("--time-limit", time_limit), remedy)
+    if density is not None:
+        Number(float, 0.05, 1)("--density", density)
     library = require_technology(tech)
     if not len(design.netlist.used_inputs):
         raise InputError(
@@ -95,6 +95,10 @@ def lay_out(design: Design, tech: str, density: float | None, deadline: Deadline
         except _CongestionError:
             log.info("Nets stay unrouted at a density of %g", tried)
     layout = _read_def(text)
+    netlist, names = _extracted_netlist(layout, design), layout_names(tech)
+    with task("Proving the routed netlist"):
+        if not verilog_equals(design.aiger(), netlist, design.name, models):
+            raise MismatchError("the routed netlist differs from the model; please report this")
     sizes = _cell_sizes(next(library.parent.glob("*.lef")).read_text())
     kinds = [cell.kind for cell in layout.cells.values() if cell.kind != _FILLER]
     figures = {
@@ -105,9 +109,11 @@ def lay_out(design: Design, tech: str, density: float | None, deadline: Deadline
         "yosys_area_mm2": round(estimate.get("area", 0) / 1e6, 6),
         "density": tried,
         "failed_nets": failed,
+        "proved": True,
     }
     renamed = text.replace("DESIGN chip ;", f"DESIGN {design.name} ;", 1).encode()
-    return Chip(figures, renamed, _draw(layout, sizes), _extracted_netlist(layout, design), models)
+    contents = renamed, _draw(layout, sizes), netlist
+    return figures | names, dict(zip(names.values(), contents, strict=True))
 
 
 def _extracted_netlist(layout: Layout, design: Design) -> bytes:
@@ -135,18 +141,15 @@ def _input_pins(design: Design) -> dict[str, list[int]]:
 
 
 def _output_pins(design: Design) -> dict[str, str]:
-    return {
-        f"{port.name}{bit}": f"{port.name}[{bit}]" if port.width > 1 else port.name
-        for port in design.ports
-        for bit in range(port.width)
-    }
+    pins = (f"{name}{bit}" for name, width in design.port_widths for bit in range(width))
+    return dict(zip(pins, bit_names(design.port_widths), strict=True))
 
 
 def _mapped(design: Design, library: Path) -> tuple[bytes, bytes, dict[str, Any]]:
     """The netlist of cells, their models, and Yosys's count."""
     outputs = [Port(pin, 1) for pin in _output_pins(design)]
     verilog = convert(Circuit(design.netlist, _input_pins(design), outputs), "chip")
-    script = abc_script("layout.abc", design.netlist.most_gate_levels)
+    script = abc_script("layout.abc", design.netlist.max_gate_levels)
     cells = library.read_bytes()
     with workspace({"circuit.v": verilog, "cells.lib": cells, "layout.abc": script}) as folder:
         run_yosys(flow("layout.ys"), folder)

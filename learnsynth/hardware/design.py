@@ -58,8 +58,12 @@ class Design:
     def _simulator(self) -> Simulator:
         return Simulator(self.netlist, self.schema.encoding)
 
+    @property
+    def port_widths(self) -> list[tuple[str, int]]:
+        return [(port.name, port.width) for port in self.ports]
+
     def aiger(self) -> bytes:
-        return write_aiger(self.netlist, [(port.name, port.width) for port in self.ports])
+        return write_aiger(self.netlist, self.port_widths)
 
     def port_bits(self, name: str) -> slice:
         """Where a port lies among the outputs."""

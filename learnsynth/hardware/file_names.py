@@ -12,3 +12,8 @@ def mapped_name(target: str) -> str:
 
 def cells_name(target: str) -> str:
     return f"cells-{target}.v"
+
+
+def layout_names(tech: str) -> dict[str, str]:
+    kinds = {"def": "def", "picture": "png", "netlist": "v"}
+    return {kind: f"layout-{tech}.{suffix}" for kind, suffix in kinds.items()}

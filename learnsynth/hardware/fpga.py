@@ -17,9 +17,8 @@ from amaranth.lib import wiring
 from learnsynth._utils.errors import InputError, ToolError
 from learnsynth._utils.progress import log, task
 from learnsynth.hardware.design import Design
-from learnsynth.hardware.export_options import MAX_STAGES
 from learnsynth.hardware.hdl.uart import OnBoard
-from learnsynth.hardware.targets import Board
+from learnsynth.hardware.targets import MAX_STAGES, Board
 from learnsynth.hardware.tools.abc import count_luts
 from learnsynth.hardware.tools.runner import Deadline, LineReader, run_tool, workspace
 from learnsynth.hardware.tools.yosys import run_yosys

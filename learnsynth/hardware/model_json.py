@@ -90,16 +90,8 @@ def from_json(content: bytes, source: str) -> Design:
             raise ValueError("its format is not a version")
         if document["format"] <= FORMAT:
             return _checked(_design(document))
-    except (
-        InputError,
-        ValueError,
-        KeyError,
-        TypeError,
-        AttributeError,
-        OverflowError,
-        RecursionError,
-    ) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as bad:
+        cause = f"{bad} is missing" if isinstance(bad, KeyError) else bad
         raise InputError(f"{source}: the model is damaged ({cause}); train it again") from None
     raise InputError(
         f"{source}: format {document['format']} is from a later learnsynth; upgrade to open it"

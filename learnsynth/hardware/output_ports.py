@@ -7,8 +7,7 @@ import numpy as np
 from learnsynth.data.ports import Ports
 from learnsynth.data.tasks import Classification
 from learnsynth.hardware.design import SCORE, Design, Port
-from learnsynth.hardware.hdl.circuit import mux_tree
-from learnsynth.logic.arithmetic import add_up
+from learnsynth.logic.arithmetic import add_up, mux_tree
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import FALSE, Stage
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from learnsynth._utils.errors import InputError, ToolError
 from learnsynth.data.readers.files import read_bytes
+from learnsynth.hardware.file_names import cells_name, mapped_name
 from learnsynth.hardware.targets import TARGETS, Target
 from learnsynth.hardware.tools.abc import abc_script
 from learnsynth.hardware.tools.runner import flow, workspace
@@ -23,6 +24,10 @@ class Synthesis:
     figures: dict[str, Any]
     netlist: bytes
     cells: bytes | None = None
+
+    def files(self, target: str) -> dict[str, bytes]:
+        cells = {} if self.cells is None else {cells_name(target): self.cells}
+        return {mapped_name(target): self.netlist, **cells}
 
 
 def synthesize(

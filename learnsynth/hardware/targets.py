@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from learnsynth._utils.errors import InputError
+from learnsynth.option_types import Choice
 
 Unit = Literal["gates", "ands", "luts"]
 UNIT_NAMES = {"gates": "gates", "ands": "ANDs", "luts": "LUTs"}
 # The layers of metal in each of qflow's technologies.
 METALS = {"osu035": 4, "osu018": 6, "osu050": 3}
+# The defaults of the hardware commands, and the deepest pipeline.
+AXI_WIDTH, BAUD, ROUTING_SECONDS, MAX_STAGES = 32, 1_000_000, 900, 256
 
 
 @dataclass(frozen=True)
@@ -65,9 +67,7 @@ TARGETS = {
 
 
 def find_target(name: str) -> Target:
-    if name not in TARGETS:
-        raise InputError(f"--target: {name!r} is not one of {', '.join(TARGETS)}")
-    return TARGETS[name]
+    return TARGETS[Choice(list(TARGETS))("--target", name)]
 
 
 @dataclass(frozen=True)
@@ -92,11 +92,6 @@ class Goal:
     def counted_on(self) -> str:
         """The target whose synthesis gives the size."""
         return self.target.name if self.unit == "luts" else "generic"
-
-
-def layout_names(tech: str) -> dict[str, str]:
-    kinds = {"def": "def", "picture": "png", "netlist": "v"}
-    return {kind: f"layout-{tech}.{suffix}" for kind, suffix in kinds.items()}
 
 
 @dataclass(frozen=True)
@@ -178,6 +173,4 @@ BOARDS = {
 
 
 def find_board(name: str) -> Board:
-    if name not in BOARDS:
-        raise InputError(f"--board: {name!r} is not one of {', '.join(BOARDS)}")
-    return BOARDS[name]
+    return BOARDS[Choice(list(BOARDS))("--board", name)]

@@ -55,11 +55,11 @@ class BitProblem:
     """
 
     def __init__(self, bank: FeatureBank, rows: PackedRows, targets: np.ndarray) -> None:
-        self.bank, self.packed = bank, rows.tests
+        self.bank, self.packed = bank, rows.features
         self.labels = targets[rows.train_labels]
         self.sides = pack(self.labels == np.arange(2)[:, None])
         self.logs = n_log_n(len(self.labels))
-        self.train, valid = np.split(self.packed, [rows.train_words])
+        self.train, valid = np.split(self.packed, [self.sides.shape[1]])
         self.valid = ValidationRows(valid, targets[rows.valid_labels], rows.valid_weights)
 
 

@@ -1,4 +1,4 @@
-"""The `graph` learner: a decision graph that tests its features in one learned variable order.
+"""The `graph` learner: a decision graph that reads its features in one learned variable order.
 
 In one order, equal subtrees recur, and the builder makes one node of them. A gap between the rows
 is also closed at its roundest place, which suits functions of binary numbers.
@@ -6,7 +6,6 @@ is also closed at its roundest place, which suits functions of binary numbers.
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -28,31 +27,28 @@ from learnsynth.learners.tree import (
 )
 
 
-class Tuning(NamedTuple):
-    """What these were tuned on is not recorded. `benchmarks/iwls.py` tests them within `auto`."""
+class Tuned:
+    """Heuristic values, with no known tuning set. `benchmarks/iwls.py` guards them."""
 
-    max_features: int = 24  # At most 31, as a row's features and label make one uint32.
-    max_passes: int = 6
-    sifting_rows: int = 1 << 14
-    sifting_alpha: float = 0.9  # The complexity penalty while orders are compared.
-
-
-TUNING = Tuning()
+    max_features = 24  # At most 31, as a row's features and label make one uint32.
+    max_passes = 6
+    sifting_rows = 1 << 14
+    sifting_alpha = 0.9  # The complexity penalty while orders are compared.
 
 
 class GraphLearner:
     def learn(self, bit: BitProblem, problem: Problem) -> Iterator[Tree]:
         """A graph after each pass of Rudell's sifting: each variable moves to its best level."""
         features = _most_used_features(bit)
-        bits, labels = _sample(bit, features, TUNING.sifting_rows)
+        bits, labels = _sample(bit, features, Tuned.sifting_rows)
 
         def cost(order: Sequence[int]) -> float:
-            tree, alphas = _grow(bits, labels, order), np.array([TUNING.sifting_alpha])
+            tree, alphas = _grow(bits, labels, order), np.array([Tuned.sifting_alpha])
             errors, _, leaves = score_prunings(tree, np.zeros((len(tree), 2)), alphas)[0]
-            return errors + TUNING.sifting_alpha * leaves
+            return errors + Tuned.sifting_alpha * leaves
 
         order = list(range(len(features)))
-        for _ in range(TUNING.max_passes):
+        for _ in range(Tuned.max_passes):
             before = order
             for variable in before:
                 if not problem.stop:
@@ -68,11 +64,11 @@ class GraphLearner:
 
 
 def _most_used_features(bit: BitProblem) -> np.ndarray:
-    """The features that an unordered tree tests on most rows."""
+    """The features that an unordered tree reads on most rows."""
     tree = grow_tree(bit, FeatureSet.of(FeatureGraph(bit.bank), bit.packed))
     inner = tree[tree[:, COLUMN] >= 0]
     used = np.bincount(inner[:, COLUMN], inner[:, NEGATIVES] + inner[:, POSITIVES])
-    return np.argsort(-used, kind="stable")[: min(TUNING.max_features, np.count_nonzero(used))]
+    return np.argsort(-used, kind="stable")[: min(Tuned.max_features, np.count_nonzero(used))]
 
 
 def _sample(bit: BitProblem, features: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -84,7 +80,7 @@ def _sample(bit: BitProblem, features: np.ndarray, size: int) -> tuple[np.ndarra
 
 
 def _ordered_tree(bit: BitProblem, order: np.ndarray, alpha: float | None = None) -> Tree:
-    """The pruned tree that tests features in this order, which its `features` keep."""
+    """The pruned tree that reads features in this order, which its `features` keep."""
     tree = _grow(*_sample(bit, order, len(bit.labels)), range(len(order)))
     features = FeatureSet.of(FeatureGraph(bit.bank), bit.packed).subset(order)
     return prune_tree(bit, features, tree, alpha)

@@ -23,9 +23,9 @@ from learnsynth.logic.netlist import Stage
 
 _ALL_ONES = 2**64 - 1
 _USUAL_FEATURES = 2048
-_FEWEST_THRESHOLDS, _MOST_THRESHOLDS, _MOST_CATEGORIES = 3, 64, 256
-_MOST_PACKED_BITS = 1 << 31
-_MOST_VALUES_TO_CHOOSE_BY = 1 << 23
+_MIN_THRESHOLDS, _MAX_THRESHOLDS, _MAX_CATEGORIES = 3, 64, 256
+_MAX_PACKED_BITS = 1 << 31
+_MAX_VALUES_TO_CHOOSE_BY = 1 << 23
 # Gain per row for cutting a range evenly, so that ranges of one mix of classes are cut too.
 _BALANCE = 0.01
 # Each further bit that a comparator reads must bring this much more gain.
@@ -153,11 +153,11 @@ class FeatureBank:
         """
         terms = terms_of(encoding, rows.values)
         wide = max(1, sum(term.width > 1 for term in terms))
-        most = _MOST_PACKED_BITS // len(rows) // wide
+        most = _MAX_PACKED_BITS // len(rows) // wide
         # One number may have to part all the classes.
-        wanted = max(_MOST_THRESHOLDS, 2 * int(rows.labels.max()))
-        thresholds = min(wanted, max(_FEWEST_THRESHOLDS, min(_USUAL_FEATURES // wide, most)))
-        step = max(1, min(len(rows) * wide // _MOST_VALUES_TO_CHOOSE_BY, len(rows) // 4096))
+        wanted = max(_MAX_THRESHOLDS, 2 * int(rows.labels.max()))
+        thresholds = min(wanted, max(_MIN_THRESHOLDS, min(_USUAL_FEATURES // wide, most)))
+        step = max(1, min(len(rows) * wide // _MAX_VALUES_TO_CHOOSE_BY, len(rows) // 4096))
         bank = cls(terms, _choose_features(terms, rows, thresholds, step))
         while exact and thresholds < min(most, len(rows)) and bank._confuses(rows):
             thresholds = min(4 * thresholds, most)
@@ -244,7 +244,7 @@ def _choose_features(terms: list[Term], rows: Rows, thresholds: int, step: int) 
         elif term.categories:
             codes, inverse = np.unique(term.values(rows.values), return_inverse=True)
             mass = np.bincount(inverse, rows.weights)
-            common = np.argsort(-mass, kind="stable")[: max(_MOST_CATEGORIES, thresholds)]
+            common = np.argsort(-mass, kind="stable")[: max(_MAX_CATEGORIES, thresholds)]
             features += [Equality(term, code) for code in codes[common].tolist()]
         else:
             column = term.values(rows.values[::step]).clip(term.least, term.most)
@@ -337,7 +337,7 @@ class PackedRows:
     Counting bits knows no weights, so a training row is repeated in proportion to its weight.
     """
 
-    tests: np.ndarray  # uint64 (words, features)
+    features: np.ndarray  # uint64 (words, features)
     train_labels: np.ndarray
     valid_labels: np.ndarray
     valid_weights: np.ndarray  # Their mean is 1.
@@ -346,15 +346,11 @@ class PackedRows:
     def of(cls, bank: FeatureBank, train: Rows, valid: Rows | None = None) -> "PackedRows":
         copies = _copies(train.weights)
         repeated = train.values if copies.max() == 1 else np.repeat(train.values, copies, axis=0)
-        tests, labels = bank.pack(repeated), np.repeat(train.labels, copies)
+        features, labels = bank.pack(repeated), np.repeat(train.labels, copies)
         if valid is None:
-            return cls(tests, labels, np.zeros(0, np.int64), np.zeros(0))
-        tests = np.concatenate([tests, bank.pack(valid.values)])
-        return cls(tests, labels, valid.labels, valid.weights / valid.weights.mean())
-
-    @property
-    def train_words(self) -> int:
-        return -(-len(self.train_labels) // 64)
+            return cls(features, labels, np.zeros(0, np.int64), np.zeros(0))
+        features = np.concatenate([features, bank.pack(valid.values)])
+        return cls(features, labels, valid.labels, valid.weights / valid.weights.mean())
 
 
 def _copies(weights: np.ndarray) -> np.ndarray:

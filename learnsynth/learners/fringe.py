@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,22 +19,19 @@ from learnsynth.learners.tree import CHILD, COLUMN, Tree, grow_tree, leaf_values
 from learnsynth.logic.truth_table import XOR
 
 
-class Tuning(NamedTuple):
-    """What these were tuned on is not recorded. `benchmarks/table1.py` and `trees.py` test them."""
+class Tuned:
+    """Heuristic values, with no known tuning set. `benchmarks/table1.py` guards them."""
 
-    max_rounds: int = 100  # This and the patience are multiplied by the effort.
-    patience: int = 10
-    refit_rounds: int = 4
-    refit_gate_penalty: float = 0.5  # In training errors.
-    composite_penalty: int = 2 * BIT  # Off its gain, as it has been fitted to the rows already.
-    gate_penalty: int = BIT // 16  # Off a comparator's gain, for each of its gates.
-    pattern_alpha: float = 1.0  # Harder pruning would hide structure that has not paid yet.
-    max_words: int = 1 << 24  # Of the composites of all bits, but each bit may have `min_nodes`.
-    min_nodes: int = 64
-    alpha_growth: float = 1.5  # While a tree has more patterns than that memory holds.
-
-
-TUNING = Tuning()
+    max_rounds = 100  # This and the patience are multiplied by the effort.
+    patience = 10
+    refit_rounds = 4
+    refit_gate_penalty = 0.5  # In training errors.
+    composite_penalty = 2 * BIT  # Off its gain, as it has been fitted to the rows already.
+    gate_penalty = BIT // 16  # Off a comparator's gain, for each of its gates.
+    pattern_alpha = 1.0  # Harder pruning would hide structure that has not paid yet.
+    max_words = 1 << 24  # Of the composites of all bits, but each bit may have `min_nodes`.
+    min_nodes = 64
+    alpha_growth = 1.5  # While a tree has more patterns than that memory holds.
 
 
 class Fringe:
@@ -90,16 +86,16 @@ class FringeLearner:
         self, bit: BitProblem, problem: Problem, features: FeatureSet, alpha: float | None = None
     ) -> Iterator[Tree]:
         """Build a tree, add the composite features at its fringe, and repeat until none is new."""
-        comparators = np.minimum(bit.bank.costs * TUNING.gate_penalty, TUNING.composite_penalty)
+        comparators = np.minimum(bit.bank.costs * Tuned.gate_penalty, Tuned.composite_penalty)
         while True:
-            penalties = np.full(len(features), TUNING.composite_penalty)
+            penalties = np.full(len(features), Tuned.composite_penalty)
             penalties[: len(comparators)] = comparators
             nodes = grow_tree(bit, features, penalties)
             tree = prune_tree(bit, features, nodes, alpha)
             yield tree
             if self.patterns is None:
                 return
-            nodes = _lightly_pruned(nodes, min(tree.alpha, TUNING.pattern_alpha), bit, problem)
+            nodes = _lightly_pruned(nodes, min(tree.alpha, Tuned.pattern_alpha), bit, problem)
             fringe = Fringe(nodes)
             tables, operands = _canonical(self.patterns(fringe), fringe, features.numbers)
             if not features.extend(tables, operands, keep=np.unique(nodes[:, COLUMN])):
@@ -108,8 +104,8 @@ class FringeLearner:
     def learn(self, bit: BitProblem, problem: Problem) -> Iterator[Tree]:
         """A tree for each round, until they stop getting better on the validation rows."""
         trees = self.rounds(bit, problem, FeatureSet.of(FeatureGraph(bit.bank), bit.packed))
-        trees = islice(trees, 1 + round(TUNING.max_rounds * problem.effort))
-        for tree in early_stopping(trees, TUNING.patience * problem.effort):
+        trees = islice(trees, 1 + round(Tuned.max_rounds * problem.effort))
+        for tree in early_stopping(trees, Tuned.patience * problem.effort):
             yield tree
             if problem.stop:
                 return
@@ -118,18 +114,18 @@ class FringeLearner:
         """Grow again from the tree's features, at its complexity penalty."""
         features = FeatureSet.of(model.graph, bit.packed, model.composites)
         # With no rows to stop them, further rounds are safe only where the data looked clean.
-        rounds = TUNING.refit_rounds if model.alpha <= TUNING.pattern_alpha else 1
+        rounds = Tuned.refit_rounds if model.alpha <= Tuned.pattern_alpha else 1
         trees = islice(self.rounds(bit, problem, features, model.alpha), rounds)
-        return min(trees, key=lambda new: new.train_errors + TUNING.refit_gate_penalty * new.gates)
+        return min(trees, key=lambda new: new.train_errors + Tuned.refit_gate_penalty * new.gates)
 
 
 def _lightly_pruned(
     tree: np.ndarray, alpha: float, bit: BitProblem, problem: Problem
 ) -> np.ndarray:
     """Pruned at `alpha`, or harder where its patterns would not fit in memory."""
-    max_nodes = max(TUNING.min_nodes, TUNING.max_words // (len(bit.packed) * problem.learned_bits))
+    max_nodes = max(Tuned.min_nodes, Tuned.max_words // (len(bit.packed) * problem.learned_bits))
     while len(tree := prune(tree, alpha)) > 2 * max_nodes and not problem.exact:
-        alpha = TUNING.alpha_growth * alpha + 1
+        alpha = Tuned.alpha_growth * alpha + 1
     return tree
 
 

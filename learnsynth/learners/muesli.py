@@ -26,18 +26,15 @@ from learnsynth.logic.truth_table import tabulate
 PAIR_TABLES = (0b0001, 0b0010, 0b0100, 0b1000, 0b0110)
 
 
-class Tuning(NamedTuple):
-    """What these were tuned on is not recorded. `benchmarks/table1.py` tests them."""
+class Tuned:
+    """Heuristic values, with no known tuning set. `benchmarks/table1.py` guards them."""
 
-    max_nodes: int = 2000  # This and the patience are multiplied by the effort.
-    patience: int = 60
-    patience_growth: float = 1 / 4  # For each node that the best model took.
-    first_gain_share: float = 1 / 16  # Of the entropy that the best single feature leaves.
-    min_gain: float = 0.5  # In bits over all rows.
-    beam_width: int = 4  # The partners that are tried for each further input of a function.
-
-
-TUNING = Tuning()
+    max_nodes = 2000  # This and the patience are multiplied by the effort.
+    patience = 60
+    patience_growth = 1 / 4  # For each node that the best model took.
+    first_gain_share = 1 / 16  # Of the entropy that the best single feature leaves.
+    min_gain = 0.5  # In bits over all rows.
+    beam_width = 4  # The partners that are tried for each further input of a function.
 
 
 def muesli(
@@ -77,13 +74,13 @@ class MuesliLearner:
         nlist = NodeList(bit, FeatureSet.of(FeatureGraph(bit.bank), bit.packed))
         best, best_step = _read_out(nlist, 1), 0
         yield best
-        steps = islice(_coarse_to_fine(nlist, problem), round(TUNING.max_nodes * problem.effort))
+        steps = islice(_coarse_to_fine(nlist, problem), round(Tuned.max_nodes * problem.effort))
         for step, act in enumerate(steps, 1):
             tree = _read_out(nlist, act)
             yield tree
             if tree.rank < best.rank:
                 best, best_step = tree, step
-            patience = TUNING.patience + TUNING.patience_growth * best_step
+            patience = Tuned.patience + Tuned.patience_growth * best_step
             if step - best_step > patience * problem.effort or problem.stop:
                 break
         if problem.exact:
@@ -103,11 +100,11 @@ class MuesliLearner:
 
 def _coarse_to_fine(nlist: "NodeList", problem: Problem) -> Iterator[int]:
     """Large gains first. Taken at once, small ones would fit noise before `act` ever grew."""
-    min_gain = nlist.sort_by_information(1).left / BIT * TUNING.first_gain_share
+    min_gain = nlist.sort_by_information(1).left / BIT * Tuned.first_gain_share
     max_act, max_sup = problem.options.max_act, problem.options.max_sup
     while True:
-        yield from muesli(nlist, max_act, max_sup, max(TUNING.min_gain, min_gain), problem.stop)
-        if min_gain <= TUNING.min_gain:
+        yield from muesli(nlist, max_act, max_sup, max(Tuned.min_gain, min_gain), problem.stop)
+        if min_gain <= Tuned.min_gain:
             return
         min_gain /= 2
 
@@ -192,11 +189,11 @@ class NodeList:
             for inputs, cells in choices:
                 cells = cells.split(self._column(inputs[-1]), self.bit.sides)
                 left = entropy_with_each(cells, self._samples_from(0))
-                for partner in np.argsort(left, kind="stable")[: TUNING.beam_width].tolist():
+                for partner in np.argsort(left, kind="stable")[: Tuned.beam_width].tolist():
                     extended.append((left[partner], (*inputs, partner), cells))
             extended.sort(key=lambda choice: choice[0])
             different = {frozenset(inputs): (inputs, cells) for _, inputs, cells in extended}
-            choices = list(different.values())[: TUNING.beam_width * (len(choices[0][0]))]
+            choices = list(different.values())[: Tuned.beam_width * (len(choices[0][0]))]
         functions = []
         for inputs, _ in choices:
             counts = point_counts(place.cells, self.nodes.take(inputs), self.bit.sides)

@@ -74,8 +74,7 @@ class OutputCode:
     def depth(self) -> int:
         """The decoder's levels of gates."""
         builder = Builder(len(self.weights))
-        bits = [builder.input(index) for index in range(builder.inputs)]
-        return builder.finish(self.build_decoder(builder, bits)).depth
+        return builder.finish(self.build_decoder(builder, builder.input_literals())).depth
 
     def decode(self, bits: np.ndarray) -> np.ndarray:
         """The nearest codeword to each row of (rows, bits); a tie goes to the lowest index."""

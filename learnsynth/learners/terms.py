@@ -61,8 +61,8 @@ class FieldTerm(Term):
 def terms_of(encoding: Encoding, values: np.ndarray) -> list[Term]:
     """The terms that all learners get for these training rows: first one for each field, in order.
 
-    The pixels of an image share one range, as warps move them, and for that reason an image can
-    have no further terms. Categories have no order, so their range is the whole field.
+    The pixels of an image share one range, as warps move them; `WarpSampler` refuses any further
+    term. Categories have no order, so their range is the whole field.
     """
     least, most = values.min(axis=0), values.max(axis=0)
     if input_spec_of(encoding, 0).is_warpable:

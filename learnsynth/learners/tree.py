@@ -18,7 +18,7 @@ from learnsynth.learners.problem import Problem, merit
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import Stage
 
-# The columns of a tree's array. A leaf base column -1; the child for 1 follows the child for 0.
+# The columns of a tree's array. A leaf has column -1; the child for 1 follows the child for 0.
 COLUMN, CHILD, NEGATIVES, POSITIVES = range(4)
 # The penalties that the validation rows choose among, and the finer ratio of a pruning path.
 _ALPHAS = np.concatenate([[0.0, 0.7], np.outer(2.0 ** np.arange(12), (1, 1.5)).ravel(), [np.inf]])

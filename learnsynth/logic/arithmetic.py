@@ -1,16 +1,17 @@
 """Comparators, adders and argmax from LUTs of `arity` inputs. A number is literals, LSB first."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from heapq import heappop, heappush
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import FALSE, TRUE
 from learnsynth.logic.truth_table import tabulate
 
 Number = Sequence[int]
+T = TypeVar("T")
 
 _MUX = tabulate(lambda row: row >> (row >> 2) & 1, 3)
 
@@ -23,6 +24,14 @@ def times(literal: int, factor: int) -> list[int]:
     """The number that is `factor` where the literal is 1, and 0 elsewhere."""
     factor = int(factor)
     return [literal if factor >> place & 1 else FALSE for place in range(factor.bit_length())]
+
+
+def mux_tree(index: Iterable[T], options: Sequence[T], mux: Callable[[T, T, T], T]) -> T:
+    """`options[index]` from `mux(select, low, high)`. Past the last option, it is any of them."""
+    for bit in index:
+        chosen = [mux(bit, *pair) for pair in zip(options[::2], options[1::2], strict=False)]
+        options = [*chosen, *options[2 * len(chosen) :]]
+    return options[0]
 
 
 def at_least(builder: Builder, number: Number, threshold: int) -> int:
@@ -71,6 +80,12 @@ def add_up(builder: Builder, numbers: Sequence[Number], arity: int = 2) -> list[
                     heappush(columns[place + step], (max(levels) + 1, bit))
         total.append(column[0][1] if column else FALSE)
     return total
+
+
+def weighted_sum(builder: Builder, bits: Number, weights: list[int], arity: int = 2) -> list[int]:
+    """The sum of each bit times its weight. A negative weight counts where its bit is 0."""
+    pairs = zip(bits, weights, strict=True)
+    return add_up(builder, [times(bit ^ (weight < 0), abs(weight)) for bit, weight in pairs], arity)
 
 
 def _popcount(builder: Builder, bits: Sequence[int], arity: int) -> list[int]:

@@ -21,6 +21,9 @@ class Builder:
     def input(self, index: int) -> int:
         return 2 * (index + 1)
 
+    def input_literals(self) -> list[int]:
+        return list(map(self.input, range(self.inputs)))
+
     def table(self, table: int, operands: Sequence[int]) -> int:
         """One node that applies a truth table to at most six literals."""
         nets = sorted({literal >> 1 for literal in operands} - {0})

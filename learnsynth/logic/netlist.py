@@ -93,7 +93,7 @@ class Netlist:
         return max((levels[literal >> 1] for literal in self.outputs), default=0)
 
     @property
-    def most_gate_levels(self) -> int:
+    def max_gate_levels(self) -> int:
         """A bound on the depth in two-input gates: each further input adds a multiplexer's two."""
         return self.depth * (2 * int(np.count_nonzero(self.fanins, axis=1).max(initial=2)) - 3)
 

@@ -165,12 +165,6 @@ class Report:
         """The target that sizes were counted on."""
         return self.budget["target"] if self.budget else "generic"
 
-    @classmethod
-    def from_dict(cls, document: Figures) -> "Report":
-        known = {key: value for key, value in document.items() if key in _KEYS}
-        unknown = {key: value for key, value in document.items() if key not in _KEYS}
-        return cls(**known, stated=frozenset(known), unknown=unknown)
-
     def to_dict(self) -> Figures:
         defaults = Report()
         return {
@@ -185,7 +179,8 @@ class Report:
         with suppress(ValueError, KeyError, TypeError):
             document = json.loads(content)
             if all(isinstance(document[key], dict) for key in ("synthesis", "verification")):
-                return cls.from_dict(document)
+                known = {key: document.pop(key) for key in _KEYS if key in document}
+                return cls(**known, stated=frozenset(known), unknown=document)
         raise InputError(f"{REPORT} of this run is damaged; train it again")
 
     def to_json(self) -> bytes:
@@ -197,3 +192,12 @@ _KEYS = [each.name for each in fields(Report) if each.name not in ("stated", "un
 
 def report_bytes(document: Figures) -> bytes:
     return (json.dumps(document, indent=1) + "\n").encode()
+
+
+def failed_checks(verification: Figures) -> list[str]:
+    """The proofs and benches that failed, in words."""
+    failed = [f"the proof of {name}" for name, ok in verification["proofs"].items() if not ok]
+    if verification["cocotb"].get("mismatches"):
+        failed.append("cocotb")
+    wrappers = verification.get("wrappers", {})
+    return failed + [f"the wrapper {kind}" for kind, each in wrappers.items() if not each["passed"]]

@@ -35,7 +35,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"percent": percent, "count": _count, "embedded": _embedded}
+    environment.filters |= {"percent": percent, "count": "{:,.10g}".format, "embedded": _embedded}
     environment.globals |= {"WIDTH": charts.WIDTH, "HEIGHT": charts.HEIGHT, "RAMP": RAMP}
     return environment
 
@@ -43,10 +43,6 @@ def _environment() -> Environment:
 def render(template: str, **values: Any) -> bytes:
     # A file's name may hold bytes that are not text.
     return _environment().get_template(template).render(values).encode(errors="replace")
-
-
-def _count(number: float) -> str:
-    return f"{number:,.10g}"
 
 
 def _embedded(png: bytes) -> str:

@@ -6,11 +6,12 @@ import numpy as np
 
 from learnsynth.data.input_spec import Image
 from learnsynth.data.tasks import Classification
+from learnsynth.data.tasks.task import share
 from learnsynth.hardware.design import Design
 from learnsynth.hardware.file_names import COMPARISON
 from learnsynth.report import summary
 from learnsynth.report.charts import Chart, Point, share_axis, size_chart
-from learnsynth.report.figures import Figures, RejectionFigures, Report
+from learnsynth.report.figures import Figures, RejectionFigures, Report, failed_checks
 from learnsynth.report.influence import influence
 from learnsynth.report.markup import heat_map, render
 from learnsynth.report.portmap import input_rows, output_rows
@@ -32,6 +33,7 @@ def report_page(design: Design, report: Report, files: Mapping[str, bytes]) -> b
         report=report,
         files=files,
         summary=summary,
+        failed_checks=failed_checks,
         is_classifier=isinstance(design.schema.task, Classification),
         headline=headline,
         confusion=_confusion(headline.get("confusion")),
@@ -66,18 +68,11 @@ def _confusion(cells: list[list[float]] | None) -> Figures | None:
     shares = matrix / np.where(actual > 0, actual, 1)[:, None]
     wrong = np.where(np.eye(len(matrix), dtype=bool), 0, matrix)
     worst = np.argsort(-wrong, axis=None, kind="stable")[:_MAX_MISTAKES_LISTED]
-    recall, precision = (
-        [
-            right / whole if whole else None
-            for right, whole in zip(matrix.diagonal(), totals, strict=True)
-        ]
-        for totals in (actual, answered)
-    )
     return {
         "cells": cells,
         "shares": shares,
-        "recall": recall,
-        "precision": precision,
+        "recall": list(map(share, matrix.diagonal(), actual)),
+        "precision": list(map(share, matrix.diagonal(), answered)),
         "picture": heat_map(shares) if len(matrix) > _MAX_CLASSES_TABULATED else None,
         "mistakes": [divmod(int(place), len(matrix)) for place in worst if wrong.flat[place]],
     }
@@ -101,9 +96,9 @@ def _pareto_chart(report: Report) -> Chart | None:
     points = [
         Point(
             size := each["estimated_size"],
-            share := each["validation_accuracy"],
+            accuracy := each["validation_accuracy"],
             each["learner"],
-            f"{each['learner']}: {percent(share)} with about {size:,} {unit}",
+            f"{each['learner']}: {percent(accuracy)} with about {size:,} {unit}",
             each["chosen"],
         )
         for each in curve

@@ -8,6 +8,7 @@ from typing import Literal
 
 from learnsynth.hardware.design import Design
 from learnsynth.logic.builder import to_gates
+from learnsynth.logic.formats import bit_names
 from learnsynth.logic.netlist import Stage
 from learnsynth.logic.truth_table import XOR
 
@@ -67,12 +68,9 @@ def gates_of(design: Design) -> Gates | None:
                 is_flipped = not is_flipped
         if is_flipped:
             flipped.add(net)
-    names = [
-        _bit_name(port.name, port.width, bit) for port in design.ports for bit in range(port.width)
-    ]
     outputs = [(each >> 1, bool(each & 1) != (each >> 1 in flipped)) for each in netlist.outputs]
     inputs = {bit + 1: _input_name(design, bit) for bit in netlist.used_inputs.tolist()}
-    return Gates(inputs, gates, dict(zip(names, outputs, strict=True)))
+    return Gates(inputs, gates, dict(zip(bit_names(design.port_widths), outputs, strict=True)))
 
 
 def _input_name(design: Design, bit: int) -> str:
@@ -80,11 +78,7 @@ def _input_name(design: Design, bit: int) -> str:
     field = next(each for each in layout if 0 <= bit - each.position < each.width)
     if field.kind == "missing":
         return f"{field.name}.missing"
-    return _bit_name(field.name, field.width, bit - field.position)
-
-
-def _bit_name(name: str, width: int, bit: int) -> str:
-    return f"{name}[{bit}]" if width > 1 else name
+    return bit_names([(field.name, field.width)])[bit - field.position]
 
 
 def wire_names(circuit: Gates) -> dict[int, str]:
@@ -164,11 +158,8 @@ class Part:
         """An SVG path from each source's output to its pin."""
         paths = []
         for source, _, offset in self.pins:
-            start, end, y = (
-                source.x + _GATE_WIDTH * bool(source.sources),
-                self.x - 7,
-                self.y + offset,
-            )
+            start = source.x + _GATE_WIDTH * bool(source.sources)
+            end, y = self.x - 7, self.y + offset
             middle = (start + end) / 2
             through = self.x + (_GATE_WIDTH if self.kind == "wire" else 6 * bool(self.stage))
             paths.append(

@@ -285,11 +285,6 @@ def layout_rows(tech: str, figures: Figures) -> Rows:
     ]
 
 
-def has_failed(verification: Figures) -> bool:
-    benches = [verification["cocotb"], *verification.get("wrappers", {}).values()]
-    return False in [*verification["proofs"].values(), *(each.get("passed") for each in benches)]
-
-
 def verification_rows(report: Report) -> Rows:
     return [*specification_rows(report), *check_rows(report.verification)]
 

@@ -1,1 +1,1 @@
-"""The road from examples to a frozen design."""
+"""The pipeline from examples to a minimised design."""

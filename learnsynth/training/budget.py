@@ -1,4 +1,4 @@
-"""Keeping the promise: measure the real circuit, and resize until it fits and fills the budget."""
+"""Meeting the budget: measure the real circuit, and resize until it fits and fills that."""
 
 import math
 from collections.abc import Sequence
@@ -24,13 +24,13 @@ _AIM, _WELL_USED = 0.985, 0.96
 _HELD_BACK = 0.9
 _SIMILAR = 0.25
 # Once one fits, no more circuits are measured than this many, or than have so many ANDs in all.
-_MOST_ROUNDS, _MOST_ROUNDS_IF_STOPPED, _MOST_ANDS = 6, 2, 60_000
+_MAX_ROUNDS, _MAX_ROUNDS_IF_STOPPED, _MAX_ANDS = 6, 2, 60_000
 # From the third miss on, each cut goes this much further, so the search ends soon.
 _PATIENT_MISSES, _HARDER = 2, 0.95
 # A circuit that was resized beyond this ratio needs its accuracy estimated again.
 _RESIZED = 0.8
 # What "more logic" is tried with, where a learner was held to the budget from the start.
-_MUCH_MORE, _FEWEST_MORE = 8, 200
+_MUCH_MORE, _MIN_MORE = 8, 200
 # Estimates of two learners that are this close do not tell which circuit is smaller.
 _TOO_CLOSE_TO_CALL = 1.3
 
@@ -132,7 +132,7 @@ def _refuse_useless(entry: Entry, final: Candidate, uncut: Entry, rows: Rows) ->
     if _beats_majority(problem, final, rows):
         return
     if not _beats_majority(problem, larger.candidate, problem.valid):
-        size = max(_MUCH_MORE * (problem.goal.limit or 0), _FEWEST_MORE)
+        size = max(_MUCH_MORE * (problem.goal.limit or 0), _MIN_MORE)
         larger = entry.with_candidate(entry.candidate.resize(size))
     if larger.size > final.size and _beats_majority(problem, larger.candidate, problem.valid):
         majority = problem.accuracy(problem.baseline(problem.valid), problem.valid)
@@ -145,7 +145,7 @@ def _refuse_useless(entry: Entry, final: Candidate, uncut: Entry, rows: Rows) ->
 
 
 def _beats_majority(problem: Problem, candidate: Candidate, rows: Rows) -> bool:
-    """By more than chance, unless the rows are all that there is."""
+    """Significantly, unless the rows are all that there is."""
     answers = candidate.predict(rows.values), problem.baseline(rows)
     own, usual = (problem.losses(each, rows) for each in answers)
     return PairedTest.of(own, usual, rows.weights).is_better(0 if problem.exact else SIGNIFICANT)
@@ -182,8 +182,8 @@ class BudgetSearch:
     def _has_tried_enough(self) -> bool:
         rounds = len(self.rounds)
         ands = sum(each.circuit.measured.ands for each in self.rounds)
-        is_hurried = ands >= _MOST_ANDS or bool(self.sample.stop)
-        return rounds >= _MOST_ROUNDS or (rounds >= _MOST_ROUNDS_IF_STOPPED and is_hurried)
+        is_hurried = ands >= _MAX_ANDS or bool(self.sample.stop)
+        return rounds >= _MAX_ROUNDS or (rounds >= _MAX_ROUNDS_IF_STOPPED and is_hurried)
 
     def _likely_size(self, latest: Round) -> float:
         """What candidates like this one come to. Mapping is erratic, so similar rounds count."""

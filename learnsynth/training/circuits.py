@@ -34,7 +34,7 @@ class Circuit:
     """A design and what is known of it. A draft has no `measurement`, as no tool has seen it.
 
     `values` are rows of fields, from the `rows_checked` that it was checked on. `counts` are the
-    learner's own figures.
+    learner's own figures, under their keys in the report.
     """
 
     design: Design
@@ -80,10 +80,8 @@ def build_circuit(
     if sample.rejection is not None:
         rejecting = as_rejecting(candidate)
         limit = sample.rejection.limit(rejecting)
-        candidate, ports[REJECT] = (
-            rejecting.rejecting(limit),
-            rejecting.uncertainties(values) > limit,
-        )
+        ports[REJECT] = rejecting.uncertainties(values) > limit
+        candidate = rejecting.rejecting(limit)
     design = _design(candidate, learner, sample)
     if options.score:
         ports[SCORE] = port_scores(design, as_scoring(candidate).margins(values))

@@ -2,9 +2,8 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice
-from typing import TypeVar
 
 from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib import wiring
@@ -18,8 +17,6 @@ MAX_PORT_BITS = (1 << 16) - 2
 _MAX_NESTING = 8
 # Its search for loops recurses along a path, through each node's multiplexers, inverter and wire.
 _CALLS_PER_LEVEL, _CALLS_TO_SPARE = 8, 200
-
-T = TypeVar("T")
 
 
 class Circuit(wiring.Component):
@@ -86,11 +83,3 @@ def _expression(table: int, operands: list[Value]) -> Value:
         other = _expression(high, operands)
         return ~select | other if low else select & other
     return Mux(select, _expression(high, operands), _expression(low, operands))
-
-
-def mux_tree(index: Iterable[T], options: Sequence[T], mux: Callable[[T, T, T], T]) -> T:
-    """`options[index]` from `mux(select, low, high)`. Past the last option, it is any of them."""
-    for bit in index:
-        chosen = [mux(bit, *pair) for pair in zip(options[::2], options[1::2], strict=False)]
-        options = [*chosen, *options[2 * len(chosen) :]]
-    return options[0]

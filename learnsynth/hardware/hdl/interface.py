@@ -1,15 +1,38 @@
 """A wrapper as its user sees it: the ports, and when the answers come."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from learnsynth._utils.errors import InputError
 from learnsynth.data.input_spec import ImageWindow
 from learnsynth.data.windows import Window
 from learnsynth.hardware.design import Design, Port
-from learnsynth.hardware.export_options import Wrapper
 from learnsynth.hardware.hdl.names import field_names
+from learnsynth.hardware.targets import AXI_WIDTH
+
+
+@dataclass(frozen=True)
+class Wrapper:
+    """`kind` is a value of `--wrapper`, or None for the bare circuit. A size is (width, height).
+
+    With `sign_extended`, the sign of a signed score fills the rest of an answer's last AXI beat.
+    That holds for every new wrapper; one that an earlier release exported fills it with zeros.
+    """
+
+    kind: str | None = None
+    stages: int = 0
+    axi_width: int = AXI_WIDTH
+    image_size: tuple[int, int] = (0, 0)
+    sign_extended: bool = True
+
+    @classmethod
+    def recorded(cls, kind: str, figures: Mapping[str, Any]) -> "Wrapper":
+        """From its entry in `report.json`."""
+        given = {
+            key: figures[key] for key in ("stages", "axi_width", "image_size") if key in figures
+        }
+        return cls(kind, **given, sign_extended=figures.get("sign_extended", False))
 
 
 class Handshake(NamedTuple):

@@ -11,8 +11,7 @@ import jinja2
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field
 from learnsynth.hardware.design import Design, Port
-from learnsynth.hardware.export_options import Wrapper
-from learnsynth.hardware.hdl.interface import Interface, beats_of
+from learnsynth.hardware.hdl.interface import Interface, Wrapper, beats_of
 from learnsynth.hardware.hdl.names import c_string, field_names, quoted, verilog_name
 
 # Simulators limit the length of one number.

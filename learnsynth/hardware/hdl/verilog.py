@@ -11,7 +11,7 @@ from learnsynth.hardware.design import Design
 from learnsynth.hardware.hdl.circuit import MAX_PORT_BITS, Circuit
 from learnsynth.hardware.hdl.interface import Interface
 from learnsynth.hardware.hdl.templates import render
-from learnsynth.hardware.tools.rtlil import rtlil_to_verilog
+from learnsynth.hardware.tools.yosys import rtlil_to_verilog
 
 _BANNER = "// Made by learnsynth. Combinational; report.json describes the ports.\n"
 _CORE_PORT_BITS = 1024

@@ -15,10 +15,10 @@ from amaranth.lib.memory import Memory
 from learnsynth._utils.errors import InputError
 from learnsynth.data.windows import Window
 from learnsynth.hardware.design import Design, Port
-from learnsynth.hardware.export_options import MAX_STAGES, Wrapper
-from learnsynth.hardware.hdl.circuit import MAX_PORT_BITS, Circuit, mux_tree
-from learnsynth.hardware.hdl.interface import Interface, beats_of, filter_window
-from learnsynth.hardware.targets import Target
+from learnsynth.hardware.hdl.circuit import MAX_PORT_BITS, Circuit
+from learnsynth.hardware.hdl.interface import Interface, Wrapper, beats_of, filter_window
+from learnsynth.hardware.targets import MAX_STAGES, Target
+from learnsynth.logic.arithmetic import mux_tree
 from learnsynth.logic.builder import Builder, to_gates
 from learnsynth.logic.netlist import Netlist
 from learnsynth.logic.pipelining import cut
@@ -220,7 +220,7 @@ class Deserializer(wiring.Component):
 def _lanes_of_next_beat(lanes: Iterable[list[int]], bits: int) -> Netlist:
     """From a beat's number, whether each lane moves on the beat after it."""
     builder = Builder(bits)
-    index = [builder.input(bit) for bit in range(bits)]
+    index = builder.input_literals()
     tables = ([int(beat + 1 in lane) for beat in range(1 << bits)] for lane in map(set, lanes))
     return builder.finish([mux_tree(index, table, builder.mux) for table in tables])
 

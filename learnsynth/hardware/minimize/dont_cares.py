@@ -150,7 +150,7 @@ def _build(builder: Builder, cover: list[Cube], operands: list[int]) -> int:
 
 def _sized(cover: list[Cube], inputs: int, inverted: int) -> SumOfProducts:
     builder = Builder(inputs)
-    _build(builder, cover, [builder.input(index) for index in range(inputs)])
+    _build(builder, cover, builder.input_literals())
     return SumOfProducts(len(builder), inverted, cover)
 
 

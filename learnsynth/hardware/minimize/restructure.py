@@ -23,7 +23,7 @@ def restructure(netlist: Netlist, script: str, lut_inputs: int = 0) -> Netlist:
     """Run one of the ABC scripts in `flows/`. Some of them map to LUTs of so many inputs."""
     if not len(netlist):
         return netlist
-    before, template = write_aiger(netlist), Template(abc_script(script, netlist.most_gate_levels))
+    before, template = write_aiger(netlist), Template(abc_script(script, netlist.max_gate_levels))
     commands = template.safe_substitute(lut_inputs=lut_inputs)
     with workspace({"before.aig": before, "gates.genlib": flow("gates.genlib")}) as folder:
         output = run_abc(f"read before.aig\n{commands}\nwrite_blif after.blif", folder)

@@ -50,7 +50,7 @@ def from_espresso(cover: Cover) -> Netlist:
 
 def _build(cover: Cover, minimised: dict[int, list[Cube]]) -> Netlist:
     builder = Builder(cover.inputs.shape[1])
-    inputs = [builder.input(index) for index in range(builder.inputs)]
+    inputs = builder.input_literals()
     inverted = "f" not in cover.type
     outputs = []
     for output in range(cover.outputs.shape[1]):

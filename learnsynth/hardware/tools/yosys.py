@@ -6,7 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from learnsynth._utils.errors import InputError, ToolError
-from learnsynth.hardware.tools.runner import python_module, run_tool
+from learnsynth.hardware.tools.runner import python_module, run_tool, workspace
+
+_INTERNAL = " ".join(
+    f"-remove {name}"
+    for name in ("generator", "top", "src", "amaranth.hierarchy", "amaranth.decoding")
+)
+_TO_VERILOG = (
+    "read_rtlil design.il; proc -nomux -norom; memory_collect; "
+    f"attrmap {_INTERNAL}; attrmap -modattr {_INTERNAL}; write_verilog -norename design.v"
+)
 
 
 def run_yosys(script: str, folder: Path) -> str:
@@ -30,6 +39,25 @@ def read_verilog(path: Path) -> str:
 def read_statistics(path: Path) -> dict[str, Any]:
     """The whole design's figures, from the output of `stat -json`."""
     return json.loads(path.read_text())["design"]
+
+
+def rtlil_to_verilog(rtlil: str) -> str:
+    """What Amaranth's `verilog.convert` gives with `strip_internal_attrs`, less the banner.
+
+    That one starts any Yosys on the PATH, whose text varies by machine, and which would die of a
+    first Ctrl-C and outlive a kill.
+    """
+    with workspace({"design.il": rtlil}) as folder:
+        run_yosys(_TO_VERILOG, folder)
+        return read_verilog(folder / "design.v")
+
+
+def verilog_to_rtlil(verilog: str, top: str) -> str:
+    script = f"read_verilog circuit.v; hierarchy -top {top}; proc; opt_clean; "
+    with workspace({"circuit.v": verilog}) as folder:
+        run_yosys(script + "attrmap -remove src; write_rtlil circuit.il", folder)
+        # The first line names the build of Yosys.
+        return (folder / "circuit.il").read_text().partition("\n")[2]
 
 
 if __name__ == "__main__":

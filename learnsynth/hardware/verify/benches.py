@@ -8,8 +8,7 @@ import numpy as np
 
 from learnsynth._utils.seeds import stream
 from learnsynth.hardware.design import Design
-from learnsynth.hardware.export_options import Wrapper
-from learnsynth.hardware.hdl.interface import beats_of, filter_window, interface_of
+from learnsynth.hardware.hdl.interface import Wrapper, beats_of, filter_window, interface_of
 from learnsynth.hardware.simulator import bit_masks
 from learnsynth.hardware.tools.icarus import run_bench
 from learnsynth.hardware.tools.runner import workspace

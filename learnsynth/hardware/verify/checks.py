@@ -1,7 +1,6 @@
 """All the checks of a design against its model."""
 
-import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,8 @@ import numpy as np
 from learnsynth._utils.errors import MismatchError, ToolError
 from learnsynth._utils.progress import task
 from learnsynth.hardware.design import Design
-from learnsynth.hardware.export_options import Wrapper
-from learnsynth.hardware.file_names import AIGER, REPORT, VERILOG, cells_name, mapped_name
+from learnsynth.hardware.file_names import AIGER, VERILOG, cells_name, mapped_name
+from learnsynth.hardware.hdl.interface import Wrapper
 from learnsynth.hardware.targets import find_target
 from learnsynth.hardware.tools.abc import are_equivalent
 from learnsynth.hardware.tools.icarus import why_no_simulation
@@ -44,11 +43,12 @@ def check_answers(
 def run_checks(
     design: Design,
     read: Callable[[str], bytes],
-    targets: Sequence[str],
+    targets: Iterable[str],
+    exported: Mapping[str, Any],
     rows: np.ndarray | None,
     most_rows: int | None,
 ) -> dict[str, Any]:
-    """`read` gives a file of the run by name; `targets` are those that it was mapped for."""
+    """Of a run's files, which `read` gives by name, with its `targets` and `exported` wrappers."""
     model, verilog, missing = design.aiger(), read(VERILOG), why_no_simulation()
     with task("Verifying") as update, tool_pool(2) as pool:
         bench = None if missing else pool.submit(simulate_verilog, design, verilog, rows, most_rows)
@@ -62,12 +62,12 @@ def run_checks(
             )
             name = mapped_name(target)
             proofs[name] = pool.submit(verilog_equals, model, read(name), design.name, cells, name)
-        exported = {} if missing else json.loads(read(REPORT)).get("wrappers", {})
         wrappers = {
             kind: pool.submit(
                 simulate_wrapper, design, Wrapper.recorded(kind, each), read(each["files"][0]), rows
             )
             for kind, each in exported.items()
+            if not missing
         }
         results = {}
         for name, proof in proofs.items():
@@ -84,13 +84,3 @@ def run_checks(
         if wrappers:
             checks["wrappers"] = {kind: run.result() for kind, run in wrappers.items()}
         return checks
-
-
-def raise_on_failure(results: dict[str, Any]) -> None:
-    failed = [f"the proof of {name}" for name, passed in results["proofs"].items() if not passed]
-    if results["cocotb"].get("mismatches"):
-        failed.append("cocotb")
-    wrappers = results.get("wrappers", {})
-    failed += [f"the wrapper {kind}" for kind, result in wrappers.items() if not result["passed"]]
-    if failed:
-        raise MismatchError(f"the hardware differs from the model: {', '.join(failed)} failed")

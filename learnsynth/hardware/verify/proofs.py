@@ -38,7 +38,7 @@ def verilog_equals(
 def meets_specification(netlist: Netlist, cover: Cover) -> bool:
     """Whether each output is 1 on its ON set and 0 on its OFF set. Nothing is enumerated."""
     builder = Builder(netlist.inputs)
-    inputs = [builder.input(index) for index in range(netlist.inputs)]
+    inputs = builder.input_literals()
     products = [builder.all(cube_literals(cube, inputs)) for cube in cube_texts(cover.inputs)]
     faults = []
     for output, answer in enumerate(builder.include(netlist)):

@@ -103,10 +103,10 @@ class Annealer:
         return choices / math.log(2) + penalty * self._pin_bits(solution) * solution.pins
 
     def alpha(self, solution: Solution, penalty: float) -> float:
-        """The errors that one more pin must fix. Near chance, luck fixes about the root of all."""
+        """The errors that one more pin must fix. At a 50% error rate, noise fixes sqrt(rows)."""
         error_bits = math.log2(max(1.001, (self.rows - solution.errors) / (solution.errors + 1)))
-        luck = penalty * math.sqrt(self.rows) / 2
-        return min(penalty * self._pin_bits(solution) / error_bits, luck)
+        noise = penalty * math.sqrt(self.rows) / 2
+        return min(penalty * self._pin_bits(solution) / error_bits, noise)
 
     def _pin_bits(self, solution: Solution) -> float:
         return math.log2(self.first + len(solution.nodes)) + TUNING.pin_bits
@@ -163,7 +163,7 @@ def table_gates(counts_ands: bool) -> np.ndarray:
 
     def gates(table: int) -> int:
         builder = Builder(3)
-        output = builder.gates(table, [builder.input(pin) for pin in range(3)])
+        output = builder.gates(table, builder.input_literals())
         return gates_of(builder.finish([output]), counts_ands)
 
     return np.array([gates(table) for table in range(256)])

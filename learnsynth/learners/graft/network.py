@@ -1,12 +1,13 @@
 """A network of three-input LUTs as the search holds it: simulating it, and substituting in it.
 
-`nodes` is int64 (nodes, 4): three pins and a table, each node after those that it _reads. Net 0 is
+`nodes` is int64 (nodes, 4): three pins and a table, each node after those that it reads. Net 0 is
 false, the features follow, and node i is net `first + i`. Pins are distinct and descending, so
 unused ones come last and read net 0. The last node is the output: a wire or an inverter.
 """
 
 import numpy as np
 
+from learnsynth._utils.bits import mux, of_two
 from learnsynth._utils.jit import allocating_routine, inlined, kernel, routine
 from learnsynth.logic.netlist import Netlist
 
@@ -26,27 +27,14 @@ def _reads(table: int, pin: int) -> bool:
     return (table ^ table >> (1 << pin)) & ~_PIN_MASKS[pin] & 0xFF != 0
 
 
-@inlined
-def _choose(select: np.uint64, low: np.uint64, high: np.uint64) -> np.uint64:
-    return low ^ (select & (low ^ high))
-
-
-@inlined
-def _row(table: int, row: int) -> np.uint64:
-    return np.uint64(-(table >> row & 1))
-
-
 @routine
 def _apply(table: int, values: np.ndarray, a: int, b: int, c: int, target: int) -> None:
     """Row `target` of `values` (nets, words) becomes the table of rows a, b and c."""
-    t0, t1, t2, t3 = _row(table, 0), _row(table, 1), _row(table, 2), _row(table, 3)
-    t4, t5, t6, t7 = _row(table, 4), _row(table, 5), _row(table, 6), _row(table, 7)
-    of_a, of_b, of_c, result = values[a], values[b], values[c], values[target]
+    entries, of_a, of_b, of_c = np.uint64(table), values[a], values[b], values[c]
+    result = values[target]
     for word in range(len(result)):
         x, y = of_a[word], of_b[word]
-        low = _choose(y, _choose(x, t0, t1), _choose(x, t2, t3))
-        high = _choose(y, _choose(x, t4, t5), _choose(x, t6, t7))
-        result[word] = _choose(of_c[word], low, high)
+        result[word] = mux(of_c[word], of_two(entries, 0, x, y), of_two(entries, 4, x, y))
 
 
 @routine
@@ -92,7 +80,7 @@ def substitute(
 ) -> np.ndarray:
     """The circuit in which the last node of `replacement` drives the site.
 
-    The replacement's nets follow the circuit's. It _reads none in the site's transitive fanout.
+    The replacement's nets follow the circuit's. It reads none in the site's transitive fanout.
     """
     count = len(nodes)
     literals = 2 * np.arange(first + count + len(replacement))

@@ -12,7 +12,7 @@ from learnsynth._utils.kernel_random import below, random_row
 from learnsynth.learners.graft.annealer import Annealer
 from learnsynth.learners.graft.network import from_netlist
 from learnsynth.learners.graft.tuning import TUNING
-from learnsynth.logic.arithmetic import add_up, times
+from learnsynth.logic.arithmetic import mux_tree, weighted_sum
 from learnsynth.logic.builder import Builder
 
 
@@ -127,18 +127,11 @@ class Count(NamedTuple):
     answers: np.ndarray  # For each sum, or -1 if no row has it.
 
     def build(self, builder: Builder, features: list[int]) -> int:
-        numbers = [
-            times(feature ^ (weight < 0), abs(weight))
-            for feature, weight in zip(features, self.weights.tolist(), strict=True)
-        ]
-        total = add_up(builder, numbers, 3)
+        total = weighted_sum(builder, features, self.weights.tolist(), 3)
         # A sum that was never seen gets the answer of the nearest that was.
         seen = np.flatnonzero(self.answers >= 0)
         nearest = np.searchsorted((seen[:-1] + seen[1:]) / 2, np.arange(1 << len(total)))
-        level = self.answers[seen[nearest]].tolist()
-        for bit in total:
-            level = [builder.mux(bit, *pair) for pair in zip(level[::2], level[1::2], strict=True)]
-        return level[0]
+        return mux_tree(total, self.answers[seen[nearest]].tolist(), builder.mux)
 
 
 def find_counts(bits: np.ndarray, labels: np.ndarray, logs: np.ndarray) -> Iterator[Count]:

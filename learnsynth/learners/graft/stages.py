@@ -106,15 +106,14 @@ class GraftLearner:
         """The circuit of each stage that the validation rows accept."""
         annealer, safe = Annealer(bit, problem), TUNING.safe_penalties
         solution = _initial_solution(annealer, bit, problem)
-        best = LutNetwork.of(bit, solution, TUNING.first_penalty, bit.valid)
+        validated = partial(LutNetwork.of, bit, valid=bit.valid)
+        best = validated(solution, TUNING.first_penalty)
         yield best
         for penalty in (*safe, *TUNING.risky_penalties):
             solution = annealer.stage(solution, penalty)
             # With no error left, the lower penalties would change nothing but the refit.
             is_done = not solution.errors and penalty != safe[0]
-            model = LutNetwork.of(
-                bit, solution, min(penalty, safe[-1]) if is_done else penalty, bit.valid
-            )
+            model = validated(solution, min(penalty, safe[-1]) if is_done else penalty)
             gain, noise = best.valid_errors - model.valid_errors, best.valid_errors**0.5
             # A shorter description is evidence from many more rows than validation has.
             is_kept = gain >= -1 - noise if penalty in safe else gain > noise
@@ -126,9 +125,7 @@ class GraftLearner:
             if problem.stop or is_done:
                 break
         if problem.exact:
-            yield LutNetwork.of(
-                bit, annealer.fit_every_row(solution), TUNING.exact_penalty, bit.valid
-            )
+            yield validated(annealer.fit_every_row(solution), TUNING.exact_penalty)
 
     def refit(self, bit: BitProblem, problem: Problem, model: LutNetwork) -> LutNetwork:
         """Anneal again. A chain is then extended, if that makes no more rows wrong."""

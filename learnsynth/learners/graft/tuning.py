@@ -4,10 +4,7 @@ from typing import NamedTuple
 
 
 class Tuning(NamedTuple):
-    """What these were tuned on is not recorded.
-
-    `benchmarks/iwls.py` and `generated_functions.py` test them within `auto`.
-    """
+    """Heuristic values, with no known tuning set. `benchmarks/iwls.py` guards them."""
 
     # Complexity penalties, which multiply the bits that describe the circuit.
     first_penalty: float = 4.5
@@ -49,7 +46,7 @@ class Tuning(NamedTuple):
     keep_feature_share: float = 0.7
     # Cumulative: keep the node; no net; one fanin; two nets behind a fanin; one; else two fanins.
     kept_shares: tuple[float, ...] = (0.2, 0.3, 0.45, 0.53, 0.7)
-    table_noise: float = 0.7  # The share of a divisor's gain that chance may take off.
+    table_noise: float = 0.7  # The share of a divisor's gain that noise may take off.
     cube_noise: float = 0.3
 
     # Seeds and chains. Work is in operations on words, at an effort of 1.

@@ -47,7 +47,7 @@ class LogisticSlicer:
         highest = inside - TUNING.min_contrast
         outside = min(is_own.sum() / working.sum(), 0.5) / 2
         penalty = TUNING.first_penalty * min(is_own.sum(), working.sum() - is_own.sum())
-        # What chance alone gains from the best of so many inputs.
+        # What noise alone gains from the best of so many inputs.
         min_penalty = 1 + math.log(len(columns)) / 2
         for _ in range(TUNING.max_rounds):
             probabilities = outside + (inside - outside) * sigmoid

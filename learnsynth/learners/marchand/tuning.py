@@ -4,14 +4,12 @@ from typing import NamedTuple
 
 
 class Tuning(NamedTuple):
-    """What these were tuned on is not recorded. `benchmarks/marchand.py` tests them."""
+    """Heuristic values, with no known tuning set. `benchmarks/marchand.py` guards them."""
 
     # Networks. Patience, work, attempts and starts are multiplied by the effort.
     tolerances: tuple[float, ...] = (0.5, 0.25, 0.1, 0.0)  # 0 is the published search.
     patience: int = 4
-    sample_effort: float = (
-        0.25  # A slice's last rows take most work, and matter little in a sample.
-    )
+    sample_effort: float = 0.25  # A slice's last rows are slow, and matter little in a sample.
     max_attempts: int = 6  # At an exact fit.
     attempts_work: int = 1 << 14  # Rows times units, for all attempts together.
     output_updates: int = 200_000

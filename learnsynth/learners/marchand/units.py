@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from learnsynth._utils.bits import unpack
-from learnsynth.logic.arithmetic import add_up, at_least, times
+from learnsynth.logic.arithmetic import at_least, weighted_sum
 from learnsynth.logic.builder import Builder
 
 _GATES_OF_AN_ADDER = 5
@@ -51,13 +51,10 @@ class Unit:
         return self.sums(columns, rows) >= self.threshold
 
     def build(self, builder: Builder, literals: Sequence[int]) -> int:
-        """`literals` are those of `inputs`. A negative weight counts its inverted input."""
-        terms = [
-            times(literal ^ (weight < 0), abs(weight))
-            for literal, weight in zip(literals, self.weights.tolist(), strict=True)
-        ]
+        """`literals` are those of `inputs`."""
+        total = weighted_sum(builder, literals, self.weights.tolist())
         least = self.threshold - int(self.weights[self.weights < 0].sum())
-        return at_least(builder, add_up(builder, terms), max(0, least))
+        return at_least(builder, total, max(0, least))
 
 
 def separating(columns: np.ndarray, weights: np.ndarray, inside: np.ndarray, side: int) -> Unit:

@@ -10,7 +10,7 @@ from enum import IntEnum
 from functools import reduce
 from itertools import product
 from math import isqrt
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -161,11 +161,6 @@ class Reach(IntEnum):
     WINDOW = 2
 
 
-class Signals(NamedTuple, Generic[Number]):
-    estimates: list[Number]
-    features: list[Number]
-
-
 def _sorted(
     ops: Algebra[Number], numbers: Sequence[Number], network: Sequence[tuple[int, int]]
 ) -> list[Number]:
@@ -186,8 +181,8 @@ def median_of_nine(ops: Algebra[Number], pixels: Sequence[Number]) -> Number:
 
 def signals_of(
     ops: Algebra[Number], pixels: Sequence[Number], width: int, reach: Reach
-) -> Signals[Number]:
-    """`pixels` is a square window in row-major order, of `width` bits each."""
+) -> tuple[list[Number], list[Number]]:
+    """The estimates and the features of a square window of `width`-bit pixels, row by row."""
     radius = isqrt(len(pixels)) // 2
     at = dict(zip(product(range(-radius, radius + 1), repeat=2), pixels, strict=True))
     centre = at[0, 0]
@@ -238,7 +233,7 @@ def signals_of(
             own, other = _unlike(ops, group, centre), _unlike(ops, group, nearest)
             lead = ops.excess(ops.total([own, ops.constant(len(group) // 2)]), other)
             features |= {f"{name} unlike": own, f"{name} unlike flip": other, f"{name} lead": lead}
-    return Signals(list(estimates.values()), list(features.values()))
+    return list(estimates.values()), list(features.values())
 
 
 def _unlike(ops: Algebra[Number], pixels: Sequence[Number], level: Number) -> Number:

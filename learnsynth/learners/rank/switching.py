@@ -22,18 +22,17 @@ from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import TRUE, Netlist, Stage
 
 
-class Tuning(NamedTuple):
-    """What these were tuned on is not recorded. The benchmark's test images played no part."""
+class Tuned:
+    """Heuristic values, with no known tuning set. `benchmarks/image_filter.py` guards them."""
 
-    min_samples_leaf: int = 24
-    max_depth: int = 14
-    spread_weight: float = 0.05  # A split that changes no estimate may lead to one that does.
-    alphas: tuple[float, ...] = tuple((2 ** np.arange(2, 30, 0.5)).tolist())  # Cost for each leaf.
-    doubling_penalty: float = 0.003  # The share of the cost that twice the leaves must save.
-    unit_error: float = 1 / 16  # The share of the grey scale whose square costs as much as a miss.
+    min_samples_leaf = 24
+    max_depth = 14
+    spread_weight = 0.05  # A split that changes no estimate may lead to one that does.
+    alphas = tuple((2 ** np.arange(2, 30, 0.5)).tolist())  # Cost for each leaf.
+    doubling_penalty = 0.003  # The share of the cost that twice the leaves must save.
+    unit_error = 1 / 16  # The share of the grey scale whose square costs as much as a miss.
 
 
-TUNING = Tuning()
 # Thresholds on a feature have three significant bits, so their comparators are small.
 _CUTS = np.unique(np.outer(np.arange(1, 8), 1 << np.arange(9)))
 _BIN_OF = np.searchsorted(_CUTS, np.arange(_CUTS[-1] + 1), "right").astype(np.uint8)
@@ -78,7 +77,7 @@ def grow(binned: np.ndarray, costs: np.ndarray, weights: np.ndarray, stop: Stop)
         sums = np.zeros((binned.shape[1], bins, costs.shape[1] + 1))
         _add_rows(binned, costs, weights, rows, sums)
         whole = sums[0].sum(axis=0)[:-1]
-        may_split = depth < TUNING.max_depth and not (depth and stop)
+        may_split = depth < Tuned.max_depth and not (depth and stop)
         feature, cut = _best_split(sums) if may_split else (-1, 0)
         nodes.append((feature, cut, len(pending), whole.argmin(), whole.min()))
         if feature >= 0:
@@ -105,7 +104,7 @@ def _best_split(sums: np.ndarray) -> tuple[int, int]:
     """The feature and the lowest bin of the high side, or -1 for none."""
     whole = sums[0].sum(axis=0)
     best = whole[:-1].argmin()
-    if whole[-1] < 2 * TUNING.min_samples_leaf or whole[best] <= 0:
+    if whole[-1] < 2 * Tuned.min_samples_leaf or whole[best] <= 0:
         return -1, 0
     low = np.cumsum(sums, axis=1)
     high = whole - low
@@ -113,7 +112,7 @@ def _best_split(sums: np.ndarray) -> tuple[int, int]:
     least = np.minimum(low[..., -1], high[..., -1])
     # How far the cost of the best estimate is from being spread evenly over the two sides.
     spread = abs(low[..., best] - whole[best] * low[..., -1] / whole[-1])
-    gains = np.where(least >= TUNING.min_samples_leaf, saved + TUNING.spread_weight * spread, 0)
+    gains = np.where(least >= Tuned.min_samples_leaf, saved + Tuned.spread_weight * spread, 0)
     feature, last_low = np.unravel_index(gains.argmax(), gains.shape)
     return (int(feature), int(last_low) + 1) if gains.max() > 0 else (-1, 0)
 
@@ -141,7 +140,7 @@ def _signals(problem: Problem, values: np.ndarray, reach: Reach) -> tuple[np.nda
 def _costs(problem: Problem, estimates: np.ndarray, rows: Rows) -> np.ndarray:
     """(rows, estimates): 1 for a wrong one, plus its squared error, times the row's weight."""
     errors = (estimates - rows.labels[:, None].astype(np.int16)).astype(np.float32)
-    unit = max(1.0, TUNING.unit_error * problem.classes)
+    unit = max(1.0, Tuned.unit_error * problem.classes)
     return ((errors / unit) ** 2 + (errors != 0)) * rows.weights[:, None].astype(np.float32)
 
 
@@ -154,14 +153,14 @@ class Grower:
     _grown: dict[Reach, list["SwitchingFilter"]] = field(default_factory=dict)
 
     def prunings(self, reach: Reach) -> list["SwitchingFilter"]:
-        """One for each of `TUNING.alphas`."""
+        """One for each of `Tuned.alphas`."""
         if reach not in self._grown:
             problem, train, valid = self.problem, self.rows, self.problem.valid
             estimates, binned = _signals(problem, train.values, reach)
             tree = grow(binned, _costs(problem, estimates, train), train.weights, problem.stop)
             estimates, binned = _signals(problem, valid.values, reach)
             costs, prunings = _costs(problem, estimates, valid), []
-            for place, alpha in enumerate(TUNING.alphas):
+            for place, alpha in enumerate(Tuned.alphas):
                 tree = tree.pruned(alpha)
                 cost = costs[np.arange(len(valid)), _choose(tree, binned)].sum(dtype=np.float64)
                 prunings.append(SwitchingFilter(self, reach, place, tree, float(cost)))
@@ -175,7 +174,7 @@ class Grower:
 
 @dataclass(frozen=True, eq=False)
 class SwitchingFilter:
-    """`tree` was pruned at `TUNING.alphas[place]`. `cost` is on the validation rows."""
+    """`tree` was pruned at `Tuned.alphas[place]`. `cost` is on the validation rows."""
 
     grower: Grower
     reach: Reach
@@ -194,7 +193,7 @@ class SwitchingFilter:
     @property
     def penalized_cost(self) -> float:
         """Lower is better."""
-        return (1 + self.cost) * (1 + TUNING.doubling_penalty * math.log2(len(self.tree.bins)))
+        return (1 + self.cost) * (1 + Tuned.doubling_penalty * math.log2(len(self.tree.bins)))
 
     def predict(self, values: np.ndarray) -> np.ndarray:
         estimates, binned = _signals(self.grower.problem, values, self.reach)

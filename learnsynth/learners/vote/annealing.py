@@ -18,7 +18,7 @@ from learnsynth.learners.vote.work_queue import SPARE_ROWS, Workspace
 # A vote counts four, so that a class's bias can move by quarters of a vote.
 VOTE = 4
 # Rounds of a rising price for a network that is too large, before voters are simply dropped.
-_MOST_SHRINKING_ROUNDS, _MOST_SHRINKING_ROUNDS_IF_STOPPED = 40, 3
+_MAX_SHRINKING_ROUNDS, _MAX_SHRINKING_ROUNDS_IF_STOPPED = 40, 3
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Schedule:
     voter_share: float  # The share of those that get a voter of their own.
     candidates: int  # The nets that are tried as a new fanin.
     levels: int
-    most_voters: int | None  # In one counter.
+    max_voters: int | None  # In one counter.
     is_robust: bool  # Whether rows that are hopelessly wrong count for less.
 
 
@@ -74,7 +74,7 @@ def anneal(
 
     def run_round(batch: Batch, schedule: Schedule, progress: float) -> None:
         schedule = replace(schedule, gain=schedule.gain / state.softening)
-        room = _room_for_voters(state.network, schedule.most_voters, generator)
+        room = _room_for_voters(state.network, schedule.max_voters, generator)
         fitted = _state_on(state.network, batch, schedule)
         work = Workspace.on(fitted, schedule.candidates, generator)
         with work.helped(pool, jobs - 1):
@@ -93,10 +93,10 @@ def anneal(
             yield state
             if stop:
                 break
-        for rounds in range(_MOST_SHRINKING_ROUNDS):
+        for rounds in range(_MAX_SHRINKING_ROUNDS):
             if VotingCircuit(spec, state.network).size <= schedule.size or not state.network.cost:
                 return
-            if stop and rounds >= _MOST_SHRINKING_ROUNDS_IF_STOPPED:
+            if stop and rounds >= _MAX_SHRINKING_ROUNDS_IF_STOPPED:
                 break
             state.squeeze *= 16 if stop else 2
             run_round(batch, replace(schedule, insertions=0), 1.0)
@@ -136,7 +136,7 @@ def _descend(
     cost = network.cost
     swell = np.interp(progress, *Tuned.size_curve)
     aim = schedule.size * swell * (cost + 1) / (VotingCircuit(spec, network).size + 1)
-    most_cost = aim * np.interp(progress, *Tuned.overshoot_curve)
+    max_cost = aim * np.interp(progress, *Tuned.overshoot_curve)
     insertion_share = np.interp(progress, *Tuned.insertion_price_curve)
     steps = _plan(network, schedule, progress, room, generator)
     stride = Tuned.steps_per_candidates[arity]
@@ -152,7 +152,7 @@ def _descend(
             float(schedule.significance * progress**2),
             price,
             float(price * insertion_share),
-            float(most_cost),
+            float(max_cost),
             price * state.squeeze,
             Tuned.overfit_share,
             Tuned.inertia_share,
@@ -161,10 +161,10 @@ def _descend(
         cost = take_steps(network, work, settings, part, cost)
         share, excess = len(part) / len(steps), (cost + 1) / (Tuned.price_aim * aim + 1) - 1
         log_step = np.clip(Tuned.price_response * excess, *Tuned.price_log_steps)
-        state.price = max(state.price * float(np.exp(log_step * share)), Tuned.least_price)
-        state.squeeze = state.squeeze * 2**share if cost > most_cost else 1.0
+        state.price = max(state.price * float(np.exp(log_step * share)), Tuned.min_price)
+        state.squeeze = state.squeeze * 2**share if cost > max_cost else 1.0
     if not len(network.voters()):
-        state.softening = min(Tuned.most_softening, Tuned.softening_up * state.softening)
+        state.softening = min(Tuned.max_softening, Tuned.softening_up * state.softening)
     elif cost > aim / 2:
         state.softening = max(1.0, state.softening / Tuned.softening_down)
 

@@ -12,14 +12,7 @@ from learnsynth.learners.size_estimates import gates_of
 from learnsynth.learners.vote.loss import evaluate
 from learnsynth.learners.vote.network import Network
 from learnsynth.learners.vote.tuning import Tuned
-from learnsynth.logic.arithmetic import (
-    add_up,
-    at_least,
-    constant,
-    difference,
-    tournament,
-    widened,
-)
+from learnsynth.logic.arithmetic import add_up, at_least, constant, difference, tournament, widened
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import FALSE, Netlist, Stage
 from learnsynth.logic.truth_table import XOR
@@ -139,7 +132,7 @@ class VotingCircuit:
 
     spec: NetworkSpec
     network: Network
-    least_lead: int | None = None  # A row that is won by less is rejected.
+    min_lead: int | None = None  # A row that is won by less is rejected.
 
     @cached_property
     def tally(self) -> Tally:
@@ -173,9 +166,9 @@ class VotingCircuit:
             literals[net] = builder.table(int(network.tables[net]), operands)
         voters = [literals[voter] for voter in network.voters().tolist()]
         outputs = self._outputs(builder, voters)
-        if self.least_lead is not None:
+        if self.min_lead is not None:
             reject = self.tally.build_lead_under(
-                builder, voters, self.spec.goal.arity, self.least_lead
+                builder, voters, self.spec.goal.arity, self.min_lead
             )
             outputs.insert((self.spec.classes - 1).bit_length(), reject)
         return outputs
@@ -184,8 +177,7 @@ class VotingCircuit:
     def decoder(self) -> Netlist:
         """The counters and all after them, with an input for each voter."""
         builder = Builder(len(self.tally.classes))
-        voters = [builder.input(index) for index in range(builder.inputs)]
-        return builder.finish(self._outputs(builder, voters))
+        return builder.finish(self._outputs(builder, builder.input_literals()))
 
     @cached_property
     def size(self) -> int:
@@ -201,12 +193,6 @@ class VotingCircuit:
         tables = network.tables[live] & np.uint64(0b1111)
         xors = np.isin(tables, (XOR, XOR ^ 0b1111)).sum()
         return round(size + 2 * xors) + gates_of(self.decoder, counts_ands=True)
-
-    @property
-    def depth(self) -> int:
-        return (
-            int(self.network.levels[self.network.voters()].max(initial=1)) - 1 + self.decoder.depth
-        )
 
     def _outputs(self, builder: Builder, voters: list[int]) -> list[int]:
         answer, margin = self.tally.build(builder, voters, self.spec.goal.arity)

@@ -13,7 +13,7 @@ from learnsynth.data.rows import Rows
 from learnsynth.learners.problem import Problem
 from learnsynth.learners.vote.classifier import NetworkSpec
 from learnsynth.learners.vote.feature_selection import select_features
-from learnsynth.learners.vote.sampler import FixedSampler, Sampler, WarpSampler
+from learnsynth.learners.vote.sampler import Sampler, WarpSampler
 from learnsynth.learners.vote.teacher import Teacher, choose_members
 from learnsynth.learners.vote.tuning import Tuned
 
@@ -63,12 +63,12 @@ class DataCache:
             )
             return WarpSampler(bank, blocks, labels, weights, classes, inputs, augment)
 
-        def make() -> FixedSampler:
+        def make() -> Sampler:
             if not augment:
-                return FixedSampler(self._by_word(bank.pack), labels, weights, classes)
+                return Sampler(self._by_word(bank.pack), labels, weights, classes)
             synthetic = self._once("synthetic", self._teacher().synthesize)
             features, targets = bank.pack(synthetic.values), synthetic.targets(augment)
-            return FixedSampler(features, targets, np.ones(len(synthetic.values)), classes)
+            return Sampler(features, targets, np.ones(len(synthetic.values)), classes)
 
         return self._once(("sampler", augment, top_bits_only), make)
 
@@ -84,7 +84,7 @@ class DataCache:
 
     def _teacher(self) -> Teacher:
         def make() -> Teacher:
-            rows = self._rows[self._order[: Tuned.most_teacher_rows]]
+            rows = self._rows[self._order[: Tuned.max_teacher_rows]]
             if self._first is self:
                 return choose_members(self.problem, rows)
             return Teacher.fit(self.problem, rows, list(self._first._teacher().members))

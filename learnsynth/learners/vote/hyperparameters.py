@@ -10,7 +10,7 @@ from learnsynth.hardware.targets import Goal
 from learnsynth.learners.problem import Problem
 from learnsynth.learners.vote.annealing import VOTE, Schedule
 from learnsynth.learners.vote.classifier import NetworkSpec, Tally
-from learnsynth.learners.vote.moves import MOST_CANDIDATES
+from learnsynth.learners.vote.moves import MAX_CANDIDATES
 from learnsynth.learners.vote.sampler import Sampler
 from learnsynth.learners.vote.tuning import Tuned
 from learnsynth.logic.builder import Builder
@@ -26,7 +26,7 @@ def affordable_size(problem: Problem, work: float) -> float:
     """The size whose training with this much work is all that the effort pays for."""
     effort = min(problem.effort, problem.effort**Tuned.effort_power)
     size_per_lut = Tuned.size_per_lut_of_time[problem.goal.arity]
-    return effort * Tuned.most_work_times_luts * size_per_lut / work
+    return effort * Tuned.max_work_times_luts * size_per_lut / work
 
 
 def full_work(problem: Problem, size: int) -> float:
@@ -78,13 +78,13 @@ class Hyperparameters:
         arity, luts = spec.goal.arity, self.size / like_luts(1000, spec.goal) * 1000
         # Noise limits a step, so work goes to rows more than to rounds, and most so at the end.
         rows = math.sqrt(Tuned.rows_squared_per_work * work / (1 - start))
-        rows = min(rows, Tuned.most_rows, Tuned.most_scores / spec.classes)
-        available = max(64 * sampler.words, Tuned.fewest_counted_rows)
+        rows = min(rows, Tuned.max_rows, Tuned.max_scores / spec.classes)
+        available = max(64 * sampler.words, Tuned.min_counted_rows)
         counted = min(rows * Tuned.late_row_growth ** (start / 2), available)
         samples = Tuned.first_sample, Tuned.last_sample[arity]
         first_sample, last_sample = (min(rows / per_draw, most) for per_draw, most in samples)
         has_many_features = arity > 2 and len(spec.bank) > Tuned.many_features
-        levels, most_voters = self.bounds(spec)
+        levels, max_voters = self.bounds(spec)
         return Schedule(
             size=self.size,
             rounds=max(3, round(work / counted)),
@@ -93,12 +93,12 @@ class Hyperparameters:
             rows=(rows / Tuned.row_growth, rows * Tuned.row_growth),
             sample_sizes=(first_sample, last_sample),
             # In a large network one LUT matters less, while the noise is the same.
-            significance=min(Tuned.most_significance, luts / Tuned.luts_per_significance[arity]),
-            insertions=Tuned.fewest_insertions + int(self.size * Tuned.insertions_per_size[arity]),
+            significance=min(Tuned.max_significance, luts / Tuned.luts_per_significance[arity]),
+            insertions=Tuned.min_insertions + int(self.size * Tuned.insertions_per_size[arity]),
             voter_share=Tuned.voter_insertion_share[arity],
-            candidates=MOST_CANDIDATES // (1 if has_many_features else 2),
+            candidates=MAX_CANDIDATES // (1 if has_many_features else 2),
             levels=levels,
-            most_voters=most_voters,
+            max_voters=max_voters,
             is_robust=not sampler.is_soft,
         )
 
@@ -110,5 +110,5 @@ def _decoder_depth(classes: int, voters: int, arity: int) -> int:
     biases = np.arange(classes) % 7 if classes > 2 else np.array([voters * VOTE // 2, 0])
     tally = Tally(labels, np.full(len(labels), VOTE), biases, None if classes > 2 else 1)
     builder = Builder(len(labels))
-    answer, _ = tally.build(builder, [builder.input(voter) for voter in range(len(labels))], arity)
+    answer, _ = tally.build(builder, builder.input_literals(), arity)
     return builder.finish(answer).depth

@@ -57,10 +57,8 @@ def evaluate(network: Network, order: np.ndarray, values: np.ndarray, scores: np
     for net in order:
         apply_table(network.tables[net], network.pins[net], values, net, 0, values.shape[1])
         if network.voter_classes[net] >= 0:
-            score, weight = (
-                scores[network.voter_classes[net]],
-                np.float32(network.voter_weights[net]),
-            )
+            score = scores[network.voter_classes[net]]
+            weight = np.float32(network.voter_weights[net])
             for word in range(values.shape[1]):
                 add_where(score, 64 * word, values[net, word], weight)
 
@@ -108,11 +106,8 @@ def flip_losses(
                     shifts[row] += odds[row] * (exp2(steps[row]) - _ONE)
                     credits[row] += targets[row] * steps[row]
                     steps[row] = 0
-        totals, weights, result = (
-            batch.total_odds[start:],
-            batch.weights[start:],
-            deltas[start:],
-        )
+        totals, weights = batch.total_odds[start:], batch.weights[start:]
+        result = deltas[start:]
         for row in range(CHUNK):
             ratio = max(_ONE + shifts[row] / totals[row], np.float32(1e-6))
             result[row] = weights[row] * (log2(ratio) - credits[row])

@@ -38,7 +38,7 @@ from learnsynth.learners.vote.work_queue import (
 )
 
 ALL_PINS = CELLS - 1
-MOST_CANDIDATES = 1024
+MAX_CANDIDATES = 1024
 # In place of a step's class.
 IMPROVE, SPLIT_PIN = -1, -2
 _BARRED = 1e30
@@ -50,14 +50,14 @@ class StepSettings(NamedTuple):
     """Tuned values come as arguments, as Numba's cache would miss a change to a global."""
 
     arity: int
-    most_levels: int
+    max_levels: int
     voter_cost: float
     sample_size: float  # The draws for one LUT. Their noise is what anneals.
     significance: float  # What a change must gain, in standard deviations of that noise.
     price: float  # The loss that one unit of size is worth.
     insertion_price: float
-    most_cost: float
-    squeeze_price: float  # The price while the cost is over `most_cost`.
+    max_cost: float
+    squeeze_price: float  # The price while the cost is over `max_cost`.
     overfit_share: float
     inertia_share: float
     smoothing: int
@@ -139,7 +139,7 @@ def best_move(
     `places` marks the LUT's cone, which it must not read.
     """
     price, overfit, pins = limits.price, limits.overfit, network.pins[net]
-    charges, scores = on_stack(MOST_CANDIDATES, np.float32), on_stack(MOST_CANDIDATES, np.int16)
+    charges, scores = on_stack(MAX_CANDIDATES, np.float32), on_stack(MAX_CANDIDATES, np.int16)
     for index, candidate in enumerate(candidates):
         if not network.fanouts[candidate]:
             cost = network.costs[candidate]
@@ -228,7 +228,7 @@ def take_steps(
         if is_new:
             net = free = _next_free(network.fanouts, free)
             voter = _next_free(network.fanouts, free + 1)
-            if voter >= len(places) or cost + 1 + (label >= 0) * voter_cost > settings.most_cost:
+            if voter >= len(places) or cost + 1 + (label >= 0) * voter_cost > settings.max_cost:
                 continue
             if label >= 0:
                 reader = voter
@@ -297,7 +297,7 @@ def _draw_sample(
     if len(cone) >= SPARE_ROWS:
         return -1
     height = _describe_flip(network, cone, places, job, len(work.batch.values))
-    if network.levels[pins[0]] + height > settings.most_levels:
+    if network.levels[pins[0]] + height > settings.max_levels:
         return -1
     run_shared(work, FLIP, 0)
     spread = 0.0
@@ -309,7 +309,7 @@ def _draw_sample(
     job.scale = settings.sample_size / spread
     job.noise_start = (random >> 8) % len(work.deltas)
     run_shared(work, DRAW, 0)
-    return settings.most_levels - height
+    return settings.max_levels - height
 
 
 @routine
@@ -331,13 +331,13 @@ def _improve(
     sums, first_pins = on_stack(TOTALS, np.int64), on_stack(PINS, np.int32)
     _copy(pins, first_pins)
     first_score = _total(work.sample.totals, sums)
-    price = settings.squeeze_price if cost > settings.most_cost else settings.price
+    price = settings.squeeze_price if cost > settings.max_cost else settings.price
     price = 2 * job.scale * (settings.insertion_price if is_new else price)
     margin = settings.significance * np.sqrt(sums[SQUARES])
     overfit, change = settings.overfit_share * margin, 0.0
     arity = 1 if network.voter_classes[net] >= 0 else settings.arity
     for _ in range(settings.arity - (pins[0] != 0) if is_new else 1):
-        room = settings.most_cost - cost - change
+        room = settings.max_cost - cost - change
         limits = Limits(arity, highest, price, room, margin, overfit, is_new)
         has_moved, step = _try_move(network, work, limits, net, places, sums)
         if not has_moved:

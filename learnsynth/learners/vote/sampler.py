@@ -1,6 +1,7 @@
 """The batch of each round: training or synthetic rows, importance-sampled for the hard ones."""
 
-from typing import NamedTuple, Protocol
+from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,44 +25,35 @@ class Batch(NamedTuple):
     weights: np.ndarray  # float32 (rows,)
 
 
-class Sampler(Protocol):
-    @property
-    def words(self) -> float:
-        """How many different words of rows it has; infinite if it never repeats itself."""
+class Sampler:
+    """Draws fixed rows. The first axis of `packed` is their words.
 
-    @property
-    def is_soft(self) -> bool:
-        """Whether its targets are soft labels."""
-
-    def take(self, words: int, generator: np.random.Generator) -> Batch:
-        """This many words at random, or all if there are no more."""
-
-
-class FixedSampler:
-    """Fixed rows, packed. `labels` is class indices, or soft labels as float32 (classes, rows)."""
+    `labels` is class indices, or with `is_soft` float32 (classes, rows). `words` is how many
+    different words of rows there are, and infinite if none ever comes twice.
+    """
 
     def __init__(
-        self, features: np.ndarray, labels: np.ndarray, weights: np.ndarray, classes: int
+        self, packed: np.ndarray, labels: np.ndarray, weights: np.ndarray, classes: int
     ) -> None:
-        self._features = features
-        self._labels, self._classes = _by_word(labels), classes
+        self._packed, self._labels, self._classes = packed, _by_word(labels), classes
         self._weights = _by_word((weights / weights.mean()).astype(np.float32))
-        self.words: float = len(self._features)
+        self.words: float = len(packed)
         self.is_soft = labels.ndim == 2
 
     def take(self, words: int, generator: np.random.Generator) -> Batch:
-        chosen = _choose(len(self._features), words, generator)
-        labels = self._labels[..., chosen, :]
-        targets = (
-            labels.reshape(self._classes, -1) if self.is_soft else _one_hot(labels, self._classes)
-        )
-        return Batch(self._features[chosen], targets, self._weights[chosen].ravel())
+        """This many words at random, or all if there are no more."""
+        chosen = _choose(len(self._packed), words, generator)
+        return self._batch(self._packed[chosen], chosen)
+
+    def _batch(self, features: np.ndarray, chosen: np.ndarray) -> Batch:
+        targets = self._labels[..., chosen, :].reshape(-1, 64 * len(chosen))
+        if not self.is_soft:
+            targets = (targets == np.arange(self._classes)[:, None]).astype(np.float32)
+        return Batch(features, targets, self._weights[chosen].ravel())
 
 
-class WarpSampler:
+class WarpSampler(Sampler):
     """Images, warped afresh each time. `blocks` is the rows' values from `to_blocks`."""
-
-    words, is_soft = np.inf, False
 
     def __init__(
         self,
@@ -73,20 +65,19 @@ class WarpSampler:
         image: Image,
         strength: float,
     ) -> None:
-        self._blocks = blocks
-        self._labels, self._classes = _by_word(labels), classes
-        self._weights = _by_word((weights / weights.mean()).astype(np.float32))
-        self._fields = bank.term_indices
+        if len(bank.terms) != prod(image.sides):
+            raise ValueError("warps move pixels, so a warped image can have no derived terms")
+        super().__init__(blocks, labels, weights, classes)
+        self.words, self._fields = np.inf, bank.term_indices
         self._ranges = masked_ranges(blocks.dtype, *bank.intervals.T)
         self._image, self._strength = image, strength
 
     def take(self, words: int, generator: np.random.Generator) -> Batch:
-        chosen = np.resize(_choose(len(self._blocks), words, generator), words)
+        chosen = np.resize(_choose(len(self._packed), words, generator), words)
         features = np.empty((words, len(self._fields)), np.uint64)
         sources = warps(self._image, words, self._strength, generator)
-        _pack_warped(self._blocks, chosen, sources, self._fields, self._ranges, features)
-        targets = _one_hot(self._labels[chosen], self._classes)
-        return Batch(features, targets, self._weights[chosen].ravel())
+        _pack_warped(self._packed, chosen, sources, self._fields, self._ranges, features)
+        return self._batch(features, chosen)
 
 
 @kernel
@@ -119,10 +110,6 @@ def _by_word(array: np.ndarray) -> np.ndarray:
     return np.pad(array, padding).reshape(*array.shape[:-1], -1, 64)
 
 
-def _one_hot(labels: np.ndarray, classes: int) -> np.ndarray:
-    return (labels.ravel() == np.arange(classes)[:, None]).astype(np.float32)
-
-
 def importance_sample(
     sampler: Sampler, network: Network, gain: float, rows: int, generator: np.random.Generator
 ) -> Batch:
@@ -147,7 +134,7 @@ def importance_sample(
     kept_rows = np.empty((rows, by_row.shape[1]), np.uint64)
     targets, weights = np.empty((len(probabilities), rows), np.float32), np.empty(rows, np.float32)
     # With few rows to choose from, none should come twice.
-    least = max(Tuned.least_kept, Tuned.least_kept_if_few * rows / (64 * sampler.words))
+    least = max(Tuned.min_kept, Tuned.min_kept_if_few * rows / (64 * sampler.words))
     count = 0
     while count < rows:
         batch = sampler.take(words, generator)

@@ -28,6 +28,8 @@ from learnsynth.learners.vote.teacher import can_teach
 from learnsynth.learners.vote.tuning import Tuned
 from learnsynth.logic.builder import Builder
 
+Rounds = Generator["Vote", None, "Vote"]
+
 
 @dataclass(frozen=True)
 class Vote:
@@ -44,8 +46,8 @@ class Vote:
         spec = data.spec(top_bits_only=params.top_bits_only)
         return cls(data, params, VotingCircuit(spec, spec.empty), Tuned.first_price)
 
-    def train(self, work: float, start: float = 0.0, *, alone: bool = True) -> Iterator["Vote"]:
-        """Each round's result, from `start` along the schedule. The last is within its size.
+    def train(self, work: float, start: float = 0.0, *, alone: bool = True) -> Rounds:
+        """Each round's result, from `start` along the schedule. Returns the last, within its size.
 
         `work` is rounds times rows. Unless it trains `alone`, it keeps to one thread.
         """
@@ -56,7 +58,8 @@ class Vote:
         first, jobs = State(self.circuit.network, self.price), problem.jobs if alone else 1
         for state in anneal(spec, first, sampler, schedule, generator, jobs, problem.stop):
             circuit = VotingCircuit(spec, state.network.copy())
-            yield replace(self, circuit=circuit, price=state.price, others=())
+            yield (vote := replace(self, circuit=circuit, price=state.price, others=()))
+        return vote
 
     def trained(self, work: float, start: float = 0.0, *, alone: bool = True) -> "Vote":
         return deque(self.train(work, start, alone=alone), maxlen=1)[0]
@@ -93,10 +96,6 @@ class Vote:
         return self.circuit.size
 
     @property
-    def depth(self) -> int:
-        return self.circuit.depth
-
-    @property
     def settings(self) -> dict[str, Any]:
         params = self.params
         return {
@@ -123,7 +122,7 @@ class Vote:
         return -self.circuit.tally.leads(self.circuit.votes(values)).astype(np.int64)
 
     def rejecting(self, limit: int) -> "Vote":
-        return replace(self, circuit=replace(self.circuit, least_lead=-limit))
+        return replace(self, circuit=replace(self.circuit, min_lead=-limit))
 
     def build(self, builder: Builder, fields: list[list[int]]) -> list[int]:
         return self.circuit.build(builder, fields)
@@ -168,7 +167,7 @@ def learn_vote(problem: Problem) -> Iterator[Vote]:
 
 
 def has_trials(problem: Problem) -> bool:
-    return problem.effort >= Tuned.least_effort_for_trials and not problem.exact
+    return problem.effort >= Tuned.min_effort_for_trials and not problem.exact
 
 
 def trial_work(problem: Problem, size: int) -> float:
@@ -178,7 +177,7 @@ def trial_work(problem: Problem, size: int) -> float:
 def first_guess(problem: Problem) -> Hyperparameters:
     luts = min(
         int(np.clip(Tuned.trial_luts_per_class * problem.classes, *Tuned.trial_luts)),
-        Tuned.fewest_trial_luts + len(problem.train) / Tuned.rows_per_trial_lut,
+        Tuned.min_trial_luts + len(problem.train) / Tuned.rows_per_trial_lut,
     )
     size = min(like_luts(luts, problem.goal), problem.goal.limit or 1 << 62)
     may_augment = problem.options.augment is not False and not problem.exact
@@ -271,10 +270,8 @@ def _size_that_gains(trial: Vote, limit: int) -> int:
         return limit
     while 4 * vote.params.size <= limit and not problem.stop:
         work = trial_work(problem, trial.params.size)
-        smaller, vote = (
-            vote,
-            _scaled(vote, 2 * vote.params.size).trained(work, Tuned.doubling_start),
-        )
+        smaller = vote
+        vote = _scaled(vote, 2 * vote.params.size).trained(work, Tuned.doubling_start)
         losses, losses_before = map(problem.validation_losses, (vote, smaller))
         if not PairedTest.of(losses, losses_before, problem.valid.weights).is_better():
             return vote.params.size
@@ -297,11 +294,11 @@ def _fill_budget(trial: Vote, limit: int) -> Iterator[Vote]:
     yield rival if rival.beats(best, margin) else best
 
 
-def _at_budget(small: Vote, limit: int) -> Generator[Vote, None, Vote]:
+def _at_budget(small: Vote, limit: int) -> Rounds:
     """A new network, with a small one's hyperparameters. The refit gets the rest of the work."""
     size = min(limit, _useful_size(small.data.problem))
     whole = Vote.untrained(small.data, _scaled(small, size).params)
-    return (yield from _training(whole, *whole.budgeted(Tuned.first_fit)))
+    return (yield from whole.train(*whole.budgeted(Tuned.first_fit)))
 
 
 def _trace_front(trial: Vote) -> Iterator[Vote]:
@@ -318,12 +315,12 @@ def _trace_front(trial: Vote) -> Iterator[Vote]:
             break
         best = min(front, key=lambda point: point.validation_loss)
         work = _front_work(problem, larger.params.size)
-        front.append((yield from _training(larger, work, Tuned.doubling_start)))
+        front.append((yield from larger.train(work, Tuned.doubling_start)))
         # One size that gains nothing may be bad luck; one that clearly loses has overfitted.
-        wanted = best.validation_loss * (1 - Tuned.least_gain_per_doubling)
+        wanted = best.validation_loss * (1 - Tuned.min_gain_per_doubling)
         misses += front[-1].validation_loss > wanted
         misses += best.beats(front[-1], 1)
-    front += _halves(trial, like_luts(Tuned.fewest_luts, problem.goal))
+    front += _halves(trial, like_luts(Tuned.min_luts, problem.goal))
     best = min(front, key=lambda vote: vote.validation_loss)
     yield replace(best, others=tuple(point for point in front if point is not best))
 
@@ -335,12 +332,6 @@ def _halves(vote: Vote, smallest: int) -> list[Vote]:
         vote = half.trained(share * _front_work(problem, half.params.size), start)
         halves.append(vote)
     return halves
-
-
-def _training(vote: Vote, work: float, start: float) -> Generator[Vote, None, Vote]:
-    for step in vote.train(work, start):
-        yield step
-    return step
 
 
 def _useful_size(problem: Problem) -> int:
@@ -359,7 +350,7 @@ def _scaled(vote: Vote, size: int) -> Vote:
     params, problem = replace(vote.params, size=size), vote.data.problem
     if problem.schema.inputs.is_warpable:
         growth = max(1, size) / max(1, vote.params.size)
-        errors = min(Tuned.most_error, 1 - problem.accuracy_of(vote, problem.valid))
+        errors = min(Tuned.max_error, 1 - problem.accuracy_of(vote, problem.valid))
         power = Tuned.warp_power + Tuned.warp_power_per_error * errors
         augment = min(Tuned.strongest_warp, params.augment * growth**power)
         params = replace(params, temperature=params.temperature * growth**errors, augment=augment)

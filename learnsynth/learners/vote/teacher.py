@@ -40,7 +40,7 @@ class Scaler:
         for index, field in enumerate(encoding.fields):
             if is_category := field.kind == "category":
                 codes, counts = np.unique(values[:, index], return_counts=True)
-                marks = codes[np.argsort(-counts, kind="stable")[: Tuned.most_categories]]
+                marks = codes[np.argsort(-counts, kind="stable")[: Tuned.max_categories]]
             else:
                 marks = np.sort(values[:, index])[:: max(1, len(values) // Tuned.quantiles)]
             columns.append((index, is_category, marks))
@@ -124,8 +124,8 @@ class Teacher:
         """Jittered copies of the rows, as many of each as its weight earns."""
         problem, rows = self.problem, self.rows
         generator = stream(problem.seed, "teacher")
-        wanted = min(Tuned.most_synthetic, Tuned.synthetic_per_row * len(rows))
-        most = Tuned.most_synthetic_cells / rows.values.shape[1]
+        wanted = min(Tuned.max_synthetic, Tuned.synthetic_per_row * len(rows))
+        most = Tuned.max_synthetic_cells / rows.values.shape[1]
         count = int(max(len(rows), min(wanted * min(problem.effort, 4), most)))
         marks = (np.arange(count) + 0.5) / count * rows.weights.sum()
         chosen = generator.permutation(np.searchsorted(np.cumsum(rows.weights), marks))
@@ -168,7 +168,7 @@ def _member(name: str, problem: Problem, rows: int) -> Any:
     seed, effort = problem.seed % 2**32, min(2.0, problem.effort) ** 0.5
     # The forest and the network take time in proportion to the columns.
     field_share = min(1, Tuned.usual_fields / len(problem.encoding.fields))
-    lean = effort * max(Tuned.least_field_share, field_share)
+    lean = effort * max(Tuned.min_field_share, field_share)
     if name == "forest":
         trees = round(Tuned.forest_trees * lean)
         return ExtraTreesClassifier(
@@ -179,7 +179,7 @@ def _member(name: str, problem: Problem, rows: int) -> Any:
         return HistGradientBoostingClassifier(
             max_iter=round(steps * effort),
             learning_rate=float(np.clip(Tuned.boosting_total_rate / steps, *Tuned.boosting_rates)),
-            min_samples_leaf=min(Tuned.most_leaf_rows, 1 + rows // Tuned.rows_per_leaf_row),
+            min_samples_leaf=min(Tuned.max_leaf_rows, 1 + rows // Tuned.rows_per_leaf_row),
             l2_regularization=Tuned.boosting_l2,
             early_stopping=False,
             random_state=seed,

@@ -6,9 +6,8 @@ from typing import Final
 class Tuned:
     """Tuned on validation rows of MNIST, Fashion-MNIST and the tables of the benchmarks.
 
-    Which data set settled which value was not recorded, nor how much each one matters. A dict is
-    keyed by the inputs of a LUT, with 2 for gates. A curve is (progress points, values), where
-    progress runs from 0 to 1 along the annealing schedule. Work is rounds times rows.
+    A dict is keyed by the inputs of a LUT, with 2 for gates. A curve is (progress points, values),
+    where progress runs from 0 to 1 along the annealing schedule. Work is rounds times rows.
     """
 
     # Features. A prior is how often an unused one is a candidate fanin, against 1 for a used one.
@@ -31,7 +30,7 @@ class Tuned:
 
     # Work at an effort of 1.
     work_per_row, work_range = 250, (1e5, 1.2e7)
-    most_work_times_luts = 2.2e10
+    max_work_times_luts = 2.2e10
     effort_power = 0.65  # Above an effort of 1 that limit grows slowly, to stay within an hour.
     size_per_lut_of_time: Final = {2: 1.8, 4: 1.4, 6: 1.0}  # What trains as slowly as one LUT6.
     pilot_work, trial_work, front_work = 1e5, 5e5, 1e6
@@ -44,13 +43,13 @@ class Tuned:
 
     # The schedule.
     gain, gain_power = 9.6, 0.66  # A vote's evidence falls by this power of the voters of a class.
-    rows_squared_per_work, most_rows, most_scores = 2200, 150_000, 1 << 22
+    rows_squared_per_work, max_rows, max_scores = 2200, 150_000, 1 << 22
     row_growth = 1.6  # A round's rows rise from the mean over this to the mean times this.
-    late_row_growth, fewest_counted_rows = 2.5, 4000  # For the rows that a round is charged.
+    late_row_growth, min_counted_rows = 2.5, 4000  # For the rows that a round is charged.
     first_sample = 20, 4000  # The rows for each draw, and the most draws.
     last_sample: Final = {2: (4, 28_000), 4: (2, 28_000), 6: (2, 28_000)}
-    most_significance, luts_per_significance = 2.0, {2: 2500, 4: 1200, 6: 1200}
-    fewest_insertions, insertions_per_size = 24, {2: 0.25, 4: 0.15, 6: 0.15}
+    max_significance, luts_per_significance = 2.0, {2: 2500, 4: 1200, 6: 1200}
+    min_insertions, insertions_per_size = 24, {2: 0.25, 4: 0.15, 6: 0.15}
     voter_insertion_share: Final = {2: 0.1, 4: 0.2, 6: 0.2}
     early_progress = 0.2  # Until then, twice the insertions are tried.
     many_features = 400  # With more, LUTs get twice the candidate fanins.
@@ -60,14 +59,14 @@ class Tuned:
     insertion_price_curve = (0.7, 1), (0.5, 1)  # Early on, a new LUT gets time to prove itself.
 
     # A round. The price of size is in bits of loss a row, and a controller steers it.
-    first_price, least_price = 1e-4, 1e-7
+    first_price, min_price = 1e-4, 1e-7
     price_aim, price_response, price_log_steps = 0.995, 12, (-0.6, 0.4)
-    softening_up, softening_down, most_softening = 3, 1.5, 9.0
+    softening_up, softening_down, max_softening = 3, 1.5, 9.0
     steps_per_candidates: Final = {2: 96, 4: 48, 6: 48}  # Then new candidate fanins are drawn.
     lut_candidate_share, voter_visit_share = 0.35, 0.3
     robust_floor = 0.01  # Added to the true class's probability, whose root weighs a row.
     # Importance sampling: the least probability of keeping a row, and how hardness is scaled.
-    least_kept, least_kept_if_few, whole_set_factor = 0.05, 0.7, 1.5
+    min_kept, min_kept_if_few, whole_set_factor = 0.05, 0.7, 1.5
     hardness_scale, variance_hardness = 1.5, 0.25
 
     # A move. Two are shares of the gain that a change must show.
@@ -77,39 +76,39 @@ class Tuned:
 
     # The first guess of the hyperparameters, and the values that the trials try.
     trial_luts, trial_luts_per_class = (150, 600), 50
-    fewest_trial_luts, rows_per_trial_lut = 20, 8
+    min_trial_luts, rows_per_trial_lut = 20, 8
     temperature, temperature_power = 2.4, -0.2  # Times this power of the classes.
     image_temperature, bilevel_temperature = 2.0, 1.2
     bilevel_variance = 0.9  # Images are black and white if a pixel's top bit explains this share.
     temperature_factors = 0.6, 1.7
     warp_strength, other_warp_strengths = 0.4, (0.2, 0.65)
     soft_label_weight, other_soft_label_weights = 0.45, (0.85,)
-    least_effort_for_trials = 0.3
+    min_effort_for_trials = 0.3
     calibration_factors = 0.35, 0.5, 0.7, 1.0, 1.4  # Of the gain, for the validation loss.
     # The standard errors by which a trial must beat the guess, and a smaller network the largest.
     trial_margin, no_augment_margin = 1.0, 2.0  # A trial needs augmenting less than a full size.
     smaller_margin, smaller_margin_if_distilled = 1.5, 3
 
     # The Pareto front.
-    least_gain_per_doubling = 0.02  # A share of the validation loss.
-    fewest_luts, luts_per_class = 6, 100
-    warp_power, warp_power_per_error, most_error, strongest_warp = 0.1, 1.8, 0.15, 0.8
+    min_gain_per_doubling = 0.02  # A share of the validation loss.
+    min_luts, luts_per_class = 6, 100
+    warp_power, warp_power_per_error, max_error, strongest_warp = 0.1, 1.8, 0.15, 0.8
 
     # Augmentation. At strength 1, the standard deviations of a warp, in half sides of the image.
     shift, stretch, shear, bend = 0.07, 0.08, 0.12, 0.1
     neighbours, rows_per_neighbour, jitter_step = 20, 20, 0.45
     neighbour_swap_share, random_swap_share = 0.15, 0.02
-    synthetic_per_row, most_synthetic, most_synthetic_cells = 64, 1 << 17, 1 << 23
+    synthetic_per_row, max_synthetic, max_synthetic_cells = 64, 1 << 17, 1 << 23
 
     # The teacher. Beyond the first limits it is used only where it is asked for.
     teacher_rows, teacher_cells, teacher_classes = 40_000, 4_000_000, 64
-    most_teacher_rows = 60_000
-    quantiles, most_categories, one_hot_scale = 256, 32, 1.5
+    max_teacher_rows = 60_000
+    quantiles, max_categories, one_hot_scale = 256, 32, 1.5
     member_bonus = 0.03  # Validation rows are few, so a member goes only if it clearly does harm.
-    usual_fields, least_field_share = 64, 0.3  # With more fields, members get less work.
+    usual_fields, min_field_share = 64, 0.3  # With more fields, members get less work.
     forest_trees, forest_feature_share = 60, 0.4
     boosting_steps, boosting_trees, boosting_l2 = 120, 900, 0.1
     boosting_total_rate, boosting_rates = 7, (0.1, 0.25)
-    most_leaf_rows, rows_per_leaf_row = 20, 50
+    max_leaf_rows, rows_per_leaf_row = 20, 50
     mlp_layers, mlp_l2, mlp_rate = (128, 128), 0.01, 0.002
     mlp_rows_seen, mlp_epochs = 600_000, (15, 100)

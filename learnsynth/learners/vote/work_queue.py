@@ -46,7 +46,7 @@ _UNCLAIMED, _UNFINISHED, _OPEN = 0, STRIP, 2 * STRIP
 # The last rows of `BatchState.values` hold a flipped cone, and the one before them a trial.
 SPARE_ROWS = 512
 LAY_OUT_CANDIDATES, FLIP, DRAW, SUM_CELLS, SUM_CANDIDATES, APPLY_FLIPS, _HELP = range(7)
-_FEWEST_SHARDS_TO_SHARE = 3
+_MIN_SHARDS_TO_SHARE = 3
 
 # The LUT in hand, which is the first of `cone`. `flipped_tables` and `flipped_pins` give the cone
 # in the spare rows, with that LUT inverted; `voters` are the cone's, as `flip_losses` takes them.
@@ -235,7 +235,7 @@ class Workspace(NamedTuple):
     @contextmanager
     def helped(self, pool: Executor, helpers: int) -> Iterator[None]:
         """Within the block, up to so many of the pool's threads take pieces, once they are free."""
-        helpers = min(helpers, len(self.spreads) // _FEWEST_SHARDS_TO_SHARE)
+        helpers = min(helpers, len(self.spreads) // _MIN_SHARDS_TO_SHARE)
         helping = [pool.submit(_help, self) for _ in range(helpers)]
         try:
             yield
