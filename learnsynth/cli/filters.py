@@ -12,7 +12,6 @@ from learnsynth.cli.options import (
     declared_option,
     declared_options,
     folder_option,
-    given,
     run_argument,
 )
 from learnsynth.cli.train import print_report, train_into
@@ -69,5 +68,5 @@ def corrupt(clean: Path, output: Path, force: bool, **options: Any) -> None:
     """Flip bits of an image, as training does."""
     from learnsynth.data.images import image_bytes
 
-    grey = learnsynth.corrupt(clean, **given(options))
+    grey = learnsynth.corrupt(clean, **options)
     write_file(output, image_bytes(grey, output), force=force)

@@ -104,8 +104,3 @@ def training_options(*, sweep: bool = False) -> Decorator:
 
 reading_options = declared_options(Options, Scope.READING)
 run_and_rows = together(run_argument, click.argument("file", type=PATH), reading_options)
-
-
-def given(options: dict[str, Any]) -> dict[str, Any]:
-    """The options less those that were left out, so that the library's defaults hold."""
-    return {key: value for key, value in options.items() if value is not None}

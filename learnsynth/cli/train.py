@@ -21,7 +21,7 @@ from learnsynth.api.run_folder import (
 )
 from learnsynth.cli.console import print_lines, show_progress
 from learnsynth.cli.hardware import verify_and_save
-from learnsynth.cli.options import given, liberty_option, training_options
+from learnsynth.cli.options import liberty_option, training_options
 from learnsynth.hardware.file_names import TRAINING_FILES, cells_name, mapped_name
 from learnsynth.hardware.targets import TARGETS
 
@@ -71,7 +71,7 @@ def sweep(files: tuple[Path, ...], run: Path | None, **options: Any) -> None:
     digest = cache(lambda: files_digest(files))
     folder = run or _default_folder(usual_folder(files[0], "sweep"), digest)
     with show_progress():
-        summary = learnsynth.sweep(list(files), output=folder, **given(options))
+        summary = learnsynth.sweep(list(files), output=folder, **options)
     failed = [each for each in summary["runs"] if each["failure"]]
     if summary["best"]:
         print_lines(sweep_lines(summary, folder))
@@ -96,7 +96,7 @@ def train_into(
     names = [*TRAINING_FILES, *mapped, *more_files]
     RunFolder(run or folder_for(usual, digest)).check_writable(names)
     with show_progress():
-        model = train(list(files), **given(options))
+        model = train(list(files), **options)
     model.attach({DATA_DIGEST: digest()}, {})
     if run is None:
         with locked(Path()):  # Another training may have taken the folder meanwhile.

@@ -2,7 +2,6 @@
 
 import base64
 import io
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -27,23 +26,17 @@ def heat_map(shares: np.ndarray) -> bytes:
     return content.getvalue()
 
 
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("learnsynth.report"),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"percent": percent, "count": "{:,.10g}".format, "embedded": _embedded}
-    environment.globals |= {"WIDTH": charts.WIDTH, "HEIGHT": charts.HEIGHT, "RAMP": RAMP}
-    return environment
-
-
 def render(template: str, **values: Any) -> bytes:
     # A file's name may hold bytes that are not text.
-    return _environment().get_template(template).render(values).encode(errors="replace")
+    return _ENVIRONMENT.get_template(template).render(values).encode(errors="replace")
 
 
 def _embedded(png: bytes) -> str:
     return f"data:image/png;base64,{base64.b64encode(png).decode()}"
+
+
+_ENVIRONMENT = Environment(
+    loader=PackageLoader("learnsynth.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+)
+_ENVIRONMENT.filters |= {"percent": percent, "count": "{:,.10g}".format, "embedded": _embedded}
+_ENVIRONMENT.globals |= {"WIDTH": charts.WIDTH, "HEIGHT": charts.HEIGHT, "RAMP": RAMP}

@@ -13,7 +13,6 @@ from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
 
 from learnsynth._utils.errors import InputError
-from learnsynth.data.windows import Window
 from learnsynth.hardware.design import Design, Port
 from learnsynth.hardware.hdl.circuit import MAX_PORT_BITS, Circuit
 from learnsynth.hardware.hdl.interface import Interface, Wrapper, beats_of, filter_window
@@ -79,7 +78,8 @@ class Core(wiring.Component):
 class Wrapped(wiring.Component):
     """A core behind an interface. Its clock and reset are those of the domain `sync`."""
 
-    def __init__(self, interface: Interface, core: Core) -> None:
+    def __init__(self, design: Design, wrapper: Wrapper, interface: Interface, core: Core) -> None:
+        self._design, self._wrapper = design, wrapper
         self._interface, self._core, members = interface, core, {}
         for port, is_input in interface.ports(with_clock=False):
             flow = wiring.In if is_input else wiring.Out
@@ -93,19 +93,16 @@ class Wrapped(wiring.Component):
 
 
 class PlainPorts(Wrapped):
-    """No handshake. `positions` has the place in `x` of each input port."""
-
-    def __init__(self, interface: Interface, core: Core, positions: Sequence[int]) -> None:
-        self._positions = positions
-        super().__init__(interface, core)
+    """No handshake. The input is `x`, or for the wrapper `fields` a port for each field."""
 
     def elaborate(self, platform: object) -> Module:
         module = Module()
         module.submodules.core = core = self._core
-        read = set(core.bits)
+        read, layout = set(core.bits), self._design.schema.encoding.layout
+        positions = [each.position for each in layout] if self._wrapper.kind == "fields" else [0]
         sources = {
             position + place: getattr(self, port.name)[place]
-            for port, position in zip(self._interface.inputs, self._positions, strict=True)
+            for port, position in zip(self._interface.inputs, positions, strict=True)
             for place in range(port.width)
             if position + place in read
         }
@@ -229,12 +226,8 @@ class AxiStream(Wrapped):
     """A row comes in beats, lowest bits first, and so goes its answer.
 
     TLAST passes from the end of a row to the end of its answer. Inside a row, it ends the row, and
-    TUSER marks the answer as void. With `signed`, the answer's top bit fills its last beat.
+    TUSER marks the answer as void. A signed score's sign may fill the answer's last beat.
     """
-
-    def __init__(self, interface: Interface, core: Core, beats: int, signed: bool) -> None:
-        self._beats, self._signed = beats, signed
-        super().__init__(interface, core)
 
     def elaborate(self, platform: object) -> Module:
         module = Module()
@@ -244,9 +237,10 @@ class AxiStream(Wrapped):
         return module
 
     def _gather(self, module: Module, flow: ElasticCore) -> None:
-        store = Deserializer(self._core.bits, len(self.s_axis_tdata), self._beats)
+        beats, _ = beats_of(self._design, self._wrapper.axi_width)
+        store = Deserializer(self._core.bits, self._wrapper.axi_width, beats)
         module.submodules.store = store
-        whole = equals(store.beat, self._beats - 1)
+        whole = equals(store.beat, beats - 1)
         module.d.comb += [
             self.s_axis_tready.eq(flow.in_ready),
             store.word.eq(self.s_axis_tdata),
@@ -261,7 +255,8 @@ class AxiStream(Wrapped):
             ]
 
     def _send(self, module: Module, flow: ElasticCore) -> None:
-        beats = words(flow.y, len(self.m_axis_tdata), self._signed)
+        signed = self._wrapper.sign_extended and self._design.ports[-1].signed
+        beats = words(flow.y, self._wrapper.axi_width, signed)
         beat = Signal(counter_bits(len(beats)))
         ends = equals(beat, len(beats) - 1)
         module.d.comb += [
@@ -281,16 +276,11 @@ class PixelStream(Wrapped):
     After an image, `in_ready` is 0 while its last windows are made.
     """
 
-    def __init__(
-        self, interface: Interface, core: Core, window: Window, size: tuple[int, int]
-    ) -> None:
-        self._window, self._size = window, size
-        super().__init__(interface, core)
-
     def elaborate(self, platform: object) -> Module:
         module = Module()
         module.submodules.flow = flow = ElasticCore(self._core)
-        (width, height), side, bits = self._size, self._window.side, self._window.bits
+        window = filter_window(self._design)
+        (width, height), side, bits = self._wrapper.image_size, window.side, window.bits
         reach = side // 2
 
         # The place of the next pixel. It runs on past the image, until the last window is whole.
@@ -404,15 +394,6 @@ def wrapped(design: Design, netlist: Netlist, wrapper: Wrapper, interface: Inter
             f"an input has {widest:,} bits, more than an Amaranth port can hold; "
             "--wrapper axi takes a row in parts"
         )
-    core = Core(netlist, wrapper.stages)
-    match wrapper.kind:
-        case "stream":
-            return Stream(interface, core)
-        case "axi":
-            signed = wrapper.sign_extended and design.ports[-1].signed
-            return AxiStream(interface, core, beats_of(design, wrapper.axi_width)[0], signed)
-        case "pixels":
-            return PixelStream(interface, core, filter_window(design), wrapper.image_size)
-        case "fields":
-            return PlainPorts(interface, core, [f.position for f in design.schema.encoding.layout])
-    return PlainPorts(interface, core, [0])
+    kinds = {"stream": Stream, "axi": AxiStream, "pixels": PixelStream}
+    kind = kinds.get(wrapper.kind or "", PlainPorts)
+    return kind(design, wrapper, interface, Core(netlist, wrapper.stages))
