@@ -83,13 +83,15 @@ class Model:
 
     def evaluate(self, rows: Source, labels: Any = None, **reading: Any) -> dict[str, Any]:
         """Accuracy, figures for each class or output, the confusion matrix, and any ROC curve."""
+        from learnsynth.data.dependence import with_unread
         from learnsynth.report.metrics import score
 
         schema = self.design.schema
         source = rows if labels is None else (rows, labels)
         data = schema.aligned(open_examples(source, schema.names, schema.reading(**reading)))
         log_remarks(data)
-        return score(self.design, *schema.encode_labelled(data))
+        values, targets = schema.encode_labelled(data)
+        return score(self.design, values, targets, whole=with_unread(values, data, schema.encoding))
 
     def synthesize(
         self, target: str = "generic", liberty: str | os.PathLike[str] | None = None

@@ -30,12 +30,19 @@ def roc_curve(scores: np.ndarray, is_positive: np.ndarray) -> Figures | None:
 
 
 def score(
-    design: Design, values: np.ndarray, targets: np.ndarray, groups: np.ndarray | None = None
+    design: Design,
+    values: np.ndarray,
+    targets: np.ndarray,
+    groups: np.ndarray | None = None,
+    whole: np.ndarray | None = None,
 ) -> Figures:
-    """`targets` is as `Schema.encode_labelled` gives it. `groups` numbers each row's group."""
+    """`targets` is as `Schema.encode_labelled` gives it. `groups` numbers each row's group.
+
+    `whole` tells which rows are copies, where `values` has 0 for the columns that are not read.
+    """
     task, answers, weights = design.schema.task, design.answers(values), np.ones(len(targets))
     is_right = task.losses(answers, targets) == 0
-    dependence = Dependence.of(values, task.strata(targets))
+    dependence = Dependence.of(values if whole is None else whole, task.strata(targets))
     units = dependence.units if groups is None else groups
     figures: Figures = {
         "rows": len(targets),

@@ -19,7 +19,7 @@ from pathlib import Path
 from learnsynth._utils.errors import ToolError
 from learnsynth._utils.threads import ONE_BLAS_THREAD, allowed_threads
 
-TIMEOUT_SECONDS = 2 * 60 * 60
+TIMEOUT_SECONDS, _POLL_SECONDS = 2 * 60 * 60, 0.05
 
 # Its input ends when this process does. A kill of process 0 is one of the guard's whole group.
 _GUARD = ["/bin/sh", "-c", "trap '' HUP TERM; read _; kill -s KILL 0"]
@@ -117,22 +117,25 @@ def tool_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
     members: list[int] = []
     threads = min(threads, allowed_threads())
     pool = ThreadPoolExecutor(threads, initializer=lambda: members.append(threading.get_ident()))
+    closed = threading.Event()
+
+    # An interrupted join counts its thread as ended, so the caller's thread must never join.
+    def close(cancel: bool) -> None:
+        pool.shutdown(cancel_futures=cancel)
+        closed.set()
+
     try:
         yield pool
-        pool.shutdown()
+        threading.Thread(target=close, args=[False]).start()
+        while not closed.wait(_POLL_SECONDS):
+            pass
     except BaseException:
-        closing = threading.Thread(target=pool.shutdown, kwargs={"cancel_futures": True})
-        closing.start()
-        # An interrupted join counts its thread as ended, so `closing` may end before that tool.
-        while (groups := _groups_of(members)) or closing.is_alive():
-            for group in groups:
-                _kill(group)
-            time.sleep(0.05)
+        threading.Thread(target=close, args=[True]).start()
+        while not closed.wait(_POLL_SECONDS):
+            for group, thread in _running.copy().items():
+                if thread in members:
+                    _kill(group)
         raise
-
-
-def _groups_of(threads: Sequence[int]) -> list[int]:
-    return [group for group, thread in _running.copy().items() if thread in threads]
 
 
 def _kill(group: int) -> None:
