@@ -13,6 +13,11 @@ _GATES_PER_UNIT = {2: 1.05, 4: 2.5, 6: 3.5}
 _LEVELS_PER_UNIT = {2: 1.1, 4: 2.5, 6: 3.0}
 
 
+def size_of_gates(gates: int, goal: Goal) -> int:
+    """In the goal's unit: ANDs, gates or LUTs."""
+    return math.ceil(gates / _GATES_PER_UNIT[goal.arity])
+
+
 def gates_of(netlist: Netlist, counts_ands: bool) -> int:
     """Its gates, or its ANDs. An XOR is three ANDs, or two beside an AND of the same nets."""
     if not counts_ands:
@@ -22,8 +27,7 @@ def gates_of(netlist: Netlist, counts_ands: bool) -> int:
 
 
 def estimate_size(netlist: Netlist, goal: Goal) -> int:
-    """In the goal's unit: ANDs, gates or LUTs."""
-    return math.ceil(gates_of(netlist, goal.unit == "ands") / _GATES_PER_UNIT[goal.arity])
+    return size_of_gates(gates_of(netlist, goal.unit == "ands"), goal)
 
 
 def levels_within(depth: int, goal: Goal) -> int:
