@@ -18,8 +18,8 @@ NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?"
 # Also with either decimal mark and with grouped digits.
 NUMBER_LIKE = r"[+\-−]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?|0[xX][0-9a-fA-F]+"  # noqa: RUF001
 
-BITS = dict.fromkeys(("0", "0.0", "false", "f", "no"), "0")
-BITS |= dict.fromkeys(("1", "1.0", "true", "t", "yes"), "1")
+BITS = dict.fromkeys(("0", "0.0", "false", "f", "no", "off"), "0")
+BITS |= dict.fromkeys(("1", "1.0", "true", "t", "yes", "on"), "1")
 
 FIRST_ROWS = 1000  # Enough to judge a column by.
 _SAMPLE_ROWS = 2000
@@ -134,15 +134,18 @@ def folded(name: str) -> str:
     return re.sub(r"[\s_]+|\.$", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def near_twins(names: Iterable[str]) -> tuple[str, str] | None:
-    """Two different names that may be meant as one."""
-    first: dict[str, str] = {}
-    for name in names:
-        twin = first.setdefault(folded(name), name)
-        # Single letters are often codes in which case matters.
-        if len(name) > 1 and meaning(twin) != meaning(name):
-            return twin, name
-    return None
+def grouped(texts: Iterable[str], keys: Iterable[object]) -> list[list[str]]:
+    """The texts that share a key, in order of appearance."""
+    groups: dict[object, list[str]] = {}
+    for key, text in zip(keys, texts, strict=True):
+        groups.setdefault(key, []).append(text)
+    return list(groups.values())
+
+
+def near_twins(names: Sequence[str]) -> tuple[str, str] | None:
+    """Two different names that may be meant as one. In single letters, case often matters."""
+    pairs = ((each[0], name) for each in grouped(names, map(folded, names)) for name in each[1:])
+    return next(((a, b) for a, b in pairs if len(b) > 1 and meaning(a) != meaning(b)), None)
 
 
 def look_up(texts: Sequence[str], known: Sequence[str]) -> np.ndarray:

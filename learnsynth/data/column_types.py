@@ -97,11 +97,9 @@ def _holds_quantities(column: pa.ChunkedArray) -> bool:
     """A stray word among many numbers is a fault in the file, not a sign of categories."""
     sample = sample_of(column)
     if cells.share_matching(sample, cells.NUMBER_LIKE) >= _NEARLY_ALL:
-        return not (
-            cells.may_hold(column, b".") and pc.any(cells.matches(column, _VERSION)).as_py()
-        )
-    share = cells.share_matching(sample, QUANTITY)
-    if share < _NEARLY_ALL:
+        has_points = cells.may_hold(column, b".")
+        return not (has_points and pc.any(cells.matches(column, _VERSION)).as_py())
+    if cells.share_matching(sample, QUANTITY) < _NEARLY_ALL:
         return False
     texts = cells.blank_out(sample).drop_null().unique().to_pylist()
     units = set(units_of(texts)) - {""}

@@ -20,7 +20,7 @@ MOST_ENUMERATED_INPUTS = 20
 
 @dataclass(frozen=True)
 class Cover:
-    """`encoding` says how a truth table's columns make the inputs. A PLA has none."""
+    """A truth table has an `encoding` of its inputs, and `classes` spell a lone output's bits."""
 
     source: str
     locate: Locator
@@ -32,6 +32,7 @@ class Cover:
     encoding: Encoding | None = None
     remarks: tuple[str, ...] = ()
     states_type: bool = True
+    classes: tuple[str, ...] = ("0", "1")
 
     @property
     def is_sample(self) -> bool:
@@ -150,15 +151,14 @@ def cube_texts(cubes: np.ndarray) -> list[str]:
     return [row.tobytes().decode() for row in np.frombuffer(b"01-", np.uint8)[cubes]]
 
 
-def labelled(data: Dataset) -> Dataset:
-    """A PLA's rows that give some output. One output becomes the classes "0" and "1"."""
+def labelled(data: Dataset, classes: tuple[str, ...] = ("0", "1")) -> Dataset:
+    """A PLA's rows that give some output. One output becomes the two `classes`."""
     assert data.array is not None and isinstance(data.labels, np.ndarray)
     is_labelled = (data.labels >= 0).any(axis=1)
     labels = data.labels[is_labelled]
     data = data if is_labelled.all() else data.taking(np.flatnonzero(is_labelled))
     if labels.shape[1] > 1:
         return data
-    classes = ("0", "1")
     texts = pa.chunked_array([pa.array(classes).take(labels[:, 0])])
     return replace(data, labels=texts, fixed_classes=classes)
 

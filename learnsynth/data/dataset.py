@@ -255,9 +255,8 @@ def join(parts: Sequence[Dataset]) -> Dataset:
     tables = [first.columns]
     for part in others:
         if not part.has_header and len(part.columns) == len(first.columns):
-            part = replace(
-                part, columns=dict(zip(first.columns, part.columns.values(), strict=True))
-            )
+            renamed = zip(first.columns, part.columns.values(), strict=True)
+            part = replace(part, columns=dict(renamed))
         if _layout(part) != _layout(first):
             raise InputError(f"{part.source}: its columns differ from those of {first.source}")
         refuse_other_units(part, first.dialect, first.source)

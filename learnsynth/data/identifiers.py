@@ -28,6 +28,7 @@ _ROWS_COMPARED = 20_000
 _FIRST_NUMBER = r"(?P<number>(?:^-)?\d{1,18}(?:\.\d+)?)"
 _LAST_NUMBER = rf"{_FIRST_NUMBER}\D*$"
 _IDENTIFIER_NAME = r"(?i:index|id[_ .-].*|(.*[_ .-])?id)|.*[a-z](Id|ID)|\(row\)"
+_COUNTER_NAME = r"X|#|(?i:(.*[_ ])?(no|nr|num(ber)?|row|line|seq|idx|count(er)?|sample|record)\.?)"
 # A capital T is as often a temperature.
 _TIME_NAME = (
     r"(.*[_ .-])?(t|(?i:ts|(date|up)?time(stamp)?|date|epoch|created|updated|elapsed|seconds"
@@ -48,15 +49,16 @@ def why_not_names(data: Dataset, name: str) -> str | None:
         if cells.share_matching(sample, CLOCK_TIME) < 1:
             return TIME
         reason, remedy = TIME, f"pass --type '{name}=number'"
-        figures = [pc.replace_substring_regex(column, r"\D", "")]
     else:
         present = column.drop_null()
         if len(present) < _FEWEST_ROWS_TO_JUDGE or 2 * len(present.unique()) <= len(present):
             return None
         reason = FREE_TEXT if cells.share_matching(sample, r"(?s).* .*") > 0.5 else IDENTIFIER
         remedy = "write them as plain numbers"
-        found = (pc.extract_regex(column, each) for each in (_FIRST_NUMBER, _LAST_NUMBER))
-        figures = [pc.struct_field(each, 0) for each in found]
+    found = (pc.extract_regex(column, each) for each in (_FIRST_NUMBER, _LAST_NUMBER))
+    figures = [] if reason == TIME else [pc.struct_field(each, 0) for each in found]
+    if cells.share_matching(sample, rf"(\d+ days?,? )?{CLOCK_TIME}") == 1:
+        figures = [pc.replace_substring_regex(column, r"[^\d.]", "")]
     for parsed in filter(None, map(try_numbers, figures)):
         values = parsed.values[~parsed.missing]
         if len(values) < _FEWEST_ROWS_TO_JUDGE or _share_one_way(values) > 0.9:
@@ -83,18 +85,21 @@ def why_not_measured(data: Dataset, name: str, parsed: Numbers, unit: str) -> st
     is_counter = _is_counter(values)
     if (is_time or is_counter or one_way == 1) and not is_key and _is_swept(data, name, unit):
         return None
-    if (is_time or one_way == 1) and _is_calendar(values):
+    are_dates = (low <= values.min() and values.max() <= high for low, high in _CALENDARS)
+    if ((is_time or one_way == 1) and any(are_dates)) or (is_time and _is_evenly_spaced(values)):
         return TIME
     # A clock may start again with each recording, or tick more slowly than the rows come.
-    is_running = is_time and one_way >= 0.95 and _variety(values) >= _FEWEST_ROWS_TO_JUDGE
-    if is_running or (is_time and _is_evenly_spaced(values)):
+    if is_time and one_way >= 0.95 and _variety(values) >= _FEWEST_ROWS_TO_JUDGE:
+        # The rows may instead be sorted by a measurement such as response_time.
+        if re.search("(?i).[_ .-]time", name) and _predicts_label(parsed, data):
+            raise _undecided(data, name, "runs one way", "clock")
         return TIME
     if is_counter:
         if not is_key and _predicts_label(parsed, data):
-            message = (
-                "%s: %r counts rows and predicts the label; --type '%s=number' makes it an input"
-            )
-            log.info(message, data.source, name, name)
+            if not (is_time or re.fullmatch(_COUNTER_NAME, name)) and _may_be_swept(values):
+                raise _undecided(data, name, "goes in equal steps", "counter")
+            remedy = f"--type '{name}=number' makes it an input"
+            log.info("%s: %r counts rows and predicts the label; %s", data.source, name, remedy)
         return TIME if is_time else IDENTIFIER
     if is_key and _are_integers(values):
         # Codes from a small range recur by chance, and long keys only if a row does.
@@ -107,11 +112,21 @@ def why_not_measured(data: Dataset, name: str, parsed: Numbers, unit: str) -> st
     is_even = _is_evenly_spaced(values)
     is_ticks = is_even and _are_integers(values) and values.min() >= 0
     if not is_ticks and _predicts_label(parsed, data):
-        raise InputError(
-            f"{data.source}: column {name!r} runs one way, as a clock does, and predicts the "
-            f"label; pass --ignore '{name}' for a clock, or --type '{name}=number' for an input"
-        )
+        raise _undecided(data, name, "runs one way", "clock")
     return TIME if is_even else None
+
+
+def _undecided(data: Dataset, name: str, sign: str, other: str) -> InputError:
+    return InputError(
+        f"{data.source}: column {name!r} {sign}, as a {other} does, and predicts the label; pass "
+        f"--ignore '{name}' for a {other}, or --type '{name}=number' for an input"
+    )
+
+
+def _may_be_swept(values: np.ndarray) -> bool:
+    """Rows are counted in steps of 1, from 0, 1, a sheet's 2 or a serial number of 100 or more."""
+    steps = np.diff(np.sort(values))
+    return bool(steps.min() > 1 or (steps.max() == 1 and 2 < values.min() < 100))
 
 
 def _is_swept(data: Dataset, name: str, unit: str) -> bool:
@@ -119,11 +134,8 @@ def _is_swept(data: Dataset, name: str, unit: str) -> bool:
 
     It is if it has a unit other than a time's, or if no other column holds a measurement.
     """
-    units = [
-        unit,
-        *re.findall(r"[(\[](.+)[)\]]$", name),
-        data.dialect.units.get(name, "").strip("[]()"),
-    ]
+    stated = data.dialect.units.get(name, "").strip("[]()")
+    units = [unit, stated, *re.findall(r"[(\[](.+)[)\]]$", name)]
     if any(is_unit(each) and measure(each)[0] not in ("s", "") for each in units):
         return True
     others = (each for each in data.columns if not re.fullmatch(_IDENTIFIER_NAME, each))
@@ -153,10 +165,6 @@ def _is_evenly_spaced(values: np.ndarray) -> bool:
         return bool(steps.min() > np.median(steps) / 4)
 
 
-def _is_calendar(values: np.ndarray) -> bool:
-    return any(low <= values.min() and values.max() <= high for low, high in _CALENDARS)
-
-
 def _variety(values: np.ndarray) -> int:
     """The number of different values. Sorting is many times as quick as `np.unique`."""
     ordered = np.sort(values)
@@ -173,12 +181,7 @@ def _is_counter(values: np.ndarray) -> bool:
     That is the birthday problem, and holds for a counter whose rows were shuffled or filtered.
     """
     first = values[:_ROWS_COMPARED]
-    if (
-        first.min() < 0
-        or not is_whole(first)
-        or _variety(first) < len(first)
-        or not _are_integers(values)
-    ):
+    if first.min() < 0 or _variety(first) < len(first) or not _are_integers(values):
         return False
     step = math.gcd(*(int(value) - int(first[0]) for value in first[:100].tolist()))
     count, places = len(values), (int(values.max()) - int(values.min())) // step + 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,7 @@ from learnsynth.data.fields import Field, is_whole, number_field
 from learnsynth.data.identifiers import why_not_measured, why_not_names
 from learnsynth.data.images import as_images
 from learnsynth.data.labels import default_label, find_classes
-from learnsynth.data.numerals import words
+from learnsynth.data.numerals import try_numbers, words
 from learnsynth.data.ports import Ports
 from learnsynth.data.quantities import Spelling, read_numbers, try_plain
 from learnsynth.data.scale import scale_of
@@ -67,9 +68,8 @@ def fit_schema(
             fields = tuple(replace(each, decimal_mark=mark) for each in encoding.layout)
         else:
             encoding = Encoding((), least_width=ports.x_width)
-            fields, left_out = (
-                _listed(fixed, inputs, chosen) if fixed else _fit_table(inputs, chosen)
-            )
+            fit_table = partial(_listed, fixed) if fixed else _fit_table
+            fields, left_out = fit_table(inputs, chosen)
         encoding = replace(encoding, layout=fields, label=label, columns=tuple(data.columns))
     return Schema(encoding, task_named(classes, data.output_names), data.dialect), left_out
 
@@ -96,6 +96,14 @@ def _default_label(data: Dataset, taken: set[str]) -> str:
         raise InputError(
             f"{data.source}: the label may be {next(filter(LABEL_NAME.fullmatch, free))!r} or the "
             f"last column, {free[-1]!r}; name it with --label"
+        )
+    # One column of a one-hot label would be learned from the others.
+    kin = [name for name in free if name.rpartition("_")[0] == label.rpartition("_")[0] != ""]
+    bits = (try_numbers(data.columns[name][: cells.FIRST_ROWS]) for name in kin)
+    if 1 < len(kin) < min(len(data) // 4, 64) and np.all(sum(b.values for b in bits if b) == 1):
+        raise InputError(
+            f"{data.source}: {listing(kin)} are one-hot; give --label once for each, or name the "
+            "label among the other columns"
         )
     return label
 
@@ -171,16 +179,15 @@ def _fit_array(data: Dataset) -> Encoding:
     matrix = array.reshape(len(array), -1)
     names = data.input_names or [f"x{index}" for index in range(matrix.shape[1])]
     missing = np.isnan(matrix) if array.dtype.kind == "f" else np.broadcast_to(False, matrix.shape)
-    shared = (
-        Field("", "number", data.fixed_width) if data.fixed_width else _shared_field(array, missing)
-    )
+    width = data.fixed_width
+    shared = Field("", "number", width) if width else _shared_field(array, missing)
     fields: list[Field] = []
     flagged = np.asarray(missing.any(axis=0))
     for index, name in enumerate(names):
         made = shared or _scaled_field(name, matrix[~missing[:, index], index])
         fields += _with_flag(replace(made, name=name), flagged[index])
     # A filter's windows have levels of their own making.
-    has_scale = shared and shared.width > 1 and (data.from_images or not data.fixed_width)
+    has_scale = shared and shared.width > 1 and (data.from_images or not width)
     return Encoding(_placed(fields), array.shape[1:], scale=scale_of(matrix) if has_scale else ())
 
 

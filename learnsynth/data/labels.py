@@ -16,7 +16,9 @@ from learnsynth.data.cells import (
     MISSING_NUMBER,
     distinct,
     folded,
+    grouped,
     in_order,
+    is_text,
     look_up,
     meaning,
     near_twins,
@@ -27,6 +29,9 @@ from learnsynth.data.dataset import LABEL_NAME, Dataset, listing
 _MOST_GRADES = 20
 _FEWEST_ROWS_A_GRADE = 3
 _TRUTHS: dict[object, bool] = {meaning(text): bit == "1" for text, bit in BITS.items()}
+_INITIALS = {c: word for word in ("true", "false", "yes", "no") for c in word[0] + word[0].upper()}
+_CODE = "[a-z][A-Z][a-z]?|[a-z]{2}[A-Z]"
+_SUMMARY = r"(?i)(.* )?(sub)?totals?\b.*|sum|mean|median|st(d|andard)\W*(dev\w*)?"
 # The end of a word's name, as in step[1..0] or step[1:0].
 _BIT_RANGE = r"\s*\[(\d{1,4})(?:\.\.|:)(\d{1,4})\]$"
 
@@ -52,6 +57,11 @@ def find_classes(data: Dataset, column: str | None = None, sure: bool = False) -
             f"{data.source}: the label is continuous, with {len(texts):,} different numbers in "
             f"{len(rows):,} rows; {remedy if column else 'sort them into classes'}"
         )
+    if column and not sure and is_text(first := next(iter(data.columns.values()))):
+        lone = np.flatnonzero(np.bincount(rows)[rows] <= 2)[: LIMITS["classes"]]
+        for row in lone.tolist() if len(rows) > _MOST_GRADES else ():
+            if re.fullmatch(_SUMMARY, first[row].as_py() or ""):
+                raise InputError(f"{data.locate(row)}: a row of totals makes a class; remove it")
     # Far past the limit, other spellings of one class cannot be the cause.
     many = len(texts) > 4 * LIMITS["classes"]
     names = texts if many else _class_names(texts, data.source, column, sure)
@@ -68,14 +78,14 @@ def _class_names(texts: list[str], source: str, column: str | None, sure: bool) 
     """One text for each class: the first of its spellings."""
     if sure:
         return list({unicodedata.normalize("NFC", text): text for text in texts[::-1]}.values())
-    groups = _grouped(texts, _loose_keys(texts))
-    # Outside a table, no option could part what was merged.
-    if column is None or any(map(_case_matters, groups)):
-        names = [group[0] for group in _grouped(texts, list(map(_strict_key, texts)))]
+    groups = grouped(texts, _loose_keys(texts))
+    several = [group for group in groups if len(group) > 1]
+    # Outside a table, no option could part what was merged. Case matters in mW beside MW.
+    if column is None or any(re.fullmatch(_CODE, text) for group in several for text in group):
+        names = [group[0] for group in grouped(texts, map(_strict_key, texts))]
         if twins := near_twins(in_order(names)):
             log.warning("%s: %r and %r count as different classes", source, *twins)
         return names
-    several = [group for group in groups if len(group) > 1]
     remedy = f"pass --type '{column}=category' to keep them apart"
     for group in several:
         if _digits_differ(group) or (len(groups) == 1 and len(set(map(meaning, group))) > 1):
@@ -88,13 +98,6 @@ def _class_names(texts: list[str], source: str, column: str | None, sure: bool) 
     return [group[0] for group in groups]
 
 
-def _grouped(texts: list[str], keys: Sequence[object]) -> list[list[str]]:
-    groups: dict[object, list[str]] = {}
-    for key, text in zip(keys, texts, strict=True):
-        groups.setdefault(key, []).append(text)
-    return list(groups.values())
-
-
 def _strict_key(text: str) -> str:
     """Programs write a whole number with or without .0, but add no other zeros."""
     key = meaning(text)
@@ -102,9 +105,15 @@ def _strict_key(text: str) -> str:
 
 
 def _loose_keys(texts: Sequence[str]) -> list[object]:
-    """Where all are truth values, TRUE, yes and 1 share one too."""
-    keys = list(map(_loose_key, texts))
-    return [_TRUTHS[key] for key in keys] if set(keys) <= set(_TRUTHS) else keys
+    """Where all are truth values, TRUE, yes and 1 share one too, and so does Y beside yes."""
+    keys, truths = list(map(_loose_key, texts)), list(map(_truth, texts))
+    # Without its word, a letter may be a name, as N and F are of heartbeats.
+    has_names = any(_INITIALS[text] not in keys for text in _INITIALS.keys() & texts)
+    return keys if has_names or None in truths else list(truths)
+
+
+def _truth(text: str) -> bool | None:
+    return _TRUTHS.get(_INITIALS.get(text) or _loose_key(text))
 
 
 def _loose_key(text: str) -> object:
@@ -112,13 +121,6 @@ def _loose_key(text: str) -> object:
     key = meaning(_with_point(text))
     # Single letters are often codes in which case matters.
     return key if isinstance(key, Decimal) or len(key) == 1 else folded(text)
-
-
-def _case_matters(spellings: list[str]) -> bool:
-    """Short codes with a capital inside, such as mW beside MW."""
-    return len(spellings) > 1 and any(
-        re.fullmatch("[a-z]+[A-Z][a-z]?", text) and len(text) <= 3 for text in spellings
-    )
 
 
 def _digits_differ(spellings: list[str]) -> bool:
@@ -150,13 +152,11 @@ def class_indices(data: Dataset, classes: tuple[str, ...]) -> np.ndarray:
 def _found(texts: list[str], classes: tuple[str, ...]) -> np.ndarray:
     """As `look_up`, but a text that it does not find takes the one class that it may spell."""
     found = look_up(texts, classes)
-    unknown = np.flatnonzero(found < 0).tolist()
-    known = _loose_keys(classes) if unknown else []
-    is_binary = all(isinstance(key, bool) for key in known)
-    places = {key: index for index, key in enumerate(known) if known.count(key) == 1}
-    for index in unknown:
-        key = _loose_key(texts[index])
-        found[index] = places.get(_TRUTHS.get(key) if is_binary else key, -1)
+    if unknown := np.flatnonzero(found < 0).tolist():
+        key_of = _truth if set(map(_truth, classes)) == {False, True} else _loose_key
+        known = list(map(key_of, classes))
+        places = {key: index for index, key in enumerate(known) if known.count(key) == 1}
+        found[unknown] = [places.get(key_of(texts[index]), -1) for index in unknown]
     return found
 
 
@@ -177,9 +177,8 @@ def _label_texts(data: Dataset) -> tuple[list[str], np.ndarray]:
     for index, text in enumerate(texts):
         if text.lower() in absent or "\n" in text or "\r" in text:
             cause = "is missing" if text.lower() in absent else "has a line break"
-            raise InputError(
-                f"{data.place(rows == index)}: the label {cause}; correct it or remove the row"
-            )
+            place = data.place(rows == index)
+            raise InputError(f"{place}: the label {cause}; correct it or remove the row")
     return list(map(_with_point, texts)) if data.decimal_marks == "," else texts, rows
 
 
@@ -220,8 +219,7 @@ def with_output_columns(data: Dataset, keys: Sequence[str]) -> Dataset:
     names = named_columns(data, keys)
     columns = (data.converted(name, _output_bit) for name in names)
     labels = np.stack([np.array(bits, np.int8)[rows] for bits, rows in columns], axis=1)
-    unlabelled = labels.max(axis=1) < 0
-    if unlabelled.any():
+    if (unlabelled := labels.max(axis=1) < 0).any():
         place = data.place(unlabelled)
         raise InputError(f"{place}: every label is missing; correct them or remove the row")
     return replace(data, labels=labels, output_names=tuple(names))

@@ -184,10 +184,7 @@ def _spread(found: Sequence[float | None], rows: np.ndarray) -> Numbers:
     least, most = values.min(initial=0), values.max(initial=0)
     kind: type = np.float64 if max(most, -least) < EXACT_IN_FLOATS else object
     if all(isinstance(value, int) for value in values):
-        fitting = (
-            k for k in (np.uint64, np.int64) if np.iinfo(k).min <= least <= most <= np.iinfo(k).max
-        )
-        kind = next(fitting, object)
-    return Numbers(
-        values.astype(kind)[rows], np.array([each is None for each in found], bool)[rows]
-    )
+        kind = np.uint64 if least >= 0 else np.int64
+        kind = kind if np.iinfo(kind).min <= least and most <= np.iinfo(kind).max else object
+    missing = np.array([each is None for each in found], bool)
+    return Numbers(values.astype(kind)[rows], missing[rows])

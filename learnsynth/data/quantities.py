@@ -32,7 +32,7 @@ _MINUS = "\N{MINUS SIGN}"
 _SIGN = f"[+\\-{_MINUS}]?"
 _BLANK = "[ \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}]"
 _SPACER = f"(?:{_BLANK}|['\N{RIGHT SINGLE QUOTATION MARK}])"
-_CURRENCY = "[A-Z]{0,2}[$€£¥₹₩₽]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD"
+_CURRENCY = "[A-Z]{0,2}[$€£¥₹₩₽]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs[.]?"
 _SYMBOLS = "%‰$€£¥₹₩₽°℃μΩ/·²³\N{MICRO SIGN}\N{OHM SIGN}"
 _FIGURE = (
     rf"(?:\d{{1,3}}(?:{_SPACER}\d{{3}})+(?:[.,]\d*)?|\d[\d.,]*|[.,]\d+)(?:[eE][+-]?\d{{1,4}})?"
@@ -42,7 +42,7 @@ QUANTITY = (
     rf"(?P<open>\()?(?P<bound>[<>]=?|[≤≥~])? ?(?P<sign>{_SIGN})"
     rf"(?P<before>{_CURRENCY}|[A-Za-z]\w* ?[=:])?{_BLANK}?(?P<late_sign>{_SIGN})"
     rf"(?P<figure>{_FIGURE}){_BLANK}?"
-    rf"(?P<after>[A-Za-z{_SYMBOLS}]{{1,12}}(?:\^?[23])?)?(?P<close>[)-])?"
+    rf"(?P<after>(?:\*|sq )?[A-Za-z{_SYMBOLS}]{{1,12}}(?:\^?[23]|\.)?|\")?(?P<close>[)-])?"
 )
 
 _GROUPED = {
@@ -139,9 +139,8 @@ def units_of(texts: Iterable[str | None]) -> Counter[str]:
 
 def is_unit(text: str) -> bool:
     """Whether it is a unit that converts, or another common one."""
-    return bool(text and measure(text)[1]) or bool(
-        re.fullmatch(r"[°℃‰].?|deg[CF]?|rpm|lx|dB\w?|ppm", text)
-    )
+    is_common = re.fullmatch(r"[°℃‰].?|deg[CF]?|rpm|lx|dB\w?|ppm", text)
+    return bool(is_common or (text and measure(text)[1]))
 
 
 @cache

@@ -26,9 +26,8 @@ def scale_of(values: np.ndarray) -> tuple[float, ...]:
     has_cluster = (lowest[1:] > _BEYOND_THE_ENDS * lowest[:-1]).any()
     low = sizes[0 if has_cluster else len(sizes) // 20]
     largest = np.fmax(sizes[-1], max(float(values.max()), -float(values.min())))
-    return tuple(
-        float(f"{min(each, 1e300):.2g}") for each in (low, sizes[len(sizes) // 2], largest)
-    )
+    median = sizes[len(sizes) // 2]
+    return tuple(float(f"{min(each, 1e300):.2g}") for each in (low, median, largest))
 
 
 def sample_rows(values: np.ndarray, rows: int = _ROWS_CHECKED) -> np.ndarray:
@@ -76,7 +75,10 @@ def _check(sample: np.ndarray, scale: Sequence[float], is_whole: bool, subject: 
     if len(np.unique(sizes)) < (1 if is_mask else _FEWEST_VALUES):
         return
     middle, high = np.quantile(sizes, [0.5, 0.9]).tolist()
-    is_normalised = is_whole and sizes[0] < sizes[-1] <= 1 and largest >= _BEYOND_THE_ENDS
+    # Values from 0 to 1, or z-scores, where training had few so small.
+    in_unit_range = (is_whole or low > 1) and sizes[0] < sizes[-1] <= 1
+    are_scores = low > 1 and middle < 1.1 < high < 2.2 and 0.3 < (sample < 0).mean() < 0.7
+    is_normalised = (in_unit_range or are_scores) and largest >= _BEYOND_THE_ENDS
     is_small = high < min(low / _BEYOND_THE_ENDS, median / _BEYOND_THE_MEDIAN)
     is_large = middle > max(largest * _BEYOND_THE_ENDS, median * _BEYOND_THE_MEDIAN)
     # A change of unit keeps the values' spread; values that run far off the range do not.

@@ -1,6 +1,6 @@
 """From a user's rows to encoded, labelled ones."""
 
-from collections.abc import Sequence
+import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from learnsynth._utils.errors import InputError
 from learnsynth.data import cells
-from learnsynth.data.dataset import INDEX, Dataset, Dialect, Reading, listing, refuse_other_units
+from learnsynth.data.dataset import Dataset, Dialect, Reading, listing, refuse_other_units
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field
 from learnsynth.data.input_spec import InputSpec, input_spec_of
@@ -19,6 +19,7 @@ from learnsynth.data.tasks import Task
 from learnsynth.data.truth_tables import input_rows, labelled_rows
 
 _MOST_NAMES_SHOWN = 64
+_INDEX_NAME = r"\(row\)|Unnamed: 0[.\d]*|(?i:id|index)"
 _TITLES = {"number": "numbers", "category": "categories", "bits": "bits", "missing": "with gaps"}
 
 Columns = dict[str, pa.ChunkedArray]
@@ -68,7 +69,7 @@ class Schema:
         data = self.aligned(data)
         is_truth_table = self.encoding.truth_table and data.array is None
         if is_truth_table:
-            data = labelled_rows(data, self.encoding, self.task.output_names)
+            data = labelled_rows(data, self.encoding, self.task)
         elif not self.encoding.truth_table:
             data = self.task.with_labels(data)
         if data.labels is None:
@@ -108,16 +109,12 @@ class Schema:
         full = list(self.encoding.columns or (*inputs, label))
         labels = {label, *label_columns(self.task.output_names, full)}
         unlabelled = [name for name in full if name not in labels]
-        layouts = {len(names): names for names in (inputs, unlabelled, full)}
+        layouts = {len(names): list(names) for names in (inputs, unlabelled, full)}
         given = dict(data.columns)
         if data.has_header:
             data = data.noting("the header has other names, so the columns are taken in order")
-        first = next(iter(given))
-        is_index = first in (INDEX, "Unnamed: 0") and first not in full
-        if len(given) - 1 in layouts and (
-            is_index or self._begins_with_an_index(given, layouts.get(len(given)))
-        ):
-            del given[first]
+        while len(given) > len(inputs) and self._has_index(given, layouts, data.source):
+            del given[next(iter(given))]
             data = data.noting("the first column only numbers the rows")
         if set(given) == set(numbered := [str(place) for place in range(len(given))]):
             given = {name: given[name] for name in numbered}
@@ -127,7 +124,7 @@ class Schema:
         # A separator at the end of each line, and not a last column of missing values.
         while len(columns) > 1 and cells.is_empty(columns[-1]):
             names = layouts.get(len(columns))
-            if names and (names is not full or full[-1] in labels or len(full) == len(inputs)):
+            if names and (names != full or full[-1] in labels or len(full) == len(inputs)):
                 break
             columns.pop()
         if len(columns) not in layouts:
@@ -137,27 +134,31 @@ class Schema:
             )
         return replace(data, columns=dict(zip(layouts[len(columns)], columns, strict=True)))
 
-    def _begins_with_an_index(self, given: Columns, names: Sequence[str] | None) -> bool:
-        """Whether the first column counts the rows. `names` are the columns if it is no index."""
-        columns, label = list(given.values()), self.encoding.label or "label"
-        if names:
-            if names[0] not in self.encoding.input_names or label not in names or not self.classes:
-                return False
-            labels, _ = cells.distinct(columns[names.index(label)])
-            if (cells.look_up(labels, self.classes) >= 0).all():
-                return False
-        return cells.counts_rows(columns[0])
+    def _has_index(self, given: Columns, layouts: dict[int, list[str]], source: str) -> bool:
+        """Whether the first column only numbers the rows. `layouts` are the names, by count."""
+        first, columns, label = next(iter(given)), [*given.values()], self.encoding.label or "label"
+        if re.fullmatch(_INDEX_NAME, first) and first not in self.names:
+            return True
+        counts = len(given) - 1 in layouts and cells.counts_rows(columns[0])
+        if not (names := layouts.get(len(given))):
+            return counts
+        if names[0] not in self.encoding.input_names or label not in names or not self.classes:
+            return False
+        labels, rows = cells.distinct(given.get(label, columns[names.index(label)]))
+        unknown = int((cells.look_up(labels, self.classes) < 0).sum())
+        if not counts and (unknown > 2 * len(self.classes) or unknown == len(rows) > 1):
+            raise InputError(
+                f"{source}: one column more than the model's inputs, and column "
+                f"{names.index(label) + 1} holds no labels; remove the index or other extra column"
+            )
+        return counts and unknown > 0
 
 
 def _respelt(columns: Columns, names: set[str]) -> Columns:
     """A column takes the one name that it differs from in letter case, spaces or _ alone."""
     absent, spare = names - set(columns), set(columns) - names
-    if not absent or not spare:
-        return columns
-    alike: dict[str, list[str]] = {}
-    for name in [*spare, *absent]:
-        alike.setdefault(cells.folded(name), []).append(name)
-    pairs = (group for group in alike.values() if len(group) == 2)
+    odd = [*spare, *absent]
+    pairs = (group for group in cells.grouped(odd, map(cells.folded, odd)) if len(group) == 2)
     renamed = {given: wanted for given, wanted in pairs if given in spare and wanted in absent}
     return {renamed.get(name, name): column for name, column in columns.items()}
 
@@ -176,23 +177,18 @@ def understanding(data: Dataset, schema: Schema, left_out: dict[str, str]) -> st
     encoding = schema.encoding
     label = "" if encoding.label is None else f", label {encoding.label!r}"
     groups: dict[str, list[str]] = {}
-    lines = list(data.remarks)
+    lines = [f"{data.source}: {len(data):,} rows{label}, {schema.task.description}", *data.remarks]
     if encoding.shape is not None:
-        lines.append(
-            f"{' x '.join(map(str, encoding.shape))} inputs, {encoding.width:,} bits in all"
-        )
+        shape = " x ".join(map(str, encoding.shape))
+        lines.append(f"{shape} inputs, {encoding.width:,} bits in all")
     else:
         for each in sorted(encoding.layout, key=lambda each: list(_TITLES).index(each.kind)):
             groups.setdefault(_title(each), []).append(each.name)
     for name, reason in left_out.items():
         groups.setdefault(f"left out, {reason}", []).append(name)
-    lines += [
-        f"{title} ({len(names):,}): {listing(names, _MOST_NAMES_SHOWN)}"
-        for title, names in groups.items()
-    ]
-    return "\n  ".join(
-        [f"{data.source}: {len(data):,} rows{label}, {schema.task.description}", *lines]
-    )
+    for title, names in groups.items():
+        lines.append(f"{title} ({len(names):,}): {listing(names, _MOST_NAMES_SHOWN)}")
+    return "\n  ".join(lines)
 
 
 def _title(each: Field) -> str:

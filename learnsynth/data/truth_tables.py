@@ -28,13 +28,17 @@ from learnsynth.data.labels import (
     named_columns,
     stem,
 )
+from learnsynth.data.tasks import Task
 
 EITHER_READING = (
     "--specification meets every row exactly, and --sample learns from the rows and generalises"
 )
 
-_UNNAMED = r"column\d+|Unnamed: \d+|\|*"
-_DASHES = str.maketrans(dict.fromkeys("x\N{EN DASH}\N{EM DASH}\N{MINUS SIGN}", "-"))
+_DIVIDERS = {"", "|", "||", "->", "=>", "→"}
+_UNNAMED = r"column\d+|Unnamed: \d+|\|*|[-=]>|→"
+_DASHES = str.maketrans(dict.fromkeys("x*×–—−", "-"))  # noqa: RUF001
+# The levels of data sheets, and the don't-care of textbooks.
+_LETTERS = {"l": "0", "h": "1", "d": "-"}
 # A longer table was hardly written by hand.
 _MOST_ROWS_BY_HAND = 64
 # Without a mark of a truth table, a longer one is learned, which is far quicker than a proof.
@@ -56,7 +60,9 @@ def find_truth_table(
     With `sure` it is one. Without `plain`, only an X or a divider can make it one.
     """
     table = _tidied(data.without(*(data.column_named(key, "--ignore") for key in ignore)))
-    table = table.without_index() if len(table.columns) > 2 else table
+    # Numbers that stand alone before the divider are the input, and no index.
+    if len(_roles(table, [])[0]) > 1:
+        table = table.without_index()
     inputs, outputs, divider = _roles(table, named_columns(data, labels))
     if not (inputs and outputs):
         if sure:
@@ -76,7 +82,9 @@ def find_truth_table(
         has_slips = all(
             cells.share_matching(columns[n].cast(pa.string()), "[01xX-]+") > 0.6 for n in others
         )
-        is_marked = set(with_x) & set(inputs) or (divider and (has_notes or has_slips))
+        has_outputs = outputs[1:] and set(outputs) <= set(bits) and len(table) <= _MOST_ROWS_BY_HAND
+        is_divided = divider and (has_notes or has_slips or has_outputs)
+        is_marked = is_divided or set(with_x) & set(inputs)
         if not (sure or (is_marked and len(bits) > len(others))):
             return None
         remedy = f"--ignore '{others[0]}' leaves the column out, and --sample learns from the rows"
@@ -89,9 +97,8 @@ def find_truth_table(
         _refuse_hidden_outputs(cover, inputs, bits)
     has_words = any(word.shape[1] > 1 and not word[:, -1].all() for word in bits.values())
     has_several_bits = has_words or len(outputs) > 1
-    return (
-        cover if sure or _is_written(cover, bool(divider), bool(with_x), has_several_bits) else None
-    )
+    sure = sure or _is_written(cover, bool(divider), bool(with_x), has_several_bits)
+    return cover if sure else None
 
 
 def _may_be_table(columns: list[pa.ChunkedArray], rows: int) -> bool:
@@ -185,8 +192,8 @@ def _roles(data: Dataset, labels: list[str]) -> tuple[list[str], list[str], str]
     """The inputs, the outputs, and the name of the column that divides them, if one does."""
     names, breaks = [], {}
     for name, column in data.columns.items():
-        may_be_empty = column[0].as_py() in (None, "", "|", "||") and name not in labels
-        if not (may_be_empty and set(cells.distinct(column)[0]) <= {"", "|", "||"}):
+        may_be_empty = column[0].as_py() in {None, *_DIVIDERS} and name not in labels
+        if not (may_be_empty and set(cells.distinct(column)[0]) <= _DIVIDERS):
             names.append(name)
         elif names and re.fullmatch(_UNNAMED, name):
             breaks[len(names)] = column[0].as_py() or name
@@ -200,14 +207,7 @@ def _roles(data: Dataset, labels: list[str]) -> tuple[list[str], list[str], str]
 
 
 def _tidied(data: Dataset) -> Dataset:
-    """Without Markdown's rule below the header, and with each word in one column.
-
-    In Logisim's CSV a word has a column for each bit, of which only the first is named.
-    """
-    first = filter(None, (str(column[0].as_py()) for column in data.columns.values()))
-    are_rules = (bool(re.fullmatch(r":?--+:?|:-:?|-:", cell)) for cell in first)
-    if data.has_header and len(data) > 1 and next(are_rules, False) and all(are_rules):
-        data = data.taking(np.arange(1, len(data)))
+    """With each word in one column. Logisim's CSV has one for each bit, and names the first."""
     names, columns = list(data.columns), dict(data.columns)
     for place, name in enumerate(names):
         parts = names[place : place + (declared_width(name) or 1)]
@@ -221,7 +221,7 @@ def _tidied(data: Dataset) -> Dataset:
 
 def _word(text: str) -> str:
     """In 0, 1 and -, if it is a word of bits. 0b1010, 4'b1010 and 10_10 are 1010."""
-    text = text.lower()
+    text = _LETTERS.get(text.lower(), text.lower())
     return cells.BITS.get(text) or re.sub(r"^(0b|\d*'b)|[_ ]", "", text).translate(_DASHES)
 
 
@@ -240,8 +240,10 @@ def _symbols(column: pa.ChunkedArray, width: int | None) -> np.ndarray | None:
         return None
     texts, rows = cells.distinct(column)
     words = list(map(_word, texts))
-    # Beside a lone 0 or 1, -1 is a number.
-    if width is None and "-1" in words and {"0", "1"} & set(words):
+    # Beside a lone 0 or 1, -1 is a number. Beside other letters, L, H and d are names.
+    given = set(map(str.lower, texts))
+    has_names = given & _LETTERS.keys() and not (given <= set("lhx-") or given <= set("01d"))
+    if has_names or (width is None and "-1" in words and {"0", "1"} & set(words)):
         return None
     width = width or max(map(len, words))
     fitted = [_fitted(word, width) or "" for word in words]
@@ -283,6 +285,7 @@ def _cover(
     check_limit(data.source, "columns", len(input_names))
     check_limit(data.source, "outputs", len(output_names))
     label = outputs[0] if len(output_names) == 1 else None
+    spelt = {_word(text): text for text in cells.distinct(data.columns[outputs[0]])[0][::-1]}
     return Cover(
         data.source,
         data.locate,
@@ -293,6 +296,7 @@ def _cover(
         output_names,
         Encoding(tuple(fields), None, label, tuple(data.columns), truth_table=True),
         data.remarks,
+        classes=(spelt.get("0", "0"), spelt.get("1", "1")),
     )
 
 
@@ -304,9 +308,9 @@ def input_rows(data: Dataset, encoding: Encoding) -> np.ndarray:
     return np.where(cubes == DASH, 0, cubes)
 
 
-def labelled_rows(data: Dataset, encoding: Encoding, output_names: Sequence[str]) -> Dataset:
+def labelled_rows(data: Dataset, encoding: Encoding, task: Task) -> Dataset:
     """A later table to score on, with an `array` of the bits of x for each input that it covers."""
-    data = _tidied(data)
+    data, output_names = _tidied(data), task.output_names
     cubes, columns = _input_cubes(data, encoding), label_columns(output_names, data.columns)
     if sum(map(len, columns.values())) == len(output_names):
         outputs = np.empty((len(data), len(output_names)), np.int8)
@@ -320,7 +324,7 @@ def labelled_rows(data: Dataset, encoding: Encoding, output_names: Sequence[str]
         raise InputError(f"{data.source}: the label column {listing(absent)} is missing")
     origins, rows = _expanded(cubes, data.source)
     labels = np.where(outputs == DASH, -1, outputs)[origins]
-    return labelled(replace(data.taking(origins), array=rows, labels=labels))
+    return labelled(replace(data.taking(origins), array=rows, labels=labels), task.classes)
 
 
 def _expanded(cubes: np.ndarray, source: str) -> tuple[np.ndarray, np.ndarray]:

@@ -312,7 +312,8 @@ def _pla(cover: Cover, options: Options, suits_sample: bool) -> Dataset | Cover:
 def _table(data: Dataset, options: Options, suits_sample: bool) -> Dataset | Cover:
     is_typed = bool(set(options.types.values()) - {"bits"}) or options.shape is not None
     if options.specification or (options.specification is None and not is_typed):
-        is_inexact = options.learner == "vote" or options.min_accuracy not in (None, 1)
+        can_fit = options.learner == "auto" or LEARNERS[options.learner].fits_every_row
+        is_inexact = not can_fit or options.min_accuracy not in (None, 1)
         cover = find_truth_table(
             data,
             options.outputs or ([] if options.label is None else [options.label]),
@@ -327,7 +328,7 @@ def _table(data: Dataset, options: Options, suits_sample: bool) -> Dataset | Cov
 
 def _schema_of(cover: Cover) -> Schema:
     fields = [Field(name, "number", 1, index) for index, name in enumerate(cover.input_names)]
-    classes = ("0", "1") if len(cover.output_names) == 1 else ()
+    classes = cover.classes if len(cover.output_names) == 1 else ()
     encoding = cover.encoding or Encoding(tuple(fields), (len(fields),))
     return Schema(encoding, task_named(classes, cover.output_names))
 

@@ -29,11 +29,11 @@ from learnsynth.training.measurement import measure, minimize
 from learnsynth.training.preparation import Specification, sample_of
 from learnsynth.training.race import run_learner
 
-_MOST_INPUTS_TO_LEARN, _MOST_BITS_TO_LEARN = 16, 1 << 26
+_MAX_INPUTS_TO_LEARN, _MAX_BITS_TO_LEARN = 16, 1 << 26
 # Espresso takes no more cubes than this, and unminimised they lose to a decision diagram.
-_MOST_CUBES_BESIDE_TABLE = 2000
+_MAX_CUBES_BESIDE_TABLE = 2000
 # Yosys takes minutes over a longer `case` statement.
-_MOST_BITS_IN_CASE = 1 << 16
+_MAX_BITS_IN_CASE = 1 << 16
 # A circuit with this many times fewer gates than the best diagram needs no comparison.
 _SURE_MARGIN = 4
 _GATE_SCRIPTS = ("gates.abc", "table_deep.abc")
@@ -58,7 +58,7 @@ def implement(specification: Specification) -> Circuit:
         )
         log.warning("%s: %s, so its cubes are used", cover.source, cause)
     is_free = learned is None or options.learner == "auto"
-    if is_free and (table is None or len(cover.inputs) <= _MOST_CUBES_BESIDE_TABLE):
+    if is_free and (table is None or len(cover.inputs) <= _MAX_CUBES_BESIDE_TABLE):
         design = design_of(from_cubes(cover), specification.schema, options, "cubes")
         forms.append(
             Circuit(design).minimized(*minimize(design, options.goal, cover, options.jobs))
@@ -85,7 +85,7 @@ def _cost(form: Circuit) -> tuple[bool, int, int]:
 
 def _can_be_listed(cover: Cover) -> bool:
     inputs, outputs = len(cover.input_names), len(cover.output_names)
-    return inputs <= _MOST_INPUTS_TO_LEARN and outputs << inputs <= _MOST_BITS_TO_LEARN
+    return inputs <= _MAX_INPUTS_TO_LEARN and outputs << inputs <= _MAX_BITS_TO_LEARN
 
 
 def _without_slack(form: Circuit) -> Circuit:
@@ -118,7 +118,7 @@ def _within_case(
         trial = Circuit(design, measure(design, goal))
         return trial if form is None else min(form, trial, key=_cost)
 
-    has_case = goal.unit != "ands" and table.size <= _MOST_BITS_IN_CASE
+    has_case = goal.unit != "ands" and table.size <= _MAX_BITS_IN_CASE
     if is_free or best is None or not has_case:
         best = better(best, restructure(diagrams[0], "gates.abc"))
     if not has_case:

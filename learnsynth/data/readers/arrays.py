@@ -62,9 +62,8 @@ def as_labels(labels: np.ndarray) -> pa.ChunkedArray:
     flat = labels.ravel()
     if flat.dtype.kind == "O":
         flat = np.array(["" if _is_absent(label) else label for label in flat], object)
-    return pa.chunked_array(
-        [np.strings.decode(flat) if flat.dtype.kind == "S" else flat.astype(str)]
-    )
+    texts = np.strings.decode(flat) if flat.dtype.kind == "S" else flat.astype(str)
+    return pa.chunked_array([texts])
 
 
 def _is_absent(label: object) -> bool:

@@ -224,6 +224,4 @@ def _ends_with_sums(numeric: list[pa.ChunkedArray]) -> bool:
                 return math.isclose(last, values(cells[:-1]).sum(), rel_tol=1e-4)
         return False
 
-    if len(numeric) < 2 or len(numeric[0]) <= _FEWEST_ROWS_TO_SUM:
-        return False
     return sum(map(is_summed, numeric[-8:])) >= 2

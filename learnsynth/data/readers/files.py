@@ -68,9 +68,8 @@ def as_utf8(content: bytes, path: Path, reading: Reading = GUESSED) -> tuple[byt
     """Text as UTF-8 without a byte-order mark, and the name of the encoding that it had."""
     if reading.encoding:
         try:
-            return content.decode(reading.encoding).removeprefix(
-                "\ufeff"
-            ).encode(), reading.encoding
+            text = content.decode(reading.encoding)
+            return text.removeprefix("\ufeff").encode(), reading.encoding
         except UnicodeError as error:
             raise InputError(f"{path}: --encoding does not fit the file: {error}") from None
     has_nul, trained = b"\0" in content, reading.trained.encoding

@@ -55,9 +55,8 @@ def first_records(
     sample: list[Record] = []
     for record in records(content, separator):
         check_limit(source, "columns", len(record.cells))
-        if any(record.cells) or (
-            keeps_empty and content[record.start : record.end].strip(b" \r\n")
-        ):
+        is_kept = keeps_empty and content[record.start : record.end].strip(b" \r\n")
+        if is_kept or any(record.cells):
             sample.append(record)
         has_enough = record.start > _SAMPLE_BYTES and len(sample) >= _FEWEST_SAMPLE_ROWS
         if has_enough or len(sample) == SAMPLE_ROWS:

@@ -11,12 +11,12 @@ from learnsynth.data.quantities import measure, with_marks
 from learnsynth.data.readers.files import count_lines
 from learnsynth.data.readers.separators import SAMPLE_ROWS, records, usual_width
 
-_CLOCK = rb"\d\d?:\d\d:\d\d(?:[.:,]\d+)?"
-# Of the Arduino IDE and PlatformIO, of Tera Term and minicom, of ESP-IDF, and since a reset.
+_CLOCK = rb"\d\d?:\d\d:\d\d(?:[.:,]\d+){0,2}"
+# Of the Arduino IDE and PlatformIO, of Tera Term and minicom, of Zephyr and ESP-IDF, and uptime.
 _STAMP = re.compile(
     rb'(?m)(?:^|(?<=\r)|(?<=^"))'
     rb"(?:(?:[\d-]{10}[ T])?%b -?>|\[[\w /.-]{0,16}%b[\w ]{0,8}\](?![,;\t|])"
-    rb"|[IWED] \(\d+\) [\w.-]+:|\[ *\d+\.\d+\](?![,;\t|])) ?" % (_CLOCK, _CLOCK)
+    rb"(?: <\w+> \w+:)?|[IWED] \(\d+\) [\w.-]+:|\[ *\d+\.\d+\](?![,;\t|])) ?" % (_CLOCK, _CLOCK)
 )
 _COLOUR = re.compile(rb"\x1b\[[\d;]*m")
 _NAME = r"[^\W\d][\w.\[\]/%°-]*+(?: ?\([^()]*+\))?+"
@@ -108,10 +108,8 @@ def read_pairs(content: bytes, source: str, reading: Reading) -> Dataset:
             places.append(number)
         else:
             rows[-1] |= pairs
-    for end in (
-        () if reading.keeps_empty_rows else (-1, 0)
-    ):  # A capture may begin and end within a row.
-        if len(rows) > 2 and not rows[end].keys() >= usual:
+    for end in (-1, 0):  # A capture may begin and end within a row.
+        if not reading.keeps_empty_rows and len(rows) > 2 and not rows[end].keys() >= usual:
             del rows[end], places[end]
             passed += 1
     _part_last_word(rows, reading.names)
@@ -120,11 +118,8 @@ def read_pairs(content: bytes, source: str, reading: Reading) -> Dataset:
     check_table_size(source, len(rows), len(names))
     cells = ([row.get(name, "") for name in names] for row in rows)
     data = from_lines(source, names, zip(places, cells, strict=True))
-    data = data.noting(
-        "names and values, a row on each line"
-        if is_whole
-        else f"names and values, a row from each {names[0]!r} on"
-    )
+    extent = "on each line" if is_whole else f"from each {names[0]!r} on"
+    data = data.noting(f"names and values, a row {extent}")
     if passed:
         data = data.noting(f"lines passed over, as messages or cut short: {passed:,}")
     return with_marks(data, "\t")
@@ -149,9 +144,8 @@ def _opener(content: bytes, source: str) -> str | None:
     names = Counter(
         next(iter(pairs)) for (above, _), (line, pairs) in pairwise(lines) if line > above + 1
     )
-    return next(
-        (name for name, count in names.items() if count > max(1, 0.75 * names.total())), None
-    )
+    least = max(1, 0.75 * names.total())
+    return next((name for name, count in names.items() if count > least), None)
 
 
 def _lines(content: bytes, source: str) -> Iterator[tuple[int, str, dict[str, str]]]:

@@ -30,7 +30,7 @@ _TOTAL = re.compile(
     r"(?i)((grand|sub) ?)?(totals?|totale|totaal|sum|summe|suma|somme|gesamt\w*|итого|合计|合計"
     r"|average|avg|mean|mittelwert|moyenne)(\W.*)?"
 )
-_STATISTIC = re.compile(r"(?i)(max|min)(imum)?|median|count|st\.? ?d(ev)?")
+_STATISTIC = re.compile(r"(?i)(max|min)(imum)?|median|count|std?\.? ?d(ev)?")
 _TYPE = r"(?i)u?(int(eger)?|float|double|str(ing)?|text|bool(ean)?|numeric)\d*|[(\[].*[)\]]"
 _CHANNELS = re.compile(rb"(?:;[^\r\n]*+\s++)*?; Channels \(\d+/\d+\): ([^\r\n]++)")
 # Below this chance that a row of values reads 0, 1, 2, ..., such a row is a header.
@@ -206,9 +206,7 @@ class _Sample:
         cells = [cell for cell in row.cells if cell]
         if re.fullmatch("[-=:+]+", "".join(cells)):
             # Dashes may also be missing values or don't-cares, and such a row needs its answer.
-            is_rule = min(map(len, cells)) > 2 and not all(
-                re.fullmatch("[01xX|-]*", "".join(each)) for each in self._lower
-            )
+            is_rule = min(map(len, cells)) > 2 or ":" in "".join(cells)
             as_trained = cells == [*reading.trained.units.values()][: len(cells)]
             return is_rule or as_trained or not reading.keeps_empty_rows
         has_words = self.has_words(row.cells) and reading.categories.isdisjoint(cells)
@@ -236,7 +234,7 @@ def _header_place(sample: _Sample, source: str, reading: Reading) -> int | None:
         body = [row.cells for row in rows[place + 1 :] if len(row.cells) >= len(names)]
         if reading.header:
             return place
-        if _is_counting([name for name in names if name]):
+        if _is_counting([name for name in names if name]) or _is_counting(names, first=1):
             counts = _counts_columns(names, body, known, f"{source}, line {rows[place].line}")
             return place if counts else None
         if known:
@@ -285,14 +283,10 @@ def _place_of_words(sample: _Sample, categories: Collection[str]) -> int | None:
     worded = [place for place in fit if sample.has_words(sample.names(rows[place]))]
     # A longer run of rows is a list of settings, and its last row is the header.
     order = (worded if last - top < _MOST_HEADER_ROWS else worded[::-1]) or fit[::-1] or [last]
-    if not any(_are_units(row.cells) for row in rows[top : last + 1]):
-        return order[0]
-
-    def unlike_names(place: int) -> tuple[bool, int]:
-        """Titles and descriptions have more words than names do."""
-        return _are_units(rows[place].cells), "".join(rows[place].cells).count(" ")
-
-    return min(order, key=unlike_names)
+    units = {at for at in range(top, last + 1) if _are_units(rows[at].cells)}
+    if units:  # Titles and descriptions have more words than names do.
+        order.sort(key=lambda at: (at in units, "".join(rows[at].cells).count(" ")))
+    return order[0]
 
 
 def _may_name(sample: _Sample, row: Record) -> bool:
@@ -311,8 +305,8 @@ def _are_units(cells: list[str]) -> bool:
     return 2 * len(known) > len(cells) and not all(re.fullmatch("[a-zA-Z]", cell) for cell in known)
 
 
-def _is_counting(names: list[str]) -> bool:
-    return bool(names) and all(name == str(place) for place, name in enumerate(names))
+def _is_counting(names: list[str], first: int = 0) -> bool:
+    return len(names) > 2 * first and all(name == str(at) for at, name in enumerate(names, first))
 
 
 def _counts_columns(
@@ -326,7 +320,7 @@ def _counts_columns(
         any(cells) and not any(re.fullmatch(r"-?\d+", cell) for cell in cells) for _, cells in pairs
     )
     has_real_names = bool(known) and not {"0", "x0", "column1"}.intersection(known)
-    if not body or has_real_names or (len(pairs) <= 2 and "0" not in known):
+    if not body or has_real_names or names[0] == "1" or (len(pairs) <= 2 and "0" not in known):
         return has_no_integers and len(body) >= _FEWEST_ROWS_OF_FRACTIONS
     chance = prod((cells.count(name) + 0.5) / (len(body) + 1) for name, cells in pairs)
     if has_no_integers or chance < _CHANCE_OF_COUNTING:
