@@ -42,13 +42,14 @@ LONG_CASES = [
 ]
 
 
-def measure(data, case):
-    effort = [] if case.effort == 1 else ["--effort", case.effort]
-    run = run_command("train", data, case.data, f"--max-{case.unit}", case.budget, *effort)
+def measure(data, case, seed):
+    options = f"--max-{case.unit}", case.budget, "--effort", case.effort, "--seed", seed
+    run = run_command("train", data, case.data, *options)
     return {
         "data": case.data,
         "unit": case.unit,
         "effort": case.effort,
+        "seed": seed,
         "size": run.report[case.unit],
         "accuracy": round(100 * run.report["test_accuracy"], 2),
         "learner": run.report["learner"],
@@ -64,14 +65,19 @@ def main():
     arguments.add_argument("--only", nargs="+", choices=cases, help="needed for the hour-long ones")
     arguments.add_argument("--save", action="store_true", help="keep the figures for plot.py")
     arguments.add_argument("--effort", type=float, help="in place of each case's own")
+    arguments.add_argument("--seed", type=int, default=0)
     options = arguments.parse_args()
     targets = {}
     for case in [cases[name] for name in options.only] if options.only else CASES:
-        found = measure(options.data, case._replace(effort=options.effort or case.effort))
+        found = measure(
+            options.data, case._replace(effort=options.effort or case.effort), options.seed
+        )
         print(case.name, json.dumps(found), flush=True)
         if options.save:
             saved = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
-            RESULTS.write_text(json.dumps(saved | {case.name: found}, indent=1) + "\n")
+            RESULTS.write_text(
+                json.dumps(saved | {f"{case.name}-seed{options.seed}": found}, indent=1) + "\n"
+            )
         is_light = found["seconds"] <= case.most_seconds and found["gigabytes"] <= MOST_BYTES / 1e9
         is_good = found["size"] <= case.budget and found["accuracy"] >= case.least
         targets[f"{case.name}: {found['accuracy']}% for at least {case.least}%"] = is_good

@@ -14,7 +14,7 @@ from generated_functions import FUNCTIONS, generate
 RESULTS = Path(__file__).with_name("iwls.csv")
 CONTEST_ANDS = 5000
 # A multiplier's middle bit, which the teams got by recognising it.
-LEFT_OUT = ("ex20", "ex22", "ex24")
+MIDDLE_BITS = ("ex20", "ex22", "ex24")
 CHANCE, FLIPPED = 52, 0.05
 
 
@@ -63,11 +63,8 @@ def contest(options):
             if each["budget"] == CONTEST_ANDS and each["ands"] <= options.max_ands:
                 results[each["function"]] = each | {"budget": options.max_ands}
     start = time.monotonic()
-    results |= measure_all([n for n in names if n not in (*LEFT_OUT, *results)], rows_of, options)
+    results |= measure_all([name for name in names if name not in results], rows_of, options)
     seconds = time.monotonic() - start
-    accuracy, ands, cpu = (
-        np.mean([each[key] for each in results.values()]) for key in ("accuracy", "ands", "cpu")
-    )
     if options.save:
         rows = [
             {"budget": options.max_ands, "function": name} | results[name]
@@ -75,11 +72,16 @@ def contest(options):
         ]
         others = [each for each in saved if each["budget"] != options.max_ands]
         pd.DataFrame(others + rows).to_csv(RESULTS, index=False)
+    whole = np.mean([(each["accuracy"], teams[name]) for name, each in results.items()], axis=0)
+    print(f"mean of all {len(results)}: {whole[0]:.2f}%, against the teams' best {whole[1]:.2f}%")
+    results = {name: each for name, each in results.items() if name not in MIDDLE_BITS}
+    accuracy, ands, cpu = (
+        np.mean([each[key] for each in results.values()]) for key in ("accuracy", "ands", "cpu")
+    )
     means = f"mean of {len(results)}: {accuracy:.2f}% at {ands:.0f} ANDs"
     if options.max_ands != CONTEST_ANDS:
         return {means: max(each["ands"] for each in results.values()) <= options.max_ands}
 
-    measure_all([name for name in names if name in LEFT_OUT], rows_of, options)
     theirs = np.mean([teams[name] for name in results])
     leads = {name: each["accuracy"] - teams[name] for name, each in results.items()}
     worst = min((name for name in leads if teams[name] > CHANCE), key=leads.get)
@@ -111,7 +113,7 @@ def main():
     arguments.add_argument("--keep-order", action="store_true", help="do not shuffle the columns")
     arguments.add_argument("--seed", type=int, default=0, help="of the shuffle and generated rows")
     arguments.add_argument("--at-once", type=int, default=2, help="commands that run side by side")
-    arguments.add_argument("--save", action="store_true", help="keep the figures for plot.py")
+    arguments.add_argument("--save", action="store_true", help="keep the figures in iwls.csv")
     arguments.add_argument(
         "--reuse", action="store_true", help="keep saved results that are within this budget too"
     )

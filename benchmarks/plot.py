@@ -1,10 +1,9 @@
-"""Draw the plots in docs/ from the figures that `budgets.py` and `iwls.py` keep with --save."""
+"""Draw the plot in docs/ from the figures that `budgets.py --save` keeps."""
 
 import json
 from pathlib import Path
 
 import matplotlib.pyplot as plt
-import pandas as pd
 from matplotlib.ticker import EngFormatter, NullFormatter
 
 HERE = Path(__file__).parent
@@ -21,7 +20,6 @@ PEERS = {
         "LogicTreeNet": [(147000, 98.46), (1270000, 99.35)],
     },
 }
-BEST_OF_TEN_TEAMS = 92.96
 TITLES = {"luts": "Six-input LUTs", "gates": "Two-input gates"}
 
 
@@ -30,8 +28,13 @@ def plot_mnist():
     figure, panels = plt.subplots(1, 2, figsize=(9, 3.4), sharey=True, layout="constrained")
     for panel, (unit, peers) in zip(panels, PEERS.items(), strict=True):
         ours = [each for each in results if (each["data"], each["unit"]) == ("mnist", unit)]
-        points = sorted((each["size"], each["accuracy"]) for each in ours)
+        points = sorted((each["size"], each["accuracy"]) for each in ours if not each["seed"])
         panel.plot(*zip(*points, strict=True), "o-", color="black", label="learnsynth")
+        others = [(each["size"], each["accuracy"]) for each in ours if each["seed"]]
+        if others:
+            panel.plot(
+                *zip(*others, strict=True), "o", color="black", mfc="none", label="other seeds"
+            )
         for name, points in peers.items():
             panel.plot(*zip(*points, strict=True), "s--", markersize=4, label=name)
         panel.set(xscale="log", xlabel=TITLES[unit])
@@ -44,24 +47,10 @@ def plot_mnist():
     return figure
 
 
-def plot_iwls():
-    means = pd.read_csv(HERE / "iwls.csv").groupby("budget")[["ands", "accuracy"]].mean()
-    figure, panel = plt.subplots(figsize=(6, 3.2), layout="constrained")
-    panel.plot(means.ands, means.accuracy, "o-", color="black", label="learnsynth, by --max-ands")
-    for budget, point in means.iterrows():
-        panel.annotate(f"{budget:,}", point, xytext=(4, -12), textcoords="offset points", size=8)
-    panel.axhline(BEST_OF_TEN_TEAMS, linestyle="--", label="The best team on each function")
-    panel.set(xlabel="Mean ANDs", ylabel="Mean test accuracy, %", xlim=0)
-    panel.margins(y=0.15)
-    panel.grid(alpha=0.3)
-    panel.legend(fontsize=8, loc="lower right")
-    return figure
-
-
 def main():
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "learnsynth"})
-    for name, plot in (("accuracy-against-size", plot_mnist), ("iwls", plot_iwls)):
-        plot().savefig(HERE.parent / "docs" / f"{name}.svg", metadata={"Date": None})
+    path = HERE.parent / "docs" / "accuracy-against-size.svg"
+    plot_mnist().savefig(path, metadata={"Date": None})
 
 
 if __name__ == "__main__":
