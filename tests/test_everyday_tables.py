@@ -150,3 +150,14 @@ def test_zephyrs_log(write):
 @pytest.mark.parametrize("rule", ["|---|---|", "|:-|--|"])
 def test_markdowns_rule_gets_no_answer(rule, write):
     assert len(open_rows(write("a.md", f"|p|q|\n{rule}\n|0|X|\n|1|0|\n"), ["p", "q"])) == 2
+
+
+def test_one_hot_columns_that_are_named_are_one_class_a_row():
+    x = np.random.default_rng(0).integers(0, 90, 300)
+    names = ["low", "mid", "high"]
+    table = {"x": x} | {name: (x // 30 == index).astype(int) for index, name in enumerate(names)}
+    model = learnsynth.train(table, label=names, test=table, learner="id3")
+    assert model.predict({"x": [5, 45, 85]}).tolist() == names
+    assert model.evaluate(table)["accuracy"] == model.report["test_accuracy"] > 0.98
+    with pytest.raises(InputError, match="are not one-hot"):
+        model.evaluate(table | {"low": np.ones(300, int)})

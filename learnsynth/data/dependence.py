@@ -1,6 +1,7 @@
 """Which rows are not independent draws: copies of one row, and neighbours in a recording."""
 
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -82,20 +83,20 @@ class Dependence:
 
 
 def with_unread(values: np.ndarray, data: Dataset, encoding: Encoding) -> np.ndarray:
-    """`values` and a last column that tells apart rows which differ only in unread columns.
+    """`values`, and a further column for each of the first that the model does not read.
 
     A saved model encodes those as 0, which would make copies of different rows.
     """
-    unread = {each.name for each in encoding.layout if each.unread}
-    if data.array is None:
-        codes = [distinct(cells)[1] for name, cells in data.columns.items() if name in unread]
-    else:
-        columns = zip(encoding.input_names, data.array.reshape(len(data), -1).T, strict=True)
-        codes = [column for name, column in columns if name in unread]
-    if not codes:
+    unread = dict.fromkeys(each.name for each in encoding.layout if each.unread)
+    if not unread:
         return values
-    last = _codes(row_hashes(np.column_stack(codes)))
-    return np.column_stack([values, last.astype(np.min_scalar_type(len(last)))])
+    if data.array is None:
+        columns = (distinct(data.columns[name])[1] for name in unread if name in data.columns)
+    else:
+        named = zip(encoding.input_names, data.array.reshape(len(data), -1).T, strict=True)
+        columns = (_codes(column) for name, column in named if name in unread)
+    narrow = (each.astype(np.min_scalar_type(each.max())) for each in islice(columns, _COLUMNS))
+    return np.column_stack([values, *narrow])
 
 
 def _coverage(values: np.ndarray, firsts: np.ndarray, counts: np.ndarray) -> float:

@@ -250,10 +250,11 @@ def is_one_hot(data: Dataset) -> bool:
 
 
 def one_hot_classes(data: Dataset) -> Dataset:
-    """A row's class is the number of its column that is 1, from 0."""
+    """A row's class is its column that is 1: a table's by name, an array's by number from 0."""
     assert isinstance(data.labels, np.ndarray)
     check_limit(data.source, "classes", data.labels.shape[1])
-    classes = tuple(map(str, range(data.labels.shape[1])))
+    names = data.output_names if data.columns.keys() >= set(data.output_names) else ()
+    classes = names or tuple(map(str, range(data.labels.shape[1])))
     labels = pa.chunked_array([pa.array(classes).take(data.labels.argmax(axis=1))])
-    data = replace(data, labels=labels, output_names=(), fixed_classes=classes)
-    return data.noting("the labels are one-hot, so a class is its column's number")
+    data = replace(data, labels=labels, output_names=names, fixed_classes=classes)
+    return data.noting("the labels are one-hot, so each of their columns is a class")

@@ -323,7 +323,10 @@ def _table(data: Dataset, options: Options, suits_sample: bool) -> Dataset | Cov
         )
         if cover is not None:
             return cover
-    return with_output_columns(data, options.outputs) if options.outputs else data
+    if not options.outputs:
+        return data
+    data = with_output_columns(data, options.outputs)
+    return one_hot_classes(data) if is_one_hot(data) else data
 
 
 def _schema_of(cover: Cover) -> Schema:

@@ -9,13 +9,16 @@ import numpy as np
 from learnsynth._utils.errors import InputError
 from learnsynth._utils.progress import log
 from learnsynth.data.dataset import Dataset, listing
-from learnsynth.data.labels import class_indices, is_one_hot, one_hot_classes
+from learnsynth.data.labels import class_indices, is_one_hot, one_hot_classes, with_output_columns
 from learnsynth.data.tasks.task import Task, share, to_integers
 
 
 @dataclass(frozen=True)
 class Classification(Task):
-    """Targets and answers are int64 (rows,) indices into `classes`; an unknown label is -1."""
+    """Targets and answers are int64 (rows,) indices into `classes`; an unknown label is -1.
+
+    Several `output_names` are the columns of a one-hot label.
+    """
 
     kind = "classes"
     classes: tuple[str, ...]
@@ -34,6 +37,10 @@ class Classification(Task):
         return f"{len(self.classes)} classes: {listing(self.classes)}"
 
     def with_labels(self, data: Dataset) -> Dataset:
+        if len(self.output_names) > 1 and data.columns.keys() >= set(self.output_names):
+            data = with_output_columns(data, self.output_names)
+            if not is_one_hot(data):
+                raise InputError(f"{data.source}: {listing(self.output_names)} are not one-hot")
         return one_hot_classes(data) if is_one_hot(data) else data
 
     def targets(self, data: Dataset) -> np.ndarray:
