@@ -137,17 +137,22 @@ class Race:
 
     def _passes_pilot_run(self) -> bool:
         """Vote is slow, so where the rows look like logic or like noise, a short run goes first."""
-        leader, graft, is_noise = self.leader, self.entries.get("graft"), self.found_nothing
-        is_logic = graft is not None and not leader.against(graft).is_better()
+        leader, is_noise = self.leader, self.found_nothing
+        of_logic = (self.entries[name] for name in ("graft", "graph") if name in self.entries)
+        is_logic = any(not leader.against(entry).is_better() for entry in of_logic)
         if not (is_noise or is_logic):
             return True
         with task("Trying vote"):
             pilot = self._entry("vote", pilot_vote(self.problem))
-        is_behind = leader.against(pilot).is_better(Tuned.pilot_margin)
-        if pilot.has_learned if is_noise else not is_behind:
-            return True
-        self._drop(pilot, "too far behind in a pilot run")
-        return False
+        if is_noise:
+            passes = pilot.has_learned
+        elif Tuned.few_errors <= leader.errors <= Tuned.low_error * len(leader.losses):
+            passes = pilot.against(leader).is_better(1)
+        else:
+            passes = not leader.against(pilot).is_better(Tuned.pilot_margin)
+        if not passes:
+            self._drop(pilot, "too far behind in a pilot run")
+        return passes
 
     def _is_stopped(self, name: str) -> bool:
         """If learning has been stopped, that is why this learner is passed over."""

@@ -18,8 +18,9 @@ class Tuned:
     max_graft_bits = 32
     # A validation error that leaves vote nothing to win.
     negligible_error = 0.002
-    # Standard errors by which vote's pilot run may trail.
-    pilot_margin = 2.5
+    # Standard errors by which vote's pilot run may trail. Below this validation error it must lead,
+    # which at an effort of 1 spares clean IWLS functions most of their time.
+    pilot_margin, low_error = 2.5, 0.01
     # A smaller circuit may give up this much accuracy, plus a share of the standard error.
     tolerance, noise_tolerance = 0.002, 0.5
     # Validation errors that are too few to rank circuits by, as a count and as a share, and the
