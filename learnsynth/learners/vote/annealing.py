@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from learnsynth._utils.cancel import Stop
-from learnsynth.learners.vote.classifier import NetworkSpec, VotingCircuit
+from learnsynth.learners.vote.classifier import VotingCircuit
 from learnsynth.learners.vote.loss import CHUNK, BatchState, evaluate, softmax
 from learnsynth.learners.vote.moves import IMPROVE, SPLIT_PIN, StepSettings, take_steps
 from learnsynth.learners.vote.network import Network, reference
 from learnsynth.learners.vote.sampler import Batch, Sampler, importance_sample
+from learnsynth.learners.vote.spec import NetworkSpec
 from learnsynth.learners.vote.tuning import Tuned
 from learnsynth.learners.vote.work_queue import SPARE_ROWS, Workspace
 

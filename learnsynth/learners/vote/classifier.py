@@ -6,11 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from learnsynth.hardware.targets import Goal
-from learnsynth.learners.features import FeatureBank
 from learnsynth.learners.size_estimates import gates_of
 from learnsynth.learners.vote.loss import evaluate
 from learnsynth.learners.vote.network import Network
+from learnsynth.learners.vote.spec import NetworkSpec
 from learnsynth.learners.vote.tuning import Tuned
 from learnsynth.logic.arithmetic import add_up, at_least, constant, difference, tournament, widened
 from learnsynth.logic.builder import Builder
@@ -100,30 +99,6 @@ class Tally:
         width = 1 + max(abs(lowest), abs(highest)).bit_length()
         margin = widened(add_up(builder, [count, constant(lowest, width)], arity), width)[:width]
         return [at_least(builder, count, max(0, 1 - lowest)) ^ self.positive ^ 1], margin
-
-
-@dataclass(frozen=True)
-class NetworkSpec:
-    """What is the same for every network of one problem."""
-
-    bank: FeatureBank
-    prior: np.ndarray  # (features,): how often an unused one is a candidate fanin.
-    classes: int
-    goal: Goal
-    positive: int | None
-    has_score: bool
-
-    @cached_property
-    def empty(self) -> Network:
-        """The features alone, each reading its parent. It is to be copied, and never changed."""
-        features = self.bank.features
-        nets = {None: 0} | {feature: net for net, feature in enumerate(features, 1)}
-        network = Network.empty(1 + len(features), 0, self.classes)
-        for net, feature in enumerate(features, 1):
-            cost, parent = feature.price(self.goal.arity)
-            network.costs[net], network.pins[net, 0] = cost, nets[parent]
-            network.levels[net] = max(cost, network.levels[nets[parent]] + (parent is not None))
-        return network
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from learnsynth._utils.seeds import stream
 from learnsynth.data.input_spec import Image
 from learnsynth.data.rows import Rows
 from learnsynth.learners.problem import Problem
-from learnsynth.learners.vote.classifier import NetworkSpec
 from learnsynth.learners.vote.feature_selection import select_features
 from learnsynth.learners.vote.sampler import Sampler, WarpSampler
+from learnsynth.learners.vote.spec import NetworkSpec
 from learnsynth.learners.vote.teacher import Teacher, choose_members
 from learnsynth.learners.vote.tuning import Tuned
 
