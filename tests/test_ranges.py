@@ -1,7 +1,5 @@
 """Beyond its training range, a number gets the answer of that range's end."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pytest
 from support import all_rows, as_integers, evaluate, make_problem
@@ -15,9 +13,8 @@ from learnsynth.hardware.targets import TARGETS, Goal
 from learnsynth.learners.features import Bit, FeatureBank, Threshold
 from learnsynth.learners.problem import netlist_of
 from learnsynth.learners.registry import LEARNERS
-from learnsynth.learners.terms import FieldTerm, Term, terms_of
+from learnsynth.learners.terms import FieldTerm, SumTerm, TableTerm, terms_of
 from learnsynth.learners.vote.feature_selection import select_features
-from learnsynth.logic.arithmetic import add_up
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import Stage
 
@@ -77,27 +74,9 @@ def test_every_learner_answers_as_at_the_end_of_the_range(learner):
     assert (beyond == at_end).all() and 0.1 < at_end.mean() < 0.9
 
 
-@dataclass(frozen=True, eq=False)
-class Sum(Term):
-    parts: tuple
-
-    def values(self, fields):
-        return sum(part.values(fields).clip(part.least, part.most) for part in self.parts)
-
-    def build(self, builder, fields):
-        clipped = [
-            [Bit(part, place).build(builder, fields) for place in range(part.width)]
-            for part in self.parts
-        ]
-        return add_up(builder, clipped)
-
-    def price(self, arity):
-        return self.width
-
-
 def with_sum(encoding, values):
-    terms, total = terms_of(encoding, values), values.sum(axis=1)
-    return [*terms, Sum(7, int(total.min()), int(total.max()), tuple(terms))]
+    terms = terms_of(encoding, values)
+    return [*terms, SumTerm.of([TableTerm.top_bits(term, 0) for term in terms], [1] * len(terms))]
 
 
 def test_a_warped_image_refuses_a_derived_term(monkeypatch):

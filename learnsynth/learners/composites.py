@@ -40,13 +40,10 @@ class FeatureGraph:
 
     def gates(self, features: Iterable[int]) -> int:
         """Estimated two-input gates of these features' cone."""
-        total = 0
-        for feature in self.cone(features):
-            if feature in self.composites:
-                total += (1 << len(self.composites[feature][1]) - 1) - 1
-            else:
-                total += int(self.bank.costs[feature])
-        return total
+        cone = self.cone(features)
+        inputs = (len(self.composites[each][1]) for each in cone if each in self.composites)
+        of_bank = self.bank.gates(each for each in cone if each not in self.composites)
+        return of_bank + sum((1 << count - 1) - 1 for count in inputs)
 
     def depths(self, features: Iterable[int]) -> dict[int, int]:
         """Estimated levels of gates, once mapping has balanced each comparator's chain."""
@@ -56,7 +53,7 @@ class FeatureGraph:
                 operands = self.composites[feature][1]
                 depths[feature] = max(map(depths.__getitem__, operands)) + 2 * len(operands) - 3
             else:
-                depths[feature] = int(self.bank.costs[feature]).bit_length()
+                depths[feature] = int(self.bank.depths[feature])
         return depths
 
     def evaluate(self, features: Sequence[int], packed: np.ndarray) -> np.ndarray:

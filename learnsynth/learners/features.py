@@ -5,7 +5,7 @@ number beyond that range as it answers the range's end.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -16,10 +16,10 @@ from learnsynth._utils.bits import pack_masked
 from learnsynth._utils.jit import allocating_routine, kernel, routine
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.rows import Rows, row_hashes
-from learnsynth.learners.terms import Term, term_values, terms_of
+from learnsynth.learners.terms import Term, price_of, term_values, terms_of
 from learnsynth.logic.arithmetic import at_least, equals
 from learnsynth.logic.builder import Builder
-from learnsynth.logic.netlist import Stage
+from learnsynth.logic.netlist import FALSE, Stage
 
 _ALL_ONES = 2**64 - 1
 _USUAL_FEATURES = 2048
@@ -44,12 +44,12 @@ class Feature(ABC):
         """(mask, low, high): the feature is 1 where `low <= clipped term & mask <= high`."""
 
     @abstractmethod
-    def build(self, builder: Builder, fields: list[list[int]]) -> int:
+    def build(self, builder: Builder, fields: list[list[int]], arity: int = 2) -> int:
         """Its literal, given the literals of each field, lowest bit first."""
 
     @abstractmethod
     def price(self, arity: int, *, may_share: bool = True) -> tuple[int, "Feature | None"]:
-        """Its own logic, and its parent: a feature that holds the rest, for others to share."""
+        """Its logic without its term's, and a parent that holds the rest for others to share."""
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,10 @@ class Threshold(Feature):
     def interval(self) -> tuple[int, int, int]:
         return _ALL_ONES, self.cut, _ALL_ONES
 
-    def build(self, builder: Builder, fields: list[list[int]]) -> int:
+    def build(self, builder: Builder, fields: list[list[int]], arity: int = 2) -> int:
         if not self.term.has_cut(self.cut):
             return int(self.cut <= self.term.least)
-        return at_least(builder, self.term.build(builder, fields), self.cut)
+        return at_least(builder, self.term.build(builder, fields, arity), self.cut)
 
     def price(self, arity: int, *, may_share: bool = True) -> tuple[int, Feature | None]:
         """The cut's trailing zeros are free. The parent is the OR of the bits above the cut."""
@@ -75,7 +75,7 @@ class Threshold(Feature):
         alone = _chain(term.width - lowest, arity)
         own = _chain(self.cut.bit_length() - lowest + 1, arity)
         if alone <= own or not may_share:
-            return term.price(arity) + alone, None
+            return alone, None
         return own, threshold_or_top_bit(term, 1 << lowest + own * (arity - 1))
 
 
@@ -89,12 +89,12 @@ class Equality(Feature):
     def interval(self) -> tuple[int, int, int]:
         return _ALL_ONES, self.code, self.code
 
-    def build(self, builder: Builder, fields: list[list[int]]) -> int:
-        number = self.term.build(builder, fields)
+    def build(self, builder: Builder, fields: list[list[int]], arity: int = 2) -> int:
+        number = self.term.build(builder, fields, arity)
         return equals(builder, number, self.code, self.term.categories - 1)
 
     def price(self, arity: int, *, may_share: bool = True) -> tuple[int, Feature | None]:
-        return self.term.price(arity) + _chain(self.term.width, arity), None
+        return _chain(self.term.width, arity), None
 
 
 @dataclass(frozen=True)
@@ -107,8 +107,9 @@ class Bit(Feature):
     def interval(self) -> tuple[int, int, int]:
         return 1 << self.place, 1 << self.place, 1 << self.place
 
-    def build(self, builder: Builder, fields: list[list[int]]) -> int:
-        term, place, number = self.term, self.place, self.term.build(builder, fields)
+    def build(self, builder: Builder, fields: list[list[int]], arity: int = 2) -> int:
+        term, place = self.term, self.place
+        number = term.build(builder, fields, arity)
         is_inside, is_over = (at_least(builder, number, cut) for cut in self._clipping_cuts())
         bit = builder.mux(is_inside, term.least >> place & 1, number[place])
         return builder.mux(is_over, bit, term.most >> place & 1)
@@ -117,7 +118,7 @@ class Bit(Feature):
         """To clip it at one end takes about the logic of a threshold on the bits from it up."""
         term, (under, over) = self.term, self._clipping_cuts()
         if not (ends := (under > 0) + (over < 1 << term.width)):
-            return term.price(arity), None
+            return 0, None
         cut = (term.most >> self.place | 1) << self.place
         cost, parent = Threshold(term, cut).price(arity, may_share=may_share)
         return ends * cost, parent
@@ -126,6 +127,21 @@ class Bit(Feature):
         """Below the first and from the second on, the bit is that of the range's end."""
         ends = self.term.least, self.term.most
         return [(end >> self.place) + 1 >> 1 << self.place + 1 for end in ends]
+
+
+@dataclass(frozen=True)
+class TermCost(Feature):
+    """The constant 0 at the price of a derived term, for the term's features to reference."""
+
+    @property
+    def interval(self) -> tuple[int, int, int]:
+        return 0, 1, 1
+
+    def build(self, builder: Builder, fields: list[list[int]], arity: int = 2) -> int:
+        return FALSE
+
+    def price(self, arity: int, *, may_share: bool = True) -> tuple[int, Feature | None]:
+        return self.term.price(arity), None
 
 
 def threshold_or_top_bit(term: Term, cut: int) -> Feature:
@@ -140,18 +156,24 @@ def _chain(inputs: int, arity: int) -> int:
 
 @dataclass(frozen=True)
 class FeatureBank:
-    """Features, by number, and the terms that they read. The first terms are the fields."""
+    """Features, by number, and the terms that they read. The first terms are the fields.
+
+    Derived terms are built of LUTs of `arity` inputs, or of gates if that is 2.
+    """
 
     terms: Sequence[Term]
     features: Sequence[Feature]
+    arity: int = 2
 
     @classmethod
-    def choose(cls, encoding: Encoding, rows: Rows, exact: bool = False) -> "FeatureBank":
-        """Thresholds and equalities, in the order of their terms.
+    def choose(
+        cls, encoding: Encoding, rows: Rows, exact: bool = False, derived: Sequence[Term] = ()
+    ) -> "FeatureBank":
+        """Thresholds and equalities, in the order of their terms: the fields, and then `derived`.
 
         With `exact`, thresholds are added until they tell apart the rows that the fields do.
         """
-        terms = terms_of(encoding, rows.values)
+        terms = [*terms_of(encoding, rows.values), *derived]
         wide = max(1, sum(term.width > 1 for term in terms))
         most = _MAX_PACKED_BITS // len(rows) // wide
         # One number may have to part all the classes.
@@ -181,6 +203,23 @@ class FeatureBank:
     @cached_property
     def costs(self) -> np.ndarray:
         """int64 (features,): the gates that each takes if it shares none."""
+        of_terms = np.array([price_of([term], 2) for term in self.terms], np.int64)
+        return self._own_costs + of_terms[self.term_indices]
+
+    def gates(self, chosen: Iterable[int]) -> int:
+        """The gates of these features together. A term that several read is counted once."""
+        numbers = list(chosen)
+        terms = (self.features[number].term for number in numbers)
+        return int(self._own_costs[numbers].sum()) + price_of(terms, 2)
+
+    @cached_property
+    def depths(self) -> np.ndarray:
+        """int64 (features,): levels of gates, once mapping has balanced each comparator's chain."""
+        of_terms = np.array([term.depth(2) for term in self.terms], np.int64)
+        return np.frexp(self._own_costs)[1] + of_terms[self.term_indices]
+
+    @cached_property
+    def _own_costs(self) -> np.ndarray:
         return np.array([each.price(2, may_share=False)[0] for each in self.features], np.int64)
 
     @property
@@ -201,7 +240,7 @@ class FeatureBank:
     def build(self, builder: Builder, fields: list[list[int]], feature: int) -> int:
         """The literal of one feature, given the literals of each field, lowest bit first."""
         builder.stage = Stage.ENCODER
-        return self.features[feature].build(builder, fields)
+        return self.features[feature].build(builder, fields, self.arity)
 
     @cached_property
     def _needs_clipping(self) -> bool:

@@ -14,6 +14,7 @@ from learnsynth.data.rows import Rows
 from learnsynth.data.schema import Schema
 from learnsynth.hardware.targets import Goal
 from learnsynth.learners.features import FeatureBank, PackedRows
+from learnsynth.learners.terms import Term
 from learnsynth.logic.arithmetic import constant
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import Netlist
@@ -59,8 +60,13 @@ class Problem:
         return self.options.jobs
 
     @cached_property
+    def derived_terms(self) -> Sequence[Term]:
+        """The sums and tables of fields that every learner may read."""
+        return ()
+
+    @cached_property
     def bank(self) -> FeatureBank:
-        return FeatureBank.choose(self.encoding, self.train, self.exact)
+        return FeatureBank.choose(self.encoding, self.train, self.exact, self.derived_terms)
 
     @cached_property
     def packed(self) -> PackedRows:

@@ -51,13 +51,12 @@ class LutNetwork(BitModel):
 
     @cached_property
     def gates(self) -> int:
-        features = self.bit.bank.costs[self._nets[1:] - 1].sum()
+        features = self.bit.bank.gates(self._nets[1:] - 1)
         return int(table_gates(False)[self.nodes[:, TABLE]].sum() + features)
 
     @cached_property
     def depth(self) -> int:
-        costs = self.bit.bank.costs[self._nets[1:] - 1].tolist()
-        depths = [0, *(cost.bit_length() for cost in costs)]
+        depths = [0, *self.bit.bank.depths[self._nets[1:] - 1].tolist()]
         for *pins, table in self._compact.tolist():
             levels = min(3, int(table_gates(False)[table]))
             depths.append(max(depths[pin] for pin in pins) + levels)

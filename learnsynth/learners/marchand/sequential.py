@@ -72,12 +72,12 @@ class Network(BitModel):
 
     @cached_property
     def gates(self) -> int:
-        comparators = int(self.bit.bank.costs[self.features].sum())
+        comparators = self.bit.bank.gates(self.features)
         return comparators + sum(unit.gates + 1 for unit in self.units)
 
     @cached_property
     def depth(self) -> int:
-        comparators = int(self.bit.bank.costs[self.features].max(initial=0)).bit_length()
+        comparators = int(self.bit.bank.depths[self.features].max(initial=0))
         ends = (unit.depth + place for place, unit in enumerate(self.units, 1))
         return comparators + max(ends, default=0)
 

@@ -6,15 +6,25 @@ from itertools import compress
 import numpy as np
 
 from learnsynth.data.rows import Rows
-from learnsynth.learners.features import Bit, Feature, FeatureBank, Threshold, threshold_or_top_bit
-from learnsynth.learners.terms import Term, term_values
+from learnsynth.learners.features import (
+    Bit,
+    Feature,
+    FeatureBank,
+    TermCost,
+    Threshold,
+    threshold_or_top_bit,
+)
+from learnsynth.learners.terms import Term, derived_terms, term_values
 from learnsynth.learners.vote.tuning import Tuned
 
 
 def select_features(
     bank: FeatureBank, rows: Rows, arity: int, *, top_bits_only: bool
 ) -> tuple[FeatureBank, np.ndarray]:
-    """Features of the bank's terms, each after its parent, and their sampling prior (features,)."""
+    """Features of the bank's terms, each after its parent, and their sampling prior (features,).
+
+    The last are the costs of the derived terms, with a prior of 0.
+    """
     prior = dict(_top_bits(bank, rows, top_bits_only))
     sample = rows[:: max(1, len(rows) // Tuned.rounding_rows)]
     mass = sample.weights / np.bincount(sample.labels, sample.weights)[sample.labels]
@@ -42,7 +52,10 @@ def select_features(
     # Within a term, a parent is a higher threshold, and so comes first.
     places = {term: index for index, term in enumerate(bank.terms)}
     features = sorted(prior, key=lambda each: (places[each.term], -each.interval[1], each.interval))
-    return FeatureBank(bank.terms, features), np.array([prior[each] for each in features])
+    derived = derived_terms(bank.terms)
+    features += [TermCost(term) for term in derived]
+    terms = [*bank.terms, *(term for term in derived if term not in places)]
+    return FeatureBank(terms, features, arity), np.array([prior.get(f, 0.0) for f in features])
 
 
 def _top_bits(bank: FeatureBank, rows: Rows, only_one: bool) -> Iterator[tuple[Feature, float]]:
