@@ -102,7 +102,7 @@ def test_the_cost_of_a_flip_is_the_rise_in_softmax_loss():
     )
 
 
-@pytest.mark.parametrize(("rows", "strongest"), [(512, 100), (4608, 3)])
+@pytest.mark.parametrize(("rows", "strongest"), [(512, 100), (4608, 3), (20_480, 2)])
 def test_a_candidate_is_scored_by_the_cells_that_it_would_make(rows, strongest):
     random = np.random.default_rng(0)
     nets = np.vstack([np.zeros(rows, int), random.integers(0, 2, (7, rows))])
@@ -118,8 +118,12 @@ def test_a_candidate_is_scored_by_the_cells_that_it_would_make(rows, strongest):
         draw(sample, shard, loss_changes.astype(np.float32), 1.0, noise, pack(nets[7]))
         sum_cells(sample, shard, pack(nets), np.arange(1, 7, dtype=np.int32))
     by_candidate, scores = np.ones((64, 1024), np.int16), np.zeros(1024, np.int16)
-    for cell, strip in np.ndindex(64, 2):
-        sum_candidates(sample, cell, strip, pack(candidates.T), by_candidate[cell])
+    batch = loss.BatchState(*[noise] * 6)
+    work = work_queue.Workspace.on(batch, 1024, random)
+    work.offer(np.arange(1024))
+    work.by_row[:rows] = pack(candidates[work.columns].T)
+    for cell in range(64):
+        sum_candidates(sample, cell, work.by_row, by_candidate[cell])
     changes, totals = np.where(nets[7], loss_changes, -loss_changes), sample.totals.sum(axis=0)
     assert totals[work_queue.SQUARES] == (changes**2).sum()
     score_candidates = compiled(moves.score_candidates)

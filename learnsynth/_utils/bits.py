@@ -4,22 +4,17 @@ from functools import lru_cache
 
 import numpy as np
 
-from learnsynth._utils.jit import (
-    STRIP,
-    inlined,
-    kernel,
-    on_stack,
-    popcount,
-    routine,
-    swap_bits,
-    within,
-)
+from learnsynth._utils.jit import inlined, kernel, on_stack, popcount, prefetch, routine
+from learnsynth._utils.simd import STRIP, load, repeated, store, within
 
 # One bit of information, in the fixed point of `entropy`.
 BIT = 1 << 20
 # A tile is 64 lines of so many words, which are transposed together.
 TILE_WORDS = 16
 TILE_SIZE = 64 * TILE_WORDS
+# Tiles of one strip a line, with a strip between them so that they share no cache sets.
+_NARROW_TILE = 65 * STRIP
+_NARROW_TILES = STRIP * _NARROW_TILE
 _VALUES_AT_A_TIME = 1 << 19
 _ZERO = np.uint64(0)
 
@@ -117,40 +112,76 @@ def transpose_words(
     source: np.ndarray, chosen: np.ndarray, result: np.ndarray, first: int, end: int
 ) -> None:
     """What `transpose` does with these words of `source`."""
-    tile = on_stack(TILE_SIZE, np.uint64)
-    for start in range(first, end, TILE_WORDS):
-        words = min(TILE_WORDS, end - start)
-        for group in range((len(chosen) + 63) // 64):
-            for line in range(64):
-                is_chosen = 64 * group + line < len(chosen)
-                row = source[chosen[64 * group + line] if is_chosen else 0, start:]
-                for word in range(words):
-                    tile[np.uint64(line * TILE_WORDS + word)] = row[word] if is_chosen else _ZERO
-            transpose_tile(tile)
+    tiles, groups = on_stack(_NARROW_TILES, np.uint64), (len(chosen) + 63) // 64
+    for start in range(first, end, STRIP):
+        words = min(STRIP, end - start)
+        # As many tiles are transposed as fill a cache line of the result.
+        for group in range(0, groups, STRIP):
+            count = min(STRIP, groups - group)
+            for index in range(count):
+                tile = tiles[_NARROW_TILE * index :]
+                _load_lines(source, chosen[64 * (group + index) :], start, words, tile)
+                _transpose_squares(tile, 64, STRIP)
             for word in range(words):
-                top = 64 * (start + word)
                 for line in range(64):
-                    result[np.uint64(top + line), group] = tile[np.uint64(line * TILE_WORDS + word)]
+                    row, at = result[np.uint64(64 * (start + word) + line)], STRIP * line + word
+                    for index in range(STRIP):
+                        if index < count:
+                            value = tiles[np.uint64(_NARROW_TILE * index + at)]
+                            row[np.uint64(group + index)] = value
+
+
+@inlined
+def _load_lines(
+    source: np.ndarray, chosen: np.ndarray, start: int, words: int, tile: np.ndarray
+) -> None:
+    """Line i of the flat (64, `STRIP`) becomes these words of row `chosen[i]`, or zeros."""
+    for line in range(64):
+        store(tile, STRIP * line, repeated(_ZERO))
+    for line in range(min(64, len(chosen))):
+        row = source[np.uint64(chosen[line])]
+        if words == STRIP:
+            store(tile, STRIP * line, load(row, start))
+            prefetch(row, start + 2 * STRIP - 1)
+        else:
+            for word in range(words):
+                tile[STRIP * line + word] = row[start + word]
 
 
 @routine
 def transpose_tile(tile: np.ndarray) -> None:
     """In each column of words of the flat (64, `TILE_WORDS`), swap the lines with the bits."""
-    _swap_corners(tile, 32, 0x00000000FFFFFFFF)
-    _swap_corners(tile, 16, 0x0000FFFF0000FFFF)
-    _swap_corners(tile, 8, 0x00FF00FF00FF00FF)
-    _swap_corners(tile, 4, 0x0F0F0F0F0F0F0F0F)
-    _swap_corners(tile, 2, 0x3333333333333333)
-    _swap_corners(tile, 1, 0x5555555555555555)
+    _transpose_squares(tile, 64, TILE_WORDS)
+
+
+@routine
+def transpose_planes(planes: np.ndarray) -> None:
+    """In each column of uint16 of the flat uint64 (16, `STRIP`), swap the lines with the bits."""
+    _transpose_squares(planes, 16, STRIP)
 
 
 @inlined
-def _swap_corners(tile: np.ndarray, side: int, mask: int) -> None:
+def _transpose_squares(tile: np.ndarray, lines: int, words: int) -> None:
+    if lines == 64:
+        _swap_corners(tile, lines, words, 32, 0x00000000FFFFFFFF)
+        _swap_corners(tile, lines, words, 16, 0x0000FFFF0000FFFF)
+    _swap_corners(tile, lines, words, 8, 0x00FF00FF00FF00FF)
+    _swap_corners(tile, lines, words, 4, 0x0F0F0F0F0F0F0F0F)
+    _swap_corners(tile, lines, words, 2, 0x3333333333333333)
+    _swap_corners(tile, lines, words, 1, 0x5555555555555555)
+
+
+@inlined
+def _swap_corners(tile: np.ndarray, lines: int, words: int, side: int, mask: int) -> None:
     """In every square of twice this side, swap the two quarters that are off the diagonal."""
-    for square in range(32 // side):
-        for strip in range(side * TILE_WORDS // STRIP):
-            upper = 2 * square * side * TILE_WORDS + STRIP * strip
-            swap_bits(tile, upper, upper + side * TILE_WORDS, side, mask)
+    shifts, masks = repeated(np.uint64(side)), repeated(np.uint64(mask))
+    for square in range(lines // (2 * side)):
+        for strip in range(side * words // STRIP):
+            at = 2 * square * side * words + STRIP * strip
+            upper, lower = load(tile, at), load(tile, at + side * words)
+            differ = (upper >> shifts ^ lower) & masks
+            store(tile, at, upper ^ differ << shifts)
+            store(tile, at + side * words, lower ^ differ)
 
 
 @routine

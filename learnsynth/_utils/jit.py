@@ -1,4 +1,4 @@
-"""How kernels are compiled, and the intrinsics that they call: all use of Numba's internals.
+"""How kernels are compiled, and the intrinsics that they call.
 
 Compiling is most of a first run. A routine is compiled once for each set of types, whatever
 constants it is given, and with no entry from Python. Most need no memory from the heap, which also
@@ -7,8 +7,7 @@ spares them counting references to every array that they are passed.
 Numba's cache does not notice an edit to a function in another file. After changing a function that
 kernels elsewhere call, delete the `__pycache__` folders.
 
-The intrinsics on arrays are LLVM vectors, which become mask instructions where the processor has
-them. They check no bounds, and take one-dimensional contiguous arrays.
+The intrinsics on arrays check no bounds, and take one-dimensional contiguous arrays.
 """
 
 import threading
@@ -26,8 +25,6 @@ from learnsynth._utils.progress import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# A strip is so many uint64: one cache line.
-STRIP = 8
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 _has_compiled = threading.Event()
@@ -135,103 +132,9 @@ def on_stack(typing_context: Any, length: Any, dtype: Any) -> Any:
     return kind(length, dtype), emit
 
 
-def _place(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+def pointer_to(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
     """A pointer to `array[index]`."""
     return builder.gep(context.make_array(kind)(context, builder, array).data, [index])
-
-
-def _lanes(context: Any, builder: Any, kind: Any, array: Any, start: Any, count: int) -> Any:
-    """A pointer to `array[start : start + count]` as one vector."""
-    vector = ir.VectorType(context.get_data_type(kind.dtype), count)
-    return builder.bitcast(_place(context, builder, kind, array, start), vector.as_pointer())
-
-
-def _repeated(builder: Any, value: Any, count: int) -> Any:
-    vector = ir.Constant(ir.VectorType(value.type, count), None)
-    vector = builder.insert_element(vector, value, ir.Constant(ir.IntType(32), 0))
-    first = ir.Constant(ir.VectorType(ir.IntType(32), count), None)
-    return builder.shuffle_vector(vector, vector, first)
-
-
-@intrinsic
-def add_where(typing_context: Any, array: Any, start: Any, word: Any, value: Any) -> Any:
-    """Add `value` to `array[start + i]` for each set bit i of `word`."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = _lanes(context, builder, array, arguments[0], arguments[1], word.bitwidth)
-        old = builder.load(pointer, align=1)
-        add = builder.fadd if isinstance(array.dtype, types.Float) else builder.add
-        new = add(old, _repeated(builder, arguments[3], word.bitwidth))
-        mask = builder.bitcast(arguments[2], ir.VectorType(ir.IntType(1), word.bitwidth))
-        builder.store(builder.select(mask, new, old), pointer, align=1)
-
-    return types.none(array, types.int64, word, array.dtype), emit
-
-
-@intrinsic
-def within(typing_context: Any, array: Any, start: Any, mask: Any, low: Any, span: Any) -> Any:
-    """A uint64 whose bit i is `low <= array[start + i] & mask <= low + span`. All are unsigned."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values = builder.load(
-            _lanes(context, builder, array, arguments[0], arguments[1], 64), align=1
-        )
-        masks, lows, spans = (_repeated(builder, each, 64) for each in arguments[2:])
-        inside = builder.icmp_unsigned("<=", builder.sub(builder.and_(values, masks), lows), spans)
-        return builder.bitcast(inside, ir.IntType(64))
-
-    return types.uint64(array, types.int64, *[array.dtype] * 3), emit
-
-
-@intrinsic
-def copy_strip(
-    typing_context: Any, target: Any, at: Any, source: Any, start: Any, mask: Any
-) -> Any:
-    """`target[at : at + STRIP] = source[start : start + STRIP] ^ mask`, on uint64."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        words = builder.load(
-            _lanes(context, builder, source, arguments[2], arguments[3], STRIP), align=1
-        )
-        words = builder.xor(words, _repeated(builder, arguments[4], STRIP))
-        builder.store(
-            words, _lanes(context, builder, target, arguments[0], arguments[1], STRIP), align=1
-        )
-
-    return types.none(target, types.int64, source, types.int64, types.uint64), emit
-
-
-@intrinsic
-def add_strips(typing_context: Any, array: Any, start: Any, carries: Any) -> Any:
-    """A full adder on the three strips from `start`. The sums replace the first of them."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        words, first, carried = arguments
-        places = [builder.add(first, first.type(STRIP * strip)) for strip in range(3)] + [carried]
-        strips = [_lanes(context, builder, array, words, place, STRIP) for place in places]
-        a, b, c = (builder.load(strip, align=1) for strip in strips[:3])
-        differ = builder.xor(a, b)
-        builder.store(builder.xor(differ, c), strips[0], align=1)
-        builder.store(builder.or_(builder.and_(a, b), builder.and_(differ, c)), strips[3], align=1)
-
-    return types.none(array, types.int64, types.int64), emit
-
-
-@intrinsic
-def swap_bits(
-    typing_context: Any, array: Any, upper: Any, lower: Any, shift: Any, mask: Any
-) -> Any:
-    """Swap the bits `mask << shift` of the strip at `upper` with `mask` of that at `lower`."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        strips = [_lanes(context, builder, array, arguments[0], at, STRIP) for at in arguments[1:3]]
-        a, b = (builder.load(strip, align=1) for strip in strips)
-        shifts, masks = (_repeated(builder, each, STRIP) for each in arguments[3:])
-        differ = builder.and_(builder.xor(builder.lshr(a, shifts), b), masks)
-        builder.store(builder.xor(a, builder.shl(differ, shifts)), strips[0], align=1)
-        builder.store(builder.xor(b, differ), strips[1], align=1)
-
-    return types.none(array, *[types.int64] * 4), emit
 
 
 @intrinsic
@@ -239,7 +142,7 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     """Have `array[index]` on its way into the cache."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        place = builder.bitcast(_place(context, builder, array, *arguments), cgutils.voidptr_t)
+        place = builder.bitcast(pointer_to(context, builder, array, *arguments), cgutils.voidptr_t)
         to_read_data_soon = [cgutils.int32_t(flag) for flag in (0, 3, 1)]
         kind = ir.FunctionType(ir.VoidType(), [place.type, *[cgutils.int32_t] * 3])
         fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
@@ -253,7 +156,7 @@ def atomic_read(typing_context: Any, array: Any, index: Any) -> Any:
     """`array[index]` of int64, after all that its writer did before writing it."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load_atomic(_place(context, builder, array, *arguments), "acquire", 8)
+        return builder.load_atomic(pointer_to(context, builder, array, *arguments), "acquire", 8)
 
     return types.int64(array, types.int64), emit
 
@@ -263,7 +166,7 @@ def atomic_update(typing_context: Any, operation: Any, array: Any, index: Any, v
     """One of LLVM's atomic operations on `array[index]` of int64. Gives the value before it."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        place = _place(context, builder, array, *arguments[1:3])
+        place = pointer_to(context, builder, array, *arguments[1:3])
         return builder.atomic_rmw(operation.literal_value, place, arguments[3], "acq_rel")
 
     return types.int64(operation, array, types.int64, types.int64), emit

@@ -143,7 +143,7 @@ def _descend(
     stride = Tuned.steps_per_candidates[arity]
     for first in range(0, len(steps), stride):
         part = steps[first : first + stride]
-        work.candidates[:] = _choose_candidates(network, spec, schedule.candidates, generator)
+        work.offer(_choose_candidates(network, spec, schedule.candidates, generator))
         price = state.price * total_weight
         settings = StepSettings(
             arity,
@@ -245,7 +245,7 @@ def _choose_candidates(
     """Candidate fanins: features and LUTs at random, those that are paid for being likelier."""
     first = network.first_slot
     prior = ((network.fanouts > 0) & (network.voter_classes < 0)).astype(np.float64)
-    prior[1:first] = np.maximum(prior[1:first], spec.prior)
+    prior[1:first] = np.maximum(prior[1:first], spec.prior) * (spec.prior > 0)
     allowed = prior[1:first].sum() * Tuned.lut_candidate_share / (1 - Tuned.lut_candidate_share)
     prior[first:] *= min(1, allowed / max(1, prior[first:].sum()))
     nets = np.flatnonzero(prior)

@@ -10,10 +10,10 @@ from learnsynth.hardware.targets import Goal
 from learnsynth.learners.problem import Problem
 from learnsynth.learners.vote.annealing import VOTE, Schedule
 from learnsynth.learners.vote.classifier import Tally
-from learnsynth.learners.vote.moves import MAX_CANDIDATES
 from learnsynth.learners.vote.sampler import Sampler
 from learnsynth.learners.vote.spec import NetworkSpec
 from learnsynth.learners.vote.tuning import Tuned
+from learnsynth.learners.vote.work_queue import MAX_CANDIDATES
 from learnsynth.logic.builder import Builder
 
 

@@ -9,12 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from learnsynth._utils.bits import apply_table
-from learnsynth._utils.jit import add_where, inlined, kernel, lowest_bit, on_stack, routine
+from learnsynth._utils.jit import inlined, kernel, lowest_bit, on_stack, routine
+from learnsynth._utils.simd import add_where, load, repeated, store, where
 from learnsynth.data.rows import Rows
 from learnsynth.learners.vote.network import Network
 
 # Rows come in multiples of this, which is as many as stay in the first cache.
 CHUNK = 512
+_FLOATS = 16  # In a strip.
 _ONE = np.float32(1)
 
 
@@ -90,22 +92,28 @@ def flip_losses(
     weight; those of one class are next to each other. Works on the rows `first <= row < end`, and
     gives the sum of their changes' magnitudes.
     """
-    steps, shifts = on_stack(CHUNK, np.float32), on_stack(CHUNK, np.float32)
+    moved, shifts = on_stack(CHUNK, np.float32), on_stack(CHUNK, np.float32)
     credits, sizes = on_stack(CHUNK, np.float32), on_stack(CHUNK, np.float32)
+    zero, one = repeated(np.float32(0)), repeated(_ONE)
     for start in range(first, end, CHUNK):
         for index in range(len(voters)):
             old, new = batch.values[voters[index, 0]], batch.values[voters[index, 1]]
-            label, step = voters[index, 2], np.float32(batch.gain * voters[index, 3])
+            label, bits = voters[index, 2], np.float32(batch.gain * voters[index, 3])
+            step, up, down = repeated(bits), repeated(exp2(bits)), repeated(_ONE / exp2(bits))
+            is_next = index > 0 and voters[index - 1, 2] == label
+            odds = moved if is_next else batch.odds[label][start:]
+            targets = batch.targets[label][start:]
             for word in range(CHUNK // 64):
                 before, after = old[start // 64 + word], new[start // 64 + word]
-                add_where(steps, 64 * word, after & ~before, step)
-                add_where(steps, 64 * word, before & ~after, -step)
-            if index + 1 == len(voters) or voters[index + 1, 2] != label:
-                odds, targets = batch.odds[label, start:], batch.targets[label, start:]
-                for row in range(CHUNK):
-                    shifts[row] += odds[row] * (exp2(steps[row]) - _ONE)
-                    credits[row] += targets[row] * steps[row]
-                    steps[row] = 0
+                for lane in range(0, 64, _FLOATS):
+                    rises, falls = (after & ~before) >> lane, (before & ~after) >> lane
+                    at = 64 * word + lane
+                    earlier = load(odds, at)
+                    later = earlier * where(rises, up, where(falls, down, one))
+                    store(moved, at, later)
+                    store(shifts, at, load(shifts, at) + (later - earlier))
+                    steps = where(rises, step, zero) - where(falls, step, zero)
+                    store(credits, at, load(credits, at) + load(targets, at) * steps)
         totals, weights = batch.total_odds[start:], batch.weights[start:]
         result = deltas[start:]
         for row in range(CHUNK):

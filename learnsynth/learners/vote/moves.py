@@ -28,6 +28,7 @@ from learnsynth.learners.vote.work_queue import (
     DRAW,
     FLIP,
     LAY_OUT_CANDIDATES,
+    MAX_CANDIDATES,
     SPARE_ROWS,
     SQUARES,
     SUM_CANDIDATES,
@@ -38,7 +39,6 @@ from learnsynth.learners.vote.work_queue import (
 )
 
 ALL_PINS = CELLS - 1
-MAX_CANDIDATES = 1024
 # In place of a step's class.
 IMPROVE, SPLIT_PIN = -1, -2
 _BARRED = 1e30

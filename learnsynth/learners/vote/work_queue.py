@@ -14,33 +14,34 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from learnsynth._utils.bits import apply_table, in_strips, transpose_words
+from learnsynth._utils.bits import apply_table, in_strips, transpose_planes, transpose_words
 from learnsynth._utils.jit import (
-    STRIP,
-    add_strips,
-    add_where,
     atomic_read,
     atomic_update,
-    copy_strip,
     inlined,
     kernel,
     lowest_bit,
     on_stack,
+    popcount,
     prefetch,
     routine,
-    within,
     yield_thread,
 )
+from learnsynth._utils.simd import STRIP, add_where, load, repeated, store, where, within
 from learnsynth.learners.vote.loss import BatchState, apply_flips, flip_losses
 from learnsynth.learners.vote.network import CELLS, PINS
 
 SHARD = 4096
 # The columns of `Sample.totals`, after each cell's sum of changes.
 DRAWN, SQUARES, TOTALS = range(CELLS, CELLS + 3)
-# A counter has three strips for each binary digit: its value, and two that wait to be added to it.
-_DIGITS, _DIGIT = 17, 3 * STRIP
-_COUNTER = _DIGITS * _DIGIT
-_AHEAD = 16
+MAX_CANDIDATES = 1024
+# A counter has a strip for each binary digit. The two beyond an int16 only spare a check.
+_COUNTER = 18 * STRIP
+_COUNTERS = _COUNTER * MAX_CANDIDATES // (64 * STRIP)
+# Entries are counted so many at a time, in blocks of eight.
+_PENDING = 256
+_PADDED, _PADDED_SHARD = _PENDING + 8, SHARD + 8
+_LAST_BIT = np.uint64(1 << 63)
 # Places in the queue, a cache line apart.
 _UNCLAIMED, _UNFINISHED, _OPEN = 0, STRIP, 2 * STRIP
 # The last rows of `BatchState.values` hold a flipped cone, and the one before them a trial.
@@ -97,21 +98,26 @@ def draw(
     """
     first = SHARD * shard
     deltas, noise, entries = deltas[first : first + SHARD], noise[first:], sample.entries[first:]
-    magnitudes, factor = on_stack(SHARD, np.uint16), np.float32(scale)
+    changes, rows = on_stack(SHARD, np.int16), on_stack(_PADDED_SHARD, np.uint16)
+    factor, zero, count, squares = np.float32(scale), repeated(np.int16(0)), 0, 0
     for row in range(len(deltas)):
-        magnitudes[row] = np.int32(abs(deltas[row]) * factor + noise[row])
-    count = squares = 0
+        magnitude = np.int32(abs(deltas[row]) * factor + noise[row])
+        changes[row] = -magnitude if deltas[row] > 0 else magnitude
     for word in range(len(deltas) // 64):
-        drawn, says = within(magnitudes, 64 * word, 0xFFFF, 1, 0xFFFE), output[first // 64 + word]
+        for lane in range(0, 64, 32):
+            half, says = load(changes, 64 * word + lane), output[first // 64 + word] >> lane
+            store(changes, 64 * word + lane, where(says, zero - half, half))
+        drawn, at = within(changes, 64 * word, -1, 1, -2), count
+        count += popcount(drawn)
+        # Eight at a time, needed or not, as the end of this loop cannot be predicted.
         while drawn:
-            bit = lowest_bit(drawn)
-            drawn &= drawn - np.uint64(1)
-            row = 64 * word + bit
-            magnitude = int(np.int64(magnitudes[np.uint64(row)]))
-            against = np.int64(says >> np.uint64(bit) & np.uint64(1)) ^ (deltas[np.uint64(row)] > 0)
-            change = magnitude * (1 - 2 * against)
-            entries[np.uint64(count)] = first + row << 32 | change & 0xFFFFFFFF
-            count, squares = count + 1, squares + magnitude * magnitude
+            for _ in range(8):
+                rows[np.uint64(at)] = 64 * word + lowest_bit(drawn | _LAST_BIT)
+                drawn, at = drawn & drawn - np.uint64(1), at + 1
+    for index in range(count):
+        change = int(np.int64(changes[rows[index]]))
+        entries[index] = first + np.int64(rows[index]) << 32 | change & 0xFFFFFFFF
+        squares += change * change
     sample.totals[shard, DRAWN], sample.totals[shard, SQUARES] = count, squares
 
 
@@ -122,82 +128,114 @@ def sum_cells(sample: Sample, shard: int, values: np.ndarray, pins: np.ndarray) 
     entries = sample.entries[first : first + sums[DRAWN]]
     cells, places = on_stack(SHARD, np.uint8), on_stack(CELLS, np.int64)
     for place in range(PINS):
-        column = values[pins[place]]
-        for index in range(len(entries) if pins[place] else 0):
-            row = np.uint64(entries[index] >> 32)
-            bit = column[row >> np.uint64(6)] >> (row & np.uint64(63)) & np.uint64(1)
-            cells[index] |= bit << np.uint64(place)
-    for cell in range(CELLS):
-        sums[cell] = 0
-    for index in range(len(entries)):
-        sums[cells[index]] += np.int32(entries[index])
-        places[cells[index]] += 1
+        column = values[pins[place]][first // 64 : (first + SHARD) // 64]
+        for word in range(len(column) if pins[place] else 0):
+            add_where(cells, 64 * word, column[word], 1 << place)
+    # One addition gives both a cell's sum, in the upper half, and its count.
+    for entry in entries:
+        places[cells[entry >> 32 & SHARD - 1]] += (entry << 32) + 1
     starts[0] = first
     for cell in range(CELLS):
-        starts[cell + 1], places[cell] = starts[cell] + places[cell], starts[cell]
-    for index in range(len(entries)):
-        sample.by_cell[np.uint64(places[cells[index]])] = entries[index]
-        places[cells[index]] += 1
+        sums[cell], starts[cell + 1] = places[cell] >> 32, starts[cell] + np.int32(places[cell])
+        places[cell] = starts[cell]
+    for entry in entries:
+        own = cells[entry >> 32 & SHARD - 1]
+        sample.by_cell[np.uint64(places[own])] = entry
+        places[own] += 1
 
 
 @routine
-def sum_candidates(
-    sample: Sample, cell: int, strip: int, candidates: np.ndarray, sums: np.ndarray
-) -> None:
-    """For one strip of candidates, set `sums` to the cell's loss changes where each is 1.
+def sum_candidates(sample: Sample, cell: int, by_row: np.ndarray, sums: np.ndarray) -> None:
+    """Set `sums`, int16 (candidates,), to the cell's loss changes where each candidate is 1.
 
-    `candidates` is uint64 (rows, candidates / 64), and `sums` int16 (candidates,). They are counted
-    side by side, a bit each, in carry-save adders. A negative change counts the zeros instead.
+    `by_row` is as in `Workspace`. The candidates are counted side by side, a bit each. A negative
+    change counts the zeros instead.
     """
-    counter, waiting, negative = on_stack(_COUNTER, np.uint64), 0, 0
-    # Rows lie far apart, so each is asked for some turns before it is added.
-    coming, total = on_stack(_AHEAD, np.int64), 0
+    counters, pending = on_stack(_COUNTERS, np.uint64), on_stack(_PENDING, np.int64)
+    count = magnitudes = negative = 0
     for shard in range(len(sample.starts)):
-        total += sample.starts[shard, cell + 1] - sample.starts[shard, cell]
-    shard, index = 0, sample.starts[0, cell]
-    for turn in range(total + _AHEAD):
-        entry = coming[turn & _AHEAD - 1]
-        if turn < total:
-            while index == sample.starts[shard, cell + 1]:
-                shard += 1
-                index = sample.starts[shard, cell]
-            coming[turn & _AHEAD - 1] = sample.by_cell[index]
-            prefetch(candidates[sample.by_cell[index] >> 32], STRIP * strip)
-            index += 1
-        row, change = candidates[entry >> 32], int(np.int64(np.int32(entry)))
-        magnitude, negative = abs(change), negative + min(0, change)
-        while magnitude:
-            digit = lowest_bit(magnitude)
-            magnitude &= magnitude - 1
-            copy_strip(counter, _vacancy(digit, waiting), row, STRIP * strip, change >> 63)
-            waiting = _carry(counter, digit, waiting)
-    line = sums[64 * STRIP * strip :]
-    for candidate in range(64 * STRIP):
-        line[candidate] = negative
-    for digit in range(_DIGITS - 1):
-        if waiting >> digit & 1:
-            # The top digit's own strip is never reached, and so is zeros.
-            copy_strip(counter, _vacancy(digit, waiting), counter, _COUNTER - _DIGIT, 0)
-            waiting = _carry(counter, digit, waiting)
-        for word in range(STRIP):
-            bits = counter[_DIGIT * digit + word]
-            if bits:
-                add_where(line, 64 * word, bits, 1 << digit)
+        for index in range(sample.starts[shard, cell], sample.starts[shard, cell + 1]):
+            entry = pending[np.uint64(count)] = sample.by_cell[np.uint64(index)]
+            for word in range(0, by_row.shape[1], STRIP):
+                prefetch(by_row[np.uint64(entry >> 32)], word)
+            change, count = int(np.int64(np.int32(entry))), count + 1
+            magnitudes, negative = magnitudes + abs(change), negative + min(0, change)
+            if count == _PENDING:
+                _count_entries(pending, count, magnitudes, by_row, counters)
+                count = 0
+    _count_entries(pending, count, magnitudes, by_row, counters)
+    for strip in range(by_row.shape[1] // STRIP):
+        counter = counters[_COUNTER * strip : _COUNTER * (strip + 1)]
+        transpose_planes(counter)
+        line, counts = sums[64 * STRIP * strip :], counter.view(np.int16)
+        for candidate in range(64 * STRIP):
+            line[candidate] = counts[candidate] + negative
+
+
+@routine
+def _count_entries(
+    entries: np.ndarray, count: int, most: int, by_row: np.ndarray, counters: np.ndarray
+) -> None:
+    """Add the first entries' rows, once for each binary digit of their changes' magnitudes.
+
+    No count exceeds `most`. The entries are used up.
+    """
+    taken, digit, digits = on_stack(_PADDED, np.int64), 0, 0
+    while most >> digits:
+        digits += 1
+    while count:
+        length = left = 0
+        for index in range(count):
+            entry = taken[np.uint64(length)] = entries[np.uint64(left)] = entries[index]
+            rest = abs(int(np.int64(np.int32(entry)))) >> digit
+            length, left = length + (rest & 1), left + (rest > 1)
+        for index in range(8):
+            taken[length + index] = len(by_row) - 1 << 32
+        for strip in range(by_row.shape[1] // STRIP):
+            counter = counters[_COUNTER * strip + STRIP * digit :]
+            _count_rows(taken, length, by_row, STRIP * strip, counter, digits - digit)
+        count, digit = left, digit + 1
 
 
 @inlined
-def _vacancy(digit: int, waiting: int) -> int:
-    return _DIGIT * digit + STRIP * (1 + (waiting >> digit & 1))
+def _count_rows(
+    entries: np.ndarray, count: int, by_row: np.ndarray, word: int, counter: np.ndarray, digits: int
+) -> None:
+    """Harley and Seal's carry-save count of one strip of these entries' rows."""
+    ones, twos, fours = load(counter, 0), load(counter, STRIP), load(counter, 2 * STRIP)
+    for at in range(0, count, 8):
+        ones, twos, first = _add_four(entries, at, by_row, word, ones, twos)
+        ones, twos, second = _add_four(entries, at + 4, by_row, word, ones, twos)
+        fours, carry = _full_adder(fours, first, second)
+        for digit in range(3, digits):
+            old = load(counter, STRIP * digit)
+            store(counter, STRIP * digit, old ^ carry)
+            carry = old & carry
+    store(counter, 0, ones)
+    store(counter, STRIP, twos)
+    store(counter, 2 * STRIP, fours)
 
 
 @inlined
-def _carry(counter: np.ndarray, digit: int, waiting: int) -> int:
-    """After a strip was put in a digit's vacancy. `waiting` marks digits that have one waiting."""
-    result = waiting + (1 << digit)
-    while waiting >> digit & 1 and digit < _DIGITS - 1:
-        add_strips(counter, _DIGIT * digit, _vacancy(digit + 1, waiting))
-        digit += 1
-    return result
+def _add_four(
+    entries: np.ndarray, at: int, by_row: np.ndarray, word: int, ones: Any, twos: Any
+) -> tuple[Any, Any, Any]:
+    """The new ones and twos, and the carry to the fours."""
+
+    def row(index: int) -> Any:
+        entry = entries[np.uint64(at + index)]
+        return load(by_row[np.uint64(entry >> 32)], word) ^ repeated(np.uint64(entry << 32 >> 63))
+
+    ones, first = _full_adder(ones, row(0), row(1))
+    ones, second = _full_adder(ones, row(2), row(3))
+    twos, carry = _full_adder(twos, first, second)
+    return ones, twos, carry
+
+
+@inlined
+def _full_adder(first: Any, second: Any, third: Any) -> tuple[Any, Any]:
+    differ = first ^ second
+    return differ ^ third, first & second | differ & third
 
 
 class Workspace(NamedTuple):
@@ -211,14 +249,16 @@ class Workspace(NamedTuple):
     spreads: np.ndarray  # float64 (shards,): the sum of the loss changes' magnitudes
     noise: np.ndarray  # float32 (2 * rows,), uniform in [0, 1)
     candidates: np.ndarray  # int64 (candidates,), whole strips of them
-    by_row: np.ndarray  # uint64 (rows, candidates / 64): the candidates' values
+    columns: np.ndarray  # int64 (candidates,): the same, in the order of the bits of `by_row`
+    by_row: np.ndarray  # uint64 (rows + 1, candidates / 64): their values, and a row of zeros
     candidate_sums: np.ndarray  # int16 (64, candidates)
 
     @classmethod
     def on(cls, batch: BatchState, candidates: int, generator: np.random.Generator) -> "Workspace":
         rows = len(batch.weights)
         sample, queue = Sample.for_rows(rows), np.zeros(_OPEN + 1, np.int64)
-        queue[_OPEN] = 1
+        by_row = in_strips(rows + 1, candidates // 64)
+        queue[_OPEN], by_row[rows] = 1, 0
         return cls(
             batch,
             sample,
@@ -228,9 +268,15 @@ class Workspace(NamedTuple):
             np.zeros(len(sample.starts)),
             generator.random(2 * rows, np.float32),
             np.zeros(candidates, np.int64),
-            in_strips(rows, candidates // 64),
+            np.zeros(candidates, np.int64),
+            by_row,
             np.zeros((CELLS, candidates), np.int16),
         )
+
+    def offer(self, candidates: np.ndarray) -> None:
+        """Set the candidates. Their bits lie so that `transpose_planes` puts the sums in order."""
+        self.candidates[:] = candidates
+        self.columns[:] = candidates.reshape(-1, 16, 4 * STRIP).transpose(0, 2, 1).ravel()
 
     @contextmanager
     def helped(self, pool: Executor, helpers: int) -> Iterator[None]:
@@ -253,14 +299,14 @@ def _help(work: Workspace) -> None:
 
 @routine
 def run_shared(work: Workspace, operation: int, cells: int) -> None:
-    """Run an operation. Its pieces are the strips of candidates of so many cells, or else shards.
+    """Run an operation. Its pieces are so many cells, or else the shards.
 
     This is one function, as Numba compiles all that a function calls anew for each caller.
     """
     job, batch, queue, values = work.job, work.batch, work.queue, work.batch.values
-    spare, strips = len(values) - SPARE_ROWS, work.by_row.shape[1] // STRIP
+    spare = len(values) - SPARE_ROWS
     if operation != _HELP:
-        pieces = cells * strips if cells else len(work.spreads)
+        pieces = cells or len(work.spreads)
         job.operation, queue[_UNFINISHED] = operation, pieces
         atomic_update("xchg", queue, _UNCLAIMED, pieces)
     # A helper stays until the round ends, and the poster until its pieces are finished.
@@ -271,7 +317,7 @@ def run_shared(work: Workspace, operation: int, cells: int) -> None:
             continue
         first, end = SHARD // 64 * piece, min(SHARD // 64 * (piece + 1), values.shape[1])
         if job.operation == LAY_OUT_CANDIDATES:
-            transpose_words(values, work.candidates, work.by_row, first, end)
+            transpose_words(values, work.columns, work.by_row, first, end)
         elif job.operation == FLIP:
             for index in range(job.cone_size):
                 table, pins = job.flipped_tables[index], job.flipped_pins[index]
@@ -279,8 +325,7 @@ def run_shared(work: Workspace, operation: int, cells: int) -> None:
             voters = job.voters[: job.voter_count]
             work.spreads[piece] = flip_losses(batch, voters, 64 * first, 64 * end, work.deltas)
         elif job.operation == SUM_CANDIDATES:
-            cell, strip = divmod(piece, strips)
-            sum_candidates(work.sample, cell, strip, work.by_row, work.candidate_sums[cell])
+            sum_candidates(work.sample, piece, work.by_row, work.candidate_sums[piece])
         elif job.operation == APPLY_FLIPS:
             apply_table(job.table, job.pins[:], values, spare - 1, first, end)
             _apply_trial(job, batch, first, end)
