@@ -79,15 +79,6 @@ def with_sum(encoding, values):
     return [*terms, SumTerm.of([TableTerm.top_bits(term, 0) for term in terms], [1] * len(terms))]
 
 
-def test_a_warped_image_refuses_a_derived_term(monkeypatch):
-    monkeypatch.setattr("learnsynth.learners.features.terms_of", with_sum)
-    pixels = np.random.default_rng(0).integers(0, 2, (100, 64), np.uint8)
-    rows, encoding = rows_of(pixels, pixels[:, 0]), numbers([1] * 64, (8, 8))
-    problem = make_problem(encoding, 2, rows, rows, goal=Goal(limit=50), effort=0.1)
-    with pytest.raises(ValueError, match="no derived terms"):
-        next(LEARNERS["vote"](problem))
-
-
 @pytest.mark.parametrize("learner", sorted(LEARNERS.keys() - {"rank"}))
 def test_every_learner_reads_a_new_kind_of_term_and_keeps_the_ends(learner, monkeypatch):
     monkeypatch.setattr("learnsynth.learners.features.terms_of", with_sum)

@@ -11,14 +11,13 @@ from support import all_rows, as_integers, compiled, evaluate, make_problem, sum
 from learnsynth._utils.bits import pack, unpack
 from learnsynth._utils.cancel import Stop
 from learnsynth.data.encoding import Encoding, Field
-from learnsynth.data.input_spec import input_spec_of
 from learnsynth.data.rows import Rows
 from learnsynth.hardware.targets import TARGETS, Goal
 from learnsynth.learners.features import Bit
 from learnsynth.learners.problem import netlist_of
 from learnsynth.learners.vote import annealing, loss, moves, work_queue
 from learnsynth.learners.vote.annealing import State, anneal
-from learnsynth.learners.vote.augmentation import jitter, warps
+from learnsynth.learners.vote.augmentation import jitter
 from learnsynth.learners.vote.classifier import Tally, VotingCircuit
 from learnsynth.learners.vote.data_cache import DataCache
 from learnsynth.learners.vote.hyperparameters import Hyperparameters
@@ -134,10 +133,15 @@ def test_a_candidate_is_scored_by_the_cells_that_it_would_make(rows, strongest):
             assert score == np.abs(np.bincount(as_integers(pins.T), changes)).sum()
 
 
+def unaugmented(data):
+    spec = data.spec(top_bits_only=False)
+    return spec, data.sampler(spec, Hyperparameters(100, None, 1.5, 0, False))
+
+
 @pytest.mark.parametrize("arity", GOALS)
 def test_annealing_keeps_its_books_and_its_bounds(arity):
     data = data_of(*sums(3000, classes=6), 4, arity)
-    spec, sampler = data.spec(top_bits_only=False), data.sampler(0, top_bits_only=False)
+    spec, sampler = unaugmented(data)
     schedule = Hyperparameters(900 // arity, None, 1.5, 0, False).schedule(spec, sampler, 6e4, 0)
     random = np.random.default_rng(0)
     for state in anneal(spec, State(spec.empty), sampler, schedule, random, 1, Stop()):
@@ -156,7 +160,7 @@ def test_annealing_keeps_its_books_and_its_bounds(arity):
 @pytest.mark.parametrize(("seconds", "max_rounds"), [(None, 41), (0, 4)])
 def test_shrinking_ends_within_the_size_even_if_no_price_helps(seconds, max_rounds, monkeypatch):
     data = data_of(*sums(3000), 4, 6)
-    spec, sampler = data.spec(top_bits_only=False), data.sampler(0, top_bits_only=False)
+    spec, sampler = unaugmented(data)
     schedule = Hyperparameters(100, None, 1.5, 0, False).schedule(spec, sampler, 3e4, 0)
     random = np.random.default_rng(0)
     *_, large = anneal(spec, State(spec.empty), sampler, schedule, random, 1, Stop())
@@ -169,7 +173,7 @@ def test_shrinking_ends_within_the_size_even_if_no_price_helps(seconds, max_roun
 
 def test_threads_that_share_the_steps_change_nothing():
     data = data_of(*sums(40_000, classes=6), 4, 6)
-    spec, sampler = data.spec(top_bits_only=False), data.sampler(0, top_bits_only=False)
+    spec, sampler = unaugmented(data)
     schedule = Hyperparameters(150, None, 1.5, 0, False).schedule(spec, sampler, 1e6, 0)
     schedule = replace(schedule, rounds=4, rows=(40_000, 40_000))
 
@@ -186,7 +190,7 @@ def test_threads_that_share_the_steps_change_nothing():
 def test_kept_rows_are_weighted_to_stand_for_all():
     values, labels = sums(60_000)
     data = data_of(values, labels, 4, 6)
-    spec, sampler = data.spec(top_bits_only=False), data.sampler(0, top_bits_only=False)
+    spec, sampler = unaugmented(data)
     network = spec.empty.copy()
     network.biases[0] = 8
     kept = importance_sample(sampler, network, 1.0, 8192, np.random.default_rng(0))
@@ -196,16 +200,6 @@ def test_kept_rows_are_weighted_to_stand_for_all():
     top_bit = spec.bank.features.index(Bit(spec.bank.terms[0], 3))
     among_positives = unpack(kept.features[top_bit], 8192)[kept.targets[1] == 1].mean()
     assert among_positives == pytest.approx((values[labels == 1, 0] >= 8).mean(), abs=0.03)
-
-
-@pytest.mark.parametrize(("shape", "axis"), [((9, 12, 3), 2), ((3, 9, 12), 0)])
-def test_warps_move_pixels_a_little_and_keep_channels_together(shape, axis):
-    image, random = input_spec_of(numbers(324, 8, shape), 2), np.random.default_rng(0)
-    assert (warps(image, 2, 0.0, random) == np.arange(324)).all()
-    places = np.array(np.unravel_index(warps(image, 50, 0.6, random), shape))
-    moves = (places - np.indices(shape).reshape(3, 1, -1)).reshape(3, 50, *shape)
-    assert not moves[axis].any() and not np.diff(moves, axis=2 + axis).any()
-    assert 0.1 < np.abs(np.delete(moves, axis, axis=0)).mean() < 1
 
 
 def test_jitter_makes_new_numbers_in_range_and_no_new_categories():

@@ -16,6 +16,8 @@ TILE_SIZE = 64 * TILE_WORDS
 _NARROW_TILE = 65 * STRIP
 _NARROW_TILES = STRIP * _NARROW_TILE
 _VALUES_AT_A_TIME = 1 << 19
+# Keeps the difference of two numbers of up to 7 bits within an unsigned byte.
+DIFFERENCE_OFFSET = 128
 _ZERO = np.uint64(0)
 
 
@@ -41,16 +43,22 @@ def in_strips(rows: int, words: int) -> np.ndarray:
 
 
 def pack_masked(
-    values: np.ndarray, fields: np.ndarray, masks: np.ndarray, low: np.ndarray, high: np.ndarray
+    values: np.ndarray, sources: np.ndarray, masks: np.ndarray, low: np.ndarray, high: np.ndarray
 ) -> np.ndarray:
-    """Packed (words, ranges): bit t is `low[t] <= values[:, fields[t]] & masks[t] <= high[t]`."""
-    used, places = np.unique(fields, return_inverse=True)
+    """Packed (words, ranges): bit t is `low[t] <= number & masks[t] <= high[t]`.
+
+    An item of `sources` is the number's column in `values`, or else two columns and a shift. Where
+    the two differ, the number is `(first >> shift) - (second >> shift) + DIFFERENCE_OFFSET`.
+    """
+    sources = sources if sources.ndim == 2 else sources[:, None] * np.array([1, 1, 0])
+    used, places = np.unique(sources[:, :2], return_inverse=True)
+    sources = np.column_stack([places.reshape(-1, 2), sources[:, 2]])
     ranges = masked_ranges(values.dtype, masks, low, high)
-    packed = np.empty((-(-len(values) // 64), len(places)), np.uint64)
+    packed = np.empty((-(-len(values) // 64), len(sources)), np.uint64)
     step = max(1, _VALUES_AT_A_TIME // (64 * max(1, len(used))))
     for start in range(0, len(packed), step):
         blocks = to_blocks(values[64 * start : 64 * (start + step)], used)
-        pack_blocks(blocks, places, ranges, packed[start : start + step])
+        pack_blocks(blocks, sources, ranges, packed[start : start + step])
     if len(values) % 64:
         packed[-1] &= np.uint64((1 << len(values) % 64) - 1)
     return packed
@@ -87,14 +95,23 @@ def _fill_blocks(values: np.ndarray, fields: np.ndarray, blocks: np.ndarray) -> 
 
 @kernel
 def pack_blocks(
-    blocks: np.ndarray, places: np.ndarray, ranges: np.ndarray, packed: np.ndarray
+    blocks: np.ndarray, sources: np.ndarray, ranges: np.ndarray, packed: np.ndarray
 ) -> None:
-    """Fill `packed` (blocks, ranges). Range t reads field `places[t]` of `blocks`."""
+    """Fill `packed` (blocks, ranges). `sources` is (ranges, 3), as for `pack_masked`."""
+    difference, lane = np.empty(64, blocks.dtype), blocks.dtype.type
     for word in range(len(blocks)):
         block, line = blocks[word].reshape(-1), packed[word]
-        for index in range(len(places)):
+        for index in range(len(sources)):
             mask, low, span = ranges[index, 0], ranges[index, 1], ranges[index, 2]
-            line[index] = within(block, 64 * places[index], mask, low, span)
+            first, second = 64 * sources[index, 0], 64 * sources[index, 1]
+            if first == second:
+                line[index] = within(block, first, mask, low, span)
+                continue
+            shifts, offsets = repeated(lane(sources[index, 2])), repeated(lane(DIFFERENCE_OFFSET))
+            for at in range(0, 64, 8 * STRIP // blocks.itemsize):
+                left, right = load(block, first + at) >> shifts, load(block, second + at) >> shifts
+                store(difference, at, left - right + offsets)
+            line[index] = within(difference, 0, mask, low, span)
 
 
 @kernel

@@ -7,17 +7,26 @@ number beyond that range as it answers the range's end.
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from enum import Enum
+from functools import cache, cached_property
 from itertools import pairwise
 
 import numpy as np
 
-from learnsynth._utils.bits import pack_masked
+from learnsynth._utils.bits import DIFFERENCE_OFFSET, pack_masked
 from learnsynth._utils.jit import allocating_routine, kernel, routine
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.rows import Rows, row_hashes
-from learnsynth.learners.terms import Term, price_of, term_values, terms_of
-from learnsynth.logic.arithmetic import at_least, equals
+from learnsynth.learners.terms import (
+    FieldTerm,
+    TableTerm,
+    Term,
+    lookup,
+    price_of,
+    term_values,
+    terms_of,
+)
+from learnsynth.logic.arithmetic import at_least, equals, greater
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import FALSE, Stage
 
@@ -129,6 +138,60 @@ class Bit(Feature):
         return [(end >> self.place) + 1 >> 1 << self.place + 1 for end in ends]
 
 
+class Relation(Enum):
+    """A test on a difference, as the `interval` of the difference plus `DIFFERENCE_OFFSET`."""
+
+    POSITIVE = _ALL_ONES, DIFFERENCE_OFFSET + 1, _ALL_ONES
+    ABOVE_ONE = _ALL_ONES, DIFFERENCE_OFFSET + 2, _ALL_ONES
+    WITHIN_ONE = _ALL_ONES, DIFFERENCE_OFFSET - 1, DIFFERENCE_OFFSET + 1
+    ODD = 1, 1, 1
+
+
+@dataclass(frozen=True)
+class Contrast(Feature):
+    """A test on `(term >> shift) - (other >> shift)`, for two clipped terms of one range.
+
+    It needs no subtractor, but shares no logic either. The shift leaves at most 7 bits.
+    """
+
+    other: Term
+    shift: int
+    relation: Relation
+
+    @property
+    def interval(self) -> tuple[int, int, int]:
+        return self.relation.value
+
+    def build(self, builder: Builder, fields: list[list[int]], arity: int = 2) -> int:
+        left, right = (
+            TableTerm.top_bits(term, self.shift).build(builder, fields, arity)
+            for term in (self.term, self.other)
+        )
+        if self.relation is Relation.ODD:
+            return builder.xor(left[0], right[0])
+        if self.relation is Relation.POSITIVE:
+            return greater(builder, left, right, arity)
+        codes, (_, low, high) = np.arange(1 << len(left)), self.interval
+        differences = (codes - codes[:, None]).ravel() + DIFFERENCE_OFFSET
+        return lookup(builder, (low <= differences) & (differences <= high), left + right, arity)
+
+    def price(self, arity: int, *, may_share: bool = True) -> tuple[int, Feature | None]:
+        term = self.term
+        return _contrast_price(
+            term.width, term.least, term.most, self.shift, self.relation, arity
+        ), None
+
+
+@cache
+def _contrast_price(
+    width: int, least: int, most: int, shift: int, relation: Relation, arity: int
+) -> int:
+    builder, terms = Builder(2 * width), [FieldTerm(width, least, most, index) for index in (0, 1)]
+    inputs = builder.input_literals()
+    contrast = Contrast(terms[0], terms[1], shift, relation)
+    return len(builder.finish([contrast.build(builder, [inputs[:width], inputs[width:]], arity)]))
+
+
 @dataclass(frozen=True)
 class TermCost(Feature):
     """The constant 0 at the price of a derived term, for the term's features to reference."""
@@ -196,6 +259,16 @@ class FeatureBank:
         return np.array([indices[feature.term] for feature in self.features], np.int64)
 
     @cached_property
+    def sources(self) -> np.ndarray:
+        """int64 (features, 3), as `pack_masked` takes them."""
+        indices = {term: index for index, term in enumerate(self.terms)}
+        sources = self.term_indices[:, None] * np.array([1, 1, 0])
+        for number, feature in enumerate(self.features):
+            if isinstance(feature, Contrast):
+                sources[number, 1:] = indices[feature.other], feature.shift
+        return sources
+
+    @cached_property
     def intervals(self) -> np.ndarray:
         """uint64 (features, 3): each feature's `interval`."""
         return np.array([feature.interval for feature in self.features], np.uint64)
@@ -235,7 +308,7 @@ class FeatureBank:
     def pack(self, values: np.ndarray, chosen: np.ndarray | slice = slice(None)) -> np.ndarray:
         """The chosen features as uint64 (words, features), from the fields (rows, fields)."""
         table = self.clipped(values) if self._needs_clipping else term_values(self.terms, values)
-        return pack_masked(table, self.term_indices[chosen], *self.intervals[chosen].T)
+        return pack_masked(table, self.sources[chosen], *self.intervals[chosen].T)
 
     def build(self, builder: Builder, fields: list[list[int]], feature: int) -> int:
         """The literal of one feature, given the literals of each field, lowest bit first."""
@@ -246,7 +319,7 @@ class FeatureBank:
     def _needs_clipping(self) -> bool:
         """Clipping copies all rows, and changes no equality and no threshold within the range."""
         return any(
-            not f.term.has_cut(f.cut) if isinstance(f, Threshold) else isinstance(f, Bit)
+            not f.term.has_cut(f.cut) if isinstance(f, Threshold) else isinstance(f, Bit | Contrast)
             for f in self.features
         )
 

@@ -40,6 +40,11 @@ class Schedule:
     max_voters: int | None  # In one counter.
     is_robust: bool  # Whether rows that are hopelessly wrong count for less.
 
+    @property
+    def progress(self) -> np.ndarray:
+        """At each round, up to 1."""
+        return np.linspace(self.start, 1, self.rounds + 1)[1:]
+
 
 @dataclass
 class State:
@@ -59,14 +64,15 @@ def anneal(
     generator: np.random.Generator,
     jobs: int,
     stop: Stop,
+    rounds: slice = slice(None),
 ) -> Iterator[State]:
-    """The state after each round. It is one object, which the next round changes.
+    """The state after each of these rounds. It is one object, which the next round changes.
 
-    The last is within the schedule's size, also after `stop`.
+    At the schedule's end, or after `stop`, it is within the schedule's size.
     """
-    state = State(start.network.copy(int(Tuned.slots_per_size * schedule.size) + 16), start.price)
-    stages = np.linspace(schedule.start, 1, schedule.rounds + 1)[1:]
-    streams = generator.spawn(schedule.rounds)
+    slots = int(Tuned.slots_per_size * schedule.size) + 16
+    state, stages = replace(start, network=start.network.copy(slots)), schedule.progress[rounds]
+    streams = generator.spawn(len(stages))
 
     def prepare(index: int, network: Network, softening: float) -> Batch:
         # An odd number of chunks keeps the nets' rows from sharing cache lines.
@@ -83,10 +89,10 @@ def anneal(
 
     # One of the other threads prepares the next round's rows, before it helps with this one.
     with ThreadPoolExecutor(max(1, jobs - 1)) as pool:
-        coming = pool.submit(prepare, 0, state.network.copy(), 1.0)
+        coming = pool.submit(prepare, 0, state.network.copy(), state.softening)
         for index, progress in enumerate(stages):
             batch = coming.result()
-            if index + 1 < schedule.rounds:
+            if index + 1 < len(stages):
                 coming = pool.submit(prepare, index + 1, state.network.copy(), state.softening)
                 if jobs == 1:
                     coming.result()
@@ -94,10 +100,12 @@ def anneal(
             yield state
             if stop:
                 break
-        for rounds in range(_MAX_SHRINKING_ROUNDS):
+        if stages[-1] < 1 and not stop:
+            return
+        for extra in range(_MAX_SHRINKING_ROUNDS):
             if VotingCircuit(spec, state.network).size <= schedule.size or not state.network.cost:
                 return
-            if stop and rounds >= _MAX_SHRINKING_ROUNDS_IF_STOPPED:
+            if stop and extra >= _MAX_SHRINKING_ROUNDS_IF_STOPPED:
                 break
             state.squeeze *= 16 if stop else 2
             run_round(batch, replace(schedule, insertions=0), 1.0)

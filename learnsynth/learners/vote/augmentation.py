@@ -1,57 +1,9 @@
-"""Data augmentation: warped images, and synthetic table rows jittered among their neighbours."""
-
-from itertools import permutations
-from math import prod
+"""Data augmentation for tables: synthetic rows, jittered among their neighbours."""
 
 import numpy as np
 
-from learnsynth._utils.jit import kernel
 from learnsynth.data.encoding import Encoding
-from learnsynth.data.input_spec import Image
 from learnsynth.learners.vote.tuning import Tuned
-
-
-def warps(image: Image, count: int, strength: float, generator: np.random.Generator) -> np.ndarray:
-    """Random shifts, turns, shears and bends: (count, fields), the field that each is taken from.
-
-    Pixels are moved and never blended, as blurred images would teach the wrong thresholds.
-    """
-    # The displacement of a row and of a column, as polynomials in (1, v, u, vv, vu, uu).
-    linear_terms = permutations([Tuned.stretch, Tuned.shear])
-    spread = [[Tuned.shift, *linear, *[Tuned.bend] * 3] for linear in linear_terms]
-    terms = generator.standard_normal((count, 2, 6)) * np.array(spread) * strength
-    sources = np.zeros((count, prod(image.sides)), np.int64)
-    _fill_sources(terms, image.sides, image.strides, sources)
-    return sources
-
-
-@kernel
-def _fill_sources(
-    terms: np.ndarray,
-    sides: tuple[int, int, int],
-    strides: tuple[int, int, int],
-    sources: np.ndarray,
-) -> None:
-    """Fill `sources` from the polynomials (count, 2, 6). Beyond the edge, the edge goes on."""
-    height, width, channels = sides
-    places = np.zeros(width, np.int64)
-    for index in range(len(terms)):
-        for row in range(height):
-            v = 2 * row / (height - 1) - 1
-            places[:] = 0
-            for axis in range(2):
-                term, last = terms[index, axis], sides[axis] - 1
-                level, slope = term[0] + v * (term[1] + v * term[3]), term[2] + v * term[4]
-                for column in range(width):
-                    u = column * (2 / (width - 1)) - 1
-                    moved = (u if axis else v) + level + u * (slope + u * term[5])
-                    nearest = min(max((moved + 1) * last / 2 + 0.5, 0.0), last)
-                    places[column] += np.int64(nearest) * strides[axis]
-            for channel in range(channels):
-                first = row * strides[0] + channel * strides[2]
-                for column in range(width):
-                    at = np.uint64(first + column * strides[1])
-                    sources[index, at] = places[column] + channel * strides[2]
 
 
 def jitter(

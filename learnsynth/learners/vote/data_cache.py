@@ -12,10 +12,13 @@ from learnsynth.data.input_spec import Image
 from learnsynth.data.rows import Rows
 from learnsynth.learners.problem import Problem
 from learnsynth.learners.vote.feature_selection import select_features
-from learnsynth.learners.vote.sampler import Sampler, WarpSampler
+from learnsynth.learners.vote.hyperparameters import Hyperparameters
+from learnsynth.learners.vote.image_features import ImageFeatures
+from learnsynth.learners.vote.sampler import ImageSampler, Sampler
 from learnsynth.learners.vote.spec import NetworkSpec
 from learnsynth.learners.vote.teacher import Teacher, choose_members
 from learnsynth.learners.vote.tuning import Tuned
+from learnsynth.learners.vote.warps import Warping
 
 Part = TypeVar("Part")
 
@@ -50,18 +53,29 @@ class DataCache:
 
         return self._first._once(("spec", top_bits_only), make)
 
-    def sampler(self, augment: float, *, top_bits_only: bool) -> Sampler:
-        """`augment` is as in `Hyperparameters`."""
+    def image_features(self, params: Hyperparameters) -> ImageFeatures | None:
+        """None where all features are offered at once."""
+        inputs = self.problem.schema.inputs
+        if params.top_bits_only or not (isinstance(inputs, Image) and inputs.is_warpable):
+            return None
+        return self._first._once(
+            "image features", lambda: ImageFeatures(inputs, self.spec(top_bits_only=False))
+        )
+
+    def sampler(self, spec: NetworkSpec, params: Hyperparameters, progress: float = 0.0) -> Sampler:
+        """For the rounds around this progress along the schedule."""
         rows, classes, inputs = self._rows, self.problem.classes, self.problem.schema.inputs
-        bank = self.spec(top_bits_only=top_bits_only).bank
+        bank, augment = spec.bank, params.augment
         labels, weights = rows.labels[self._order], rows.weights[self._order]
-        if augment and isinstance(inputs, Image) and inputs.is_warpable:
+        if isinstance(inputs, Image) and inputs.is_warpable:
             pixels = np.arange(rows.values.shape[1])
             blocks = self._once(
                 "blocks",
                 lambda: self._by_word(lambda values: to_blocks(bank.clipped(values), pixels)),
             )
-            return WarpSampler(bank, blocks, labels, weights, classes, inputs, augment)
+            strength = augment * float(np.interp(progress, *Tuned.warp_curve))
+            warping = Warping(strength, params.mirror, params.top_bits_only)
+            return ImageSampler(bank, blocks, labels, weights, classes, inputs, warping)
 
         def make() -> Sampler:
             if not augment:
@@ -70,7 +84,7 @@ class DataCache:
             features, targets = bank.pack(synthetic.values), synthetic.targets(augment)
             return Sampler(features, targets, np.ones(len(synthetic.values)), classes)
 
-        return self._once(("sampler", augment, top_bits_only), make)
+        return self._once(("sampler", augment), make)
 
     def _by_word(self, pack: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """`pack` of the shuffled rows, with no copy of them all on the way."""

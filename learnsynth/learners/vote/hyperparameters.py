@@ -41,6 +41,7 @@ class Hyperparameters:
     """`temperature` is a factor on the softmax's usual one.
 
     `augment` is 0 for none; else the strength of an image's warps, or the soft-label weight.
+    With `mirror`, warps also reflect images left to right.
     """
 
     size: int
@@ -48,6 +49,7 @@ class Hyperparameters:
     temperature: float
     augment: float
     top_bits_only: bool
+    mirror: bool = False
 
     def gain(self, spec: NetworkSpec) -> float:
         """Bits of evidence for one unit of score. The more voters a class has, the less it is."""

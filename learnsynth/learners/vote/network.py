@@ -1,10 +1,11 @@
 """The network of LUTs that is annealed, and the edits that keep its fanouts and levels right."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from learnsynth._utils.jit import routine
+from learnsynth._utils.jit import kernel, routine
 
 PINS = 6
 CELLS = 1 << PINS
@@ -68,6 +69,35 @@ class Network(NamedTuple):
 
     def voters(self) -> np.ndarray:
         return np.flatnonzero((self.fanouts > 0) & (self.voter_classes >= 0))
+
+
+def merged(empty: Network, parts: Sequence[tuple[Network, np.ndarray]]) -> Network:
+    """The sum of networks, on the features of `empty`.
+
+    With each network comes int (first_slot,): the new net of each feature that it reads.
+    """
+    orders = [network.in_order() for network, _ in parts]
+    result, start = empty.copy(sum(map(len, orders))), empty.first_slot
+    for (network, features), order in zip(parts, orders, strict=True):
+        slots, nets = start + np.arange(len(order)), np.zeros(len(network.fanouts), np.int32)
+        nets[: network.first_slot], nets[order] = features, slots
+        for name in ("tables", "costs", "voter_classes", "voter_weights"):
+            getattr(result, name)[slots] = getattr(network, name)[order]
+        result.biases[:] += network.biases
+        _wire(result, slots, nets[network.pins[order]])
+        start += len(order)
+    return result
+
+
+@kernel
+def _wire(network: Network, slots: np.ndarray, pins: np.ndarray) -> None:
+    """Give these free slots their pins, in topological order, and bring the voters to life."""
+    for index, slot in enumerate(slots):
+        for place in range(PINS):
+            connect(network, slot, place, pins[index, place])
+        if network.voter_classes[slot] >= 0:
+            reference(network, slot, 1)
+    update_levels(network, slots)
 
 
 @routine

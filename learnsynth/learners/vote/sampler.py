@@ -1,6 +1,5 @@
 """The batch of each round: training or synthetic rows, importance-sampled for the hard ones."""
 
-from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +8,13 @@ from learnsynth._utils.bits import masked_ranges, pack_blocks, transpose
 from learnsynth._utils.jit import kernel
 from learnsynth.data.input_spec import Image
 from learnsynth.learners.features import FeatureBank
-from learnsynth.learners.vote.augmentation import warps
 from learnsynth.learners.vote.loss import CHUNK, evaluate, softmax
 from learnsynth.learners.vote.network import Network
 from learnsynth.learners.vote.tuning import Tuned
+from learnsynth.learners.vote.warps import Warping, Warps, warp_block
 
 _WORDS_AT_A_TIME = 128
+_USES_OF_BLOCK, _USES_OF_WARP = 2, 8
 
 
 class Batch(NamedTuple):
@@ -52,7 +52,7 @@ class Sampler:
         return Batch(features, targets, self._weights[chosen].ravel())
 
 
-class WarpSampler(Sampler):
+class ImageSampler(Sampler):
     """Images, warped afresh each time. `blocks` is the rows' values from `to_blocks`."""
 
     def __init__(
@@ -63,20 +63,26 @@ class WarpSampler(Sampler):
         weights: np.ndarray,
         classes: int,
         image: Image,
-        strength: float,
+        warping: Warping,
     ) -> None:
-        if len(bank.terms) != prod(image.sides):
-            raise ValueError("warps move pixels, so a warped image can have no derived terms")
         super().__init__(blocks, labels, weights, classes)
-        self.words, self._fields = np.inf, bank.term_indices
-        self._ranges = masked_ranges(blocks.dtype, *bank.intervals.T)
-        self._image, self._strength = image, strength
+        self._bank, self._ranges = bank, masked_ranges(blocks.dtype, *bank.intervals.T)
+        self._image, self._warping = image, warping
+        if warping.strength:
+            self.words = np.inf
 
     def take(self, words: int, generator: np.random.Generator) -> Batch:
-        chosen = np.resize(_choose(len(self._packed), words, generator), words)
-        features = np.empty((words, len(self._fields)), np.uint64)
-        sources = warps(self._image, words, self._strength, generator)
-        _pack_warped(self._packed, chosen, sources, self._fields, self._ranges, features)
+        blocks, pixel = self._packed, self._bank.terms[0]
+        # A block serves several warps while it is in the cache, and a warp serves several blocks.
+        uses = _USES_OF_BLOCK if self._warping.strength else 1
+        chosen = _choose(len(blocks), -(-words // uses), generator).repeat(uses)
+        chosen = np.resize(chosen, int(min(words, self.words)))
+        warps = self._warping.draw(self._image, blocks.dtype, -(-words // _USES_OF_WARP), generator)
+        features = np.empty((len(chosen), len(self._ranges)), np.uint64)
+        sources = self._bank.sources
+        _pack_warped(
+            blocks, chosen, warps, pixel.least, pixel.most, sources, self._ranges, features
+        )
         return self._batch(features, chosen)
 
 
@@ -84,18 +90,17 @@ class WarpSampler(Sampler):
 def _pack_warped(
     blocks: np.ndarray,
     chosen: np.ndarray,
+    warps: Warps,
+    least: int,
+    most: int,
     sources: np.ndarray,
-    fields: np.ndarray,
     ranges: np.ndarray,
     features: np.ndarray,
 ) -> None:
-    places = np.empty_like(fields)
+    warped = np.empty_like(blocks[:1])
     for word in range(len(chosen)):
-        for feature in range(len(fields)):
-            places[feature] = sources[word, np.uint64(fields[feature])]
-        pack_blocks(
-            blocks[chosen[word] : chosen[word] + 1], places, ranges, features[word : word + 1]
-        )
+        warp_block(warps, word % len(warps.corners), blocks[chosen[word]], least, most, warped[0])
+        pack_blocks(warped, sources, ranges, features[word : word + 1])
 
 
 def _choose(available: int, wanted: int, generator: np.random.Generator) -> np.ndarray:

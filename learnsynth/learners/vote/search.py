@@ -6,10 +6,12 @@ from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from learnsynth._utils.progress import count_work, expect_work
 from learnsynth._utils.seeds import stream
 from learnsynth._utils.statistics import PairedTest
 from learnsynth.data.rows import Rows, in_batches
@@ -51,14 +53,23 @@ class Vote:
 
         `work` is rounds times rows. Unless it trains `alone`, it keeps to one thread.
         """
-        problem, spec, params = self.data.problem, self.circuit.spec, self.params
-        sampler = self.data.sampler(params.augment, top_bits_only=params.top_bits_only)
-        schedule = params.schedule(spec, sampler, work, start)
+        data, spec, params = self.data, self.circuit.spec, self.params
+        problem, images = data.problem, data.image_features(params)
+        schedule = params.schedule(spec, data.sampler(spec, params), work, start)
         generator = stream(problem.seed, "vote", params.size, self.size)
-        first, jobs = State(self.circuit.network, self.price), problem.jobs if alone else 1
-        for state in anneal(spec, first, sampler, schedule, generator, jobs, problem.stop):
-            circuit = VotingCircuit(spec, state.network.copy())
-            yield (vote := replace(self, circuit=circuit, price=state.price, others=()))
+        state, jobs = State(self.circuit.network, self.price), problem.jobs if alone else 1
+        expect_work(work * params.size)
+        for rounds in _stages(problem, schedule.rounds):
+            if images is not None:
+                spec, state.network = images.renewed(spec, state.network, generator)
+            sampler = data.sampler(spec, params, schedule.progress[rounds].mean())
+            states = anneal(spec, state, sampler, schedule, generator, jobs, problem.stop, rounds)
+            for state in states:
+                count_work(work * params.size / schedule.rounds)
+                circuit = VotingCircuit(spec, state.network.copy())
+                yield (vote := replace(self, circuit=circuit, price=state.price, others=()))
+            if problem.stop and vote.size <= params.size:
+                break
         return vote
 
     def trained(self, work: float, start: float = 0.0, *, alone: bool = True) -> "Vote":
@@ -150,6 +161,13 @@ class Vote:
 
     def pareto_front(self, most: float = math.inf) -> Sequence["Vote"]:
         return sorted([self, *self.others], key=lambda vote: vote.size)
+
+
+def _stages(problem: Problem, rounds: int) -> list[slice]:
+    """The rounds between which an image's features and the strength of its warps change."""
+    count = min(Tuned.stages, rounds // Tuned.min_rounds_per_stage)
+    count = max(1, count * problem.schema.inputs.is_warpable)
+    return [slice(*ends) for ends in pairwise(rounds * at // count for at in range(count + 1))]
 
 
 def learn_vote(problem: Problem) -> Iterator[Vote]:

@@ -19,6 +19,19 @@ class Tuned:
     rounding_rows = 8192
     parent_cost = 0.5  # A parent is mostly shared, so it counts for little.
 
+    # The features of images. So many new ones are drawn at each stage.
+    stages, min_rounds_per_stage = 16, 3
+    new_features, new_per_used_feature = 2048, 0.5
+    copied_share, copies_per_used_feature, copy_reach = 0.5, 4, 2
+    contrast_share, colour_share, contrast_reaches = 0.7, 0.3, (1, 1, 2, 2, 4, 8)
+    # A relation, and the top bits of each pixel that it reads.
+    contrast_kinds = (
+        *(("POSITIVE", bits) for bits in (2, 3, 4, 5)),
+        *(("ODD", bits) for bits in (1, 2, 3, 4)),
+        ("ABOVE_ONE", 3),
+        ("WITHIN_ONE", 3),
+    )
+
     # Sizes, in the goal's unit.
     voter_cost: Final = {2: 5.0, 4: 2.0, 6: 1.05}  # A voter's share of its counter.
     size_per_voter: Final = {2: 16, 4: 8, 6: 4}  # With the LUTs before it.
@@ -96,6 +109,8 @@ class Tuned:
 
     # Augmentation. At strength 1, the standard deviations of a warp, in half sides of the image.
     shift, stretch, shear, bend = 0.07, 0.08, 0.12, 0.1
+    brightness, bilevel_brightness = 0.0, 1.5  # The most that it changes, in powers of two.
+    warp_curve = (0, 1), (1, 1)
     neighbours, rows_per_neighbour, jitter_step = 20, 20, 0.45
     neighbour_swap_share, random_swap_share = 0.15, 0.02
     synthetic_per_row, max_synthetic, max_synthetic_cells = 64, 1 << 17, 1 << 23
