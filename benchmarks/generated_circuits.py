@@ -9,7 +9,8 @@ from learnsynth.data.fields import Field
 from learnsynth.data.schema import Schema
 from learnsynth.data.tasks import Classification
 from learnsynth.hardware.design import Design, Port
-from learnsynth.logic.arithmetic import add_up, argmax, at_least
+from learnsynth.logic.argmax import argmax
+from learnsynth.logic.arithmetic import add_up, at_least
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import Stage
 

@@ -2,15 +2,8 @@ import numpy as np
 import pytest
 from support import all_rows, as_integers, design_around, evaluate, random_bits, random_netlist
 
-from learnsynth.logic.arithmetic import (
-    add_up,
-    argmax,
-    at_least,
-    difference,
-    equals,
-    greater,
-    tournament,
-)
+from learnsynth.logic.argmax import argmax, tournament
+from learnsynth.logic.arithmetic import add_up, at_least, difference, equals, greater
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.factoring import cube_literals, sum_of_products
 from learnsynth.logic.netlist import FALSE, TRUE, Netlist, Node, Stage

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from learnsynth.logic.arithmetic import add_up, argmax, at_least, constant, times, tournament
+from learnsynth.logic.argmax import argmax, tournament
+from learnsynth.logic.arithmetic import add_up, at_least, constant, times
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import Stage
 from learnsynth.logic.truth_table import MAX_INPUTS, tabulate

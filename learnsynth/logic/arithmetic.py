@@ -1,19 +1,17 @@
-"""Comparators, adders and argmax from LUTs of `arity` inputs. A number is literals, LSB first."""
+"""Comparators and adders from LUTs of `arity` inputs. A number is literals, LSB first."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, partial
-from heapq import heappop, heappush
-from typing import NamedTuple, TypeVar
+from functools import cache
+from itertools import zip_longest
+from typing import TypeVar
 
 from learnsynth.logic.builder import Builder
+from learnsynth.logic.compressors import compress
 from learnsynth.logic.netlist import FALSE, TRUE
 from learnsynth.logic.truth_table import tabulate
 
 Number = Sequence[int]
 T = TypeVar("T")
-
-_MUX = tabulate(lambda row: row >> (row >> 2) & 1, 3)
 
 
 def constant(value: int, width: int) -> list[int]:
@@ -59,84 +57,18 @@ def equals(builder: Builder, number: Number, value: int, largest: int) -> int:
 
 
 def add_up(builder: Builder, numbers: Sequence[Number], arity: int = 2) -> list[int]:
-    """The sum, by a compressor tree that takes the earliest bits first, to stay shallow."""
-    columns: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
-    for number in numbers:
-        for place, bit in enumerate(number):
-            if bit != FALSE:
-                heappush(columns[place], (0, bit))
-    largest = sum(len(column) << place for place, column in columns.items())
-    total = []
-    for place in range(largest.bit_length()):
-        column = columns[place]
-        while len(column) > 1:
-            # Six bits to three cost what three to two do twice, in half the levels.
-            count = 6 if arity >= 6 and len(column) >= 6 else min(3, len(column))
-            # A constant 1 takes no pin.
-            count += count == 6 < len(column) and column[0][1] == TRUE
-            levels, bits = zip(*(heappop(column) for _ in range(count)), strict=True)
-            for step, bit in enumerate(_popcount(builder, bits, arity)):
-                if bit != FALSE:
-                    heappush(columns[place + step], (max(levels) + 1, bit))
-        total.append(column[0][1] if column else FALSE)
-    return total
+    """The sum, in as many bits as it would need if all the literals were 1."""
+    places = list(zip_longest(*numbers, fillvalue=FALSE))
+    offset = sum(bits.count(TRUE) << place for place, bits in enumerate(places))
+    return compress(
+        builder, [[bit for bit in bits if bit > TRUE] for bits in places], offset, arity
+    )
 
 
 def weighted_sum(builder: Builder, bits: Number, weights: list[int], arity: int = 2) -> list[int]:
     """The sum of each bit times its weight. A negative weight counts where its bit is 0."""
     pairs = zip(bits, weights, strict=True)
     return add_up(builder, [times(bit ^ (weight < 0), abs(weight)) for bit, weight in pairs], arity)
-
-
-def _popcount(builder: Builder, bits: Sequence[int], arity: int) -> list[int]:
-    """The population count of two to seven bits."""
-    if arity > 2:
-        ones, live = bits.count(TRUE), [bit for bit in bits if bit != TRUE]
-        places = range(len(bits).bit_length())
-        return [builder.table(_popcount_table(len(live), ones, place), live) for place in places]
-    first, second, third = (*bits, FALSE)[:3]
-    half = builder.xor(first, second)
-    carry = builder.or_(builder.and_(first, second), builder.and_(half, third))
-    return [builder.xor(half, third), carry]
-
-
-@cache
-def _popcount_table(inputs: int, ones: int, place: int) -> int:
-    return tabulate(lambda row: row.bit_count() + ones >> place & 1, inputs)
-
-
-def argmax(builder: Builder, numbers: Sequence[Number], arity: int = 2) -> list[int]:
-    """The index of the largest number; a tie goes to the lowest index."""
-    return tournament(builder, numbers, arity).winner
-
-
-class TopTwo(NamedTuple):
-    """The index of the largest number, that number, and the largest of the others."""
-
-    winner: list[int]
-    first: list[int]
-    second: list[int]
-
-
-def tournament(builder: Builder, numbers: Sequence[Number], arity: int = 2) -> TopTwo:
-    """`argmax`, with the two largest numbers. What is not read costs nothing."""
-    width = max(map(len, numbers))
-    index_width = max(1, (len(numbers) - 1).bit_length())
-    players = [
-        TopTwo(constant(index, index_width), widened(number, width), [FALSE] * width)
-        for index, number in enumerate(numbers)
-    ]
-    while len(players) > 1:
-        winners = []
-        for left, right in zip(players[::2], players[1::2], strict=False):
-            choose = partial(_choose, builder, arity)
-            right_wins = greater(builder, right.first, left.first, arity)
-            index, first, own = map(partial(choose, right_wins), left, right)
-            beaten = choose(right_wins, right.first, left.first)
-            second = choose(greater(builder, beaten, own, arity), own, beaten)
-            winners.append(TopTwo(index, first, second))
-        players = winners + players[2 * len(winners) :]
-    return players[0]
 
 
 def widened(number: Number, width: int) -> list[int]:
@@ -150,33 +82,49 @@ def difference(builder: Builder, left: Number, right: Number, arity: int = 2) ->
     return add_up(builder, [left, inverse, [TRUE]], arity)[:width]
 
 
-def _choose(builder: Builder, arity: int, select: int, low: Number, high: Number) -> list[int]:
-    pairs = zip(low, high, strict=True)
+def greater(
+    builder: Builder, left: Number, right: Number, arity: int = 2, *, fast: bool = False
+) -> int:
+    """left > right, for numbers of one width: the carry out of left + ~right.
+
+    The carry ripples, or with `fast` looks ahead.
+    """
+    # A digit is two bits, whose majority with its carry in is its carry out.
+    digits = [(high, low ^ 1) for high, low in zip(left, right, strict=True)]
+    if arity == 2:
+        digits = [(builder.and_(*digit), builder.or_(*digit)) for digit in digits]
+    carry, block = FALSE, max(2, arity // 2)
+    while digits:
+        taken = max(1, (arity - (carry > TRUE)) // 2)
+        carry, digits = _carry(builder, carry, digits[:taken], arity), digits[taken:]
+        if fast and len(digits) > max(1, (arity - 1) // 2):
+            blocks = (digits[start : start + block] for start in range(0, len(digits), block))
+            digits = [_as_one_digit(builder, each, arity) for each in blocks]
+    return carry
+
+
+def _carry(builder: Builder, carry: int, digits: list[tuple[int, int]], arity: int) -> int:
     if arity > 2:
-        return [builder.table(_MUX, (*pair, select)) for pair in pairs]
-    return [builder.mux(select, *pair) for pair in pairs]
+        pins = [carry, *(bit for digit in digits for bit in digit)]
+        return builder.table(_carry_table(len(digits)), pins)
+    for generates, propagates in digits:
+        carry = builder.or_(generates, builder.and_(propagates, carry))
+    return carry
 
 
-def greater(builder: Builder, left: Number, right: Number, arity: int = 2) -> int:
-    """left > right, for numbers of one width."""
-    result, place = FALSE, 0
-    while place < len(left):
-        if arity > 2:
-            end = min(len(left), place + (arity - (result > TRUE)) // 2)
-            pins = [*left[place:end], *right[place:end], *[result][:result]]
-            result = builder.table(_greater_table(end - place, result != FALSE), pins)
-        else:
-            end, high, low = place + 1, left[place], right[place]
-            wins, holds = builder.and_(high, low ^ 1), builder.or_(high, low ^ 1)
-            result = builder.or_(wins, builder.and_(holds, result))
-        place = end
-    return result
+def _as_one_digit(builder: Builder, digits: list[tuple[int, int]], arity: int) -> tuple[int, int]:
+    if len(digits) == 1:
+        return digits[0]
+    generates = _carry(builder, FALSE, digits, arity)
+    if arity == 2:
+        return generates, builder.all(propagates for _, propagates in digits)
+    return generates, _carry(builder, TRUE, digits, arity)
 
 
 @cache
-def _greater_table(width: int, has_tie_break: bool) -> int:
-    def is_greater(row: int) -> bool:
-        left, right = row % (1 << width), (row >> width) % (1 << width)
-        return left + (row >> 2 * width) > right
+def _carry_table(digits: int) -> int:
+    def carry(row: int) -> int:
+        total = sum((row >> 1 + 2 * place & 3).bit_count() << place for place in range(digits))
+        return total + (row & 1) >> digits
 
-    return tabulate(is_greater, 2 * width + has_tie_break)
+    return tabulate(carry, 1 + 2 * digits)

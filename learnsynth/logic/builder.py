@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterable, Sequence
 from learnsynth.logic.netlist import FALSE, TRUE, Netlist, Node, Stage, translated
 from learnsynth.logic.truth_table import AND, XOR, best_split, ones, rewire, support
 
+_ONE_PIN_INVERTED = 0b0010, 0b0100
+
 
 class Builder:
     """Takes and gives literals; `literal ^ 1` is the complement. New nodes are tagged `stage`."""
 
     def __init__(self, inputs: int) -> None:
         self.inputs = inputs
+        self._levels = [0] * (inputs + 1)
         self.stage = Stage.LOGIC
         self._nodes: list[Node] = []
         self._known: dict[tuple[int, tuple[int, ...]], int] = {}
@@ -23,6 +26,10 @@ class Builder:
 
     def input_literals(self) -> list[int]:
         return list(map(self.input, range(self.inputs)))
+
+    def level(self, literal: int) -> int:
+        """The nodes on the longest path to it."""
+        return self._levels[literal >> 1]
 
     def table(self, table: int, operands: Sequence[int]) -> int:
         """One node that applies a truth table to at most six literals."""
@@ -39,6 +46,7 @@ class Builder:
         net = self._known.get(key)
         if net is None:
             self._nodes.append(Node(*key, self.stage))
+            self._levels.append(1 + max(map(self._levels.__getitem__, key[1])))
             net = self._known[key] = self.inputs + len(self._nodes)
         return 2 * net ^ inverted
 
@@ -142,12 +150,17 @@ def to_gates(netlist: Netlist) -> Netlist:
 
 def to_ands(netlist: Netlist) -> Netlist:
     """The same function from two-input ANDs, with any of their pins inverted."""
-    builder = Builder(netlist.inputs)
-
-    def without_xor(table: int, operands: list[int]) -> int:
-        if table != XOR:
-            return builder.table(table, operands)
-        # This form shares an AND with the carry of an adder.
-        return builder.and_(builder.or_(*operands), builder.and_(*operands) ^ 1)
-
-    return builder.finish(builder.include(to_gates(netlist), without_xor))
+    builder, gates = Builder(netlist.inputs), to_gates(netlist)
+    # Of its two forms, an XOR takes the one that shares an AND, as with the carry of an adder.
+    mixed = {node.fanins for _, node in gates.nodes() if node.table in _ONE_PIN_INVERTED}
+    literals = [2 * net for net in range(gates.first_node)]
+    for _, (table, fanins, builder.stage) in gates.nodes():
+        operands = [literals[net] for net in fanins]
+        if table == XOR:
+            flip = fanins in mixed
+            first, second = operands[0], operands[1] ^ flip
+            either, both = builder.or_(first, second), builder.and_(first, second)
+            literals.append(builder.and_(either, both ^ 1) ^ flip)
+        else:
+            literals.append(builder.table(table, operands))
+    return builder.finish(translated(gates.outputs, literals))

@@ -87,7 +87,11 @@ class Netlist:
 
     @cached_property
     def depth(self) -> int:
-        levels = [0] * self.first_node
+        return self.depth_after([0] * self.inputs)
+
+    def depth_after(self, arrivals: Sequence[int]) -> int:
+        """The level of the latest output, given that of each input."""
+        levels = [0, *arrivals]
         for fanins in self.fanins.tolist():
             levels.append(1 + max(levels[net] for net in fanins))
         return max((levels[literal >> 1] for literal in self.outputs), default=0)

@@ -5,6 +5,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 AND, XOR = 0b1000, 0b0110
+MUX = 0b11001010  # Of (low, high, select).
 MAX_INPUTS = 6
 
 

@@ -7,11 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from learnsynth.learners.size_estimates import gates_of
+from learnsynth.learners.vote.decoder import Count, Decoder, Structure, levels_before_mapping
 from learnsynth.learners.vote.loss import evaluate
 from learnsynth.learners.vote.network import Network
 from learnsynth.learners.vote.spec import NetworkSpec
 from learnsynth.learners.vote.tuning import Tuned
-from learnsynth.logic.arithmetic import add_up, at_least, constant, difference, tournament, widened
+from learnsynth.logic.argmax import tournament
+from learnsynth.logic.arithmetic import add_up, at_least, constant, difference, widened
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import FALSE, Netlist, Stage
 from learnsynth.logic.truth_table import XOR
@@ -39,6 +41,47 @@ class Tally:
             return first - second
         rivals = votes - (np.arange(len(votes)) > self.positive)[:, None]
         return votes[self.positive] - np.delete(rivals, self.positive, axis=0).max(axis=0)
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        """It counts in the lightest voter's weight. What that leaves of a bias only orders ties."""
+        unit = int(self.weights.min(initial=1 << 30))
+        if len(self.biases) == 2:
+            lowest = self.biases[1] - self.biases[0] - self.weights[self.classes == 0].sum()
+            least = int(-lowest // unit + 1)
+            return Decoder((Count.at_least(tuple(np.bincount(self._places).tolist()), least),), ())
+        offsets, rest = np.divmod(self.biases - self.biases.min(), unit)
+        order = np.argsort(-rest, kind="stable").tolist()
+        heights = np.zeros((len(order), 1 + self._places.max(initial=0)), np.int64)
+        np.add.at(heights, (self.classes, self._places), 1)
+        counts = (Count(tuple(heights[label].tolist()), int(offsets[label])) for label in order)
+        return Decoder(tuple(counts), tuple(order))
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        """Each voter's column in its counter."""
+        exponents = np.frexp(self.weights)[1]
+        return exponents - exponents.min(initial=31)
+
+    def build_answer(
+        self, builder: Builder, voters: list[int], arity: int, how: Structure
+    ) -> list[int]:
+        """The bits of `y` alone, which take far less logic than with the margin."""
+        builder.stage = Stage.DECODER
+        decoder, is_binary = self.decoder, len(self.biases) == 2
+        if is_binary:
+            totals = np.bincount(self.classes, self.weights, 2)
+            lead = self.biases[1] - self.biases[0]
+            if lead > totals[0] or lead + totals[1] <= 0:
+                return [int(lead > 0)]
+        places = len(decoder.counts[0].heights)
+        columns: list[list[list[int]]] = [[[] for _ in range(places)] for _ in self.biases]
+        for voter, label, place in zip(voters, self.classes.tolist(), self._places, strict=True):
+            # Two classes have one counter, in which a vote for class 0 is inverted.
+            is_against = is_binary and label == 0
+            columns[label + is_against][place].append(voter ^ is_against)
+        own = [columns[label] for label in decoder.labels or (1,)]
+        return decoder.build(builder, own, arity, how)
 
     def build(self, builder: Builder, voters: list[int], arity: int) -> tuple[list[int], list[int]]:
         """The bits of `y`, and of the margin, which is signed if there is a positive class."""
@@ -155,20 +198,31 @@ class VotingCircuit:
         return builder.finish(self._outputs(builder, builder.input_literals()))
 
     @cached_property
+    def structure(self) -> Structure:
+        """Of the decoder of `y` alone, in the levels that the network leaves of the goal's."""
+        network, goal, levels = self.network, self.spec.goal, self.spec.goal.max_depth
+        if levels is not None:
+            levels = levels_before_mapping(levels, goal)
+            levels -= int(network.levels[network.pins[network.voters(), 0]].max(initial=0))
+        return self.tally.decoder.cheapest(goal, levels)
+
+    @cached_property
     def size(self) -> int:
         """What Yosys is likely to count."""
         network, goal = self.network, self.spec.goal
         live = (network.fanouts > 0) & (network.voter_classes < 0)
-        size = network.costs[live].sum()
-        if goal.unit != "ands":
-            size += len(self.decoder)
-            doublings = math.log2(max(1, size / Tuned.doublings_from)) * (goal.arity > 2)
-            growth = Tuned.mapped_per_doubling * doublings
-            return round((Tuned.mapped_per_lut[goal.arity] + growth) * size)
-        tables = network.tables[live] & np.uint64(0b1111)
-        xors = np.isin(tables, (XOR, XOR ^ 0b1111)).sum()
-        return round(size + 2 * xors) + gates_of(self.decoder, counts_ands=True)
+        size, counts_ands = network.costs[live].sum(), goal.unit == "ands"
+        size += gates_of(self.decoder, counts_ands) if self.spec.has_score else self.structure.size
+        if counts_ands:
+            tables = network.tables[live] & np.uint64(0b1111)
+            return round(size + 2 * np.isin(tables, (XOR, XOR ^ 0b1111)).sum())
+        doublings = math.log2(max(1, size / Tuned.doublings_from)) * (goal.arity > 2)
+        growth = Tuned.mapped_per_doubling * doublings
+        return round((Tuned.mapped_per_lut[goal.arity] + growth) * size)
 
     def _outputs(self, builder: Builder, voters: list[int]) -> list[int]:
-        answer, margin = self.tally.build(builder, voters, self.spec.goal.arity)
+        arity = self.spec.goal.arity
+        if not self.spec.has_score and self.min_lead is None:
+            return self.tally.build_answer(builder, voters, arity, self.structure)
+        answer, margin = self.tally.build(builder, voters, arity)
         return answer + margin * self.spec.has_score

@@ -1,7 +1,7 @@
 """Every setting of one training, from the problem, the size and what the trials chose."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -9,12 +9,11 @@ import numpy as np
 from learnsynth.hardware.targets import Goal
 from learnsynth.learners.problem import Problem
 from learnsynth.learners.vote.annealing import VOTE, Schedule
-from learnsynth.learners.vote.classifier import Tally
+from learnsynth.learners.vote.decoder import Count, Decoder, levels_before_mapping
 from learnsynth.learners.vote.sampler import Sampler
 from learnsynth.learners.vote.spec import NetworkSpec
 from learnsynth.learners.vote.tuning import Tuned
 from learnsynth.learners.vote.work_queue import MAX_CANDIDATES
-from learnsynth.logic.builder import Builder
 
 
 def like_luts(luts: float, goal: Goal) -> int:
@@ -62,19 +61,27 @@ class Hyperparameters:
 
     def bounds(self, spec: NetworkSpec) -> tuple[int, int | None]:
         """The most levels before the counters and the most voters of one, within `depth`."""
-        usual = Tuned.levels[spec.goal.arity] + int(np.median(spec.empty.levels[1:]))
+        goal, of_features = spec.goal, int(np.median(spec.empty.levels[1:]))
+        usual = Tuned.levels[goal.arity] + of_features
         if self.depth is None:
             return usual, None
+        depth, spare = levels_before_mapping(self.depth, goal), Tuned.size_for_depth * self.size
 
         def levels_left(voters: int) -> int:
-            assert self.depth is not None
-            return self.depth - _decoder_depth(spec.classes, voters, spec.goal.arity)
+            return depth - _decoder_depth(spec.classes, voters, goal, spare)
 
-        counters = spec.classes if spec.classes > 2 else 1
-        voters = max(1, math.ceil(2 * self._voters(spec) / counters))
-        while voters > 1 and levels_left(voters) < min(usual, max(2, self.depth // 3)):
-            voters = voters * 7 // 8
+        wanted = math.ceil(self._voters(spec) / (spec.classes if spec.classes > 2 else 1)) or 1
+        levels = min(usual, max(levels_left(wanted), of_features + max(2, depth // 4)))
+        voters = 2 * wanted
+        while voters > 1 and levels_left(voters) < levels:
+            voters = voters * 15 // 16
         return max(1, min(usual, levels_left(voters))), voters
+
+    def limited(self, spec: NetworkSpec) -> NetworkSpec:
+        """With `depth` as its goal's, so that its decoders are built for that."""
+        if self.depth in (None, spec.goal.max_depth):
+            return spec
+        return replace(spec, goal=replace(spec.goal, max_depth=self.depth))
 
     def schedule(self, spec: NetworkSpec, sampler: Sampler, work: float, start: float) -> Schedule:
         """For so much work, in rounds times rows, from the progress `start` to the end."""
@@ -107,11 +114,9 @@ class Hyperparameters:
 
 
 @cache
-def _decoder_depth(classes: int, voters: int, arity: int) -> int:
-    """The levels of the counters and the argmax, with so many voters a counter."""
-    labels = np.arange(classes).repeat(voters) if classes > 2 else np.ones(voters, np.int64)
-    biases = np.arange(classes) % 7 if classes > 2 else np.array([voters * VOTE // 2, 0])
-    tally = Tally(labels, np.full(len(labels), VOTE), biases, None if classes > 2 else 1)
-    builder = Builder(len(labels))
-    answer, _ = tally.build(builder, builder.input_literals(), arity)
-    return builder.finish(answer).depth
+def _decoder_depth(classes: int, voters: int, goal: Goal, spare: float) -> int:
+    """The fewest levels for so many voters a counter, at `spare` more than the least size."""
+    count = Count((voters,), voters // 8) if classes > 2 else Count.at_least((voters,), voters // 2)
+    decoder = Decoder((count,) * (classes if classes > 2 else 1), ())
+    structures = decoder.structures(goal, shallow=True)
+    return min(each.depth for each in structures if each.size <= min(structures).size + spare)

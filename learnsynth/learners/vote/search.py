@@ -53,7 +53,7 @@ class Vote:
 
         `work` is rounds times rows. Unless it trains `alone`, it keeps to one thread.
         """
-        data, spec, params = self.data, self.circuit.spec, self.params
+        data, spec, params = self.data, self.params.limited(self.circuit.spec), self.params
         problem, images = data.problem, data.image_features(params)
         schedule = params.schedule(spec, data.sampler(spec, params), work, start)
         generator = stream(problem.seed, "vote", params.size, self.size)

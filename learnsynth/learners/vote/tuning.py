@@ -38,6 +38,8 @@ class Tuned:
     ands_per_gate = 1.6
     mapped_per_lut: Final = {2: 1.0, 4: 1.1, 6: 1.14}  # Mapping spends some LUTs on speed,
     mapped_per_doubling, doublings_from = 0.05, 600  # and more in a large network.
+    mapped_per_level: Final = {2: 1.0, 4: 1.05, 6: 1.2}  # It counts small LUTs as faster.
+    size_for_depth = 0.2  # The share of the size that a shallower decoder may add.
     levels: Final = {2: 10, 4: 4, 6: 3}  # The depth that pays, between features and counters.
     useful_luts = 200  # With one more for each row; a larger network only memorises.
 
