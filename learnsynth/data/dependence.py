@@ -17,6 +17,8 @@ _COVERING = 0.5
 _EXCESS_REPEATS = 0.15
 # Copies share their label, so this share of repeated inputs with two labels shows fresh draws.
 _CONFLICTS = 0.2
+# The standard errors by which copies must agree, and the share of copies that is no accident.
+_AGREEING, _REPEATED_FILE = 3, 0.6
 
 # The sign test of neighbours against distant rows: its sample, its level in standard errors, and
 # the least effect, which is that of an autocorrelation of about 0.3.
@@ -57,6 +59,21 @@ class Dependence:
         rows = np.arange(len(inputs)) if recur else np.sort(firsts)
         length = 0 if is_listing else _correlation_length(values, classes, rows)
         return cls(inputs, bool(recur), length)
+
+    def recurrence(self, labels: np.ndarray, among: np.ndarray) -> float:
+        """The share of new rows that will be copies of those `among`, as Good and Turing estimate.
+
+        It is 0 unless equal rows share their label beyond chance. It is also 0 if nearly all rows
+        have copies, as the file was then repeated.
+        """
+        inputs, labels = self.inputs[among], labels[among]
+        _, firsts, places, counts = np.unique(inputs, True, True, True)
+        repeated, share = int((counts > 1).sum()), float(np.mean(counts[places] > 1))
+        agreeing = repeated - len(np.unique(places[labels != labels[firsts][places]]))
+        chance = float(np.square(np.bincount(labels) / len(labels)).sum())
+        noise = (repeated * chance * (1 - chance)) ** 0.5
+        is_telling = agreeing - repeated * chance > _AGREEING * noise
+        return share if is_telling and share < _REPEATED_FILE and not self.inputs_recur else 0.0
 
     @property
     def draws(self) -> np.ndarray:

@@ -34,6 +34,9 @@ class Holdout:
     units: np.ndarray
     unit_name: str
 
+    def __getitem__(self, chosen: np.ndarray) -> "Holdout":
+        return Holdout(self.rows[chosen], self.units[chosen], self.unit_name)
+
     def unweighted(self) -> "Holdout":
         return replace(self, rows=replace(self.rows, weights=np.ones(len(self.rows))))
 
@@ -48,6 +51,7 @@ class Split:
 
     `values` has the rows of `train` and then all the others, with equal rows merged. `method` is
     `random`, `blocks`, `time`, `groups` or `none`, and `remarks` are sentences for the user.
+    `recurrence` is that of `Dependence`, without the estimate's rows.
     """
 
     values: np.ndarray
@@ -58,6 +62,7 @@ class Split:
     folds: tuple[tuple[Rows, Holdout], ...] = ()
     method: str = "none"
     remarks: tuple[str, ...] = ()
+    recurrence: float = 0.0
 
     @classmethod
     def whole(cls, rows: Rows) -> "Split":
@@ -100,12 +105,7 @@ def split_rows(
     else:
         units = dependence
 
-    shares = np.array([0.15, 0.10] if len(rows) < _MANY_ROWS else [0.10, 0.05])
-    if used == "blocks" and _block_count(units) < _MANY_BLOCKS:
-        shares[:] = _LARGE_SHARE
-    shares = np.array([shares[0] * (valid is None), _LARGE_SHARE if calibrating else shares[1]])
-    shares = np.array([1 - shares.sum(), *shares])
-
+    shares = _shares(units, used, validating=valid is None, calibrating=calibrating)
     by_class = False
     if used == "none":
         parts = np.full(len(rows), TRAIN)
@@ -120,34 +120,55 @@ def split_rows(
     # Learners take a weight of 1 for the evidence of one row, and a copy is none.
     rows = replace(rows, weights=rows.weights * (draws / len(rows)))
     unit_ids, unit_name = (units.units, units.unit_name) if groups is None else (groups, "group")
+    whole = Holdout(rows, unit_ids, unit_name)
+    split = _gathered(whole, dependence.inputs, parts, valid, VALID if calibrating else GAP)
+    has_folds = used == "none" and not is_complete and draws >= _FEWEST_ROWS_TO_FOLD
+    return replace(
+        split,
+        folds=_folds(whole, dependence, seed) if has_folds else (),
+        method=used,
+        remarks=() if is_complete else _remarks(used, dependence, by_class),
+        recurrence=dependence.recurrence(rows.labels, parts != ESTIMATE) if used == "random" else 0,
+    )
 
-    def holdout(chosen: np.ndarray) -> Holdout:
-        return Holdout(rows[chosen], unit_ids[chosen], unit_name)
 
-    merged = [_merged(rows, dependence.inputs, parts == part) for part in range(GAP + 1)]
+def _shares(units: Dependence, method: str, *, validating: bool, calibrating: bool) -> np.ndarray:
+    """Of `TRAIN`, `VALID` and `ESTIMATE`."""
+    valid, estimate = (0.15, 0.10) if len(units.inputs) < _MANY_ROWS else (0.10, 0.05)
+    if method == "blocks" and _block_count(units) < _MANY_BLOCKS:
+        valid = estimate = _LARGE_SHARE
+    held_out = np.array([valid * validating, _LARGE_SHARE if calibrating else estimate])
+    return np.array([1 - held_out.sum(), *held_out])
+
+
+def _gathered(
+    whole: Holdout, inputs: np.ndarray, parts: np.ndarray, valid: Rows | None, last_refitted: int
+) -> Split:
+    """The rows of each part, with equal ones merged. The refit takes those up to a part."""
+    rows = whole.rows
+    merged = [_merged(rows, inputs, parts == part) for part in range(GAP + 1)]
     order, weights = map(np.concatenate, zip(*merged, strict=True))
     known = Rows(rows.values[order], rows.labels[order], weights)
     ends = np.cumsum([len(chosen) for chosen, _ in merged]).tolist()
     if valid is not None:
         known += valid
-    train, fitted = known[: ends[TRAIN]], ends[VALID if calibrating else GAP]
-
-    folds = []
-    if used == "none" and not is_complete and draws >= _FEWEST_ROWS_TO_FOLD:
-        fold_of = _ranks(dependence, rows.labels, seed) % _FOLDS
-        for is_held_out in fold_of == np.arange(_FOLDS)[:, None]:
-            chosen, merged_weights = _merged(rows, dependence.inputs, ~is_held_out)
-            folds.append((replace(rows[chosen], weights=merged_weights), holdout(is_held_out)))
+    train, fitted = known[: ends[TRAIN]], ends[last_refitted]
     return Split(
         known.values,
         train,
         known[ends[GAP] :] or known[ends[TRAIN] : ends[VALID]] or train,
-        holdout(parts == ESTIMATE) if ends[ESTIMATE] > ends[VALID] else None,
+        whole[parts == ESTIMATE] if ends[ESTIMATE] > ends[VALID] else None,
         known[:fitted] if fitted > len(train) else None,
-        tuple(folds),
-        used,
-        () if is_complete else _remarks(used, dependence, by_class),
     )
+
+
+def _folds(whole: Holdout, dependence: Dependence, seed: int) -> tuple[tuple[Rows, Holdout], ...]:
+    rows, folds = whole.rows, []
+    fold_of = _ranks(dependence, rows.labels, seed) % _FOLDS
+    for is_held_out in fold_of == np.arange(_FOLDS)[:, None]:
+        chosen, weights = _merged(rows, dependence.inputs, ~is_held_out)
+        folds.append((replace(rows[chosen], weights=weights), whole[is_held_out]))
+    return tuple(folds)
 
 
 def _method(asked: str, dependence: Dependence, groups: np.ndarray | None, is_few: bool) -> str:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -20,13 +20,17 @@ from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import Netlist
 from learnsynth.options import Options
 
+if TYPE_CHECKING:
+    from learnsynth.learners.vote.teacher import Teacher
+
 
 @dataclass(frozen=True)
 class Problem:
     """The label of a row is an index into `targets`, the distinct targets of the schema's task.
 
     With `exact`, no row is held out, `valid` is `train`, and the circuit is to fit every row.
-    `positive` is the class that a score speaks for.
+    `positive` is the class that a score speaks for. `recurrence` is the share of new rows that are
+    likely to be copies of known ones.
     """
 
     schema: Schema
@@ -38,6 +42,7 @@ class Problem:
     exact: bool = False
     positive: int | None = None
     stop: Stop = field(default_factory=Stop)
+    recurrence: float = 0.0
 
     @property
     def encoding(self) -> Encoding:
@@ -71,6 +76,13 @@ class Problem:
     @cached_property
     def packed(self) -> PackedRows:
         return PackedRows.of(self.bank, self.train, self.valid)
+
+    @cached_property
+    def teacher(self) -> "Teacher":
+        """An ensemble of the training rows, for a table of classes."""
+        from learnsynth.learners.vote.teacher import Teacher
+
+        return Teacher.of(self)
 
     @property
     def learned_bits(self) -> int:

@@ -34,11 +34,15 @@ class Minimising(TypedDict):
 
 
 class CandidateFigures(TypedDict):
-    """A learner's result. Without validation rows, the accuracy is that on the training rows."""
+    """A learner's result. Without validation rows, the accuracy is that on the training rows.
+
+    `regret` is there where a teacher chose: the accuracy that it expects this one to lose to it.
+    """
 
     learner: str
     validation_accuracy: float
     estimated_size: int
+    regret: NotRequired[float]
     chosen: NotRequired[bool]
 
 

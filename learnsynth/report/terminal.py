@@ -31,11 +31,13 @@ def _pareto_lines(report: Report) -> list[str]:
             each["learner"],
             f"{each['estimated_size']:,}",
             percent(each["validation_accuracy"]),
+            *([percent(each["regret"])] if "regret" in each else []),
             "chosen" * each["chosen"],
         )
         for each in report.curve
     ]
-    head = ("learner", f"estimated {report.unit_name}", selection_title(report))
+    head = ["learner", f"estimated {report.unit_name}", selection_title(report)]
+    head += ["regret"] * any("regret" in each for each in report.curve)
     return ["", "Pareto front", *_curve_table(head, points)] if len(points) > 1 else []
 
 

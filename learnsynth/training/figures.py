@@ -52,7 +52,7 @@ def sample_report(sample: Sample, race: Race, selection: Selection, fit: Fit) ->
     is_refitted = fit.stand_in.candidate is not fit.candidate or bool(split.folds)
     estimated = None if point else estimate(fit.stand_in, split, sample.weighted, is_refitted)
     validated = fit.stand_in.with_candidate(sample.calibrated(fit.stand_in.candidate))
-    front = curve_of(selection.sizes)
+    front = curve_of(selection.sizes, by_regret=selection.is_judged)
     if front and not any(each is fit.entry for each in front):
         front = sorted([*front, fit.entry], key=lambda each: each.size)
     entries = sorted(race.entries.values(), key=lambda each: each.learner != fit.entry.learner)
@@ -75,9 +75,9 @@ def sample_report(sample: Sample, race: Race, selection: Selection, fit: Fit) ->
         },
         left_out=sample.left_out,
         settings=fit.candidate.settings if isinstance(fit.candidate, Scoring) else {},
-        race=list(map(_described, entries)),
+        race=[_described(each, selection) for each in entries],
         passed_over=race.passed_over,
-        curve=[{**_described(each), "chosen": each is fit.entry} for each in front],
+        curve=[{**_described(each, selection), "chosen": each is fit.entry} for each in front],
         measurements=[
             {"estimated_size": each.candidate.size, "size": each.size} for each in fit.rounds
         ],
@@ -141,12 +141,15 @@ def _by_stage(netlist: Netlist) -> dict[str, int]:
     return {stage.name.lower(): counts[stage] for stage in Stage}
 
 
-def _described(entry: Entry) -> CandidateFigures:
-    return {
+def _described(entry: Entry, selection: Selection) -> CandidateFigures:
+    figures: CandidateFigures = {
         "learner": entry.learner,
         "validation_accuracy": entry.validation_accuracy,
         "estimated_size": entry.size,
     }
+    if selection.is_judged:
+        figures["regret"] = entry.regret
+    return figures
 
 
 def estimate(entry: Entry, split: Split, weighted: bool, is_refitted: bool) -> Figures | None:

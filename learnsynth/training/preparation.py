@@ -1,6 +1,6 @@
 """From the rows as given to a sample to learn from, or a specification to meet."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -141,6 +141,7 @@ def prepare(inputs: Inputs, options: Options) -> Sample | Specification:
     problem = Problem(
         schema, split.train, split.valid, targets, options, options.goal, exact, positive, stop
     )
+    problem = replace(problem, recurrence=split.recurrence)
     weighted = bool(np.ptp(rows.weights))
     return Sample(
         problem, split, ports, left_out, weighted, test_rows, *_thresholds(problem, split)

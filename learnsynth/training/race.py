@@ -15,7 +15,8 @@ from learnsynth.data.tasks import Classification
 from learnsynth.learners.output_codes import OutputCode
 from learnsynth.learners.problem import Candidate, Constant, Problem
 from learnsynth.learners.registry import LEARNERS
-from learnsynth.learners.vote.search import pilot_vote
+from learnsynth.learners.size_estimates import size_of_gates
+from learnsynth.learners.vote.search import has_judge, pilot_vote
 from learnsynth.options import Scope
 from learnsynth.training.precompile import Precompiler
 from learnsynth.training.tuning import Tuned
@@ -63,6 +64,26 @@ class Entry:
         bar = SIGNIFICANT + Tuned.selection_bias * self.is_biased
         return self.against(Entry.majority(self.problem)).is_better(bar)
 
+    @cached_property
+    def regret(self) -> float:
+        """By the teacher of a small table."""
+        return self.problem.teacher.regret(self.candidate)
+
+    @cached_property
+    def outdoes_teacher(self) -> bool:
+        """Whether it explains a small table so well for its size that it cannot be overfitting."""
+        problem = self.problem
+        rows, probabilities = problem.teacher.left_out
+        losses = problem.losses(self.candidate.predict(rows.values), rows)
+        gates = self.size * 1000 / size_of_gates(1000, problem.goal)
+        count = rows.weights.sum()
+        if not losses.any() and count >= Tuned.rows_per_gate_of_rule * gates:
+            return True
+        # The teacher is right on copies, which were left out together.
+        rival = problem.losses(probabilities.argmax(axis=0), rows) * (1 - problem.recurrence)
+        test = PairedTest.of(losses, rival, rows.weights)
+        return (test.gain - test.standard_error) * count > Tuned.errors_per_gate * gates
+
     def against(self, other: "Entry") -> PairedTest:
         return PairedTest.of(self.losses, other.losses, self.problem.valid.weights)
 
@@ -73,6 +94,8 @@ class Entry:
             return self.candidate
         with task(f"Refitting {self.learner}"):
             refitted = self.candidate.refit(rows)
+        if self.learner == "vote" and has_judge(problem) and not problem.stop:
+            return refitted  # It fits a teacher, and not the rows.
         return max(self.candidate, refitted, key=lambda each: problem.accuracy_of(each, rows))
 
     def with_candidate(self, candidate: Candidate) -> "Entry":
@@ -95,12 +118,20 @@ class Race:
         return min(self.entries.values(), key=lambda entry: (entry.errors, entry.size))
 
     @property
+    def is_judged(self) -> bool:
+        """Whether a teacher compares the entries, in place of a small table's validation rows."""
+        if self.problem.options.learner not in ("auto", "vote") or not has_judge(self.problem):
+            return False
+        rules = (entry for name, entry in self.entries.items() if name != "vote")
+        return not any(entry.outdoes_teacher for entry in rules)
+
+    @property
     def found_nothing(self) -> bool:
-        """Whether neither the validation rows nor graft's count of bits shows anything learned."""
+        """Whether no validation rows, teacher or count of graft's bits shows anything learned."""
         problem = self.problem
         if problem.exact or not _has_classes(problem) or "graft" not in self.entries:
             return False
-        if any(each.has_learned for each in self.uncut):
+        if has_judge(problem) or any(each.has_learned for each in self.uncut):
             return False
         graft = next(each for each in self.uncut if each.learner == "graft")
         answers = graft.candidate.predict(problem.train.values)
@@ -128,9 +159,16 @@ class Race:
             self.passed_over["vote"] = "it learns classes only"
         elif self.problem.exact:
             self.passed_over["vote"] = "every row is to be fitted"
+        elif self._is_stopped("vote"):
+            return
+        elif self.is_judged:
+            compiler.wait_for_vote()
+            self.run("vote")
         elif 1 - self.leader.validation_accuracy <= Tuned.negligible_error:
             self.passed_over["vote"] = "another learner makes next to no validation error"
-        elif not self._is_stopped("vote"):
+        elif has_judge(self.problem):
+            self.passed_over["vote"] = "another learner does better than its teacher"
+        else:
             compiler.wait_for_vote()
             if self._passes_pilot_run():
                 self.run("vote")
@@ -193,7 +231,10 @@ def run_race(problem: Problem, *, may_start_tools: bool = False) -> Race:
 def _race_all(race: Race, compiler: Precompiler) -> None:
     early_stopping = not race.problem.exact
     race.run("id3")
-    race.run("graft")
+    if _are_mostly_numbers(race.problem) and race.is_judged:
+        race.passed_over["graft"] = "it is slow, and seldom wins on a small table of numbers"
+    else:
+        race.run("graft")
     race.run("fulfringe", early_stopping=early_stopping)
     race.run("graph", early_stopping=early_stopping)
     race.run_vote(compiler)
@@ -237,6 +278,11 @@ def _learner_for(problem: Problem) -> str:
             f"codeword, so none is in doubt; use --learner vote or auto{remedy}"
         )
     return options.learner
+
+
+def _are_mostly_numbers(problem: Problem) -> bool:
+    fields = problem.encoding.fields
+    return 2 * sum(each.kind == "number" and each.width > 1 for each in fields) > len(fields)
 
 
 def _has_classes(problem: Problem) -> bool:

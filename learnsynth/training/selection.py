@@ -12,6 +12,7 @@ from learnsynth.learners.pareto import front
 from learnsynth.learners.problem import merit
 from learnsynth.learners.registry import LEARNERS
 from learnsynth.learners.size_estimates import size_of_gates
+from learnsynth.learners.vote.search import judged_cost
 from learnsynth.training.race import Entry, Race
 from learnsynth.training.tuning import Tuned
 
@@ -23,6 +24,10 @@ _CONSTANT = (
     "that always gives that class. More rows or other inputs may help. If the rows are a table "
     "that is to be met, --min-accuracy 1 fits every one."
 )
+_JUDGED = (
+    "{:,} validation rows are too few to choose by. Circuits were compared by their regret: the "
+    "accuracy that a cross-validated ensemble expects them to lose to it, on synthetic rows."
+)
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,7 @@ class Selection:
     """`first` is to be built, and `second`, of another learner, if that one falls short.
 
     `unconstrained` is the most accurate entry as it was before any cut to the goal. `sizes` are
-    all the entries that a size was chosen among.
+    all the entries that a size was chosen among, and `is_judged` says that a teacher chose.
     """
 
     first: Entry
@@ -38,6 +43,7 @@ class Selection:
     unconstrained: Entry
     sizes: Sequence[Entry] = ()
     notes: Sequence[str] = ()
+    is_judged: bool = False
 
 
 def select(race: Race) -> Selection:
@@ -47,6 +53,9 @@ def select(race: Race) -> Selection:
         return Selection(constant, None, constant, notes=[_CONSTANT])
     entries = list(race.entries.values())
     unconstrained = min(race.uncut, key=lambda entry: (entry.errors, entry.size))
+    if options.min_accuracy is None and race.is_judged:
+        with task("Choosing a size"):
+            return _select_by_teacher(entries, unconstrained)
     # A learner that can fit every row has already chosen how much of that to keep.
     has_sizes = (
         options.min_accuracy is not None or options.learner == "auto" or not _can_fit(entries[0])
@@ -67,15 +76,34 @@ def select(race: Race) -> Selection:
     return Selection(first, knee(others) if others else None, unconstrained, sizes)
 
 
+def _select_by_teacher(entries: Sequence[Entry], unconstrained: Entry) -> Selection:
+    """The entry or size that the teacher of a small table expects most of, for its logic."""
+    problem = unconstrained.problem
+
+    def cost(entry: Entry) -> float:
+        return judged_cost(problem, entry.regret, entry.size)
+
+    # Pruning takes time, and seldom brings a circuit nearer to the teacher.
+    bar = min(map(cost, entries))
+    sizes: list[Entry] = []
+    for entry in entries:
+        has_sizes = problem.goal.limit is None and entry.regret <= bar
+        sizes += map(entry.with_candidate, entry.candidate.pareto_front()) if has_sizes else [entry]
+    first = min(sizes, key=cost)
+    others = [each for each in sizes if each.learner != first.learner and problem.goal.is_bounded]
+    notes = [_JUDGED.format(len(problem.valid))] * (len(sizes) > 1)
+    return Selection(first, min(others, key=cost, default=None), unconstrained, sizes, notes, True)
+
+
 def _sizes_of(entry: Entry, leader: Entry) -> list[Entry]:
     """Its Pareto front. What is clearly behind the leader matters only where it is smaller."""
     most = leader.size if leader.against(entry).is_better() else math.inf
     return [entry.with_candidate(candidate) for candidate in entry.candidate.pareto_front(most)]
 
 
-def curve_of(entries: Sequence[Entry]) -> list[Entry]:
+def curve_of(entries: Sequence[Entry], *, by_regret: bool = False) -> list[Entry]:
     """Those that are more accurate than all smaller ones, smallest first."""
-    return front(entries, lambda entry: (entry.size, entry.errors))
+    return front(entries, lambda entry: (entry.size, entry.regret if by_regret else entry.errors))
 
 
 def knee(entries: Sequence[Entry]) -> Entry:

@@ -2,10 +2,10 @@
 
 
 class Tuned:
-    """Each was kept because taking it out cost accuracy, size or time.
+    """Heuristic values, checked together and not one by one.
 
-    That was measured at an effort of 0.3, on rows held out of the training files of 62 problems:
-    small and medium public tables, IWLS 2020 functions, the functions of the papers, and noise.
+    That was at an effort of 0.3, on rows held out of the training files of 62 problems: small and
+    medium public tables, IWLS 2020 functions, the functions of the papers, and noise.
     """
 
     # Standard errors by which a learner that selects on the validation rows is marked down.
@@ -26,3 +26,7 @@ class Tuned:
     # Validation errors that are too few to rank circuits by, as a count and as a share, and the
     # gates that a wrong row then costs. The adder of tests/test_quality.py needs them.
     few_errors, clean_error, gates_per_error = 4, 0.02, 4
+    # A circuit that fits a small table with so many rows for each gate has found its rule.
+    rows_per_gate_of_rule = 8
+    # The errors that overfitting may save for each gate, on a small table.
+    errors_per_gate = 1.0

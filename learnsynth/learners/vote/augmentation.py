@@ -12,18 +12,19 @@ def jitter(
     chosen: np.ndarray,
     encoding: Encoding,
     generator: np.random.Generator,
+    spread: float = Tuned.jitter_step,
 ) -> np.ndarray:
     """`values[chosen]`, moved about among their neighbours. `neighbours` is (rows, any).
 
-    Numbers step along the line between two neighbours, so columns that go together still do.
-    Some fields are taken from a third neighbour, and a few from any row.
+    Numbers step along the line between two neighbours, by about `spread` of its length, so columns
+    that go together still do. Some fields are taken from a third neighbour, and a few from any row.
     """
     count = len(chosen)
     ahead, behind, donor = neighbours[
         chosen, generator.integers(0, neighbours.shape[1], (3, count))
     ]
     stranger = generator.integers(0, len(values), count)
-    step, rate = Tuned.jitter_step * generator.standard_normal(count), generator.random(count) * 2
+    step, rate = spread * generator.standard_normal(count), generator.random(count) * 2
     swaps = (donor, Tuned.neighbour_swap_share), (stranger, Tuned.random_swap_share)
     result = np.empty((len(encoding.fields), count), values.dtype)
     for index, field in enumerate(encoding.fields):

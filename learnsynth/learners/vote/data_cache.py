@@ -16,7 +16,7 @@ from learnsynth.learners.vote.hyperparameters import Hyperparameters
 from learnsynth.learners.vote.image_features import ImageFeatures
 from learnsynth.learners.vote.sampler import ImageSampler, Sampler
 from learnsynth.learners.vote.spec import NetworkSpec
-from learnsynth.learners.vote.teacher import Teacher, choose_members
+from learnsynth.learners.vote.teacher import Teacher
 from learnsynth.learners.vote.tuning import Tuned
 from learnsynth.learners.vote.warps import Warping
 
@@ -97,13 +97,9 @@ class DataCache:
         return packed
 
     def _teacher(self) -> Teacher:
-        def make() -> Teacher:
-            rows = self._rows[self._order[: Tuned.max_teacher_rows]]
-            if self._first is self:
-                return choose_members(self.problem, rows)
-            return Teacher.fit(self.problem, rows, list(self._first._teacher().members))
-
-        return self._once("teacher", make)
+        if self._rows is self.problem.train:
+            return self.problem.teacher
+        return self._once("teacher", lambda: self.problem.teacher.refit(self._rows))
 
     def _once(self, key: Any, make: Callable[[], Part]) -> Part:
         with self._lock:

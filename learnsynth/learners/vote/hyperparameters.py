@@ -12,6 +12,7 @@ from learnsynth.learners.vote.annealing import VOTE, Schedule
 from learnsynth.learners.vote.decoder import Count, Decoder, levels_before_mapping
 from learnsynth.learners.vote.sampler import Sampler
 from learnsynth.learners.vote.spec import NetworkSpec
+from learnsynth.learners.vote.teacher import is_small_table
 from learnsynth.learners.vote.tuning import Tuned
 from learnsynth.learners.vote.work_queue import MAX_CANDIDATES
 
@@ -32,6 +33,8 @@ def affordable_size(problem: Problem, work: float) -> float:
 def full_work(problem: Problem, size: int) -> float:
     """Rounds times rows, for the first fit and the refit together."""
     useful = float(np.clip(Tuned.work_per_row * len(problem.train), *Tuned.work_range))
+    if is_small_table(problem):
+        useful = Tuned.small_table_work
     return min(problem.effort * useful, affordable_size(problem, max(1, size)))
 
 

@@ -26,7 +26,7 @@ from learnsynth.learners.vote.hyperparameters import (
     like_luts,
 )
 from learnsynth.learners.vote.loss import brier_losses, softmax
-from learnsynth.learners.vote.teacher import can_teach
+from learnsynth.learners.vote.teacher import can_teach, is_small_table
 from learnsynth.learners.vote.tuning import Tuned
 from learnsynth.logic.builder import Builder
 
@@ -173,6 +173,9 @@ def _stages(problem: Problem, rounds: int) -> list[slice]:
 def learn_vote(problem: Problem) -> Iterator[Vote]:
     """Trials on a small network choose the hyperparameters; then the size is trained or found."""
     data = DataCache(problem, problem.train)
+    if has_judge(problem):
+        yield from _distil_small_table(data)
+        return
     if problem.goal.limit is not None and not has_trials(problem):
         yield from _at_budget(Vote.untrained(data, first_guess(problem)), problem.goal.limit)
         return
@@ -341,6 +344,57 @@ def _trace_front(trial: Vote) -> Iterator[Vote]:
     front += _halves(trial, like_luts(Tuned.min_luts, problem.goal))
     best = min(front, key=lambda vote: vote.validation_loss)
     yield replace(best, others=tuple(point for point in front if point is not best))
+
+
+def has_judge(problem: Problem) -> bool:
+    """Whether it is a small table, whose teacher has learned enough to compare circuits by."""
+    if not is_small_table(problem):
+        return False
+    return problem.recurrence > 0 or problem.teacher.evidence >= Tuned.min_evidence
+
+
+def judged_cost(problem: Problem, regret: float, size: int) -> float:
+    """A candidate's regret by the teacher, plus a complexity penalty."""
+    negligible = like_luts(Tuned.negligible_luts, problem.goal)
+    return regret + Tuned.regret_per_doubling * math.log2(1 + size / negligible)
+
+
+def _distil_small_table(data: DataCache) -> Iterator[Vote]:
+    """With no trials. The size is doubled, or else halved, for as long as the teacher approves."""
+    problem, goal, guess = data.problem, data.problem.goal, first_guess(data.problem)
+    base, per_class = Tuned.small_luts
+    most = like_luts((base + per_class * problem.classes) * max(1, problem.effort), goal)
+    most = most if goal.limit is None else min(goal.limit, _useful_size(problem))
+    params = replace(
+        guess,
+        size=min(most, like_luts(Tuned.small_luts_per_class * problem.classes, goal)),
+        temperature=round(guess.temperature * Tuned.small_temperature_factor, 2),
+        augment=Tuned.small_soft_label_weight,
+    )
+    best = Vote.untrained(data, params)
+    first = best = yield from best.train(*best.budgeted(Tuned.first_fit))
+    regret, others = problem.teacher.regret(best), []
+    for factor, kind in (2, Tuned.small_doubling), (0.5, Tuned.small_halving):
+        while not problem.stop:
+            size = min(most, int(factor * best.params.size))
+            cost = judged_cost(problem, regret, best.size)
+            # Twice the size seldom takes off more than a share of the regret.
+            may_win = judged_cost(problem, Tuned.least_regret_left * regret, size) < cost
+            is_new = not best.params.size <= size < Tuned.near_factor * best.params.size
+            if not (may_win and is_new and size >= like_luts(Tuned.min_luts, goal)):
+                break
+            rival = _scaled(best, size)
+            rival = rival.trained(*rival.budgeted(kind))
+            own = problem.teacher.regret(rival)
+            if judged_cost(problem, own, rival.size) >= cost:
+                others.append(rival)
+                break
+            others.append(best)
+            yield (best := rival)
+            regret = own
+        if best is not first:
+            break
+    yield replace(best, others=tuple(others))
 
 
 def _halves(vote: Vote, smallest: int) -> list[Vote]:

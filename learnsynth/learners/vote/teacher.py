@@ -1,62 +1,50 @@
-"""Distillation: for a small table, an ensemble gives soft labels to many synthetic samples."""
+"""Distillation: an ensemble gives soft labels to many synthetic samples of a table.
 
-import warnings
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+On a small table it also stands in for the validation rows, which are too few to choose by.
+"""
+
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
+from learnsynth._utils.jit import kernel
 from learnsynth._utils.seeds import stream
-from learnsynth.data.encoding import Encoding
 from learnsynth.data.rows import Rows
-from learnsynth.learners.problem import Problem
+from learnsynth.learners.problem import Candidate, Problem
 from learnsynth.learners.vote.augmentation import jitter
+from learnsynth.learners.vote.ensemble import (
+    MEMBERS,
+    SMALL_TABLE_MEMBERS,
+    Scaled,
+    Scaler,
+    fit_member,
+    in_threads,
+    probabilities_of,
+)
 from learnsynth.learners.vote.loss import brier_losses
 from learnsynth.learners.vote.tuning import Tuned
 
-MEMBERS = ("boosting", "network", "forest")
-_ROWS_AT_A_TIME = 1 << 14
+_ROWS_AT_A_TIME, _NEIGHBOURHOODS_AT_A_TIME = 1 << 14, 256
 
 
 def can_teach(problem: Problem) -> bool:
     """Beyond this a teacher would be slow, and the real rows are enough."""
     rows, fields = problem.train.values.shape
     is_small = rows <= Tuned.teacher_rows and rows * fields <= Tuned.teacher_cells
-    return is_small and problem.classes <= Tuned.teacher_classes
+    return is_small and 1 < problem.classes <= Tuned.teacher_classes
 
 
-@dataclass(frozen=True)
-class Scaler:
-    """Numbers as their ranks, and categories as one column for each of the common ones."""
-
-    columns: list[tuple[int, bool, np.ndarray]]  # The field, whether it is a category, its marks.
-
-    @classmethod
-    def fit(cls, encoding: Encoding, values: np.ndarray) -> "Scaler":
-        columns = []
-        for index, field in enumerate(encoding.fields):
-            if is_category := field.kind == "category":
-                codes, counts = np.unique(values[:, index], return_counts=True)
-                marks = codes[np.argsort(-counts, kind="stable")[: Tuned.max_categories]]
-            else:
-                marks = np.sort(values[:, index])[:: max(1, len(values) // Tuned.quantiles)]
-            columns.append((index, is_category, marks))
-        return cls(columns)
-
-    def apply(self, values: np.ndarray) -> np.ndarray:
-        """float32 (rows, columns), each of a spread near 1."""
-        parts = []
-        for index, is_category, marks in self.columns:
-            column = values[:, index]
-            if is_category:
-                parts += [Tuned.one_hot_scale * (column == code) for code in marks]
-            else:
-                ranks = np.searchsorted(marks, column) + np.searchsorted(marks, column, "right")
-                parts.append(2 * (ranks / len(marks) - 1))
-        return np.stack(parts, axis=1, dtype=np.float32)
+def is_small_table(problem: Problem) -> bool:
+    """Whether a teacher chooses for it. Rows that recur are merged, and count by their weight."""
+    if problem.exact or problem.options.augment is False or problem.schema.inputs.is_warpable:
+        return False
+    rows = max(len(problem.train), problem.train.weights.sum())
+    return bool(rows <= Tuned.small_table_rows) and can_teach(problem)
 
 
 @dataclass(frozen=True)
@@ -76,7 +64,7 @@ class SyntheticRows:
 
 @dataclass(frozen=True)
 class Teacher:
-    """The mean of its members' probabilities.
+    """The mean of its members' probabilities, each at its share.
 
     They are fitted without the classes' mean weights, which would only distort a rare class's
     neighbourhood; those weights then scale the probabilities.
@@ -84,126 +72,189 @@ class Teacher:
 
     problem: Problem
     rows: Rows
-    scaler: Scaler
+    scaled: Scaled
     members: dict[str, Any]
+    shares: Mapping[str, float]
     class_weights: np.ndarray
 
     @classmethod
-    def fit(cls, problem: Problem, rows: Rows, names: Sequence[str]) -> "Teacher":
-        scaler = Scaler.fit(problem.encoding, rows.values)
+    def of(cls, problem: Problem) -> "Teacher":
+        """On the training rows, with the shares that rows which its members did not see choose."""
+        is_small = is_small_table(problem)
+        names = SMALL_TABLE_MEMBERS if is_small else MEMBERS
+        teacher = cls.fit(problem, problem.train, dict.fromkeys(names, 1.0))
+        shares = teacher._shares_by_left_out_rows() if is_small else teacher._best_subset()
+        members = {name: teacher.members[name] for name in shares}
+        return replace(teacher, members=members, shares=shares)
+
+    @classmethod
+    def fit(cls, problem: Problem, rows: Rows, shares: Mapping[str, float]) -> "Teacher":
+        rows = rows[
+            stream(problem.seed, "teacher").permutation(len(rows))[: Tuned.max_teacher_rows]
+        ]
+        scaled = Scaled(Scaler.fit(problem.encoding, rows.values), rows.values)
         counts = np.bincount(rows.labels, minlength=problem.classes)
         class_weights = np.bincount(rows.labels, rows.weights, len(counts)) / counts.clip(1)
-        features, weights = scaler.apply(rows.values), rows.weights / class_weights[rows.labels]
+        even = replace(rows, weights=rows.weights / class_weights[rows.labels])
 
-        def fit_member(name: str) -> Any:
-            return _member(name, problem, len(rows)).fit(features, rows.labels, weights)
+        def fit(name: str) -> Any:
+            return fit_member(name, problem, even, scaled.for_member(name))
 
-        members = dict(zip(names, _in_threads(fit_member, names, problem.jobs), strict=True))
-        return cls(problem, rows, scaler, members, class_weights)
+        members = dict(zip(shares, in_threads(fit, shares, problem.jobs), strict=True))
+        return cls(problem, rows, scaled, members, shares, class_weights)
 
-    def member_probabilities(self, values: np.ndarray) -> np.ndarray:
+    def refit(self, rows: Rows) -> "Teacher":
+        return Teacher.fit(self.problem, rows, self.shares)
+
+    def synthesize(self) -> SyntheticRows:
+        """The rows that a student learns from."""
+        problem, rows = self.problem, len(self.rows)
+        is_small = is_small_table(problem)
+        if is_small:
+            wanted = np.clip(Tuned.small_synthetic_per_row * rows, *Tuned.small_synthetic)
+        else:
+            wanted = min(Tuned.max_synthetic, Tuned.synthetic_per_row * rows)
+        synthetic = self._jittered(wanted * min(problem.effort, 4), "synthetic")
+        if not is_small:
+            return synthetic
+        # A few hundred gates should go to the teacher's answers, and not to its doubts.
+        odds = synthetic.probabilities**Tuned.sharpening
+        return replace(synthetic, probabilities=odds / odds.sum(axis=0))
+
+    def regret(self, candidate: Candidate) -> float:
+        """The accuracy that it expects the candidate to lose to itself, on fresh synthetic rows."""
+        probabilities, answers = self._fresh.probabilities, candidate.predict(self._fresh.values)
+        losses = probabilities.max(axis=0) - probabilities[answers, np.arange(len(answers))]
+        return float(losses.mean(dtype=np.float64))
+
+    @cached_property
+    def left_out(self) -> tuple[Rows, np.ndarray]:
+        """A small table's training and validation rows, and probabilities that did not see them."""
+        rows, by_member = self._left_out_by_member
+        return rows, self._combined([by_member[name] for name in self.shares])
+
+    @cached_property
+    def evidence(self) -> float:
+        """In standard errors, how much more the left-out probabilities favour the true class.
+
+        That is beside the same probabilities under shuffled labels.
+        """
+        rows, probabilities = self.left_out
+        truths = rows.labels == np.arange(len(probabilities))[:, None]
+        leanings, surprises = (
+            each - np.average(each, axis=1, weights=rows.weights)[:, None]
+            for each in (probabilities, truths)
+        )
+        # The variance under shuffling, which a rare class makes larger than the sample's own.
+        spread = np.cov(truths, aweights=rows.weights, ddof=0)
+        variance = np.square(rows.weights) @ (leanings * (spread @ leanings)).sum(axis=0)
+        return float(rows.weights @ (leanings * surprises).sum(axis=0) / math.sqrt(variance + 1e-9))
+
+    @cached_property
+    def _fresh(self) -> SyntheticRows:
+        return self._jittered(Tuned.fresh_synthetic, "fresh")
+
+    @cached_property
+    def _left_out_by_member(self) -> tuple[Rows, dict[str, np.ndarray]]:
+        valid = self.problem.valid
+        pairs = zip(self.members.items(), self._by_member(valid.values), strict=True)
+        by_member = {name: np.hstack([model.left_out.T, own]) for (name, model), own in pairs}
+        return self.rows + valid, by_member
+
+    def _shares_by_left_out_rows(self) -> dict[str, float]:
+        """A member's share falls with its excess loss, in units of that loss's noise."""
+        rows, by_member = self._left_out_by_member
+        losses = len(rows) * np.array(
+            [brier_losses(self._weighed(each), rows).sum() for each in by_member.values()]
+        )
+        shares = np.exp(-Tuned.share_decay * (losses - losses.min()) / np.sqrt(1 + losses.min()))
+        pairs = zip(by_member, shares.tolist(), strict=True)
+        return {name: share for name, share in pairs if share >= Tuned.min_share}
+
+    def _best_subset(self) -> dict[str, float]:
+        """Those members whose mean does best on the validation rows."""
+        valid = self.problem.valid
+        by_member = dict(zip(self.members, self._by_member(valid.values), strict=True))
+
+        def loss(names: tuple[str, ...]) -> float:
+            probabilities = self._weighed(np.mean([by_member[name] for name in names], axis=0))
+            return brier_losses(probabilities, valid).sum() * (1 - Tuned.member_bonus * len(names))
+
+        subsets = (subset for size in (3, 2, 1) for subset in combinations(self.members, size))
+        return dict.fromkeys(min(subsets, key=loss), 1.0)
+
+    def _by_member(self, values: np.ndarray) -> np.ndarray:
         """Each member's probabilities, as float32 (members, classes, rows)."""
-        result = np.zeros((len(self.members), self.problem.classes, len(values)), np.float32)
+        classes = self.problem.classes
+        result = np.empty((len(self.members), classes, len(values)), np.float32)
 
         def fill(start: int) -> None:
             part = slice(start, start + _ROWS_AT_A_TIME)
-            features = self.scaler.apply(values[part])
-            for own, member in zip(result, self.members.values(), strict=True):
-                classes = member.classes_
-                own[classes, part] = member.predict_proba(features).T[: len(classes)]
+            scaled = Scaled(self.scaled.scaler, values[part])
+            for own, (name, model) in zip(result, self.members.items(), strict=True):
+                own[:, part] = probabilities_of(model, scaled.for_member(name), classes)
 
-        _in_threads(fill, range(0, len(values), _ROWS_AT_A_TIME), self.problem.jobs)
+        in_threads(fill, range(0, len(values), _ROWS_AT_A_TIME), self.problem.jobs)
         return result
 
-    def combine(self, by_member: np.ndarray) -> np.ndarray:
-        """The ensemble's probabilities (classes, rows), from (members, classes, rows)."""
-        odds = (by_member.mean(axis=0) + 1e-9) * self.class_weights[:, None].astype(np.float32)
+    def _combined(self, by_member: np.ndarray | list[np.ndarray]) -> np.ndarray:
+        """The ensemble's probabilities (classes, rows), from those of each member."""
+        pairs = zip(self.shares.values(), by_member, strict=True)
+        return self._weighed(np.asarray(sum(share * each for share, each in pairs)))
+
+    def _weighed(self, probabilities: np.ndarray) -> np.ndarray:
+        odds = (probabilities + 1e-9) * self.class_weights[:, None].astype(np.float32)
         return odds / odds.sum(axis=0)
 
-    def synthesize(self) -> SyntheticRows:
-        """Jittered copies of the rows, as many of each as its weight earns."""
+    def _jittered(self, wanted: float, purpose: str) -> SyntheticRows:
+        """Jittered copies of the rows, as many of each as its weight earns.
+
+        Where a small table's rows recur, that share of them stays as it is.
+        """
         problem, rows = self.problem, self.rows
-        generator = stream(problem.seed, "teacher")
-        wanted = min(Tuned.max_synthetic, Tuned.synthetic_per_row * len(rows))
-        most = Tuned.max_synthetic_cells / rows.values.shape[1]
-        count = int(max(len(rows), min(wanted * min(problem.effort, 4), most)))
+        generator = stream(problem.seed, purpose)
+        count = int(max(len(rows), min(wanted, Tuned.max_synthetic_cells / rows.values.shape[1])))
         marks = (np.arange(count) + 0.5) / count * rows.weights.sum()
         chosen = generator.permutation(np.searchsorted(np.cumsum(rows.weights), marks))
-        values = jitter(rows.values, self._neighbours(), chosen, problem.encoding, generator)
-        probabilities = self.combine(self.member_probabilities(values))
-        return SyntheticRows(values, probabilities, rows.labels[chosen])
+        step = Tuned.small_jitter_step if is_small_table(problem) else Tuned.jitter_step
+        values = jitter(rows.values, self._neighbours, chosen, problem.encoding, generator, step)
+        probabilities, labels = self._combined(self._by_member(values)), rows.labels[chosen]
+        if is_small_table(problem):
+            copies = slice(round(problem.recurrence * count))
+            values[copies] = rows.values[chosen[copies]]
+            probabilities[:, copies] = labels[copies] == np.arange(problem.classes)[:, None]
+        shuffled = generator.permutation(count)
+        return SyntheticRows(values[shuffled], probabilities.take(shuffled, 1), labels[shuffled])
 
+    @cached_property
     def _neighbours(self) -> np.ndarray:
-        from sklearn.neighbors import NearestNeighbors
-
-        features = self.scaler.apply(self.rows.values)
-        count = max(1, min(Tuned.neighbours, len(features) // Tuned.rows_per_neighbour))
-        finder = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(features)
-
-        def find(start: int) -> np.ndarray:
-            return finder.kneighbors(features[start : start + 4096], return_distance=False)
-
-        return np.concatenate(_in_threads(find, range(0, len(features), 4096), self.problem.jobs))
+        count = max(1, min(Tuned.neighbours, len(self.rows) // Tuned.rows_per_neighbour))
+        return nearest_neighbours(self.scaled.ranks, count, self.problem.jobs)
 
 
-def choose_members(problem: Problem, rows: Rows) -> Teacher:
-    """Those members whose mean does best on the validation rows."""
-    teacher, valid = Teacher.fit(problem, rows, MEMBERS), problem.valid
-    by_member = teacher.member_probabilities(valid.values)
+def nearest_neighbours(features: np.ndarray, count: int, jobs: int) -> np.ndarray:
+    """(rows, count): for each row of (rows, columns) the nearest ones, itself among them."""
+    halves = np.square(features).sum(axis=1) / 2
+    result = np.zeros((len(features), count), np.int64)
 
-    def loss(chosen: tuple[int, ...]) -> float:
-        probabilities = teacher.combine(by_member[list(chosen)])
-        return brier_losses(probabilities, valid).sum() * (1 - Tuned.member_bonus * len(chosen))
+    def fill(start: int) -> None:
+        part = slice(start, start + _NEIGHBOURHOODS_AT_A_TIME)
+        _fill_nearest(features[part] @ features.T, halves, result[part])
 
-    subsets = [subset for size in (3, 2, 1) for subset in combinations(range(len(MEMBERS)), size)]
-    names = [MEMBERS[index] for index in min(subsets, key=loss)]
-    return replace(teacher, members={name: teacher.members[name] for name in names})
-
-
-def _member(name: str, problem: Problem, rows: int) -> Any:
-    # scikit-learn takes a second to import.
-    from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
-    from sklearn.neural_network import MLPClassifier
-
-    seed, effort = problem.seed % 2**32, min(2.0, problem.effort) ** 0.5
-    # The forest and the network take time in proportion to the columns.
-    field_share = min(1, Tuned.usual_fields / len(problem.encoding.fields))
-    lean = effort * max(Tuned.min_field_share, field_share)
-    if name == "forest":
-        trees = round(Tuned.forest_trees * lean)
-        return ExtraTreesClassifier(
-            trees, max_features=Tuned.forest_feature_share, random_state=seed
-        )
-    if name == "boosting":
-        steps = min(Tuned.boosting_steps, Tuned.boosting_trees / problem.classes)
-        return HistGradientBoostingClassifier(
-            max_iter=round(steps * effort),
-            learning_rate=float(np.clip(Tuned.boosting_total_rate / steps, *Tuned.boosting_rates)),
-            min_samples_leaf=min(Tuned.max_leaf_rows, 1 + rows // Tuned.rows_per_leaf_row),
-            l2_regularization=Tuned.boosting_l2,
-            early_stopping=False,
-            random_state=seed,
-        )
-    return MLPClassifier(
-        Tuned.mlp_layers,
-        alpha=Tuned.mlp_l2,
-        learning_rate_init=Tuned.mlp_rate,
-        max_iter=round(lean * np.clip(Tuned.mlp_rows_seen / rows, *Tuned.mlp_epochs)),
-        random_state=seed,
-    )
+    in_threads(fill, range(0, len(features), _NEIGHBOURHOODS_AT_A_TIME), jobs)
+    return result
 
 
-def _in_threads(work: Callable[[Any], Any], items: Iterable[Any], jobs: int) -> list[Any]:
-    """The libraries' own threads are off, so that sums come out the same on any number of cores."""
-    from sklearn.exceptions import ConvergenceWarning
-    from threadpoolctl import threadpool_limits
-
-    def alone(item: Any) -> Any:
-        # OpenMP's limit is each thread's own.
-        with threadpool_limits(1, "openmp"):
-            return work(item)
-
-    with threadpool_limits(1), warnings.catch_warnings(), ThreadPoolExecutor(jobs) as pool:
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        return list(pool.map(alone, items))
+@kernel
+def _fill_nearest(products: np.ndarray, halves: np.ndarray, nearest: np.ndarray) -> None:
+    """For each row of `products`, the columns of the least `halves - products`, in order."""
+    least = np.empty(nearest.shape[1], np.float32)
+    for row in range(len(products)):
+        least[:] = np.inf
+        for other in range(len(halves)):
+            distance, place = halves[other] - products[row, other], len(least) - 1
+            if distance < least[place]:
+                while place and distance < least[place - 1]:
+                    least[place], nearest[row, place] = least[place - 1], nearest[row, place - 1]
+                    place -= 1
+                least[place], nearest[row, place] = distance, other

@@ -113,19 +113,35 @@ class Tuned:
     shift, stretch, shear, bend = 0.07, 0.08, 0.12, 0.1
     brightness, bilevel_brightness = 0.0, 1.5  # The most that it changes, in powers of two.
     warp_curve = (0, 1), (1, 1)
-    neighbours, rows_per_neighbour, jitter_step = 20, 20, 0.45
+    neighbours, rows_per_neighbour, jitter_step = 20, 6, 0.45
     neighbour_swap_share, random_swap_share = 0.15, 0.02
     synthetic_per_row, max_synthetic, max_synthetic_cells = 64, 1 << 17, 1 << 23
 
     # The teacher. Beyond the first limits it is used only where it is asked for.
     teacher_rows, teacher_cells, teacher_classes = 40_000, 4_000_000, 64
     max_teacher_rows = 60_000
-    quantiles, max_categories, one_hot_scale = 256, 32, 1.5
+    quantiles, max_categories, one_hot_scale, max_deviations = 256, 32, 1.5, 4
     member_bonus = 0.03  # Validation rows are few, so a member goes only if it clearly does harm.
-    usual_fields, min_field_share = 64, 0.3  # With more fields, members get less work.
-    forest_trees, forest_feature_share = 60, 0.4
+    usual_fields, min_field_share = 64, 0.3  # With more fields, the network gets less work.
+    # The share of the columns that a node tries, and the fewest rows that it splits.
+    forests: Final = {"forest": (0.3, 2), "shallow forest": (0.6, 12)}
+    forest_tries, forest_trees, forest_cells = (2, 32), (16, 64), 1.5e7  # Trees times cells.
+    centres, kernel_decays = 320, (0.2, 1.0, 4.0)  # From nearly linear to very local.
     boosting_steps, boosting_trees, boosting_l2 = 120, 900, 0.1
     boosting_total_rate, boosting_rates = 7, (0.1, 0.25)
     max_leaf_rows, rows_per_leaf_row = 20, 50
     mlp_layers, mlp_l2, mlp_rate = (128, 128), 0.01, 0.002
     mlp_rows_seen, mlp_epochs = 600_000, (15, 100)
+
+    # Small tables. Tuned on rows held out of 13 public tables of 100 to 1,500 rows.
+    small_table_rows, small_table_work = 1200, 3.5e5
+    share_decay, min_share = 0.25, 0.05  # Of a member, beside the best one's.
+    min_evidence = 3.0  # In standard errors. Shuffled labels reach it once in about 200 times.
+    small_synthetic_per_row, small_synthetic, fresh_synthetic = 20, (8192, 16384), 4096
+    small_jitter_step, sharpening = 0.6, 2
+    small_soft_label_weight, small_temperature_factor = 0.85, 1.5
+    # In LUT6: the first size that is tried, and the largest, as a base and for each class.
+    small_luts_per_class, small_luts = 30, (50, 45)
+    small_doubling, small_halving, least_regret_left = (0.4, 0.3), (0.3, 0.5), 0.55
+    # Twice the size must save this much regret. Sizes far below so many LUT6 count as equal.
+    regret_per_doubling, negligible_luts = 0.004, 15
