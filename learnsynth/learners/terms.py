@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
+from typing import Self
 
 import numpy as np
 
@@ -92,13 +93,15 @@ class TableTerm(Term):
     entries: tuple[int, ...]
 
     @classmethod
-    def of(cls, part: Term, shift: int, entries: Sequence[int] | np.ndarray) -> "TableTerm":
-        """With an entry, from 0 up, for each `value >> shift` within the part's range."""
-        codes = np.asarray(entries)
-        assert len(codes) == (part.most >> shift) - (part.least >> shift) + 1
+    def of(
+        cls, part: Term, shift: int, entries: Sequence[int] | np.ndarray, first: int | None = None
+    ) -> "TableTerm":
+        """The entries lie within the part's range, and by default start where that does."""
+        codes, first = np.asarray(entries), part.least >> shift if first is None else first
+        assert part.least >> shift <= first <= (part.most >> shift) + 1 - len(codes)
         steps = np.flatnonzero(np.diff(codes)).tolist() or [0]
         kept = tuple(codes[steps[0] : steps[-1] + 2].tolist())
-        width, first = max(1, max(kept).bit_length()), (part.least >> shift) + steps[0]
+        width, first = max(1, max(kept).bit_length()), first + steps[0]
         return cls(width, 0, (1 << width) - 1, shift, first, kept, parts=(part,))
 
     @classmethod
@@ -178,7 +181,7 @@ class SumTerm(Term):
     weights: tuple[int, ...]
 
     @classmethod
-    def of(cls, parts: Sequence[Term], weights: Sequence[int]) -> "SumTerm":
+    def of(cls, parts: Sequence[Term], weights: Sequence[int]) -> Self:
         assert all(part.parts for part in parts), "a field must be clipped, by a table"
         assert all(abs(weight).bit_count() == 1 for weight in weights)
         most = sum(part.most * abs(weight) for part, weight in zip(parts, weights, strict=True))
@@ -198,6 +201,18 @@ class SumTerm(Term):
             for number, weight in zip(numbers, self.weights, strict=True)
         ]
         return widened(add_up(builder, operands, arity), self.width)[: self.width]
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreTerm(SumTerm):
+    """A sum for which `step * value + bias` is the log-odds of class `label`, up to a constant."""
+
+    label: int = 0
+    step: float = 0.0
+    bias: float = 0.0
+
+    def scoring(self, label: int, step: float, bias: float) -> "ScoreTerm":
+        return replace(self, label=label, step=step, bias=bias)
 
 
 def derived_terms(terms: Iterable[Term]) -> list[Term]:

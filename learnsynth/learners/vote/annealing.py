@@ -84,7 +84,8 @@ def anneal(
         room = _room_for_voters(state.network, schedule.max_voters, generator)
         fitted = _state_on(state.network, batch, schedule)
         work = Workspace.on(fitted, schedule.candidates, generator)
-        with work.helped(pool, jobs - 1):
+        paid = spec.terms_paid(state.network, schedule.size, progress)
+        with paid, work.helped(pool, jobs - 1):
             _descend(spec, state, work, schedule, progress, room, generator)
 
     # One of the other threads prepares the next round's rows, before it helps with this one.
@@ -253,7 +254,7 @@ def _choose_candidates(
     """Candidate fanins: features and LUTs at random, those that are paid for being likelier."""
     first = network.first_slot
     prior = ((network.fanouts > 0) & (network.voter_classes < 0)).astype(np.float64)
-    prior[1:first] = np.maximum(prior[1:first], spec.prior) * (spec.prior > 0)
+    prior[1:first] = np.maximum(prior[1:first], spec.prior) * spec.are_offered(network)
     allowed = prior[1:first].sum() * Tuned.lut_candidate_share / (1 - Tuned.lut_candidate_share)
     prior[first:] *= min(1, allowed / max(1, prior[first:].sum()))
     nets = np.flatnonzero(prior)

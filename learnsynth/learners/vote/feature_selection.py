@@ -14,7 +14,7 @@ from learnsynth.learners.features import (
     Threshold,
     threshold_or_top_bit,
 )
-from learnsynth.learners.terms import Term, derived_terms, term_values
+from learnsynth.learners.terms import ScoreTerm, Term, derived_terms, term_values
 from learnsynth.learners.vote.tuning import Tuned
 
 
@@ -59,7 +59,7 @@ def select_features(
 
 
 def _top_bits(bank: FeatureBank, rows: Rows, only_one: bool) -> Iterator[tuple[Feature, float]]:
-    """The highest bits that vary, each with its prior. A category gives all of its bits.
+    """The highest bits that vary, each with its prior. A category or a score gives all.
 
     Lower bits are mostly noise, which among many terms would crowd out the rest.
     """
@@ -70,7 +70,8 @@ def _top_bits(bank: FeatureBank, rows: Rows, only_one: bool) -> Iterator[tuple[F
     differences = table.min(axis=0) ^ table.max(axis=0)
     for term, difference in zip(bank.terms, differences.tolist(), strict=True):
         places = range(difference.bit_length())[::-1]
-        for down, place in enumerate(places if term.categories else places[:count]):
+        is_whole = term.categories or isinstance(term, ScoreTerm)
+        for down, place in enumerate(places if is_whole else places[:count]):
             yield Bit(term, place), 1.0 if term.categories else Tuned.lower_bit_prior**down
 
 

@@ -46,7 +46,8 @@ class Vote:
     @classmethod
     def untrained(cls, data: DataCache, params: Hyperparameters) -> "Vote":
         spec = data.spec(top_bits_only=params.top_bits_only)
-        return cls(data, params, VotingCircuit(spec, spec.empty), Tuned.first_price)
+        network = spec.seeded(params.size, params.gain(spec))
+        return cls(data, params, VotingCircuit(spec, network), Tuned.first_price)
 
     def train(self, work: float, start: float = 0.0, *, alone: bool = True) -> Rounds:
         """Each round's result, from `start` along the schedule. Returns the last, within its size.

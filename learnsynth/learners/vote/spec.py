@@ -1,15 +1,20 @@
 """The features, classes and goal that all networks of one problem share."""
 
+import math
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 
 from learnsynth.hardware.targets import Goal
-from learnsynth.learners.features import FeatureBank, TermCost
-from learnsynth.learners.terms import derived_terms, price_of
-from learnsynth.learners.vote.network import PINS, Network
+from learnsynth.learners.features import Bit, FeatureBank, TermCost
+from learnsynth.learners.terms import ScoreTerm, derived_terms, price_of
+from learnsynth.learners.vote.network import BUFFER, PINS, Network, claim, reference
+from learnsynth.learners.vote.tuning import Tuned
 
 
 @dataclass(frozen=True)
@@ -49,3 +54,61 @@ class NetworkSpec:
             after_parent = network.levels[nets[parent]] + (parent is not None)
             network.levels[net] = max(before + cost, after_parent)
         return network
+
+    def seeded(self, size: int, gain: float) -> Network:
+        """The network to start from: the bits of the scores vote, each with its evidence.
+
+        `gain` is bits of evidence for one unit of weight. It is empty if the size is too small.
+        """
+        goal, scores = self.goal, self._scores
+        price = price_of(scores, goal.arity)
+        if not scores or goal.max_depth is not None or price > Tuned.score_share * size:
+            return self.empty
+        network = self.empty.copy(sum(term.width for term in scores))
+        nets = {feature: net for net, feature in enumerate(self.bank.features, 1)}
+        slots, biases = count(network.first_slot), np.zeros(self.classes)
+        for term in scores:
+            exponent = round(math.log2(term.step / math.log(2) / gain))
+            # A bit that gets no vote counts as a half.
+            biases[term.label] = (term.bias / term.step - 0.5) * 2**exponent
+            places = [at for at in range(max(0, -exponent), term.width) if Bit(term, at) in nets]
+            biases[term.label] += 2 ** (min(places, default=term.width) + exponent) / 2
+            for place, slot in zip(places, slots, strict=False):
+                claim(network, slot, nets[Bit(term, place)], BUFFER, Tuned.voter_cost[goal.arity])
+                network.voter_classes[slot] = term.label
+                network.voter_weights[slot] = 1 << place + exponent
+                reference(network, slot, 1)
+        network.biases[:] = np.rint(biases)
+        return network
+
+    @contextmanager
+    def terms_paid(self, network: Network, size: int, progress: float) -> Iterator[None]:
+        """Early in the schedule, the best terms that the size affords count as paid for.
+
+        No single move gains a term's price, so otherwise none would find its first reader.
+        """
+        nets, prices = self._sums
+        share = Tuned.score_share if self._scores else Tuned.term_share
+        paid = nets[(prices <= share * size) & (progress < Tuned.terms_paid_until)]
+        for net in paid:
+            reference(network, net, 1)
+        yield
+        for net in paid:
+            reference(network, net, -1)
+
+    def are_offered(self, network: Network) -> np.ndarray:
+        """Whether each feature may be a candidate fanin. Its term must be paid for."""
+        term_costs = network.pins[1 : network.first_slot, 1]
+        return (self.prior > 0) & ((term_costs == 0) | (network.fanouts[term_costs] > 0))
+
+    @cached_property
+    def _scores(self) -> list[ScoreTerm]:
+        return [term for term in self.bank.terms if isinstance(term, ScoreTerm)]
+
+    @cached_property
+    def _sums(self) -> tuple[np.ndarray, np.ndarray]:
+        """The nets of the costs of the terms that features read, and their running price."""
+        nets = self.empty.pins[1:, 1][self.prior > 0]
+        nets = np.array(list(dict.fromkeys(nets[nets > 0])), np.int64)
+        network = self.empty.copy()
+        return nets, np.cumsum([reference(network, net, 1) for net in nets])

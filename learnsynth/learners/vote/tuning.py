@@ -18,6 +18,8 @@ class Tuned:
     rounding_slacks, many_cuts = (0.4, 1.5, 0.05), 2048  # With many cuts, only the first is tried.
     rounding_rows = 8192
     parent_cost = 0.5  # A parent is mostly shared, so it counts for little.
+    term_share, score_share = 0.2, 0.75  # Of the size, for short sums or for the classes' scores.
+    terms_paid_until = 0.5  # As progress.
 
     # The features of images. So many new ones are drawn at each stage.
     stages, min_rounds_per_stage = 16, 3

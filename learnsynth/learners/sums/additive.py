@@ -1,0 +1,94 @@
+"""An additive logistic model: each class's score is a sum of functions of one field each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from learnsynth.data.rows import Rows
+from learnsynth.learners.sums.operands import bulk_of
+from learnsynth.learners.sums.tuning import Tuned
+from learnsynth.learners.terms import Term
+
+
+@dataclass(frozen=True)
+class AdditiveModel:
+    """`basis` is (functions, rows), and `owners` has each function's field, or -1 for the bias.
+
+    `coefficients` is (scores, functions). Two classes have one score, which is the second's.
+    """
+
+    basis: np.ndarray
+    owners: np.ndarray
+    coefficients: np.ndarray
+
+    @classmethod
+    def untrained(
+        cls, fields: Sequence[Term], values: np.ndarray, classes: int, *, is_linear: bool
+    ) -> "AdditiveModel":
+        blocks = [_basis(field, field.values(values), is_linear) for field in fields]
+        # Its large scale spares the bias the penalty.
+        basis = np.concatenate([np.full((1, len(values)), 3), *blocks], dtype=np.float32)
+        owners = np.repeat(np.arange(-1, len(fields)), [1, *map(len, blocks)])
+        return cls(basis, owners, np.zeros((classes if classes > 2 else 1, len(basis))))
+
+    def fitted(self, rows: Rows, first: int = 0) -> "AdditiveModel":
+        """Ridge regression on the rows from `first` on, started from its own coefficients."""
+        from scipy.optimize import minimize
+
+        basis, weights = self.basis[:, first:], rows.weights[first:].astype(np.float32)
+        scores = len(self.coefficients)
+        targets = rows.labels[first:] == np.arange(scores)[:, None] + (scores == 1)
+        # In these coordinates the loss is about as steep in every direction.
+        curvature = 0.1 * (basis * weights).astype(float) @ basis.T + np.eye(len(basis))
+        root = np.linalg.cholesky(curvature)
+        inverse = np.linalg.inv(root)
+
+        def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
+            coefficients = flat.reshape(scores, -1) @ inverse
+            odds = softmax(coefficients.astype(np.float32) @ basis)
+            slopes = ((odds[-scores:] - targets) * weights) @ basis.T + coefficients
+            loss = log_losses(odds, rows.labels[first:]).astype(float) @ weights
+            return loss + np.square(coefficients).sum() / 2, (slopes @ inverse.T).ravel()
+
+        start, options = self.coefficients @ root, {"maxfun": Tuned.iterations, "ftol": 1e-5}
+        found = minimize(objective, start.ravel(), method="L-BFGS-B", jac=True, options=options)
+        return AdditiveModel(self.basis, self.owners, found.x.reshape(scores, -1) @ inverse)
+
+    def probabilities(self) -> np.ndarray:
+        """(classes, rows)."""
+        return softmax(self.coefficients.astype(np.float32) @ self.basis)
+
+    def shares(self, score: int, rows: int) -> np.ndarray:
+        """(fields, rows): what each field adds to this score, on the first rows."""
+        products = self.coefficients[score, :, None] * self.basis[:, :rows]
+        return np.add.reduceat(products, np.flatnonzero(np.diff(self.owners)) + 1)
+
+
+def log_losses(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return -np.log(probabilities[labels, np.arange(len(labels))] + np.float32(1e-30))
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    """Probabilities (classes, rows). A single score is the second of two classes'."""
+    if len(scores) == 1:
+        scores = np.concatenate([np.zeros_like(scores), scores])
+    odds = np.exp(np.maximum(scores - scores.max(axis=0), -60))
+    return odds / odds.sum(axis=0)
+
+
+def _basis(field: Term, column: np.ndarray, is_linear: bool) -> np.ndarray:
+    """Centred (functions, rows): one for each category, or a slope and ramps between quantiles."""
+    if field.categories:
+        functions = (column == np.unique(column)[:, None]).astype(float)
+    else:
+        clipped = column.clip(*bulk_of(field, column, Tuned.tails[0])).astype(float)
+        functions = clipped[None] / (clipped.std() or 1)
+        if not is_linear:
+            # Where one value is most of the rows, the knots go to the others.
+            levels, counts = np.unique(clipped, return_counts=True)
+            mass = np.cumsum(counts.clip(max=len(column) // Tuned.knots))
+            knots = np.unique(levels[np.searchsorted(mass, np.linspace(0, mass[-1], Tuned.knots))])
+            ramps = ((clipped - knots[:-1, None]) / np.diff(knots)[:, None]).clip(0, 1)
+            functions = np.concatenate([functions, Tuned.shape_scale * ramps])
+    return functions - functions.mean(axis=1, keepdims=True)
