@@ -14,7 +14,7 @@ from learnsynth.data.ports import check_codes
 from learnsynth.data.schema import Schema
 from learnsynth.data.tasks import task_named
 from learnsynth.hardware.design import Design, Port, check_name
-from learnsynth.logic.netlist import Netlist, Node, Stage
+from learnsynth.logic.netlist import Adder, Netlist, Node, Stage
 
 FORMAT = 3
 _FORMAT_3_KEYS = ("decimal_mark", "group_mark", "unit", "scale", "unread")
@@ -70,6 +70,7 @@ def to_json(design: Design) -> str:
             for _, node in netlist.nodes()
         ],
         "outputs": netlist.outputs,
+        **({"adders": list(netlist.adders)} if netlist.adders else {}),
     }
 
     def render(value: object) -> str:
@@ -115,12 +116,16 @@ def _design(document: dict[str, Any]) -> Design:
         Node(int(table, 16), tuple(fanins), Stage[stage.upper()])
         for stage, table, *fanins in document["nodes"]
     ]
+    adders = [
+        Adder(first, tuple(left), tuple(right), carry)
+        for first, left, right, carry in document.get("adders", ())
+    ]
     return Design(
         check_name(document["name"]),
         Schema(encoding, task, dialect),
         tuple(Port(**port) for port in document["ports"]),
         tuple(document["class_codes"]),
-        Netlist.from_nodes(document["inputs"], nodes, document["outputs"]),
+        Netlist.from_nodes(document["inputs"], nodes, document["outputs"], adders),
         document["made_by"],
         document.get("positive"),
     )

@@ -1,5 +1,6 @@
 """Yosys's count of a circuit, for one target."""
 
+import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 from learnsynth._utils.errors import InputError, ToolError
 from learnsynth.data.readers.files import read_bytes
+from learnsynth.hardware.carry_chains import cells_for_carries
 from learnsynth.hardware.file_names import cells_name, mapped_name
 from learnsynth.hardware.targets import TARGETS, Target
 from learnsynth.hardware.tools.abc import abc_script
@@ -48,7 +50,7 @@ def synthesize(
     script = Template(_mapping(target) + flow("report.ys"))
     with workspace(files) as folder:
         try:
-            log = run_yosys(script.safe_substitute(top=top), folder)
+            log = run_yosys(script.safe_substitute(top=top, in_a_wrapper="#"), folder)
         except ToolError as error:
             if "Re-definition of module" in str(error):
                 raise _name_taken(top, target) from None
@@ -57,7 +59,7 @@ def synthesize(
             raise InputError(f"{liberty}: this library cannot be mapped to. {error}") from None
         cells, mapped = _cells(folder), read_verilog(folder / "mapped.v").encode()
         depth = int(re.findall(r"Longest topological path .*length=(-?\d+)", log)[-1])
-        figures = {**_size(cells, target), "depth": depth}
+        figures = {**_size(cells, target, folder), "depth": depth}
         if target.name != "asic":
             return Synthesis({**figures, "cells": cells}, mapped)
         delays = re.findall(r"Delay\s*=\s*([\d.]+) ps", log)
@@ -74,9 +76,9 @@ def count_wrapper(verilog: str, top: str, target: Target) -> dict[str, int]:
     """The cells of a design that may have registers and memories."""
     script = _mapping(target) + "tee -q -o cells.json stat -json\ncheck -assert\n"
     with workspace({"circuit.v": verilog}) as folder:
-        run_yosys(Template(script).safe_substitute(top=top), folder)
+        run_yosys(Template(script).safe_substitute(top=top, in_a_wrapper=""), folder)
         cells = _cells(folder)
-    size = _size(cells, target)
+        size = _size(cells, target, folder)
     if target.lut_inputs:
         size["memory_cells"] = _count(cells, target.memory_cells)
     return size | {"flip_flops": _count(cells, target.flip_flop_cells)}
@@ -89,8 +91,9 @@ def check_liberty(path: Path) -> None:
 
 
 def _mapping(target: Target) -> str:
+    netlist = "json -o mapped.json $top\n" if target.lut_inputs else ""
     # ABC's check of its own LUTs takes up to a fifth of the time, and `verify` proves them anyway.
-    return "scratchpad -set abc9.verify 0\n" + flow(f"{target.name}.ys")
+    return "scratchpad -set abc9.verify 0\n" + flow(f"{target.name}.ys") + netlist
 
 
 def _read_liberty(path: Path) -> bytes:
@@ -108,11 +111,14 @@ def _cells(folder: Path) -> dict[str, int]:
     return read_statistics(folder / "cells.json").get("num_cells_by_type", {})
 
 
-def _size(cells: dict[str, int], target: Target) -> dict[str, int]:
+def _size(cells: dict[str, int], target: Target, folder: Path) -> dict[str, int]:
     """The logic alone, with no registers or memories."""
     if target.lut_inputs:
-        kinds = {"luts": target.lut_cells, "carry_cells": target.carry_cells}
-        return {kind: _count(cells, pattern) for kind, pattern in kinds.items()}
+        luts, carries = (_count(cells, each) for each in (target.lut_cells, target.carry_cells))
+        if carries:
+            (module,) = json.loads((folder / "mapped.json").read_text())["modules"].values()
+            luts += cells_for_carries(module, target.name)
+        return {"luts": luts, "carry_cells": carries}
     return {"gates": sum(cells.values()) - _count(cells, f"{_FREE_CELLS}|{target.flip_flop_cells}")}
 
 

@@ -60,9 +60,8 @@ def add_up(builder: Builder, numbers: Sequence[Number], arity: int = 2) -> list[
     """The sum, in as many bits as it would need if all the literals were 1."""
     places = list(zip_longest(*numbers, fillvalue=FALSE))
     offset = sum(bits.count(TRUE) << place for place, bits in enumerate(places))
-    return compress(
-        builder, [[bit for bit in bits if bit > TRUE] for bits in places], offset, arity
-    )
+    columns = [[bit for bit in bits if bit > TRUE] for bits in places]
+    return compress(builder, columns, offset, arity, "nodes")
 
 
 def weighted_sum(builder: Builder, bits: Number, weights: list[int], arity: int = 2) -> list[int]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from learnsynth.logic.netlist import FALSE, TRUE, Netlist, Node, Stage, translated
-from learnsynth.logic.truth_table import AND, XOR, best_split, ones, rewire, support
+from learnsynth.logic.netlist import FALSE, TRUE, Adder, Netlist, Node, Stage, translated
+from learnsynth.logic.truth_table import AND, MAJORITY, XOR, XOR3, best_split, ones, rewire, support
 
 _ONE_PIN_INVERTED = 0b0010, 0b0100
+# Yosys puts no narrower adder on a carry chain.
+_MIN_ADDER_BITS = 3
 
 
 class Builder:
@@ -17,6 +19,7 @@ class Builder:
         self.stage = Stage.LOGIC
         self._nodes: list[Node] = []
         self._known: dict[tuple[int, tuple[int, ...]], int] = {}
+        self._adders: dict[tuple[tuple[int, ...], tuple[int, ...], int], Adder] = {}
 
     def __len__(self) -> int:
         return len(self._nodes)
@@ -45,10 +48,29 @@ class Builder:
         key = table ^ ones(len(kept)) if inverted else table, tuple(nets[index] for index in kept)
         net = self._known.get(key)
         if net is None:
-            self._nodes.append(Node(*key, self.stage))
-            self._levels.append(1 + max(map(self._levels.__getitem__, key[1])))
-            net = self._known[key] = self.inputs + len(self._nodes)
+            net = self._known[key] = self._append(Node(*key, self.stage))
         return 2 * net ^ inverted
+
+    def _append(self, node: Node) -> int:
+        self._nodes.append(node)
+        self._levels.append(1 + max(map(self._levels.__getitem__, node.fanins)))
+        return self.inputs + len(self._nodes)
+
+    def add(self, left: Sequence[int], right: Sequence[int], carry: int = FALSE) -> list[int]:
+        """left + right + carry, in the width of both, as an `Adder` if that is wide enough."""
+        low: list[int] = []
+        for place, pair in enumerate(zip(left, right, strict=True)):
+            is_trivial = len({each >> 1 for each in (*pair, carry)} - {0}) < 2
+            if not is_trivial and len(left) - place >= _MIN_ADDER_BITS:
+                key = tuple(left[place:]), tuple(right[place:]), carry
+                if key not in self._adders:
+                    adder = self._adders[key] = Adder(self.inputs + len(self) + 1, *key)
+                    for node in adder.nodes(self.stage):
+                        self._append(node)
+                return low + [2 * net for net in self._adders[key].sums]
+            low.append(self.table(XOR3, (*pair, carry)))
+            carry = self.table(MAJORITY, (*pair, carry))
+        return low
 
     def gates(self, table: int, operands: Sequence[int]) -> int:
         """The same function as `table` gives, from two-input gates by Shannon decomposition."""
@@ -111,56 +133,90 @@ class Builder:
     def any(self, literals: Iterable[int]) -> int:
         return self.all(literal ^ 1 for literal in literals) ^ 1
 
-    def include(
-        self, netlist: Netlist, make: Callable[[int, list[int]], int] | None = None
-    ) -> list[int]:
-        """Copy a netlist onto this builder's inputs and give its outputs.
-
-        `make` builds each node from its table and operands; by default it stays one node.
-        """
-        literals = [2 * net for net in range(netlist.first_node)]
-        for _, node in netlist.nodes():
-            self.stage = node.stage
-            operands = [literals[net] for net in node.fanins]
-            literals.append((make or self.table)(node.table, operands))
+    def include(self, netlist: Netlist) -> list[int]:
+        """Copy a netlist onto this builder's inputs and give its outputs."""
+        literals = {net: 2 * net for net in range(netlist.first_node)}
+        self.copy(netlist.nodes(), netlist.adders, literals)
         return translated(netlist.outputs, literals)
 
+    def copy(
+        self,
+        nodes: Iterable[tuple[int, Node]],
+        adders: Iterable[Adder],
+        literals: dict[int, int],
+        make: Callable[[int, int, list[int]], int] | None = None,
+    ) -> None:
+        """Build nodes of another numbering, and enter the literal of each in `literals`.
+
+        `make` builds one from its net, table and operands; by default it stays one node.
+        """
+        ends = {adder.nets[-1]: adder for adder in adders}
+        for net, (table, fanins, self.stage) in nodes:
+            operands = [literals[fanin] for fanin in fanins]
+            literals[net] = make(net, table, operands) if make else self.table(table, operands)
+            if adder := ends.get(net):
+                left, right = translated(adder.left, literals), translated(adder.right, literals)
+                sums = self.add(left, right, *translated([adder.carry], literals))
+                literals.update(zip(adder.sums, sums, strict=True))
+
     def finish(self, outputs: Sequence[int]) -> Netlist:
-        """The netlist of these outputs, without dangling nodes."""
+        """The netlist of these outputs. Only an adder's lower sums may be left dangling."""
         first = self.inputs + 1
-        live = {literal >> 1 for literal in outputs}
+        live, adders = {literal >> 1 for literal in outputs}, list[Adder]()
+        owners = {net: adder for adder in self._adders.values() for net in adder.sums}
         for net in reversed(range(first, first + len(self._nodes))):
             if net in live:
                 live.update(self._nodes[net - first].fanins)
-        renumbered = list(range(first))
+                if (adder := owners.get(net)) and (not adders or adders[-1].first != adder.first):
+                    live.update(range(adder.first, net))
+                    width = adder.sums.index(net) + 1
+                    adders.append(
+                        adder._replace(left=adder.left[:width], right=adder.right[:width])
+                    )
+        renumbered = list(range(0, 2 * first, 2))
         nodes: list[Node] = []
         for net, (table, fanins, stage) in enumerate(self._nodes, first):
-            renumbered.append(first + len(nodes))
+            renumbered.append(2 * (first + len(nodes)))
             if net in live:
-                nodes.append(Node(table, tuple(renumbered[fanin] for fanin in fanins), stage))
-        literals = [2 * renumbered[literal >> 1] + (literal & 1) for literal in outputs]
-        return Netlist.from_nodes(self.inputs, nodes, literals)
+                nodes.append(Node(table, tuple(renumbered[each] >> 1 for each in fanins), stage))
+        words = [
+            Adder(
+                renumbered[adder.first] >> 1,
+                tuple(translated(adder.left, renumbered)),
+                tuple(translated(adder.right, renumbered)),
+                *translated([adder.carry], renumbered),
+            )
+            for adder in reversed(adders)
+        ]
+        return Netlist.from_nodes(self.inputs, nodes, translated(outputs, renumbered), words)
 
 
 def to_gates(netlist: Netlist) -> Netlist:
     """The same function from two-input gates."""
     builder = Builder(netlist.inputs)
-    return builder.finish(builder.include(netlist, builder.gates))
+    return _rebuilt(netlist, builder, lambda _, table, operands: builder.gates(table, operands))
 
 
 def to_ands(netlist: Netlist) -> Netlist:
     """The same function from two-input ANDs, with any of their pins inverted."""
     builder, gates = Builder(netlist.inputs), to_gates(netlist)
-    # Of its two forms, an XOR takes the one that shares an AND, as with the carry of an adder.
-    mixed = {node.fanins for _, node in gates.nodes() if node.table in _ONE_PIN_INVERTED}
-    literals = [2 * net for net in range(gates.first_node)]
-    for _, (table, fanins, builder.stage) in gates.nodes():
-        operands = [literals[net] for net in fanins]
-        if table == XOR:
-            flip = fanins in mixed
-            first, second = operands[0], operands[1] ^ flip
-            either, both = builder.or_(first, second), builder.and_(first, second)
-            literals.append(builder.and_(either, both ^ 1) ^ flip)
-        else:
-            literals.append(builder.table(table, operands))
-    return builder.finish(translated(gates.outputs, literals))
+    nodes = dict(gates.nodes())
+    mixed = {node.fanins for node in nodes.values() if node.table in _ONE_PIN_INVERTED}
+
+    def without_xor(net: int, table: int, operands: list[int]) -> int:
+        if table != XOR:
+            return builder.table(table, operands)
+        # Of its two forms, it takes the one that shares an AND, as with the carry of an adder.
+        flip = nodes[net].fanins in mixed
+        pair = operands[0], operands[1] ^ flip
+        return builder.and_(builder.or_(*pair), builder.and_(*pair) ^ 1) ^ flip
+
+    return _rebuilt(gates, builder, without_xor)
+
+
+def _rebuilt(
+    netlist: Netlist, builder: Builder, make: Callable[[int, int, list[int]], int]
+) -> Netlist:
+    literals = {net: 2 * net for net in range(netlist.first_node)}
+    builder.copy(netlist.nodes(), (), literals, make)
+    return builder.finish(translated(netlist.outputs, literals))

@@ -7,13 +7,18 @@ from itertools import count, product, zip_longest
 from typing import Literal, NamedTuple
 
 from learnsynth.logic.builder import Builder
-from learnsynth.logic.truth_table import MUX, tabulate
+from learnsynth.logic.netlist import FALSE
+from learnsynth.logic.truth_table import MAJORITY, MUX, tabulate
 
-# What a tree of LUTs spares most.
+# What a tree of LUTs spares most. The fewest `nodes` are on carry chains where that pays.
 Spare = Literal["both", "nodes", "levels"]
 
+# Mapping adds some LUTs to those of a counter, and none to a carry chain.
+_LOOSE_COST, _CHAINED_COST = 7, 6
+# By the inputs of a LUT: so many columns in a row with two bits each go to an adder at once.
+_WIDE_RUN = {4: 4, 6: 5}
+
 _PARITY = tabulate(lambda row: row.bit_count() & 1, 4)
-_MAJORITY = tabulate(lambda row: row.bit_count() > 1, 3)
 _MAJORITY_OF_XOR = tabulate(lambda row: ((row ^ row >> 1) & 1) + (row >> 2).bit_count() > 1, 4)
 
 
@@ -34,7 +39,7 @@ def compress(
     elif spare == "levels":
         _add_by_levels(columns, arity)
     else:
-        _add_in_fewest_luts(columns, arity, in_sevens=arity == 4 and spare == "nodes")
+        _add_in_fewest_luts(columns, arity, chains=spare == "nodes")
     return [
         heap[0][-1] if heap else columns.constant >> place & 1
         for place, heap in enumerate(columns.heaps)
@@ -46,6 +51,7 @@ class _Counter(NamedTuple):
 
     takes: tuple[int, ...]
     constant: int = 0
+    is_chained: bool = False
 
     @property
     def width(self) -> int:
@@ -75,14 +81,35 @@ class _Columns:
 
     def apply(self, place: int, counter: _Counter) -> list[int]:
         """Take bits from column `place` up, and give their sum, with a LUT for each bit of it."""
-        bits = [bit for at, each in enumerate(counter.takes, place) for bit in self.take(at, each)]
+        bits = [self.take(at, each) for at, each in enumerate(counter.takes, place)]
         self.constant -= counter.constant << place
-        steps = range(min(counter.width, self.width - place))
-        return [self.builder.table(_table(counter, step), bits) for step in steps]
+        width = min(counter.width, self.width - place)
+        if counter.is_chained:
+            return _on_chain(self.builder, bits, counter.constant, width)
+        return _in_luts(self.builder, bits, counter.constant, width)
 
     def put_number(self, place: int, number: list[int]) -> None:
         for at, bit in enumerate(number, place):
             self.put(at, bit)
+
+
+def _in_luts(builder: Builder, bits: list[list[int]], constant: int, width: int) -> list[int]:
+    counter = _Counter(tuple(map(len, bits)), constant)
+    pins = [bit for column in bits for bit in column]
+    return [builder.table(_table(counter, place), pins) for place in range(width)]
+
+
+def _on_chain(builder: Builder, bits: list[list[int]], constant: int, width: int) -> list[int]:
+    """Two rows and a carry in, or else up to seven bits of one column."""
+    carry = bits[0].pop() if len(bits[0]) > 2 else FALSE
+    if len(bits[0]) > 2:
+        # The count of five bits goes into the LUT6 that each place of the chain has anyway.
+        left = [bits[0].pop(), *[FALSE] * (width - 1)]
+        return builder.add(left, _in_luts(builder, bits, constant, width), carry)
+    columns = [*bits, *[[]] * (width - len(bits))]
+    pairs = [[*column, constant >> at & 1, FALSE][:2] for at, column in enumerate(columns)]
+    first, second = zip(*pairs, strict=True)
+    return builder.add(first, second, carry)
 
 
 @cache
@@ -120,21 +147,39 @@ def _make_odd(columns: _Columns, place: int) -> None:
         columns.put(place + 1, bit)
 
 
-def _add_in_fewest_luts(columns: _Columns, arity: int, *, in_sevens: bool) -> None:
-    """The best counter alone cuts tall columns down, and a search finds the cheapest end."""
-    full = _Counter((_full(arity),))
-    for place, heap in enumerate(columns.heaps):
-        while in_sevens and len(heap) >= 7:
+def _add_in_fewest_luts(columns: _Columns, arity: int, *, chains: bool) -> None:
+    """The best counters alone cut the columns down, and a search finds the cheapest end."""
+    heaps = columns.heaps
+
+    def heights(place: int) -> tuple[int, ...]:
+        return tuple(map(len, heaps[place:]))
+
+    def reduce(place: int, counter: _Counter) -> None:
+        columns.put_number(place, columns.apply(place, counter))
+
+    for place, heap in enumerate(heaps):
+        while chains and min((*heights(place), *[0] * 8)[: _WIDE_RUN[arity]]) >= 2:
+            reduce(place, _rows(heights(place), columns.constant >> place))
+        while chains and arity == 4 and len(heap) >= 7:
             _add_seven(columns, place)
         while len(heap) > arity + 1:
-            columns.put_number(place, columns.apply(place, full))
+            is_seven = chains and arity == 6
+            reduce(
+                place, _Counter((7,), 0, is_chained=True) if is_seven else _Counter((_full(arity),))
+            )
     for place in range(columns.width):
-        while True:
-            heights = tuple(map(len, columns.heaps[place:]))
-            counter = _cheapest(heights, columns.constant >> place, arity).first
-            if counter is None:
-                break
-            columns.put_number(place, columns.apply(place, counter))
+        while counter := _cheapest(heights(place), columns.constant >> place, arity, chains).first:
+            reduce(place, counter)
+
+
+def _rows(heights: tuple[int, ...], constant: int) -> _Counter:
+    """An adder of two rows and a carry in, as far as there are two, or to the end if no more."""
+    ends = [place for place, height in enumerate(heights) if height < 2]
+    is_last = heights[0] <= 3 and max(heights[1:]) <= 2
+    length = len(heights) if is_last else min([*ends, len(heights)])
+    takes = min(heights[0], 3), *(min(height, 2) for height in heights[1:length])
+    gaps = sum(1 << place for place, taken in enumerate(takes) if taken < 2)
+    return _Counter(takes, constant & gaps, is_chained=True)
 
 
 def _full(arity: int) -> int:
@@ -147,32 +192,41 @@ def _add_seven(columns: _Columns, place: int) -> None:
     table, (a, b, c, d, e, f, g) = columns.builder.table, columns.take(place, 7)
     parity = table(_PARITY, (a, b, c, d))
     columns.put(place, table(_PARITY, (parity, e, f, g)))
-    columns.put(place + 1, table(_MAJORITY, (a, b, c)), table(MUX, (d, e, parity)))
+    columns.put(place + 1, table(MAJORITY, (a, b, c)), table(MUX, (d, e, parity)))
     columns.put(place + 1, table(_MAJORITY_OF_XOR, (parity, e, f, g)))
 
 
 class _Plan(NamedTuple):
-    luts: int
+    cost: int
     counters: int
     first: _Counter | None  # None if the lowest column is finished.
 
 
 @lru_cache(maxsize=1 << 17)
-def _cheapest(heights: tuple[int, ...], constant: int, arity: int) -> _Plan:
+def _cheapest(heights: tuple[int, ...], constant: int, arity: int, chains: bool) -> _Plan:
     """How to add columns of these heights and a constant, from the lowest column up."""
     if not heights:
         return _Plan(0, 0, None)
     if heights[0] + (constant & 1) <= 1:
-        return _cheapest(heights[1:], constant >> 1, arity)._replace(first=None)
+        return _cheapest(heights[1:], constant >> 1, arity, chains)._replace(first=None)
     plans = []
-    for counter in _counters(heights[:3], constant & 7, arity):
+    counters = list(_counters(heights[:3], constant & 7, arity))
+    if chains and heights[0] > 1 and len(heights) > 2:
+        counters += [each for each in [_rows(heights, constant)] if each.width > 2]
+    if chains and arity == 6 and heights[0] + (constant & 1) >= 7:
+        counters.append(_Counter((min(heights[0], 7),), int(heights[0] < 7), is_chained=True))
+    for counter in counters:
         width = min(counter.width, len(heights))
         columns = enumerate(zip_longest(heights, counter.takes, fillvalue=0))
         left = tuple(height - taken + (place < width) for place, (height, taken) in columns)
-        rest = _cheapest(left, constant - counter.constant, arity)
-        # One bit and a constant give that bit, its inverse and constants.
-        luts = width * (sum(counter.takes) > 1)
-        plans.append(_Plan(rest.luts + luts, rest.counters + 1, counter))
+        rest = _cheapest(left, constant - counter.constant, arity, chains)
+        if counter.is_chained:
+            # On an iCE40 a carry in takes a cell too.
+            cost = _CHAINED_COST * (width + (arity == 4 and counter.takes[0] > 2))
+        else:
+            # One bit and a constant give that bit, its inverse and constants.
+            cost = _LOOSE_COST * width * (sum(counter.takes) > 1)
+        plans.append(_Plan(rest.cost + cost, rest.counters + 1, counter))
     return min(plans)
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learnsynth.logic.truth_table import MAX_INPUTS, ones
+from learnsynth.logic.truth_table import MAJORITY, MAX_INPUTS, XOR3, compose, ones, variable
 
 FALSE, TRUE = 0, 1
 
@@ -32,12 +32,50 @@ class Node(NamedTuple):
     stage: Stage
 
 
+class Adder(NamedTuple):
+    """A run of nodes that is `left + right + carry`, in as many bits as each operand has.
+
+    From net `first` on, each place has a node for its sum, and all but the last one for its carry.
+    The operands are literals, lowest bit first.
+    """
+
+    first: int
+    left: tuple[int, ...]
+    right: tuple[int, ...]
+    carry: int
+
+    @property
+    def nets(self) -> range:
+        return range(self.first, self.first + 2 * len(self.left) - 1)
+
+    @property
+    def sums(self) -> range:
+        return self.nets[::2]
+
+    @property
+    def operands(self) -> tuple[int, ...]:
+        return *self.left, *self.right, self.carry
+
+    def nodes(self, stage: Stage) -> list[Node]:
+        nodes, carry = [], self.carry
+        for net, left, right in zip(self.sums, self.left, self.right, strict=True):
+            fanins = sorted({left >> 1, right >> 1, carry >> 1} - {0})
+            full = ones(len(fanins))
+            tables = {0: 0} | {fanin: variable(at, len(fanins)) for at, fanin in enumerate(fanins)}
+            pins = [tables[each >> 1] ^ full * (each & 1) for each in (left, right, carry)]
+            nodes += [Node(compose(t, pins, full), tuple(fanins), stage) for t in (XOR3, MAJORITY)]
+            carry = 2 * (net + 1)
+        return nodes[:-1]
+
+
 @dataclass(frozen=True, eq=False)
 class Netlist:
     """Truth-table nodes in topological order.
 
     Net 0 is the constant 0, net 1 + i is input i, and the nodes follow. A literal is twice a net,
     plus one if it is inverted. Fanins are nets, padded with 0; outputs are literals.
+
+    The nodes alone give the function. `adders` says which of them Verilog writes as words.
     """
 
     inputs: int
@@ -45,9 +83,12 @@ class Netlist:
     tables: np.ndarray  # uint64 (nodes,)
     stages: np.ndarray  # uint8 (nodes,)
     outputs: tuple[int, ...]
+    adders: tuple[Adder, ...] = ()
 
     @classmethod
-    def from_nodes(cls, inputs: int, nodes: list[Node], outputs: list[int]) -> "Netlist":
+    def from_nodes(
+        cls, inputs: int, nodes: list[Node], outputs: list[int], adders: Sequence[Adder] = ()
+    ) -> "Netlist":
         """Raises ValueError unless the nodes are well formed and in order."""
         for net, (table, fanins, _) in enumerate(nodes, inputs + 1):
             if not (0 < len(fanins) <= MAX_INPUTS and min(fanins) > 0 and max(fanins) < net):
@@ -56,6 +97,8 @@ class Netlist:
                 raise ValueError(f"the table of net {net} does not fit its fanins")
         if not all(0 <= literal >> 1 <= inputs + len(nodes) for literal in outputs):
             raise ValueError("an output names a net that does not exist")
+        if adders:
+            _check_adders(adders, dict(enumerate(nodes, inputs + 1)), outputs)
         padded = [node.fanins + (0,) * (MAX_INPUTS - len(node.fanins)) for node in nodes]
         return cls(
             inputs,
@@ -63,6 +106,7 @@ class Netlist:
             np.array([node.table for node in nodes], np.uint64),
             np.array([node.stage for node in nodes], np.uint8),
             tuple(outputs),
+            tuple(adders),
         )
 
     def __len__(self) -> int:
@@ -112,3 +156,16 @@ class Netlist:
         for index, literal in enumerate(self.outputs):
             lines.append(f"y{index} = {'~' * (literal & 1)}{name(literal >> 1)}")
         return "\n".join(lines)
+
+
+def _check_adders(adders: Sequence[Adder], nodes: dict[int, Node], outputs: list[int]) -> None:
+    read, loose = {literal >> 1 for literal in outputs}, dict(nodes)
+    for adder in adders:
+        own = [loose.pop(net, None) for net in adder.nets]
+        is_in_order = 0 <= min(adder.operands) <= max(adder.operands) < 2 * adder.first
+        if not (is_in_order and own and own[0] and own == adder.nodes(own[0].stage)):
+            raise ValueError(f"the nodes from net {adder.first} on are not their adder")
+        read.update(literal >> 1 for literal in adder.operands)
+    read.update(fanin for node in loose.values() for fanin in node.fanins)
+    if any(net in read for adder in adders for net in adder.nets[1::2]):
+        raise ValueError("a carry is read outside its adder")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from learnsynth.logic.builder import Builder
-from learnsynth.logic.netlist import FALSE, Netlist, Node, translated
+from learnsynth.logic.netlist import FALSE, Adder, Netlist, Node, translated
 
 Nodes = dict[int, Node]
 
@@ -37,7 +37,11 @@ def cut(netlist: Netlist, count: int) -> list[Netlist]:
         fanouts.subtract(_fanouts(taken.values()))
         kept = [net for net in (*held, *taken) if fanouts[net]]
         outputs = [2 * net for net in kept] if to_come else netlist.outputs
-        stages.append(_stage(held, taken, outputs))
+        # An adder that a register cuts through becomes loose nodes.
+        adders = [
+            each for each in netlist.adders if {each.first + 1, each.nets[-1]} <= taken.keys()
+        ]
+        stages.append(_stage(held, taken, adders, outputs))
         held = kept
     return stages
 
@@ -100,11 +104,9 @@ def _min_cut(settled: list[int], free: Nodes, wanted: set[int]) -> set[int]:
     return {net for net in free if vertex[net] not in after}
 
 
-def _stage(inputs: list[int], nodes: Nodes, outputs: Sequence[int]) -> Netlist:
+def _stage(inputs: list[int], nodes: Nodes, adders: list[Adder], outputs: Sequence[int]) -> Netlist:
     # Verilog has no vector of no bits, which a constant circuit would need.
     builder = Builder(max(1, len(inputs)))
     literals = {0: FALSE} | {net: builder.input(place) for place, net in enumerate(inputs)}
-    for net, (table, fanins, stage) in nodes.items():
-        builder.stage = stage
-        literals[net] = builder.table(table, [literals[fanin] for fanin in fanins])
+    builder.copy(nodes.items(), adders, literals)
     return builder.finish(translated(outputs, literals) or [FALSE])

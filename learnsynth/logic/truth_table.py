@@ -6,6 +6,7 @@ from typing import Any
 
 AND, XOR = 0b1000, 0b0110
 MUX = 0b11001010  # Of (low, high, select).
+XOR3, MAJORITY = 0b10010110, 0b11101000
 MAX_INPUTS = 6
 
 

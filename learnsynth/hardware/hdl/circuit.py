@@ -2,15 +2,17 @@
 
 import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache, reduce
 from itertools import islice
+from operator import add
 
 from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib import wiring
 
 from learnsynth.hardware.design import Design, Port
-from learnsynth.logic.netlist import Netlist
-from learnsynth.logic.truth_table import best_split, ones, support
+from learnsynth.logic.netlist import TRUE, Netlist
+from learnsynth.logic.truth_table import cofactors, ones, support
 
 MAX_PORT_BITS = (1 << 16) - 2
 # Amaranth walks expressions recursively, and a shared one once for each reader.
@@ -42,44 +44,99 @@ class Circuit(wiring.Component):
         sys.setrecursionlimit(max(calls, sys.getrecursionlimit()))
         used = set(netlist.used_inputs.tolist())
         values: dict[int, Value] = {0: Const(0, 1)}
-        for name, bits in self._inputs.items():
+        for name, pins in self._inputs.items():
             port = getattr(self, name)
-            values |= {index + 1: port[place] for place, index in enumerate(bits) if index in used}
+            values |= {index + 1: port[place] for place, index in enumerate(pins) if index in used}
 
         readers = Counter(netlist.fanins.ravel().tolist())
         readers.update(literal >> 1 for literal in netlist.outputs)
         nesting: Counter[int] = Counter()
+
+        def bits(literals: Iterable[int]) -> list[Value]:
+            return [_literal(values, each) for each in literals]
+
+        adders = {net: adder for adder in netlist.adders for net in adder.nets}
+        operands = {each >> 1 for adder in netlist.adders for each in adder.operands}
         for net, (table, fanins, _) in netlist.nodes():
-            values[net] = _expression(table, [values[fanin] for fanin in fanins])
+            adder = adders.get(net)
+            if adder and net == adder.first:
+                # Yosys would merge a sum of sums into one compressor tree, off the carry chain.
+                attributes = {"keep": 1} if net in operands else {}
+                word = Signal(len(adder.sums), name=f"n{net}", attrs=attributes)
+                terms = (_trimmed(each) for each in (adder.left, adder.right, [adder.carry]))
+                module.d.comb += word.eq(reduce(add, (Cat(bits(each)) for each in terms if each)))
+                values.update(zip(adder.sums, word, strict=True))
+            if adder:
+                continue
+            values[net] = _expression(module, f"n{net}", table, [values[each] for each in fanins])
             nesting[net] = 1 + max(nesting[fanin] for fanin in fanins)
             if readers[net] > 1 or nesting[net] >= _MAX_NESTING or len(fanins) > 2:
-                wire = Signal(name=f"n{net}")
-                module.d.comb += wire.eq(values[net])
-                values[net], nesting[net] = wire, 0
+                values[net], nesting[net] = _wire(module, f"n{net}", values[net]), 0
 
-        outputs = (
-            ~values[each >> 1] if each & 1 else values[each >> 1] for each in netlist.outputs
-        )
+        outputs = iter(bits(netlist.outputs))
         for port in self._outputs:
             module.d.comb += getattr(self, port.name).eq(Cat(islice(outputs, port.width)))
         return module
 
 
-def _expression(table: int, operands: list[Value]) -> Value:
-    """Gates and multiplexers. Yosys is slow on a shifted constant, and makes a module for each."""
-    used = support(table, len(operands))
-    if not used:
-        return Const(table & 1, 1)
-    if len(used) == 1:
-        return ~operands[used[0]] if table & 1 else operands[used[0]]
-    index, low, high = best_split(table, len(operands))
-    select, full = operands[index], ones(len(operands))
-    if low ^ high == full:
-        return select ^ _expression(low, operands)
-    if high in (0, full):
-        other = _expression(low, operands)
-        return select | other if high else ~select & other
-    if low in (0, full):
-        other = _expression(high, operands)
-        return ~select | other if low else select & other
-    return Mux(select, _expression(high, operands), _expression(low, operands))
+def _literal(values: Mapping[int, Value], literal: int) -> Value:
+    if literal <= TRUE:
+        return Const(literal, 1)
+    return ~values[literal >> 1] if literal & 1 else values[literal >> 1]
+
+
+def _trimmed(number: Sequence[int]) -> Sequence[int]:
+    """Without its leading zeros."""
+    return number[: max((place + 1 for place, bit in enumerate(number) if bit), default=0)]
+
+
+def _wire(module: Module, name: str, value: Value) -> Value:
+    wire = Signal(name=name)
+    module.d.comb += wire.eq(value)
+    return wire
+
+
+def _expression(module: Module, name: str, table: int, operands: list[Value]) -> Value:
+    """The table's decision diagram, in gates and multiplexers.
+
+    Yosys is slow on a shifted constant, and makes a module for each.
+    """
+    full, (splits, uses) = ones(len(operands)), _diagram(table, len(operands))
+    shared: dict[int, Value] = {}
+
+    def value(part: int) -> Value:
+        if part in (0, full):
+            return Const(part & 1, 1)
+        if part in shared:
+            return shared[part]
+        index, low, high = splits[part]
+        select = operands[index]
+        if {low, high} == {0, full}:
+            return select if high else ~select
+        if low ^ high == full:
+            result = select ^ value(low)
+        elif high in (0, full):
+            result = select | value(low) if high else ~select & value(low)
+        elif low in (0, full):
+            result = ~select | value(high) if low else select & value(high)
+        else:
+            result = Mux(select, value(high), value(low))
+        if uses[part] > 1:
+            result = shared[part] = _wire(module, f"{name}_{len(shared)}", result)
+        return result
+
+    return value(table)
+
+
+@lru_cache(maxsize=1 << 12)
+def _diagram(table: int, inputs: int) -> tuple[dict[int, tuple[int, int, int]], Counter[int]]:
+    """For each part of a table, its first input with both cofactors, and how often it is read."""
+    splits, uses, pending = {}, Counter([table]), [table]
+    for part in pending:
+        if part not in splits and (used := support(part, inputs)):
+            low, high = cofactors(part, used[0], inputs)
+            splits[part] = used[0], low, high
+            read = [low] if low ^ high == ones(inputs) else [low, high]
+            uses.update(read)
+            pending += read
+    return splits, uses

@@ -70,14 +70,16 @@ def merge_equal_nodes(netlist: Netlist) -> Netlist:
         return netlist
     groups, inversions = _equivalence_classes(netlist, words)
     builder = Builder(netlist.inputs)
-    literals = [2 * net for net in range(netlist.first_node)]
+    literals = {net: 2 * net for net in range(netlist.first_node)}
     built = {groups[0]: FALSE}
-    for index, (_, node) in enumerate(netlist.nodes(), 1):
-        if groups[index] not in built:
-            builder.stage = node.stage
-            literal = builder.table(node.table, [literals[fanin] for fanin in node.fanins])
-            built[groups[index]] = literal ^ inversions[index]
-        literals.append(built[groups[index]] ^ inversions[index])
+
+    def make(net: int, table: int, operands: list[int]) -> int:
+        group, inverted = groups[net - netlist.inputs], inversions[net - netlist.inputs]
+        if group not in built:
+            built[group] = builder.table(table, operands) ^ inverted
+        return built[group] ^ inverted
+
+    builder.copy(netlist.nodes(), netlist.adders, literals, make)
     return builder.finish(translated(netlist.outputs, literals))
 
 

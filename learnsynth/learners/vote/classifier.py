@@ -1,12 +1,11 @@
 """An annealed network as a classifier: its counters, argmax and margin, in numbers and in gates."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from learnsynth.learners.size_estimates import gates_of
+from learnsynth.learners.size_estimates import size_of
 from learnsynth.learners.vote.decoder import Count, Decoder, Structure, levels_before_mapping
 from learnsynth.learners.vote.loss import evaluate
 from learnsynth.learners.vote.network import Network
@@ -211,14 +210,13 @@ class VotingCircuit:
         """What Yosys is likely to count."""
         network, goal = self.network, self.spec.goal
         live = (network.fanouts > 0) & (network.voter_classes < 0)
-        size, counts_ands = network.costs[live].sum(), goal.unit == "ands"
-        size += gates_of(self.decoder, counts_ands) if self.spec.has_score else self.structure.size
-        if counts_ands:
+        size = network.costs[live].sum()
+        decoder = size_of(self.decoder, goal) if self.spec.has_score else self.structure.size
+        if goal.unit == "ands":
             tables = network.tables[live] & np.uint64(0b1111)
-            return round(size + 2 * np.isin(tables, (XOR, XOR ^ 0b1111)).sum())
-        doublings = math.log2(max(1, size / Tuned.doublings_from)) * (goal.arity > 2)
-        growth = Tuned.mapped_per_doubling * doublings
-        return round((Tuned.mapped_per_lut[goal.arity] + growth) * size)
+            return round(size + 2 * np.isin(tables, (XOR, XOR ^ 0b1111)).sum() + decoder)
+        per_lut, per_decoder_lut = Tuned.mapped_per_lut[goal.arity]
+        return round(per_lut * size + per_decoder_lut * decoder)
 
     def _outputs(self, builder: Builder, voters: list[int]) -> list[int]:
         arity = self.spec.goal.arity

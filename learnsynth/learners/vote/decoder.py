@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from learnsynth.hardware.targets import Goal
-from learnsynth.learners.size_estimates import gates_of
+from learnsynth.learners.size_estimates import size_of
 from learnsynth.learners.vote.tuning import Tuned
 from learnsynth.logic.argmax import Bracket, argmax, brackets
 from learnsynth.logic.builder import Builder
@@ -51,31 +51,24 @@ class Decoder(NamedTuple):
 
     def structures(self, goal: Goal, *, shallow: bool) -> list[Structure]:
         """Those that may be the smallest, or with `shallow` the smallest within some depth."""
-        arity, counts_ands = goal.arity, goal.unit == "ands"
         spares: list[Spare] = ["both"]
-        if arity == 4:
-            spares.append("nodes")
-        if arity > 2 and shallow:
-            spares.append("levels")
+        if goal.arity > 2:
+            spares = ["nodes", "both", "levels"] if shallow else ["nodes"]
+        is_alone = len(self.counts) == 1
         found = []
         for spare in spares:
-            is_alone = len(self.counts) == 1
-            counters = [_counter(each, arity, spare, counts_ands, is_alone) for each in self.counts]
+            counters = [_counter(count, goal, spare, is_alone) for count in self.counts]
             size = sum(size for size, _ in counters)
             if is_alone:
                 found.append(Structure(size, max(counters[0][1], default=0), spare, Bracket()))
                 continue
             widths = tuple(sorted(len(levels) for _, levels in counters))
-            arrivals = [
+            arrivals = tuple(
                 max(levels[place] for _, levels in counters if place < len(levels))
                 for place in range(widths[-1])
-            ]
+            )
             for bracket in brackets(len(widths), shallow=shallow):
-                netlist, more = _argmax(widths, arity, bracket, counts_ands)
-                if shallow:
-                    depth = _depth_after(widths, arity, bracket, counts_ands, tuple(arrivals))
-                else:
-                    depth = max(arrivals, default=0) + netlist.depth
+                more, depth = _argmax(widths, goal, bracket, arrivals)
                 found.append(Structure(size + more, depth, spare, bracket))
         return found
 
@@ -108,49 +101,47 @@ def levels_before_mapping(depth: int, goal: Goal) -> int:
     return max(min(depth, 2), round(depth / Tuned.mapped_per_level[goal.arity]))
 
 
-def _counter(
-    count: Count, arity: int, spare: Spare, counts_ands: bool, is_alone: bool
-) -> tuple[float, list[int]]:
+def _counter(count: Count, goal: Goal, spare: Spare, is_alone: bool) -> tuple[float, list[int]]:
     """Its size, and the level of each bit of its sum."""
     dropped = (max(0, height.bit_length() - _EXACT_HEIGHT_BITS) for height in count.heights)
     heights = tuple(h >> bits << bits for h, bits in zip(count.heights, dropped, strict=True))
     left_out = sum(count.heights) - sum(heights)
-    size, levels = _built_counter(Count(heights, count.offset), arity, spare, counts_ands, is_alone)
+    # Nor does the offset change the size of so tall a counter much.
+    offset = (
+        count.offset
+        if max(heights, default=0) < 1 << _EXACT_HEIGHT_BITS
+        else 1 << count.offset.bit_length() >> 1
+    )
+    size, levels = _built_counter(Count(heights, offset), goal, spare, is_alone)
     return size * (1 + left_out / max(1, sum(heights))), levels
 
 
 @lru_cache(maxsize=1 << 14)
-def _built_counter(
-    count: Count, arity: int, spare: Spare, counts_ands: bool, is_alone: bool
-) -> tuple[int, list[int]]:
-    builder = Builder(sum(count.heights))
-    inputs = iter(builder.input_literals())
-    columns = [list(islice(inputs, height)) for height in count.heights]
-    bits = compress(builder, columns, count.offset, arity, spare)[-is_alone:]
-    return gates_of(builder.finish(bits), counts_ands), list(map(builder.level, bits))
-
-
-@lru_cache(maxsize=1 << 10)
-def _argmax(
-    widths: tuple[int, ...], arity: int, bracket: Bracket, counts_ands: bool
-) -> tuple[Netlist, int]:
-    """With its size. Which class has which width and label changes that little."""
-    builder = Builder(sum(widths))
-    inputs = iter(builder.input_literals())
-    numbers = [list(islice(inputs, width)) for width in widths]
-    # Labels in their own order would be cheaper than those of a real decoder.
-    labels = sorted(range(len(widths)), key=lambda label: label * _GOLDEN_RATIO % 1)
-    netlist = builder.finish(argmax(builder, numbers, arity, bracket, labels))
-    return netlist, gates_of(netlist, counts_ands)
+def _built_counter(count: Count, goal: Goal, spare: Spare, is_alone: bool) -> tuple[int, list[int]]:
+    builder, columns = _with_inputs(count.heights)
+    bits = compress(builder, columns, count.offset, goal.arity, spare)[-is_alone:]
+    return size_of(builder.finish(bits), goal), list(map(builder.level, bits))
 
 
 @lru_cache(maxsize=1 << 14)
-def _depth_after(
-    widths: tuple[int, ...],
-    arity: int,
-    bracket: Bracket,
-    counts_ands: bool,
-    arrivals: tuple[int, ...],
-) -> int:
-    netlist, _ = _argmax(widths, arity, bracket, counts_ands)
-    return netlist.depth_after([level for width in widths for level in arrivals[:width]])
+def _argmax(
+    widths: tuple[int, ...], goal: Goal, bracket: Bracket, arrivals: tuple[int, ...]
+) -> tuple[int, int]:
+    """Its size, and its last level if each place of the counts arrives at these."""
+    netlist = _built_argmax(widths, goal.arity, bracket)
+    depth = netlist.depth_after([level for width in widths for level in arrivals[:width]])
+    return size_of(netlist, goal), depth
+
+
+@lru_cache(maxsize=1 << 10)
+def _built_argmax(widths: tuple[int, ...], arity: int, bracket: Bracket) -> Netlist:
+    builder, numbers = _with_inputs(widths)
+    # Labels in their own order would be cheaper than those of a real decoder.
+    labels = sorted(range(len(widths)), key=lambda label: label * _GOLDEN_RATIO % 1)
+    return builder.finish(argmax(builder, numbers, arity, bracket, labels))
+
+
+def _with_inputs(lengths: tuple[int, ...]) -> tuple[Builder, list[list[int]]]:
+    builder = Builder(sum(lengths))
+    inputs = iter(builder.input_literals())
+    return builder, [list(islice(inputs, length)) for length in lengths]

@@ -35,11 +35,11 @@ class Tuned:
     )
 
     # Sizes, in the goal's unit.
-    voter_cost: Final = {2: 5.0, 4: 2.0, 6: 1.05}  # A voter's share of its counter.
+    voter_cost: Final = {2: 5.0, 4: 1.75, 6: 0.87}  # A voter's share of its counter.
     size_per_voter: Final = {2: 16, 4: 8, 6: 4}  # With the LUTs before it.
     ands_per_gate = 1.6
-    mapped_per_lut: Final = {2: 1.0, 4: 1.1, 6: 1.14}  # Mapping spends some LUTs on speed,
-    mapped_per_doubling, doublings_from = 0.05, 600  # and more in a large network.
+    # What Yosys counts for a LUT of the network, and for one of the decoder, or a little more.
+    mapped_per_lut: Final = {2: (1.0, 1.0), 4: (1.04, 1.15), 6: (1.07, 1.21)}
     mapped_per_level: Final = {2: 1.0, 4: 1.05, 6: 1.2}  # It counts small LUTs as faster.
     size_for_depth = 0.2  # The share of the size that a shallower decoder may add.
     levels: Final = {2: 10, 4: 4, 6: 3}  # The depth that pays, between features and counters.
