@@ -25,6 +25,8 @@ class LearnerSpec:
         selects_on_validation: It picks among many rounds and prunings on the validation rows, so
             its accuracy there has a selection bias.
         filters_only: It needs the windows of an image filter.
+        usual_steps: About how many candidates it yields, to show the time left. It is 0 if the
+            learner counts its own work, or yields too few.
     """
 
     function: str
@@ -34,6 +36,7 @@ class LearnerSpec:
     fits_every_row: bool = True
     selects_on_validation: bool = True
     filters_only: bool = False
+    usual_steps: int = 0
 
     def __call__(self, problem: "Problem") -> Iterator["Candidate"]:
         """Better and better candidates, at least one. It ends soon after `problem.stop` is true."""
@@ -49,13 +52,15 @@ LEARNERS = {
         fits_every_row=False,
         selects_on_validation=False,
     ),
-    "graft": LearnerSpec("graft.stages:learn_graft", selects_on_validation=False),
-    "graph": LearnerSpec("decision_graph:learn_graph"),
-    "muesli": LearnerSpec("muesli:learn_muesli", ("code", "max_act", "max_sup")),
-    "fulfringe": LearnerSpec("fringe:learn_fulfringe"),
-    "dcfringe": LearnerSpec("fringe:learn_dcfringe"),
-    "fringe": LearnerSpec("fringe:learn_fringe"),
+    "graft": LearnerSpec("graft.stages:learn_graft", selects_on_validation=False, usual_steps=7),
+    "graph": LearnerSpec("decision_graph:learn_graph", usual_steps=4),
+    "muesli": LearnerSpec("muesli:learn_muesli", ("code", "max_act", "max_sup"), usual_steps=60),
+    "fulfringe": LearnerSpec("fringe:learn_fulfringe", usual_steps=25),
+    "dcfringe": LearnerSpec("fringe:learn_dcfringe", usual_steps=25),
+    "fringe": LearnerSpec("fringe:learn_fringe", usual_steps=25),
     "id3": LearnerSpec("fringe:learn_id3"),
-    "marchand": LearnerSpec("marchand.sequential:learn_marchand", ("code", "output_weights")),
+    "marchand": LearnerSpec(
+        "marchand.sequential:learn_marchand", ("code", "output_weights"), usual_steps=20
+    ),
     "rank": LearnerSpec("rank.switching:learn_rank", (), classes_only=True, filters_only=True),
 }

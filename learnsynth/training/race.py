@@ -2,13 +2,14 @@
 
 import math
 from collections import deque
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from learnsynth._utils.errors import InputError
-from learnsynth._utils.progress import task
+from learnsynth._utils.progress import count_work, expect_work, task
 from learnsynth._utils.statistics import SIGNIFICANT, PairedTest
 from learnsynth.data.rows import Rows
 from learnsynth.data.tasks import Classification
@@ -20,6 +21,8 @@ from learnsynth.learners.vote.search import has_judge, pilot_vote
 from learnsynth.options import Scope
 from learnsynth.training.precompile import Precompiler
 from learnsynth.training.tuning import Tuned
+
+_RACED = "id3", "graft", "fulfringe", "graph", "vote", "muesli"
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,8 @@ class Entry:
         problem = self.problem
         if rows is None or problem.stop:
             return self.candidate
-        with task(f"Refitting {self.learner}"):
+        with task(f"Refitting {self.learner}") as update:
+            update(lambda: f"best so far {self.validation_accuracy:.2%}")
             refitted = self.candidate.refit(rows)
         if self.learner == "vote" and has_judge(problem) and not problem.stop:
             return refitted  # It fits a teacher, and not the rows.
@@ -112,6 +116,7 @@ class Race:
     entries: dict[str, Entry] = field(default_factory=dict)
     uncut: list[Entry] = field(default_factory=list)
     passed_over: dict[str, str] = field(default_factory=dict)
+    _best_shown: tuple[float, str] = (-1.0, "")
 
     @property
     def leader(self) -> Entry:
@@ -143,8 +148,9 @@ class Race:
             return
         earlier = math.inf
         with task(f"Learning with {name}") as update:
-            for step, candidate in enumerate(LEARNERS[name](self.problem), 1):
-                update(f"step {step}")
+            update(self._standing)
+            for step, candidate in enumerate(_steps_of(name, self.problem), 1):
+                update(partial(self._standing, Entry(self.problem, name, candidate, 0)))
                 if early_stopping and step.bit_count() == 1 and 2 * step >= Tuned.first_checkpoint:
                     entry = self._entry(name, candidate)
                     if not self._may_catch_up(earlier, entry.errors):
@@ -173,6 +179,15 @@ class Race:
             if self._passes_pilot_run():
                 self.run("vote")
 
+    def is_led_far_by_vote(self, tree: Entry | None) -> bool:
+        """Whether better trees cannot make up the gap. On bits they can, by finding the logic."""
+        problem, vote = self.problem, self.entries.get("vote")
+        is_image = problem.schema.inputs.is_warpable
+        if vote is None or tree is None or not (is_image or _are_mostly_numbers(problem)):
+            return False
+        is_far = is_image or tree.errors > Tuned.hopeless_ratio * vote.errors
+        return is_far and vote.against(tree).is_better(Tuned.hopeless_margin)
+
     def _passes_pilot_run(self) -> bool:
         """Vote is slow, so where the rows look like logic or like noise, a short run goes first."""
         leader, is_noise = self.leader, self.found_nothing
@@ -191,6 +206,18 @@ class Race:
         if not passes:
             self._drop(pilot, "too far behind in a pilot run")
         return passes
+
+    def _standing(self, latest: Entry | None = None) -> str:
+        """For the progress line. `latest` counts as the best only if no cut can lie ahead of it."""
+        known = list(self.entries.values())
+        known += [latest] if latest and not self.problem.goal.is_bounded else []
+        parts = [f"{latest.validation_accuracy:.2%} now"] if latest else []
+        if known:
+            best = min(known, key=lambda entry: entry.errors)
+            if best.validation_accuracy > self._best_shown[0]:
+                self._best_shown = best.validation_accuracy, best.learner
+            parts.append("best so far {:.2%} by {}".format(*self._best_shown))
+        return ", ".join(parts)
 
     def _is_stopped(self, name: str) -> bool:
         """If learning has been stopped, that is why this learner is passed over."""
@@ -244,22 +271,55 @@ def _race_all(race: Race, compiler: Precompiler) -> None:
 def _race_quick(race: Race, compiler: Precompiler) -> None:
     """On a large problem. Graft is worth its time where a tree leads, as on rows of logic."""
     problem = race.problem
-    race.run("id3")
-    race.run_vote(compiler)
+    tree = _pilot_tree(problem) if problem.schema.inputs.is_warpable else None
+    if tree is not None and 1 - tree.validation_accuracy > Tuned.clean_error:
+        compiler.wait_for_vote()
+        race.run("vote")
+    else:
+        race.run("id3")
+        race.run_vote(compiler)
+    if race.is_led_far_by_vote(race.entries.get("id3", tree)):
+        for name in _RACED:
+            if name not in race.entries:
+                race.passed_over[name] = "vote is too far ahead of a decision tree"
+        return
+    if "id3" not in race.entries:
+        race.run("id3")
     race.run("fulfringe", early_stopping=True)
     has_few_bits = problem.learned_bits <= Tuned.max_graft_bits * max(1, problem.effort)
     if race.leader.learner != "vote" and has_few_bits:
         race.run("graft", early_stopping=True)
-    for name in ("graft", "graph", "muesli"):
+    for name in _RACED:
         if name not in race.entries:
             race.passed_over.setdefault(name, "it would take too long on so much data")
+
+
+def _pilot_tree(problem: Problem) -> Entry:
+    """`id3` on a sample of the rows. It would find a rule on a few pixels, if there were one."""
+    sample = replace(
+        problem, train=problem.train[:: max(1, len(problem.train) // Tuned.pilot_rows)]
+    )
+    with task("Trying id3"):
+        return Entry(problem, "id3", deque(LEARNERS["id3"](sample), maxlen=1)[0], 0)
 
 
 def run_learner(problem: Problem, learner: str) -> Entry:
     """Its last candidate, with no cut to the goal."""
     with task(f"Learning with {learner}"):
-        candidate = deque(LEARNERS[learner](problem), maxlen=1)[0]
+        candidate = deque(_steps_of(learner, problem), maxlen=1)[0]
     return Entry(problem, learner, candidate, candidate.size)
+
+
+def _steps_of(learner: str, problem: Problem) -> Iterator[Candidate]:
+    """Its candidates. Its steps are counted for the time left, unless it counts its own work."""
+    spec = LEARNERS[learner]
+    usual = spec.usual_steps
+    for step, candidate in enumerate(spec(problem)):
+        if usual:
+            # The first step is not timed, as it may have compiled kernels.
+            count_work(1)
+            expect_work(max(usual - step, step / 4))
+        yield candidate
 
 
 def _learner_for(problem: Problem) -> str:

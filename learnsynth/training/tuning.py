@@ -16,6 +16,9 @@ class Tuned:
     large_problem = 50_000_000
     # On a large problem, graft is too slow for more learned bits than this, at an effort of 1.
     max_graft_bits = 32
+    # On a large problem of numbers, no more learners run once vote leads id3 by so many standard
+    # errors, and in a table also by this ratio of errors. On images id3 first gets so many rows.
+    hopeless_margin, hopeless_ratio, pilot_rows = 4.0, 1.5, 3000
     # A validation error that leaves vote nothing to win.
     negligible_error = 0.002
     # Standard errors by which vote's pilot run may trail. Below this validation error it must lead,
