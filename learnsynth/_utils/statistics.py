@@ -80,10 +80,17 @@ class PairedTest(NamedTuple):
     standard_error: float
 
     @classmethod
-    def of(cls, losses: np.ndarray, rival_losses: np.ndarray, weights: np.ndarray) -> "PairedTest":
-        """All three have shape (rows,)."""
+    def of(
+        cls,
+        losses: np.ndarray,
+        rival_losses: np.ndarray,
+        weights: np.ndarray,
+        units: np.ndarray | None = None,
+    ) -> "PairedTest":
+        """All have shape (rows,). `units` numbers the groups or blocks, if rows come in such."""
         gains, total = weights * (rival_losses - losses), weights.sum()
-        return cls(float(gains.sum() / total), float(np.linalg.norm(gains) / total))
+        noise = np.linalg.norm(gains if units is None else np.bincount(units, gains))
+        return cls(float(gains.sum() / total), float(noise / total))
 
     def is_better(self, standard_errors: float = SIGNIFICANT) -> bool:
         return self.gain > standard_errors * self.standard_error

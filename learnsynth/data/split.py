@@ -51,7 +51,8 @@ class Split:
 
     `values` has the rows of `train` and then all the others, with equal rows merged. `method` is
     `random`, `blocks`, `time`, `groups` or `none`, and `remarks` are sentences for the user.
-    `recurrence` is that of `Dependence`, without the estimate's rows.
+    `recurrence` is that of `Dependence`, without the estimate's rows. `valid_units` numbers the
+    group or block of each of the rows `valid`, unless those are independent.
     """
 
     values: np.ndarray
@@ -63,6 +64,7 @@ class Split:
     method: str = "none"
     remarks: tuple[str, ...] = ()
     recurrence: float = 0.0
+    valid_units: np.ndarray | None = None
 
     @classmethod
     def whole(cls, rows: Rows) -> "Split":
@@ -153,12 +155,14 @@ def _gathered(
     if valid is not None:
         known += valid
     train, fitted = known[: ends[TRAIN]], ends[last_refitted]
+    has_units = whole.unit_name in ("group", "block") and ends[VALID] > ends[TRAIN]
     return Split(
         known.values,
         train,
         known[ends[GAP] :] or known[ends[TRAIN] : ends[VALID]] or train,
         whole[parts == ESTIMATE] if ends[ESTIMATE] > ends[VALID] else None,
         known[:fitted] if fitted > len(train) else None,
+        valid_units=whole.units[merged[VALID][0]] if has_units else None,
     )
 
 

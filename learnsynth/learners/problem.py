@@ -33,7 +33,8 @@ class Problem:
 
     With `exact`, no row is held out, `valid` is `train`, and the circuit is to fit every row.
     `positive` is the class that a score speaks for. `recurrence` is the share of new rows that are
-    likely to be copies of known ones.
+    likely to be copies of known ones. `valid_units` numbers each validation row's group or block,
+    unless they are independent.
     """
 
     schema: Schema
@@ -46,6 +47,7 @@ class Problem:
     positive: int | None = None
     stop: Stop = field(default_factory=Stop)
     recurrence: float = 0.0
+    valid_units: np.ndarray | None = None
 
     @property
     def encoding(self) -> Encoding:

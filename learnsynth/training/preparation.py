@@ -141,7 +141,7 @@ def prepare(inputs: Inputs, options: Options) -> Sample | Specification:
     problem = Problem(
         schema, split.train, split.valid, targets, options, options.goal, exact, positive, stop
     )
-    problem = replace(problem, recurrence=split.recurrence)
+    problem = replace(problem, recurrence=split.recurrence, valid_units=split.valid_units)
     weighted = bool(np.ptp(rows.weights))
     return Sample(
         problem, split, ports, left_out, weighted, test_rows, *_thresholds(problem, split)

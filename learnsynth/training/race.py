@@ -69,7 +69,7 @@ class Entry:
 
     @cached_property
     def regret(self) -> float:
-        """By the teacher of a small table."""
+        """The accuracy that the teacher expects it to lose to the teacher."""
         return self.problem.teacher.regret(self.candidate)
 
     @cached_property
@@ -89,6 +89,12 @@ class Entry:
 
     def against(self, other: "Entry") -> PairedTest:
         return PairedTest.of(self.losses, other.losses, self.problem.valid.weights)
+
+    def noise_against(self, other: "Entry") -> float:
+        """The standard error of their difference. It is larger where errors come in runs."""
+        weights, units = self.problem.valid.weights, self.problem.valid_units
+        by_unit = PairedTest.of(self.losses, other.losses, weights, units)
+        return max(by_unit.standard_error, self.against(other).standard_error)
 
     def refit(self, rows: Rows | None) -> Candidate:
         """Its candidate trained again on these rows, unless that fits them worse."""

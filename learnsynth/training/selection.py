@@ -8,11 +8,13 @@ import numpy as np
 
 from learnsynth._utils.errors import InputError
 from learnsynth._utils.progress import task
+from learnsynth._utils.statistics import SIGNIFICANT
+from learnsynth.hardware.targets import UNIT_NAMES
 from learnsynth.learners.pareto import front
 from learnsynth.learners.problem import merit
 from learnsynth.learners.registry import LEARNERS
 from learnsynth.learners.size_estimates import size_of_gates
-from learnsynth.learners.vote.search import judged_cost
+from learnsynth.learners.vote.search import Vote, judged_cost
 from learnsynth.training.race import Entry, Race
 from learnsynth.training.tuning import Tuned
 
@@ -69,11 +71,32 @@ def select(race: Race) -> Selection:
         with task("Searching for the smallest"):
             first, *others = smallest_reaching(fronts, options.min_accuracy)
         return Selection(first, next(iter(others), None), unconstrained, sizes)
-    first = knee(sizes or entries)
+    contenders = sizes or entries
+    first = at_knee = knee(contenders)
     if not problem.goal.is_bounded:
-        return Selection(shortest_description(first, entries), None, unconstrained, sizes)
-    others = [entry for entry in sizes or entries if entry.learner != first.learner]
-    return Selection(first, knee(others) if others else None, unconstrained, sizes)
+        first = shortest_description(at_knee, entries)
+    others = [each for each in contenders if each.learner != first.learner]
+    second = knee(others) if others and problem.goal.is_bounded else None
+    notes = _why_not_smaller(first, contenders, is_knee=first is at_knee)
+    return Selection(first, second, unconstrained, sizes, notes)
+
+
+def _why_not_smaller(chosen: Entry, entries: Sequence[Entry], *, is_knee: bool) -> list[str]:
+    """A sentence, if a smaller entry shows the same validation accuracy or a better one."""
+    rival = min((each for each in entries if each.errors <= chosen.errors), key=lambda e: e.size)
+    if rival.size >= chosen.size:
+        return []
+    if not is_knee:
+        reason = "the chosen one fits rare cases among the training rows better"
+    elif _has_teacher(entries) and rival.regret > chosen.regret:
+        reason = (
+            f"on synthetic rows an ensemble expects it to lose {rival.regret:.2%} of accuracy to "
+            f"the ensemble, and the chosen one {chosen.regret:.2%}"
+        )
+    else:
+        reason = "it was tuned on those rows, so that figure is too high"
+    size = f"{rival.size:,} {UNIT_NAMES[chosen.problem.goal.unit]}"
+    return [f"{rival.learner} with about {size} does as well on the validation rows, but {reason}."]
 
 
 def _select_by_teacher(entries: Sequence[Entry], unconstrained: Entry) -> Selection:
@@ -109,20 +132,51 @@ def curve_of(entries: Sequence[Entry], *, by_regret: bool = False) -> list[Entry
 def knee(entries: Sequence[Entry]) -> Entry:
     """Of the entries that are about as accurate as the best, the one of the best `merit`.
 
-    Where every row is to be fitted, it is the smallest of the most accurate.
+    Where every row is to be fitted, it is the smallest of the most accurate. Where rows come in
+    blocks or groups, a few more errors are one episode, so it is the smallest of them.
     """
-    if entries[0].problem.exact:
+    problem = entries[0].problem
+    if problem.exact:
         return curve_of(entries)[-1]
     accuracies = _debiased_accuracies(entries)
     best = entries[int(accuracies.argmax())]
-    noises = np.array([entry.against(best).standard_error for entry in entries])
+    noises = np.array([entry.noise_against(best) for entry in entries])
+    if _has_teacher(entries):
+        accuracies, noises = _with_regrets(entries, accuracies, noises)
     is_close = accuracies.max() - accuracies <= Tuned.tolerance + Tuned.noise_tolerance * noises
 
     def cost(index: int) -> tuple[float, int]:
-        size = entries[index].size
-        return merit((1 - accuracies[index]) * len(best.losses), size), size
+        size, errors = entries[index].size, max(0, 1 - accuracies[index]) * len(best.losses)
+        return merit(errors, size) if problem.valid_units is None else size, size
 
     return entries[min(np.flatnonzero(is_close).tolist(), key=cost)]
+
+
+def _has_teacher(entries: Sequence[Entry]) -> bool:
+    """Whether a teacher's student is among the best. Bits may be logic, which no teacher knows."""
+    best = min(entries, key=lambda entry: entry.errors)
+    are_bits = all(each.width == 1 for each in best.problem.encoding.fields)
+    if len(entries) < 2 or are_bits or best.problem.schema.inputs.is_warpable:
+        return False
+    return any(
+        isinstance(entry.candidate, Vote)
+        and entry.candidate.params.augment
+        and not best.against(entry).is_better(SIGNIFICANT)
+        for entry in entries
+    )
+
+
+def _with_regrets(
+    entries: Sequence[Entry], accuracies: np.ndarray, noises: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The posterior of the accuracies and their noise, with the teacher's regrets as the prior."""
+    regrets = np.array([entry.regret for entry in entries])
+    doubts = np.square(Tuned.regret_error + Tuned.regret_error_share * (regrets - regrets.min()))
+    # A difference has the noise of two entries, and the best has that of its nearest rival.
+    variances = np.square(np.maximum(noises, min(noises[noises > 0], default=0))) / 2
+    expected = np.average(accuracies + regrets, weights=1 / (doubts + variances)) - regrets
+    trust = doubts / (doubts + variances)
+    return expected + trust * (accuracies - expected), noises * np.sqrt(trust)
 
 
 def _debiased_accuracies(entries: Sequence[Entry]) -> np.ndarray:
@@ -138,11 +192,13 @@ def shortest_description(chosen: Entry, entries: Sequence[Entry]) -> Entry:
     """On clean data, the entry whose refit takes the fewest gates plus a price for each wrong row.
 
     A rare case that `chosen` misses shows only among all the rows. Those of the estimate stay out.
+    In blocks or groups, it cannot be told from one episode that will not come again.
     """
     problem = chosen.problem
     # Errors are few only beside the rows: four in twenty are noise.
     few = min(Tuned.few_errors, Tuned.clean_error * len(problem.valid))
-    if problem.exact or problem.stop or chosen.errors > few or not _can_fit(chosen):
+    is_clean = chosen.errors <= few and problem.valid_units is None
+    if problem.exact or problem.stop or not is_clean or not _can_fit(chosen):
         return chosen
     rivals = [
         entry
@@ -152,7 +208,8 @@ def shortest_description(chosen: Entry, entries: Sequence[Entry]) -> Entry:
     rows = problem.train + problem.valid
 
     def length(entry: Entry) -> int:
-        fitted = entry.refit(rows)
+        is_exact = problem.accuracy_of(entry.candidate, rows) == 1
+        fitted = entry.candidate if is_exact else entry.refit(rows)
         errors = round((1 - problem.accuracy_of(fitted, rows)) * rows.weights.sum())
         return fitted.size + size_of_gates(Tuned.gates_per_error * errors, problem.goal)
 

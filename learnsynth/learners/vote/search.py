@@ -265,9 +265,8 @@ def _alternatives(problem: Problem, guess: Hyperparameters) -> list[dict[str, An
     ]
     if guess.augment and problem.options.augment is None:
         changes.append({"augment": 0.0})
-    if guess.augment:
-        others = Tuned.other_warp_strengths if is_image else Tuned.other_soft_label_weights
-        changes += [{"augment": each} for each in others]
+    if guess.augment and is_image:
+        changes += [{"augment": each} for each in Tuned.other_warp_strengths]
     if is_image and problem.encoding.fields[0].width > 1:
         changes.append({"top_bits_only": not guess.top_bits_only})
     return changes
@@ -370,7 +369,6 @@ def _distil_small_table(data: DataCache) -> Iterator[Vote]:
         guess,
         size=min(most, like_luts(Tuned.small_luts_per_class * problem.classes, goal)),
         temperature=round(guess.temperature * Tuned.small_temperature_factor, 2),
-        augment=Tuned.small_soft_label_weight,
     )
     best = Vote.untrained(data, params)
     first = best = yield from best.train(*best.budgeted(Tuned.first_fit))

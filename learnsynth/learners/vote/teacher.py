@@ -28,6 +28,7 @@ from learnsynth.learners.vote.ensemble import (
 )
 from learnsynth.learners.vote.loss import brier_losses
 from learnsynth.learners.vote.tuning import Tuned
+from learnsynth.options import Scope
 
 _ROWS_AT_A_TIME, _NEIGHBOURHOODS_AT_A_TIME = 1 << 14, 256
 
@@ -109,15 +110,14 @@ class Teacher:
     def synthesize(self) -> SyntheticRows:
         """The rows that a student learns from."""
         problem, rows = self.problem, len(self.rows)
-        is_small = is_small_table(problem)
-        if is_small:
+        if is_small_table(problem):
             wanted = np.clip(Tuned.small_synthetic_per_row * rows, *Tuned.small_synthetic)
         else:
             wanted = min(Tuned.max_synthetic, Tuned.synthetic_per_row * rows)
         synthetic = self._jittered(wanted * min(problem.effort, 4), "synthetic")
-        if not is_small:
+        if problem.options.first_given(Scope.MARGIN, "reject_rate"):
             return synthetic
-        # A few hundred gates should go to the teacher's answers, and not to its doubts.
+        # With no margin to give, logic should go to the teacher's answers and not to its doubts.
         odds = synthetic.probabilities**Tuned.sharpening
         return replace(synthetic, probabilities=odds / odds.sum(axis=0))
 
@@ -152,7 +152,8 @@ class Teacher:
 
     @cached_property
     def _fresh(self) -> SyntheticRows:
-        return self._jittered(Tuned.fresh_synthetic, "fresh")
+        wanted = np.clip(Tuned.fresh_per_row * len(self.rows), *Tuned.fresh_synthetic)
+        return self._jittered(wanted, "fresh")
 
     @cached_property
     def _left_out_by_member(self) -> tuple[Rows, dict[str, np.ndarray]]:

@@ -99,7 +99,7 @@ class Tuned:
     bilevel_variance = 0.9  # Images are black and white if a pixel's top bit explains this share.
     temperature_factors = 0.6, 1.7
     warp_strength, other_warp_strengths = 0.4, (0.2, 0.65)
-    soft_label_weight, other_soft_label_weights = 0.45, (0.85,)
+    soft_label_weight = 0.85
     min_effort_for_trials = 0.3
     calibration_factors = 0.35, 0.5, 0.7, 1.0, 1.4  # Of the gain, for the validation loss.
     # The standard errors by which a trial must beat the guess, and a smaller network the largest.
@@ -115,7 +115,7 @@ class Tuned:
     shift, stretch, shear, bend = 0.07, 0.08, 0.12, 0.1
     brightness, bilevel_brightness = 0.0, 1.5  # The most that it changes, in powers of two.
     warp_curve = (0, 1), (1, 1)
-    neighbours, rows_per_neighbour, jitter_step = 20, 6, 0.45
+    neighbours, rows_per_neighbour, jitter_step = 20, 6, 0.35
     neighbour_swap_share, random_swap_share = 0.15, 0.02
     synthetic_per_row, max_synthetic, max_synthetic_cells = 64, 1 << 17, 1 << 23
 
@@ -123,6 +123,8 @@ class Tuned:
     teacher_rows, teacher_cells, teacher_classes = 40_000, 4_000_000, 64
     max_teacher_rows = 60_000
     quantiles, max_categories, one_hot_scale, max_deviations = 256, 32, 1.5, 4
+    sharpening = 2  # The power of its probabilities that a student learns.
+    fresh_per_row, fresh_synthetic = 3, (4096, 16384)  # The rows that regret is measured on.
     member_bonus = 0.03  # Validation rows are few, so a member goes only if it clearly does harm.
     usual_fields, min_field_share = 64, 0.3  # With more fields, the network gets less work.
     # The share of the columns that a node tries, and the fewest rows that it splits.
@@ -139,9 +141,8 @@ class Tuned:
     small_table_rows, small_table_work = 1200, 3.5e5
     share_decay, min_share = 0.25, 0.05  # Of a member, beside the best one's.
     min_evidence = 3.0  # In standard errors. Shuffled labels reach it once in about 200 times.
-    small_synthetic_per_row, small_synthetic, fresh_synthetic = 20, (8192, 16384), 4096
-    small_jitter_step, sharpening = 0.6, 2
-    small_soft_label_weight, small_temperature_factor = 0.85, 1.5
+    small_synthetic_per_row, small_synthetic = 20, (8192, 16384)
+    small_jitter_step, small_temperature_factor = 0.6, 1.5
     # In LUT6: the first size that is tried, and the largest, as a base and for each class.
     small_luts_per_class, small_luts = 30, (50, 45)
     small_doubling, small_halving, least_regret_left = (0.4, 0.3), (0.3, 0.5), 0.55
