@@ -23,7 +23,7 @@ def widest(netlist):
 
 
 @pytest.mark.parametrize("spare", ["both", "nodes", "levels"])
-@pytest.mark.parametrize("arity", [2, 4, 6])
+@pytest.mark.parametrize("arity", [2, 3, 4, 6])
 def test_a_compressor_tree_adds_its_columns_and_its_constant(arity, spare):
     random = np.random.default_rng(arity)
     for _ in range(30):

@@ -39,7 +39,7 @@ def compress(
     elif spare == "levels":
         _add_by_levels(columns, arity)
     else:
-        _add_in_fewest_luts(columns, arity, chains=spare == "nodes")
+        _add_in_fewest_luts(columns, arity, chains=spare == "nodes" and arity in _WIDE_RUN)
     return [
         heap[0][-1] if heap else columns.constant >> place & 1
         for place, heap in enumerate(columns.heaps)
