@@ -207,7 +207,7 @@ def _state_on(network: Network, batch: Batch, schedule: Schedule) -> BatchState:
     softmax(odds, gain)
     if schedule.is_robust:
         likelihood = (odds * batch.targets).sum(axis=0)
-        weights = weights * np.sqrt(likelihood + np.float32(Tuned.robust_floor))
+        weights = weights * (likelihood + np.float32(Tuned.robust_floor)) ** Tuned.robust_power
     slope = ((batch.targets - odds) * weights).sum(axis=1, dtype=np.float64)
     curve = (odds * (1 - odds) * weights).sum(axis=1, dtype=np.float64) + 1e-9
     # Two classes have one degree of freedom, so each takes half of the step.

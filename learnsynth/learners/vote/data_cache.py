@@ -17,7 +17,6 @@ from learnsynth.learners.vote.image_features import ImageFeatures
 from learnsynth.learners.vote.sampler import ImageSampler, Sampler
 from learnsynth.learners.vote.spec import NetworkSpec
 from learnsynth.learners.vote.teacher import Teacher
-from learnsynth.learners.vote.tuning import Tuned
 from learnsynth.learners.vote.warps import Warping
 
 Part = TypeVar("Part")
@@ -62,8 +61,7 @@ class DataCache:
             "image features", lambda: ImageFeatures(inputs, self.spec(top_bits_only=False))
         )
 
-    def sampler(self, spec: NetworkSpec, params: Hyperparameters, progress: float = 0.0) -> Sampler:
-        """For the rounds around this progress along the schedule."""
+    def sampler(self, spec: NetworkSpec, params: Hyperparameters) -> Sampler:
         rows, classes, inputs = self._rows, self.problem.classes, self.problem.schema.inputs
         bank, augment = spec.bank, params.augment
         labels, weights = rows.labels[self._order], rows.weights[self._order]
@@ -73,8 +71,7 @@ class DataCache:
                 "blocks",
                 lambda: self._by_word(lambda values: to_blocks(bank.clipped(values), pixels)),
             )
-            strength = augment * float(np.interp(progress, *Tuned.warp_curve))
-            warping = Warping(strength, params.mirror, params.top_bits_only)
+            warping = Warping(augment, params.mirror, params.top_bits_only)
             return ImageSampler(bank, blocks, labels, weights, classes, inputs, warping)
 
         def make() -> Sampler:

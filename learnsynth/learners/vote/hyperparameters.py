@@ -89,12 +89,13 @@ class Hyperparameters:
     def schedule(self, spec: NetworkSpec, sampler: Sampler, work: float, start: float) -> Schedule:
         """For so much work, in rounds times rows, from the progress `start` to the end."""
         arity, luts = spec.goal.arity, self.size / like_luts(1000, spec.goal) * 1000
+        noise = (Tuned.warped_noise if math.isinf(sampler.words) else Tuned.noise)[arity]
         # Noise limits a step, so work goes to rows more than to rounds, and most so at the end.
-        rows = math.sqrt(Tuned.rows_squared_per_work * work / (1 - start))
+        rows = math.sqrt(noise.rows_squared_per_work * work / (1 - start))
         rows = min(rows, Tuned.max_rows, Tuned.max_scores / spec.classes)
         available = max(64 * sampler.words, Tuned.min_counted_rows)
         counted = min(rows * Tuned.late_row_growth ** (start / 2), available)
-        samples = Tuned.first_sample, Tuned.last_sample[arity]
+        samples = noise.first_sample, noise.last_sample
         first_sample, last_sample = (min(rows / per_draw, most) for per_draw, most in samples)
         has_many_features = arity > 2 and len(spec.bank) > Tuned.many_features
         levels, max_voters = self.bounds(spec)
@@ -103,10 +104,9 @@ class Hyperparameters:
             rounds=max(3, round(work / counted)),
             start=start,
             gain=self.gain(spec),
-            rows=(rows / Tuned.row_growth, rows * Tuned.row_growth),
+            rows=(rows / noise.row_growth, rows * noise.row_growth),
             sample_sizes=(first_sample, last_sample),
-            # In a large network one LUT matters less, while the noise is the same.
-            significance=min(Tuned.max_significance, luts / Tuned.luts_per_significance[arity]),
+            significance=min(Tuned.max_significance, luts / noise.luts_per_significance),
             insertions=Tuned.min_insertions + int(self.size * Tuned.insertions_per_size[arity]),
             voter_share=Tuned.voter_insertion_share[arity],
             candidates=MAX_CANDIDATES // (1 if has_many_features else 2),

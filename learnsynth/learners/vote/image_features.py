@@ -35,12 +35,13 @@ class ImageFeatures:
         copies = min(int(Tuned.copied_share * count), Tuned.copies_per_used_feature * len(used))
         contrasts = int(Tuned.contrast_share * (count - copies))
         new = self._spec(
+            spec,
             [
                 *used,
                 *self._copies(used, copies, generator),
                 *self._contrasts(contrasts, generator),
                 *self._singles(count - copies - contrasts, generator),
-            ]
+            ],
         )
         return new, merged(new.empty, [(network, _nets(spec.bank.features, new))])
 
@@ -56,12 +57,12 @@ class ImageFeatures:
             ]
             for move in moves
         ]
-        new = self._spec([feature for copy in copies for feature in copy if feature])
+        new = self._spec(spec, [feature for copy in copies for feature in copy if feature])
         return new, merged(new.empty, [(network, _nets(copy, new)) for copy in copies])
 
-    def _spec(self, features: Sequence[Feature]) -> NetworkSpec:
+    def _spec(self, spec: NetworkSpec, features: Sequence[Feature]) -> NetworkSpec:
         """With the parents and the terms' costs that these need."""
-        base, arity = self.base, self.base.goal.arity
+        arity = spec.goal.arity
         prior: dict[Feature, float] = {}
 
         def add(feature: Feature) -> None:
@@ -72,8 +73,8 @@ class ImageFeatures:
 
         for feature in (*features, *self._term_costs):
             add(feature)
-        bank = FeatureBank(base.bank.terms, list(prior), arity)
-        return replace(base, bank=bank, prior=np.array(list(prior.values())))
+        bank = FeatureBank(spec.bank.terms, list(prior), arity)
+        return replace(spec, bank=bank, prior=np.array(list(prior.values())))
 
     @cached_property
     def _term_costs(self) -> list[Feature]:

@@ -60,10 +60,10 @@ class Vote:
         generator = stream(problem.seed, "vote", params.size, self.size)
         state, jobs = State(self.circuit.network, self.price), problem.jobs if alone else 1
         expect_work(work * params.size)
-        for rounds in _stages(problem, schedule.rounds):
+        for rounds in _stages(schedule.rounds) if images else [slice(None)]:
             if images is not None:
                 spec, state.network = images.renewed(spec, state.network, generator)
-            sampler = data.sampler(spec, params, schedule.progress[rounds].mean())
+            sampler = data.sampler(spec, params)
             states = anneal(spec, state, sampler, schedule, generator, jobs, problem.stop, rounds)
             for state in states:
                 count_work(work * params.size / schedule.rounds)
@@ -164,10 +164,9 @@ class Vote:
         return sorted([self, *self.others], key=lambda vote: vote.size)
 
 
-def _stages(problem: Problem, rounds: int) -> list[slice]:
-    """The rounds between which an image's features and the strength of its warps change."""
-    count = min(Tuned.stages, rounds // Tuned.min_rounds_per_stage)
-    count = max(1, count * problem.schema.inputs.is_warpable)
+def _stages(rounds: int) -> list[slice]:
+    """The rounds between which an image's features are renewed."""
+    count = max(1, min(Tuned.stages, rounds // Tuned.min_rounds_per_stage))
     return [slice(*ends) for ends in pairwise(rounds * at // count for at in range(count + 1))]
 
 

@@ -1,6 +1,16 @@
 """Every tuned constant of `vote`."""
 
-from typing import Final
+from typing import Final, NamedTuple
+
+
+class Noise(NamedTuple):
+    """The noise of a step, which anneals. A sample is the rows a draw, and the most draws."""
+
+    rows_squared_per_work: float
+    row_growth: float  # A round's rows rise from the mean over this to the mean times this.
+    first_sample: tuple[float, int]
+    last_sample: tuple[float, int]
+    luts_per_significance: float  # In a large network one LUT matters less, beside the same noise.
 
 
 class Tuned:
@@ -60,18 +70,25 @@ class Tuned:
 
     # The schedule.
     gain, gain_power = 9.6, 0.66  # A vote's evidence falls by this power of the voters of a class.
-    rows_squared_per_work, max_rows, max_scores = 2200, 150_000, 1 << 22
-    row_growth = 1.6  # A round's rows rise from the mean over this to the mean times this.
+    noise: Final = {
+        2: Noise(2200, 1.6, (20, 4000), (4, 28_000), 2500),
+        4: Noise(2200, 1.6, (20, 4000), (2, 28_000), 1200),
+        6: Noise(2200, 1.6, (20, 4000), (2, 28_000), 1200),
+    }
+    # Warped images never come twice, so more rounds of fewer rows do not overfit.
+    warped_noise: Final = {
+        2: Noise(900, 2.2, (6, 8000), (1.5, 28_000), 8000),
+        4: Noise(800, 2.2, (12, 6000), (2, 28_000), 6000),
+        6: Noise(800, 2.2, (20, 4000), (2, 28_000), 6000),
+    }
+    max_rows, max_scores, max_significance = 150_000, 1 << 22, 2.0
     late_row_growth, min_counted_rows = 2.5, 4000  # For the rows that a round is charged.
-    first_sample = 20, 4000  # The rows for each draw, and the most draws.
-    last_sample: Final = {2: (4, 28_000), 4: (2, 28_000), 6: (2, 28_000)}
-    max_significance, luts_per_significance = 2.0, {2: 2500, 4: 1200, 6: 1200}
     min_insertions, insertions_per_size = 24, {2: 0.25, 4: 0.15, 6: 0.15}
     voter_insertion_share: Final = {2: 0.1, 4: 0.2, 6: 0.2}
     early_progress = 0.2  # Until then, twice the insertions are tried.
     many_features = 400  # With more, LUTs get twice the candidate fanins.
     slots_per_size = 1.5
-    size_curve = (0, 0.1, 0.2, 0.7), (0.2, 1.2, 1.2, 1)  # Grown beyond its size, then pruned back.
+    size_curve = (0, 0.1, 0.3, 0.8), (0.2, 1.4, 1.4, 1)  # Grown beyond its size, then pruned back.
     overshoot_curve = (0.8, 0.95), (1.03, 1)
     insertion_price_curve = (0.7, 1), (0.5, 1)  # Early on, a new LUT gets time to prove itself.
 
@@ -80,8 +97,8 @@ class Tuned:
     price_aim, price_response, price_log_steps = 0.995, 12, (-0.6, 0.4)
     softening_up, softening_down, max_softening = 3, 1.5, 9.0
     steps_per_candidates: Final = {2: 96, 4: 48, 6: 48}  # Then new candidate fanins are drawn.
-    lut_candidate_share, voter_visit_share = 0.35, 0.3
-    robust_floor = 0.01  # Added to the true class's probability, whose root weighs a row.
+    lut_candidate_share, voter_visit_share = 0.5, 0.1
+    robust_floor, robust_power = 0.01, 0.3  # A row weighs this power of its class's probability.
     # Importance sampling: the least probability of keeping a row, and how hardness is scaled.
     min_kept, min_kept_if_few, whole_set_factor = 0.05, 0.7, 1.5
     hardness_scale, variance_hardness = 1.5, 0.25
@@ -89,7 +106,7 @@ class Tuned:
     # A move. Two are shares of the gain that a change must show.
     overfit_share = 0.12  # What more entries of a truth table win by luck.
     inertia_share = 0.06  # What holds an entry as it is.
-    smoothing = 5  # The draws that each neighbouring entry counts for.
+    smoothing = 3  # The draws that each neighbouring entry counts for.
 
     # The first guess of the hyperparameters, and the values that the trials try.
     trial_luts, trial_luts_per_class = (150, 600), 50
@@ -98,7 +115,7 @@ class Tuned:
     image_temperature, bilevel_temperature = 2.0, 1.2
     bilevel_variance = 0.9  # Images are black and white if a pixel's top bit explains this share.
     temperature_factors = 0.6, 1.7
-    warp_strength, other_warp_strengths = 0.4, (0.2, 0.65)
+    warp_strength, other_warp_strengths = 0.5, (0.25, 0.8)
     soft_label_weight = 0.85
     min_effort_for_trials = 0.3
     calibration_factors = 0.35, 0.5, 0.7, 1.0, 1.4  # Of the gain, for the validation loss.
@@ -112,9 +129,8 @@ class Tuned:
     warp_power, warp_power_per_error, max_error, strongest_warp = 0.1, 1.8, 0.15, 0.8
 
     # Augmentation. At strength 1, the standard deviations of a warp, in half sides of the image.
-    shift, stretch, shear, bend = 0.07, 0.08, 0.12, 0.1
-    brightness, bilevel_brightness = 0.0, 1.5  # The most that it changes, in powers of two.
-    warp_curve = (0, 1), (1, 1)
+    shift, stretch, shear, elastic = 0.07, 0.08, 0.12, 0.085
+    brightness, bilevel_brightness = 0.0, 0.9  # The most that it changes, in powers of two.
     neighbours, rows_per_neighbour, jitter_step = 20, 6, 0.35
     neighbour_swap_share, random_swap_share = 0.15, 0.02
     synthetic_per_row, max_synthetic, max_synthetic_cells = 64, 1 << 17, 1 << 23

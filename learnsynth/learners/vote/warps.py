@@ -1,4 +1,4 @@
-"""Data augmentation for images: random shifts, turns, shears, bends and reflections."""
+"""Data augmentation for images: random affine and elastic distortions, and reflections."""
 
 from itertools import permutations
 from typing import NamedTuple
@@ -12,6 +12,8 @@ from learnsynth.learners.vote.tuning import Tuned
 # A byte times a weight of up to 4 fits 16 bits.
 _WEIGHT_BITS = np.uint64(6)
 _HALF = np.uint64(32)
+# An elastic distortion displaces a square grid of knots. The width is in their spacing.
+_KNOTS, _KNOT_WIDTH = 5, 0.6
 
 
 class Warps(NamedTuple):
@@ -43,14 +45,12 @@ class Warping(NamedTuple):
         (height, width, channels), (down, right, across) = image.sides, image.strides
         grid = np.indices((height, width)).reshape(2, -1)
         last = np.array([[height - 1], [width - 1]], np.float32)
-        v, u = centred = (2 * grid / last - 1).astype(np.float32)
-        # The displacement of a row and of a column, as polynomials in these.
-        monomials = 1, v, u, v * v, v * u, u * u
-        linear_terms = permutations([Tuned.stretch, Tuned.shear])
-        spread = [[Tuned.shift, *linear, *[Tuned.bend] * 3] for linear in linear_terms]
-        terms = generator.standard_normal((count, 2, 6)) * np.array(spread) * self.strength
-        factors = terms.astype(np.float32).transpose(2, 0, 1)[..., None]
-        moved = centred + sum(a * b for a, b in zip(factors, monomials, strict=True))
+        centred = (2 * grid / last - 1).astype(np.float32)
+        spread = [[Tuned.shift, *linear] for linear in permutations([Tuned.stretch, Tuned.shear])]
+        affine = generator.standard_normal((count, 2, 3), np.float32) * np.array(spread, np.float32)
+        knots = generator.standard_normal((count, 2, _KNOTS, _KNOTS), np.float32) * Tuned.elastic
+        elastic = (_splines(height) @ knots @ _splines(width).T).reshape(count, 2, -1)
+        moved = centred + self.strength * (affine[..., :1] + affine[..., 1:] @ centred + elastic)
         moved[::2, 1] *= -1 if self.mirror else 1
         sources = ((moved + 1) * last / 2).clip(0, last)
         sources = sources if self.bilevel else np.rint(sources)
@@ -68,6 +68,12 @@ class Warping(NamedTuple):
             right,
             down,
         )
+
+
+def _splines(pixels: int) -> np.ndarray:
+    """float32 (pixels, knots): how far each knot's displacement moves each pixel along one side."""
+    distances = np.linspace(0, _KNOTS - 1, pixels)[:, None] - np.arange(_KNOTS)
+    return np.exp(-0.5 * (distances / _KNOT_WIDTH) ** 2).astype(np.float32)
 
 
 @routine
