@@ -11,11 +11,11 @@ import numpy as np
 
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.input_spec import input_spec_of
+from learnsynth.learners.size_estimates import luts_of
 from learnsynth.logic.arithmetic import add_up, at_least, widened
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import FALSE, TRUE, Netlist
-
-_MUX = 0b11001010
+from learnsynth.logic.truth_table import MUX
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,9 @@ class Term(ABC):
 
     def price(self, arity: int) -> int:
         """The size of its own logic, without that of its parts."""
-        return len(self._logic(arity)) if self.parts else 0
+        if not self.parts:
+            return 0
+        return luts_of(self._logic(arity), arity) if arity > 2 else len(self._logic(arity))
 
     def depth(self, arity: int) -> int:
         """The levels of logic from the fields to it."""
@@ -154,7 +156,7 @@ def lookup(builder: Builder, entries: np.ndarray, index: list[int], arity: int) 
     if len(index) <= arity:
         return builder.table(table, index)
     halves = [lookup(builder, half, index[:-1], arity) for half in np.split(entries, 2)]
-    return builder.table(_MUX, (*halves, index[-1]))
+    return builder.table(MUX, (*halves, index[-1]))
 
 
 def _at_least(builder: Builder, number: list[int], cut: int, arity: int) -> int:
