@@ -114,7 +114,7 @@ def test_new_features_change_no_vote(textures):
     circuit, values = textures.circuit, textures.data.problem.valid.values
     features = textures.data.image_features(textures.params)
     renewed = VotingCircuit(
-        *features.renewed(circuit.spec, circuit.network, np.random.default_rng(0))
+        *features.renewed(circuit.spec, circuit.network, 1.0, np.random.default_rng(0))
     )
     assert set(renewed.spec.bank.features) - set(circuit.spec.bank.features)
     assert (renewed.votes(values) == circuit.votes(values)).all() and renewed.size == circuit.size

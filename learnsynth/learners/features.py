@@ -17,6 +17,8 @@ from learnsynth._utils.bits import DIFFERENCE_OFFSET, pack_masked
 from learnsynth._utils.jit import allocating_routine, kernel, routine
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.rows import Rows, row_hashes
+from learnsynth.hardware.targets import Goal
+from learnsynth.learners.size_estimates import gates_of
 from learnsynth.learners.terms import (
     FieldTerm,
     TableTerm,
@@ -176,20 +178,26 @@ class Contrast(Feature):
         return lookup(builder, (low <= differences) & (differences <= high), left + right, arity)
 
     def price(self, arity: int, *, may_share: bool = True) -> tuple[int, Feature | None]:
-        term = self.term
-        return _contrast_price(
-            term.width, term.least, term.most, self.shift, self.relation, arity
-        ), None
+        return _contrast_size(*self._kind, arity, False), None
+
+    def size(self, goal: Goal) -> int:
+        """Its price in the goal's unit, which may be ANDs."""
+        return _contrast_size(*self._kind, goal.arity, goal.unit == "ands")
+
+    @property
+    def _kind(self) -> tuple[int, int, int, int, Relation]:
+        return self.term.width, self.term.least, self.term.most, self.shift, self.relation
 
 
 @cache
-def _contrast_price(
-    width: int, least: int, most: int, shift: int, relation: Relation, arity: int
+def _contrast_size(
+    width: int, least: int, most: int, shift: int, relation: Relation, arity: int, in_ands: bool
 ) -> int:
     builder, terms = Builder(2 * width), [FieldTerm(width, least, most, index) for index in (0, 1)]
     inputs = builder.input_literals()
     contrast = Contrast(terms[0], terms[1], shift, relation)
-    return len(builder.finish([contrast.build(builder, [inputs[:width], inputs[width:]], arity)]))
+    output = contrast.build(builder, [inputs[:width], inputs[width:]], arity)
+    return gates_of(builder.finish([output]), in_ands)
 
 
 @dataclass(frozen=True)

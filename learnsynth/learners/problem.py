@@ -10,12 +10,13 @@ import numpy as np
 
 from learnsynth._utils.cancel import Stop
 from learnsynth.data.encoding import Encoding
-from learnsynth.data.input_spec import Table
+from learnsynth.data.input_spec import Image
 from learnsynth.data.rows import Rows
 from learnsynth.data.schema import Schema
 from learnsynth.data.tasks import Classification
 from learnsynth.hardware.targets import Goal
 from learnsynth.learners.features import FeatureBank, PackedRows
+from learnsynth.learners.sums.patches import image_terms
 from learnsynth.learners.sums.search import find_terms
 from learnsynth.learners.terms import Term
 from learnsynth.logic.arithmetic import constant
@@ -72,9 +73,11 @@ class Problem:
     @cached_property
     def derived_terms(self) -> Sequence[Term]:
         """The sums and tables of fields that every learner may read."""
-        is_table = isinstance(self.schema.inputs, Table)
-        if self.exact or not is_table or not isinstance(self.schema.task, Classification):
+        inputs = self.schema.inputs
+        if self.exact or not isinstance(self.schema.task, Classification):
             return ()
+        if isinstance(inputs, Image):
+            return image_terms(inputs, self.encoding, self.train, self.goal.arity)
         return find_terms(self.encoding, self.train, self.goal, self.seed)
 
     @cached_property

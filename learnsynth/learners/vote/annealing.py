@@ -157,7 +157,7 @@ def _descend(
         settings = StepSettings(
             arity,
             schedule.levels,
-            Tuned.voter_cost[arity],
+            spec.voter_cost,
             float(_between(schedule.sample_sizes, progress)),
             float(schedule.significance * progress**2),
             price,

@@ -52,13 +52,12 @@ class DataCache:
 
         return self._first._once(("spec", top_bits_only), make)
 
-    def image_features(self, params: Hyperparameters) -> ImageFeatures | None:
-        """None where all features are offered at once."""
-        inputs = self.problem.schema.inputs
-        if params.top_bits_only or not (isinstance(inputs, Image) and inputs.is_warpable):
-            return None
+    def image_features(self, params: Hyperparameters) -> ImageFeatures:
+        image, top_bits_only = self.problem.schema.inputs, params.top_bits_only
+        assert isinstance(image, Image)
         return self._first._once(
-            "image features", lambda: ImageFeatures(inputs, self.spec(top_bits_only=False))
+            ("image features", top_bits_only),
+            lambda: ImageFeatures(image, self.spec(top_bits_only=top_bits_only)),
         )
 
     def sampler(self, spec: NetworkSpec, params: Hyperparameters) -> Sampler:
@@ -69,7 +68,7 @@ class DataCache:
             pixels = np.arange(rows.values.shape[1])
             blocks = self._once(
                 "blocks",
-                lambda: self._by_word(lambda values: to_blocks(bank.clipped(values), pixels)),
+                lambda: self._by_word(lambda values: to_blocks(values, pixels)),
             )
             warping = Warping(augment, params.mirror, params.top_bits_only)
             return ImageSampler(bank, blocks, labels, weights, classes, inputs, warping)

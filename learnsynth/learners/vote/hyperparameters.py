@@ -27,15 +27,32 @@ def affordable_size(problem: Problem, work: float) -> float:
     """The size whose training with this much work is all that the effort pays for."""
     effort = min(problem.effort, problem.effort**Tuned.effort_power)
     size_per_lut = Tuned.size_per_lut_of_time[problem.goal.arity]
-    return effort * Tuned.max_work_times_luts * size_per_lut / work
+    is_image = problem.schema.inputs.is_warpable and problem.goal.limit is not None
+    most = Tuned.max_image_work_times_luts if is_image else Tuned.max_work_times_luts
+    return effort * most * size_per_lut / work
 
 
 def full_work(problem: Problem, size: int) -> float:
     """Rounds times rows, for the first fit and the refit together."""
-    useful = float(np.clip(Tuned.work_per_row * len(problem.train), *Tuned.work_range))
+    return min(problem.effort * _useful_work(problem, size), affordable_size(problem, max(1, size)))
+
+
+def trainable_size(problem: Problem) -> int:
+    """The largest network that the effort trains well. A larger one would be less accurate."""
+    least = Tuned.min_image_work if problem.schema.inputs.is_warpable else Tuned.min_work
+    work = min(1, problem.effort) * min(least, _useful_work(problem, 0))
+    return int(affordable_size(problem, work))
+
+
+def _useful_work(problem: Problem, size: int) -> float:
+    """At an effort of 1."""
     if is_small_table(problem):
-        useful = Tuned.small_table_work
-    return min(problem.effort * useful, affordable_size(problem, max(1, size)))
+        return Tuned.small_table_work
+    if not problem.schema.inputs.is_warpable:
+        return float(np.clip(Tuned.work_per_row * len(problem.train), *Tuned.work_range))
+    luts = size / Tuned.size_per_lut_of_time[problem.goal.arity]
+    growth = max(1, luts / Tuned.image_work_luts) ** Tuned.image_work_power
+    return growth * float(np.clip(Tuned.work_per_image * len(problem.train), *Tuned.work_range))
 
 
 @dataclass(frozen=True)
@@ -97,6 +114,8 @@ class Hyperparameters:
         counted = min(rows * Tuned.late_row_growth ** (start / 2), available)
         samples = noise.first_sample, noise.last_sample
         first_sample, last_sample = (min(rows / per_draw, most) for per_draw, most in samples)
+        growth = self.size / Tuned.size_per_lut_of_time[arity] / noise.first_sample_luts
+        first_sample = min(first_sample * max(1, growth), last_sample / 2)
         has_many_features = arity > 2 and len(spec.bank) > Tuned.many_features
         levels, max_voters = self.bounds(spec)
         return Schedule(

@@ -5,17 +5,26 @@ places, so the search drifts to the kinds that suit the images.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from learnsynth.data.input_spec import Image
 from learnsynth.learners.features import Contrast, Feature, FeatureBank, Relation, TermCost
-from learnsynth.learners.terms import FieldTerm, Term
+from learnsynth.learners.terms import FieldTerm, Term, derived_terms
 from learnsynth.learners.vote.network import Network, merged
 from learnsynth.learners.vote.spec import NetworkSpec
 from learnsynth.learners.vote.tuning import Tuned
+
+Move = tuple[int, int, bool]  # Rows down, columns right, and whether it is reflected first.
+
+_SHIFTS = (0, 0), (1, 0), (0, 1), (-1, 0), (0, -1), (1, 1), (-1, -1), (1, -1), (-1, 1)
+
+
+def nearby_moves(mirror: bool) -> list[Move]:
+    """Those of at most a pixel, the smallest first."""
+    return [(*shift, reflected) for shift in _SHIFTS for reflected in (False, True)[: 1 + mirror]]
 
 
 @dataclass(frozen=True)
@@ -24,61 +33,72 @@ class ImageFeatures:
 
     image: Image
     base: NetworkSpec
+    _moved_terms: dict[tuple[Term, Move], Term] = field(default_factory=dict, init=False)
 
     def renewed(
-        self, spec: NetworkSpec, network: Network, generator: np.random.Generator
+        self, spec: NetworkSpec, network: Network, progress: float, generator: np.random.Generator
     ) -> tuple[NetworkSpec, Network]:
         """The same network, with new features in place of those that it does not read."""
         fanouts = network.fanouts[1 : network.first_slot]
         used = [spec.bank.features[index] for index in np.flatnonzero(fanouts).tolist()]
         count = max(Tuned.new_features, int(Tuned.new_per_used_feature * len(used)))
-        copies = min(int(Tuned.copied_share * count), Tuned.copies_per_used_feature * len(used))
+        of_pixels = [feature for feature in used if not feature.term.parts]
+        copies = min(int(Tuned.copied_share * count), Tuned.feature_copies * len(of_pixels))
         contrasts = int(Tuned.contrast_share * (count - copies))
         new = self._spec(
             spec,
             [
+                *(feature for feature in self.base.bank.features if feature.term.parts),
                 *used,
-                *self._copies(used, copies, generator),
+                *self._copies(of_pixels, copies, generator),
                 *self._contrasts(contrasts, generator),
                 *self._singles(count - copies - contrasts, generator),
             ],
         )
-        return new, merged(new.empty, [(network, _nets(spec.bank.features, new))])
+        network = merged(new.empty, [(network, _nets(spec.bank.features, new))])
+        costs, share = network.costs[1 : network.first_slot], progress / Tuned.full_price_progress
+        costs -= (costs - 1).clip(0) * (new.prior > 0) * max(0, 1 - share**2)
+        return new, network
 
     def replicated(
-        self, spec: NetworkSpec, network: Network, moves: Sequence[tuple[int, int, bool]]
+        self, spec: NetworkSpec, network: Network, moves: Sequence[Move]
     ) -> tuple[NetworkSpec, Network]:
-        """A copy of the network for each move: rows down, columns right, and whether reflected."""
+        """A copy of the network for each move, with their votes added up."""
         is_used = network.fanouts[1 : network.first_slot] > 0
         copies = [
             [
-                self._moved(feature, *move) if used else None
-                for feature, used in zip(spec.bank.features, is_used, strict=True)
+                self._moved(feature, *move) if used and prior else None
+                for feature, used, prior in zip(
+                    spec.bank.features, is_used, spec.prior, strict=True
+                )
             ]
             for move in moves
         ]
         new = self._spec(spec, [feature for copy in copies for feature in copy if feature])
         return new, merged(new.empty, [(network, _nets(copy, new)) for copy in copies])
 
+    def reflected(self, values: np.ndarray) -> np.ndarray:
+        """These images (rows, fields), left to right."""
+        places = np.array(self._places)
+        places[:, 1] = self.image.sides[1] - 1 - places[:, 1]
+        return values[:, places @ self.image.strides]
+
     def _spec(self, spec: NetworkSpec, features: Sequence[Feature]) -> NetworkSpec:
-        """With the parents and the terms' costs that these need."""
-        arity = spec.goal.arity
-        prior: dict[Feature, float] = {}
+        """Of these features, their parents, and their terms' costs."""
+        arity, derived = spec.goal.arity, derived_terms(feature.term for feature in features)
+        prior: dict[Feature, float] = dict.fromkeys(map(TermCost, derived), 0.0)
 
         def add(feature: Feature) -> None:
             if feature not in prior:
                 if parent := feature.price(arity)[1]:
                     add(parent)
-                prior[feature] = 0.0 if isinstance(feature, TermCost) else 1.0
+                prior[feature] = 1.0
 
-        for feature in (*features, *self._term_costs):
+        for feature in features:
             add(feature)
-        bank = FeatureBank(spec.bank.terms, list(prior), arity)
+        terms = [*self.base.bank.terms[: len(self._places)], *derived]
+        bank = FeatureBank(terms, list(prior), arity)
         return replace(spec, bank=bank, prior=np.array(list(prior.values())))
-
-    @cached_property
-    def _term_costs(self) -> list[Feature]:
-        return [each for each in self.base.bank.features if isinstance(each, TermCost)]
 
     def _singles(self, count: int, generator: np.random.Generator) -> list[Feature]:
         base = self.base
@@ -116,32 +136,45 @@ class ImageFeatures:
             yield self._moved(features[int(index * len(features))], down, right, False)
 
     def _moved(self, feature: Feature, down: int, right: int, reflected: bool) -> Feature:
-        """It stops at the image's edge. A feature of a derived term stays where it is."""
+        """It stops at the image's edge."""
         terms = (feature.term, feature.other) if isinstance(feature, Contrast) else (feature.term,)
-        places = [self._places[term.index] for term in terms if isinstance(term, FieldTerm)]
-        if len(places) < len(terms):
-            return feature
-        (height, width, _), strides = self.image.sides, self.image.strides
-        rows, columns, channels = zip(*places, strict=True)
+        rows, columns, _ = zip(*(self._places[at] for at in _fields(terms)), strict=True)
+        height, width, _ = self.image.sides
         if reflected:
             columns = tuple(width - 1 - column for column in columns)
         down = min(max(down, -min(rows)), height - 1 - max(rows))
         right = min(max(right, -min(columns)), width - 1 - max(columns))
-        moved: list[Term] = [
-            self.base.bank.terms[
-                (row + down) * strides[0] + (column + right) * strides[1] + channel * strides[2]
-            ]
-            for row, column, channel in zip(rows, columns, channels, strict=True)
-        ]
+        moved = [self._moved_term(term, (down, right, reflected)) for term in terms]
         if isinstance(feature, Contrast):
             return Contrast(moved[0], moved[1], feature.shift, feature.relation)
         return replace(feature, term=moved[0])
+
+    def _moved_term(self, term: Term, move: Move) -> Term:
+        if isinstance(term, FieldTerm):
+            (row, column, channel), (down, right, across) = (
+                self._places[term.index],
+                self.image.strides,
+            )
+            column = self.image.sides[1] - 1 - column if move[2] else column
+            return self.base.bank.terms[
+                (row + move[0]) * down + (column + move[1]) * right + channel * across
+            ]
+        # Terms are equal only if they are the same object.
+        if (term, move) not in self._moved_terms:
+            parts = tuple(self._moved_term(part, move) for part in term.parts)
+            self._moved_terms[term, move] = replace(term, parts=parts)
+        return self._moved_terms[term, move]
 
     @cached_property
     def _places(self) -> list[list[int]]:
         """Each field's row, column and channel."""
         places = np.indices(self.image.sides).reshape(3, -1).T
         return places[np.argsort(places @ self.image.strides)].tolist()
+
+
+def _fields(terms: Sequence[Term]) -> Iterator[int]:
+    for term in terms:
+        yield from [term.index] if isinstance(term, FieldTerm) else _fields(term.parts)
 
 
 def _nets(features: Sequence[Feature | None], spec: NetworkSpec) -> np.ndarray:

@@ -8,6 +8,7 @@ from learnsynth._utils.bits import masked_ranges, pack_blocks, transpose
 from learnsynth._utils.jit import kernel
 from learnsynth.data.input_spec import Image
 from learnsynth.learners.features import FeatureBank
+from learnsynth.learners.terms import FieldTerm, SumTerm, TableTerm
 from learnsynth.learners.vote.loss import CHUNK, evaluate, softmax
 from learnsynth.learners.vote.network import Network
 from learnsynth.learners.vote.tuning import Tuned
@@ -52,6 +53,25 @@ class Sampler:
         return Batch(features, targets, self._weights[chosen].ravel())
 
 
+class _PixelSums(NamedTuple):
+    """The derived terms that features read, each as a constant plus top bits of clipped pixels."""
+
+    offsets: np.ndarray  # int64 (terms,)
+    summands: np.ndarray  # int64 (any, 4): the term, a field, a shift and a weight
+
+    @classmethod
+    def of(cls, bank: FeatureBank) -> "_PixelSums":
+        offsets, summands = np.zeros(len(bank.terms), np.int64), []
+        for index, term in enumerate(bank.terms):
+            if not isinstance(term, SumTerm):
+                continue
+            for part, weight in zip(term.parts, term.weights, strict=True):
+                assert isinstance(part, TableTerm) and isinstance(part.parts[0], FieldTerm)
+                offsets[index] += weight * (part.entries[0] - part.first - part.most * (weight < 0))
+                summands.append((index, part.parts[0].index, part.shift, weight))
+        return cls(offsets, np.array(summands, np.int64).reshape(-1, 4))
+
+
 class ImageSampler(Sampler):
     """Images, warped afresh each time. `blocks` is the rows' values from `to_blocks`."""
 
@@ -67,7 +87,7 @@ class ImageSampler(Sampler):
     ) -> None:
         super().__init__(blocks, labels, weights, classes)
         self._bank, self._ranges = bank, masked_ranges(blocks.dtype, *bank.intervals.T)
-        self._image, self._warping = image, warping
+        self._image, self._warping, self._sums = image, warping, _PixelSums.of(bank)
         if warping.strength:
             self.words = np.inf
 
@@ -81,7 +101,15 @@ class ImageSampler(Sampler):
         features = np.empty((len(chosen), len(self._ranges)), np.uint64)
         sources = self._bank.sources
         _pack_warped(
-            blocks, chosen, warps, pixel.least, pixel.most, sources, self._ranges, features
+            blocks,
+            chosen,
+            warps,
+            pixel.least,
+            pixel.most,
+            sources,
+            self._ranges,
+            self._sums,
+            features,
         )
         return self._batch(features, chosen)
 
@@ -95,11 +123,19 @@ def _pack_warped(
     most: int,
     sources: np.ndarray,
     ranges: np.ndarray,
+    sums: _PixelSums,
     features: np.ndarray,
 ) -> None:
-    warped = np.empty_like(blocks[:1])
+    warped = np.zeros((1, len(sums.offsets), 64), blocks.dtype)
     for word in range(len(chosen)):
         warp_block(warps, word % len(warps.corners), blocks[chosen[word]], least, most, warped[0])
+        for term in range(blocks.shape[1], len(sums.offsets)):
+            warped[0, term] = sums.offsets[term]
+        for index in range(len(sums.summands)):
+            term, field, shift, weight = sums.summands[index]
+            total, pixel = warped[0, term], warped[0, field]
+            for lane in range(64):
+                total[lane] += weight * np.int64(pixel[lane] >> shift)
         pack_blocks(warped, sources, ranges, features[word : word + 1])
 
 

@@ -24,7 +24,9 @@ from learnsynth.learners.vote.hyperparameters import (
     affordable_size,
     full_work,
     like_luts,
+    trainable_size,
 )
+from learnsynth.learners.vote.image_features import nearby_moves
 from learnsynth.learners.vote.loss import brier_losses, softmax
 from learnsynth.learners.vote.teacher import can_teach, is_small_table
 from learnsynth.learners.vote.tuning import Tuned
@@ -35,13 +37,18 @@ Rounds = Generator["Vote", None, "Vote"]
 
 @dataclass(frozen=True)
 class Vote:
-    """The candidate. `price` is where annealing left it; `others` are the other trained sizes."""
+    """The candidate. `price` is where annealing left it; `others` are the other trained sizes.
+
+    With `original`, its circuit is `copies` of that network, each reading the image a pixel apart.
+    """
 
     data: DataCache
     params: Hyperparameters
     circuit: VotingCircuit
     price: float
     others: tuple["Vote", ...] = ()
+    original: "Vote | None" = None
+    copies: int = 1
 
     @classmethod
     def untrained(cls, data: DataCache, params: Hyperparameters) -> "Vote":
@@ -55,14 +62,16 @@ class Vote:
         `work` is rounds times rows. Unless it trains `alone`, it keeps to one thread.
         """
         data, spec, params = self.data, self.params.limited(self.circuit.spec), self.params
-        problem, images = data.problem, data.image_features(params)
+        problem = data.problem
+        is_staged = problem.schema.inputs.is_warpable and not params.top_bits_only
         schedule = params.schedule(spec, data.sampler(spec, params), work, start)
         generator = stream(problem.seed, "vote", params.size, self.size)
         state, jobs = State(self.circuit.network, self.price), problem.jobs if alone else 1
         expect_work(work * params.size)
-        for rounds in _stages(schedule.rounds) if images else [slice(None)]:
-            if images is not None:
-                spec, state.network = images.renewed(spec, state.network, generator)
+        for rounds in _stages(schedule.rounds) if is_staged else [slice(None)]:
+            if is_staged:
+                images, progress = data.image_features(params), schedule.progress[rounds][-1]
+                spec, state.network = images.renewed(spec, state.network, progress, generator)
             sampler = data.sampler(spec, params)
             states = anneal(spec, state, sampler, schedule, generator, jobs, problem.stop, rounds)
             for state in states:
@@ -80,17 +89,26 @@ class Vote:
         """`work` and `start` for a kind of training: a share of the size's work, and a start."""
         return kind[0] * full_work(self.data.problem, self.params.size), kind[1]
 
+    def replicated(self, copies: int) -> "Vote":
+        """An ensemble that takes no training: test-time augmentation, in hardware."""
+        moves, images = nearby_moves(self.params.mirror), self.data.image_features(self.params)
+        both = images.replicated(self.circuit.spec, self.circuit.network, moves[:copies])
+        params = replace(self.params, size=copies * self.params.size)
+        return Vote(self.data, params, VotingCircuit(*both), self.price, (), self, copies)
+
     @cached_property
     def _row_losses(self) -> np.ndarray:
-        """Each validation row's share of the weighted Brier score, at the best temperature."""
-        valid = self.data.problem.valid
-        votes = self.circuit.votes(valid.values).astype(np.float32)
+        return self.brier_losses(self.data.problem.valid)
+
+    def brier_losses(self, rows: Rows) -> np.ndarray:
+        """Each row's share of the weighted Brier score, at the best temperature."""
+        votes = self.circuit.votes(rows.values).astype(np.float32)
         gain = self.params.gain(self.circuit.spec)
 
         def losses(factor: float) -> np.ndarray:
             probabilities = votes.copy()
             softmax(probabilities, gain * factor)
-            return brier_losses(probabilities, valid)
+            return brier_losses(probabilities, rows)
 
         return min(map(losses, Tuned.calibration_factors), key=np.sum)
 
@@ -115,6 +133,8 @@ class Vote:
             "warmth": round(params.temperature, 2),
             "augment": round(params.augment, 2),
             "top_bits_only": params.top_bits_only,
+            "mirror": params.mirror,
+            "copies": self.copies,
         }
 
     @property
@@ -146,9 +166,13 @@ class Vote:
         return replace(self, circuit=replace(self.circuit, network=network))
 
     def refit(self, rows: Rows) -> "Vote":
+        if self.original is not None:
+            return self.original.refit(rows).replicated(self.copies)
         return replace(self, data=self.data.on(rows)).trained(*self.budgeted(Tuned.refit))
 
     def resize(self, size: int, depth: int | None = None) -> "Vote":
+        if self.original is not None:
+            return self.original.resize(size // self.copies, depth).replicated(self.copies)
         spec, params = self.circuit.spec, replace(self.params, size=size, depth=depth)
         levels, voters = params.bounds(spec)
         resized = replace(self, params=params)
@@ -205,7 +229,9 @@ def first_guess(problem: Problem) -> Hyperparameters:
     if problem.schema.inputs.is_warpable:
         top_bits_only = _is_bilevel(problem)
         temperature = Tuned.bilevel_temperature if top_bits_only else Tuned.image_temperature
-        augment = Tuned.warp_strength * may_augment
+        augment = may_augment * (
+            Tuned.bilevel_warp_strength if top_bits_only else Tuned.warp_strength
+        )
     else:
         top_bits_only = False
         temperature = round(Tuned.temperature * problem.classes**Tuned.temperature_power, 2)
@@ -235,6 +261,8 @@ def run_trials(data: DataCache) -> Vote:
     def margin(change: dict[str, Any]) -> float:
         return Tuned.no_augment_margin if change.get("augment") == 0 else Tuned.trial_margin
 
+    if problem.schema.inputs.is_warpable and len(problem.train) >= Tuned.many_images:
+        return _harmless_warps(data, guess, work)
     changes = [{}, *_alternatives(problem, guess)]
     with ThreadPoolExecutor(problem.jobs) as pool:
         first, *others = pool.map(attempt_unless_stopped, changes)
@@ -254,6 +282,34 @@ def run_trials(data: DataCache) -> Vote:
     return min(best, attempt(combined, alone=True), key=lambda vote: vote.validation_loss)
 
 
+def _harmless_warps(data: DataCache, guess: Hyperparameters, work: float) -> Vote:
+    """The guess, with warps as weak as they must be, and reflections if the classes allow them."""
+    problem = data.problem
+
+    def attempt(strength: float, *, alone: bool = False) -> Vote:
+        return Vote.untrained(data, replace(guess, augment=strength)).trained(work, alone=alone)
+
+    if not (guess.augment and has_trials(problem)):
+        return attempt(guess.augment, alone=True)
+    with ThreadPoolExecutor(problem.jobs) as pool:
+        plain, warped = pool.map(attempt, (0.0, guess.augment))
+    harmful = Tuned.harmful_warp_loss * plain.validation_loss
+    if warped.validation_loss > harmful and not problem.stop:
+        warped = attempt(guess.augment * min(Tuned.warp_factors), alone=True)
+    if warped.validation_loss > harmful and problem.options.augment is None:
+        return plain
+    valid = problem.valid
+    reflected = replace(valid, values=data.image_features(guess).reflected(valid.values))
+    ratio = warped.brier_losses(reflected).sum() / max(warped.validation_loss, 1e-9)
+    errors = 1 - problem.accuracy_of(warped, valid)
+    params = replace(
+        warped.params,
+        mirror=bool(ratio < Tuned.harmful_mirror_loss),
+        temperature=guess.temperature * (1 + errors),
+    )
+    return replace(warped, params=params)
+
+
 def _alternatives(problem: Problem, guess: Hyperparameters) -> list[dict[str, Any]]:
     """The changes to the first guess that get a trial."""
     if not has_trials(problem):
@@ -265,7 +321,8 @@ def _alternatives(problem: Problem, guess: Hyperparameters) -> list[dict[str, An
     if guess.augment and problem.options.augment is None:
         changes.append({"augment": 0.0})
     if guess.augment and is_image:
-        changes += [{"augment": each} for each in Tuned.other_warp_strengths]
+        changes += [{"augment": guess.augment * by} for by in Tuned.warp_factors]
+        changes.append({"mirror": True})
     if is_image and problem.encoding.fields[0].width > 1:
         changes.append({"top_bits_only": not guess.top_bits_only})
     return changes
@@ -308,17 +365,26 @@ def _fill_budget(trial: Vote, limit: int) -> Iterator[Vote]:
     # Distillation keeps a large network from overfitting; a few real rows do not.
     is_distilled = trial.params.augment and not problem.schema.inputs.is_warpable
     if not is_distilled and not best.beats(trial, 1):
-        smaller += _halves(best, trial.size // 4)
+        smaller += _halves(best.original or best, trial.size // 4)
     rival = min(smaller, key=lambda vote: vote.validation_loss)
     margin = Tuned.smaller_margin_if_distilled if is_distilled else Tuned.smaller_margin
     yield rival if rival.beats(best, margin) else best
 
 
 def _at_budget(small: Vote, limit: int) -> Rounds:
-    """A new network, with a small one's hyperparameters. The refit gets the rest of the work."""
-    size = min(limit, _useful_size(small.data.problem))
-    whole = Vote.untrained(small.data, _scaled(small, size).params)
-    return (yield from whole.train(*whole.budgeted(Tuned.first_fit)))
+    """A new network, with a small one's hyperparameters. The refit gets the rest of the work.
+
+    Where the effort cannot train so large a network well, a smaller one is trained and copied.
+    """
+    problem, params = small.data.problem, small.params
+    size, largest, copies = min(limit, _useful_size(problem)), trainable_size(problem), 1
+    if problem.schema.inputs.is_warpable and params.augment and params.depth is None:
+        copies = min(math.ceil(size / largest), len(nearby_moves(params.mirror)))
+    whole = Vote.untrained(small.data, _scaled(small, min(size // max(1, copies), largest)).params)
+    whole = yield from whole.train(*whole.budgeted(Tuned.first_fit))
+    if copies > 1 and (ensemble := whole.replicated(copies)).beats(whole, 0):
+        yield (whole := ensemble)
+    return whole
 
 
 def _trace_front(trial: Vote) -> Iterator[Vote]:

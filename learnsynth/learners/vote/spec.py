@@ -11,7 +11,7 @@ from itertools import count
 import numpy as np
 
 from learnsynth.hardware.targets import Goal
-from learnsynth.learners.features import Bit, FeatureBank, TermCost
+from learnsynth.learners.features import Bit, Contrast, FeatureBank, TermCost
 from learnsynth.learners.terms import ScoreTerm, derived_terms, price_of
 from learnsynth.learners.vote.network import BUFFER, PINS, Network, claim, reference
 from learnsynth.learners.vote.tuning import Tuned
@@ -48,12 +48,19 @@ class NetworkSpec:
                 network.pins[net, : len(pins)] = pins
                 continue
             network.costs[net] = cost
+            if isinstance(feature, Contrast):
+                network.costs[net] = feature.size(self.goal)
             network.pins[net, :2] = nets[parent], nets.get(TermCost(term), 0)
             # With no limit on depth, levels only bound the LUTs between features and counters.
             before = 0 if self.goal.max_depth is None else term.depth(arity)
             after_parent = network.levels[nets[parent]] + (parent is not None)
             network.levels[net] = max(before + cost, after_parent)
         return network
+
+    @property
+    def voter_cost(self) -> float:
+        """A voter's share of its counter."""
+        return Tuned.voter_ands if self.goal.unit == "ands" else Tuned.voter_cost[self.goal.arity]
 
     def seeded(self, size: int, gain: float) -> Network:
         """The network to start from: the bits of the scores vote, each with its evidence.
@@ -74,7 +81,7 @@ class NetworkSpec:
             places = [at for at in range(max(0, -exponent), term.width) if Bit(term, at) in nets]
             biases[term.label] += 2 ** (min(places, default=term.width) + exponent) / 2
             for place, slot in zip(places, slots, strict=False):
-                claim(network, slot, nets[Bit(term, place)], BUFFER, Tuned.voter_cost[goal.arity])
+                claim(network, slot, nets[Bit(term, place)], BUFFER, self.voter_cost)
                 network.voter_classes[slot] = term.label
                 network.voter_weights[slot] = 1 << place + exponent
                 reference(network, slot, 1)

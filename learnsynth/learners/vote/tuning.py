@@ -11,6 +11,7 @@ class Noise(NamedTuple):
     first_sample: tuple[float, int]
     last_sample: tuple[float, int]
     luts_per_significance: float  # In a large network one LUT matters less, beside the same noise.
+    first_sample_luts: float = 1e9  # Beyond this size the first sample grows with the network.
 
 
 class Tuned:
@@ -34,8 +35,9 @@ class Tuned:
     # The features of images. So many new ones are drawn at each stage.
     stages, min_rounds_per_stage = 16, 3
     new_features, new_per_used_feature = 2048, 0.5
-    copied_share, copies_per_used_feature, copy_reach = 0.5, 4, 2
-    contrast_share, colour_share, contrast_reaches = 0.7, 0.3, (1, 1, 2, 2, 4, 8)
+    copied_share, feature_copies, copy_reach = 0.5, 4, 2
+    contrast_share, colour_share, contrast_reaches = 0.88, 0.3, (1, 1, 2, 2, 4, 8)
+    full_price_progress = 0.6  # Until then a costly feature is cheaper, to find its readers.
     # A relation, and the top bits of each pixel that it reads.
     contrast_kinds = (
         *(("POSITIVE", bits) for bits in (2, 3, 4, 5)),
@@ -46,6 +48,7 @@ class Tuned:
 
     # Sizes, in the goal's unit.
     voter_cost: Final = {2: 5.0, 4: 1.75, 6: 0.87}  # A voter's share of its counter.
+    voter_ands = 7.0
     size_per_voter: Final = {2: 16, 4: 8, 6: 4}  # With the LUTs before it.
     ands_per_gate = 1.6
     # What Yosys counts for a LUT of the network, and for one of the decoder, or a little more.
@@ -58,6 +61,10 @@ class Tuned:
     # Work at an effort of 1.
     work_per_row, work_range = 250, (1e5, 1.2e7)
     max_work_times_luts = 2.2e10
+    work_per_image, image_work_luts, image_work_power = 200, 600, 0.3  # More for a larger size.
+    max_image_work_times_luts = 5.5e10
+    # A size that gets less work than this is left unused, or filled with copies of a smaller one.
+    min_work, min_image_work = 2e6, 8e6
     effort_power = 0.65  # Above an effort of 1 that limit grows slowly, to stay within an hour.
     size_per_lut_of_time: Final = {2: 1.8, 4: 1.4, 6: 1.0}  # What trains as slowly as one LUT6.
     pilot_work, trial_work, front_work = 1e5, 5e5, 1e6
@@ -77,9 +84,9 @@ class Tuned:
     }
     # Warped images never come twice, so more rounds of fewer rows do not overfit.
     warped_noise: Final = {
-        2: Noise(900, 2.2, (6, 8000), (1.5, 28_000), 8000),
-        4: Noise(800, 2.2, (12, 6000), (2, 28_000), 6000),
-        6: Noise(800, 2.2, (20, 4000), (2, 28_000), 6000),
+        2: Noise(900, 2.2, (20, 4000), (1.5, 28_000), 8000, 600),
+        4: Noise(800, 2.2, (20, 4000), (2, 28_000), 6000, 600),
+        6: Noise(800, 2.2, (20, 4000), (2, 28_000), 6000, 600),
     }
     max_rows, max_scores, max_significance = 150_000, 1 << 22, 2.0
     late_row_growth, min_counted_rows = 2.5, 4000  # For the rows that a round is charged.
@@ -112,10 +119,13 @@ class Tuned:
     trial_luts, trial_luts_per_class = (150, 600), 50
     min_trial_luts, rows_per_trial_lut = 20, 8
     temperature, temperature_power = 2.4, -0.2  # Times this power of the classes.
-    image_temperature, bilevel_temperature = 2.0, 1.2
+    image_temperature, bilevel_temperature = 2.0, 1.2  # With many images, times 1 plus the error.
     bilevel_variance = 0.9  # Images are black and white if a pixel's top bit explains this share.
     temperature_factors = 0.6, 1.7
-    warp_strength, other_warp_strengths = 0.5, (0.25, 0.8)
+    warp_strength, bilevel_warp_strength, warp_factors = 0.28, 0.47, (0.5, 1.6)
+    # With so many images, a trial is too brief to show more than which warps do harm: those that
+    # raise the validation loss by this factor.
+    many_images, harmful_warp_loss, harmful_mirror_loss = 15_000, 1.15, 1.04
     soft_label_weight = 0.85
     min_effort_for_trials = 0.3
     calibration_factors = 0.35, 0.5, 0.7, 1.0, 1.4  # Of the gain, for the validation loss.
