@@ -18,6 +18,8 @@ from learnsynth.learners.vote.kernel_ridge import KernelRidge
 from learnsynth.learners.vote.tuning import Tuned
 
 MEMBERS = ("boosting", "network", "forest")
+# It joins them where the table is nearly additive, as they then learn mostly noise beyond it.
+LINEAR = "linear"
 # These fit in milliseconds, and answer each of their own rows as if they had not seen it.
 SMALL_TABLE_MEMBERS = ("forest", "shallow forest", "kernel", "kernel on values")
 
@@ -73,7 +75,7 @@ class Scaled:
         return self.scaler.apply(self.values)
 
     def for_member(self, name: str) -> np.ndarray:
-        if name == "kernel on values":
+        if name in ("kernel on values", LINEAR):
             return self.scaler.apply(self.values, as_ranks=False)
         return self.ranks
 
@@ -101,6 +103,7 @@ def fit_member(name: str, problem: Problem, rows: Rows, features: np.ndarray) ->
     # scikit-learn takes a second to import.
     from sklearn.ensemble import HistGradientBoostingClassifier
     from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
     from sklearn.neural_network import MLPClassifier
 
     if name == "boosting":
@@ -112,6 +115,8 @@ def fit_member(name: str, problem: Problem, rows: Rows, features: np.ndarray) ->
             l2_regularization=Tuned.boosting_l2,
             early_stopping=False,
         )
+    elif name == LINEAR:
+        model = LogisticRegression()
     else:
         # The network takes time in proportion to the columns.
         field_share = min(1, Tuned.usual_fields / len(problem.encoding.fields))

@@ -81,8 +81,8 @@ class Hyperparameters:
 
     def bounds(self, spec: NetworkSpec) -> tuple[int, int | None]:
         """The most levels before the counters and the most voters of one, within `depth`."""
-        goal, of_features = spec.goal, int(np.median(spec.empty.levels[1:]))
-        usual = Tuned.levels[goal.arity] + of_features
+        goal, (of_features, of_sums) = spec.goal, spec.feature_levels
+        usual = Tuned.levels[goal.arity] + max(of_features, of_sums)
         if self.depth is None:
             return usual, None
         depth, spare = levels_before_mapping(self.depth, goal), Tuned.size_for_depth * self.size

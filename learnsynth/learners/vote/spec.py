@@ -62,6 +62,14 @@ class NetworkSpec:
         """A voter's share of its counter."""
         return Tuned.voter_ands if self.goal.unit == "ands" else Tuned.voter_cost[self.goal.arity]
 
+    @cached_property
+    def feature_levels(self) -> tuple[int, int]:
+        """The median level of the features of fields, and of those of sums or else 0."""
+        levels, is_of_sum = self.empty.levels[1:], self.empty.pins[1:, 1] > 0
+        kinds = (levels[(is_of_sum == kind) & (self.prior > 0)] for kind in (False, True))
+        of_fields, of_sums = (int(np.median(each)) if len(each) else 0 for each in kinds)
+        return of_fields, of_sums
+
     def seeded(self, size: int, gain: float) -> Network:
         """The network to start from: the bits of the scores vote, each with its evidence.
 

@@ -16,8 +16,10 @@ from learnsynth._utils.jit import kernel
 from learnsynth._utils.seeds import stream
 from learnsynth.data.rows import Rows
 from learnsynth.learners.problem import Candidate, Problem
+from learnsynth.learners.terms import ScoreTerm
 from learnsynth.learners.vote.augmentation import jitter
 from learnsynth.learners.vote.ensemble import (
+    LINEAR,
     MEMBERS,
     SMALL_TABLE_MEMBERS,
     Scaled,
@@ -82,7 +84,8 @@ class Teacher:
     def of(cls, problem: Problem) -> "Teacher":
         """On the training rows, with the shares that rows which its members did not see choose."""
         is_small = is_small_table(problem)
-        names = SMALL_TABLE_MEMBERS if is_small else MEMBERS
+        is_additive = any(isinstance(term, ScoreTerm) for term in problem.derived_terms)
+        names = SMALL_TABLE_MEMBERS if is_small else MEMBERS + (LINEAR,) * is_additive
         teacher = cls.fit(problem, problem.train, dict.fromkeys(names, 1.0))
         shares = teacher._shares_by_left_out_rows() if is_small else teacher._best_subset()
         members = {name: teacher.members[name] for name in shares}
@@ -177,12 +180,18 @@ class Teacher:
         valid = self.problem.valid
         by_member = dict(zip(self.members, self._by_member(valid.values), strict=True))
 
-        def loss(names: tuple[str, ...]) -> float:
-            probabilities = self._weighed(np.mean([by_member[name] for name in names], axis=0))
-            return brier_losses(probabilities, valid).sum() * (1 - Tuned.member_bonus * len(names))
+        def loss(shares: dict[str, float]) -> float:
+            mean = np.sum([share * by_member[name] for name, share in shares.items()], axis=0)
+            return brier_losses(self._weighed(mean), valid).sum()
 
-        subsets = (subset for size in (3, 2, 1) for subset in combinations(self.members, size))
-        return dict.fromkeys(min(subsets, key=loss), 1.0)
+        subsets = (subset for size in (3, 2, 1) for subset in combinations(MEMBERS, size))
+        evenly = (dict.fromkeys(subset, 1.0) for subset in subsets)
+        best = min(evenly, key=lambda shares: loss(shares) * (1 - Tuned.member_bonus * len(shares)))
+        if LINEAR not in by_member:
+            return best
+        # Alone, it also spares the others' time, so it needs only to be about as good.
+        alone, rival = {LINEAR: 1.0}, min(best, best | {LINEAR: float(len(best))}, key=loss)
+        return alone if loss(alone) * (1 - Tuned.linear_bonus) < loss(rival) else rival
 
     def _by_member(self, values: np.ndarray) -> np.ndarray:
         """Each member's probabilities, as float32 (members, classes, rows)."""

@@ -152,6 +152,7 @@ class Tuned:
     sharpening = 2  # The power of its probabilities that a student learns.
     fresh_per_row, fresh_synthetic = 3, (4096, 16384)  # The rows that regret is measured on.
     member_bonus = 0.03  # Validation rows are few, so a member goes only if it clearly does harm.
+    linear_bonus = 0.005
     usual_fields, min_field_share = 64, 0.3  # With more fields, the network gets less work.
     # The share of the columns that a node tries, and the fewest rows that it splits.
     forests: Final = {"forest": (0.3, 2), "shallow forest": (0.6, 12)}
