@@ -33,27 +33,32 @@ class AdditiveModel:
         return cls(basis, owners, np.zeros((classes if classes > 2 else 1, len(basis))))
 
     def fitted(self, rows: Rows, first: int = 0) -> "AdditiveModel":
-        """Ridge regression on the rows from `first` on, started from its own coefficients."""
-        from scipy.optimize import minimize
-
+        """Ridge regression on the rows from `first` on, by preconditioned conjugate gradients."""
         basis, weights = self.basis[:, first:], rows.weights[first:].astype(np.float32)
-        scores = len(self.coefficients)
-        targets = rows.labels[first:] == np.arange(scores)[:, None] + (scores == 1)
-        # In these coordinates the loss is about as steep in every direction.
-        curvature = 0.1 * (basis * weights).astype(float) @ basis.T + np.eye(len(basis))
-        root = np.linalg.cholesky(curvature)
-        inverse = np.linalg.inv(root)
-
-        def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
-            coefficients = flat.reshape(scores, -1) @ inverse
-            odds = softmax(coefficients.astype(np.float32) @ basis)
-            slopes = ((odds[-scores:] - targets) * weights) @ basis.T + coefficients
-            loss = log_losses(odds, rows.labels[first:]).astype(float) @ weights
-            return loss + np.square(coefficients).sum() / 2, (slopes @ inverse.T).ravel()
-
-        start, options = self.coefficients @ root, {"maxfun": Tuned.iterations, "ftol": 1e-5}
-        found = minimize(objective, start.ravel(), method="L-BFGS-B", jac=True, options=options)
-        return AdditiveModel(self.basis, self.owners, found.x.reshape(scores, -1) @ inverse)
+        coefficients, count = self.coefficients.astype(np.float32), len(self.coefficients)
+        targets = rows.labels[first:] == np.arange(count)[:, None] + (count == 1)
+        gram = (basis * weights).astype(float) @ basis.T
+        preconditioner = np.linalg.inv(Tuned.usual_curvature * gram + np.eye(len(basis)))
+        direction = earlier = np.zeros_like(coefficients)
+        scores, norm = coefficients @ basis, np.inf
+        for _ in range(Tuned.iterations):
+            odds = softmax(scores)[-count:]
+            slopes = ((odds - targets) * weights) @ basis.T + coefficients
+            scaled = slopes @ preconditioner
+            momentum = max(0, np.vdot(slopes, scaled - earlier) / norm)
+            earlier, norm = scaled, np.vdot(slopes, scaled)
+            if norm < Tuned.tolerance:
+                break
+            direction = (momentum * direction - scaled).astype(np.float32)
+            moves = direction @ basis
+            variances = (odds * moves**2).sum(axis=0) - (odds * moves).sum(axis=0) ** 2
+            step = -np.vdot(slopes, direction) / (
+                variances @ weights + np.vdot(direction, direction)
+            )
+            # Newton's step holds only as long as the curvature does.
+            step /= max(1, abs(step) * moves.std() / Tuned.max_move)
+            coefficients, scores = coefficients + step * direction, scores + step * moves
+        return AdditiveModel(self.basis, self.owners, coefficients)
 
     def probabilities(self) -> np.ndarray:
         """(classes, rows)."""

@@ -24,13 +24,14 @@ class Tuned:
     max_parts, growth_share = 4, 1.0  # A further part must gain this share of the rate so far.
     comparators: Final = {2: 12, 4: 8, 6: 6}  # What is paid to read a sum.
     adder_per_bit: Final = {2: 4.5, 4: 1.5, 6: 1.2}
-    luck = 1.0  # What a sum must gain in a node beyond the best field.
+    luck = 0.5  # What a sum must gain in a node beyond the best field.
     min_gain, min_gain_share = 6.0, 0.001  # For each tree, and of the best fields' gains.
     max_sums, short_share = 24, 0.15  # The share is of the budget.
 
     # The additive model.
     max_fields, max_classes, max_category_bits = 64, 10, 6
-    knots, shape_scale, iterations = 6, 0.5, 60  # The scale is the prior's, against 1 for a slope.
+    iterations, tolerance, usual_curvature, max_move = 40, 0.02, 0.1, 1.0
+    knots, shape_scale = 6, 0.5  # The scale is the prior's, against 1 for a slope.
     max_loss_ratio = 0.92  # Of its Brier score to the forest's.
     min_standard_errors = 2.0  # By which it must beat a constant.
 

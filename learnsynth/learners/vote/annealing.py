@@ -13,7 +13,7 @@ from learnsynth.learners.vote.moves import IMPROVE, SPLIT_PIN, StepSettings, tak
 from learnsynth.learners.vote.network import Network, reference
 from learnsynth.learners.vote.sampler import Batch, Sampler, importance_sample
 from learnsynth.learners.vote.spec import NetworkSpec
-from learnsynth.learners.vote.tuning import Tuned
+from learnsynth.learners.vote.tuning import Exploration, Tuned
 from learnsynth.learners.vote.work_queue import SPARE_ROWS, Workspace
 
 # A vote counts four, so that a class's bias can move by quarters of a vote.
@@ -39,6 +39,7 @@ class Schedule:
     levels: int
     max_voters: int | None  # In one counter.
     is_robust: bool  # Whether rows that are hopelessly wrong count for less.
+    exploration: Exploration = Tuned.exploration
 
     @property
     def progress(self) -> np.ndarray:
@@ -144,7 +145,7 @@ def _descend(
     network, arity = state.network, spec.goal.arity
     total_weight = float(work.batch.weights.sum())
     cost = network.cost
-    swell = np.interp(progress, *Tuned.size_curve)
+    swell = np.interp(progress, *schedule.exploration.size_curve)
     aim = schedule.size * swell * (cost + 1) / (VotingCircuit(spec, network).size + 1)
     max_cost = aim * np.interp(progress, *Tuned.overshoot_curve)
     insertion_share = np.interp(progress, *Tuned.insertion_price_curve)
@@ -152,7 +153,7 @@ def _descend(
     stride = Tuned.steps_per_candidates[arity]
     for first in range(0, len(steps), stride):
         part = steps[first : first + stride]
-        work.offer(_choose_candidates(network, spec, schedule.candidates, generator))
+        work.offer(_choose_candidates(network, spec, schedule, generator))
         price = state.price * total_weight
         settings = StepSettings(
             arity,
@@ -166,7 +167,7 @@ def _descend(
             price * state.squeeze,
             Tuned.overfit_share,
             Tuned.inertia_share,
-            Tuned.smoothing,
+            schedule.exploration.smoothing,
         )
         cost = take_steps(network, work, settings, part, cost)
         share, excess = len(part) / len(steps), (cost + 1) / (Tuned.price_aim * aim + 1) - 1
@@ -230,7 +231,8 @@ def _plan(
     """The round's steps, as `take_steps` takes them."""
     live = network.in_order()
     is_voter = network.voter_classes[live] >= 0
-    visited = live[~is_voter | (generator.random(len(live)) < Tuned.voter_visit_share)]
+    is_drawn = generator.random(len(live)) < schedule.exploration.voter_visit_share
+    visited = live[~is_voter | is_drawn]
     insertions = schedule.insertions * (2 if progress < Tuned.early_progress else 1)
     steps = np.zeros((len(visited) + insertions, 4), np.int64)
     steps[: len(visited), 0], steps[: len(visited), 1] = visited, IMPROVE
@@ -249,13 +251,14 @@ def _plan(
 
 
 def _choose_candidates(
-    network: Network, spec: NetworkSpec, count: int, generator: np.random.Generator
+    network: Network, spec: NetworkSpec, schedule: Schedule, generator: np.random.Generator
 ) -> np.ndarray:
     """Candidate fanins: features and LUTs at random, those that are paid for being likelier."""
-    first = network.first_slot
+    first, count = network.first_slot, schedule.candidates
+    share = schedule.exploration.lut_candidate_share
     prior = ((network.fanouts > 0) & (network.voter_classes < 0)).astype(np.float64)
     prior[1:first] = np.maximum(prior[1:first], spec.prior) * spec.are_offered(network)
-    allowed = prior[1:first].sum() * Tuned.lut_candidate_share / (1 - Tuned.lut_candidate_share)
+    allowed = prior[1:first].sum() * share / (1 - share)
     prior[first:] *= min(1, allowed / max(1, prior[first:].sum()))
     nets = np.flatnonzero(prior)
     if len(nets) > count:

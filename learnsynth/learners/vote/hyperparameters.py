@@ -106,7 +106,8 @@ class Hyperparameters:
     def schedule(self, spec: NetworkSpec, sampler: Sampler, work: float, start: float) -> Schedule:
         """For so much work, in rounds times rows, from the progress `start` to the end."""
         arity, luts = spec.goal.arity, self.size / like_luts(1000, spec.goal) * 1000
-        noise = (Tuned.warped_noise if math.isinf(sampler.words) else Tuned.noise)[arity]
+        is_warped = math.isinf(sampler.words)
+        noise = (Tuned.warped_noise if is_warped else Tuned.noise)[arity]
         # Noise limits a step, so work goes to rows more than to rounds, and most so at the end.
         rows = math.sqrt(noise.rows_squared_per_work * work / (1 - start))
         rows = min(rows, Tuned.max_rows, Tuned.max_scores / spec.classes)
@@ -132,6 +133,7 @@ class Hyperparameters:
             levels=levels,
             max_voters=max_voters,
             is_robust=not sampler.is_soft,
+            exploration=Tuned.warped_exploration if is_warped else Tuned.exploration,
         )
 
 

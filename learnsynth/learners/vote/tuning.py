@@ -14,6 +14,15 @@ class Noise(NamedTuple):
     first_sample_luts: float = 1e9  # Beyond this size the first sample grows with the network.
 
 
+class Exploration(NamedTuple):
+    """Where the moves of a round go."""
+
+    size_curve: tuple[tuple[float, ...], tuple[float, ...]]  # Grown beyond its size, then pruned.
+    voter_visit_share: float
+    lut_candidate_share: float
+    smoothing: int  # The draws that each neighbouring entry of a truth table counts for.
+
+
 class Tuned:
     """Tuned on validation rows of MNIST, Fashion-MNIST and the tables of the benchmarks.
 
@@ -95,7 +104,9 @@ class Tuned:
     early_progress = 0.2  # Until then, twice the insertions are tried.
     many_features = 400  # With more, LUTs get twice the candidate fanins.
     slots_per_size = 1.5
-    size_curve = (0, 0.1, 0.3, 0.8), (0.2, 1.4, 1.4, 1)  # Grown beyond its size, then pruned back.
+    # A table's classes have few voters each, so pruning hurts more, and each voter matters more.
+    exploration = Exploration(((0, 0.1, 0.2, 0.7), (0.2, 1.15, 1.15, 1)), 0.5, 0.3, 6)
+    warped_exploration = Exploration(((0, 0.1, 0.3, 0.8), (0.2, 1.4, 1.4, 1)), 0.1, 0.5, 3)
     overshoot_curve = (0.8, 0.95), (1.03, 1)
     insertion_price_curve = (0.7, 1), (0.5, 1)  # Early on, a new LUT gets time to prove itself.
 
@@ -104,7 +115,6 @@ class Tuned:
     price_aim, price_response, price_log_steps = 0.995, 12, (-0.6, 0.4)
     softening_up, softening_down, max_softening = 3, 1.5, 9.0
     steps_per_candidates: Final = {2: 96, 4: 48, 6: 48}  # Then new candidate fanins are drawn.
-    lut_candidate_share, voter_visit_share = 0.5, 0.1
     robust_floor, robust_power = 0.01, 0.3  # A row weighs this power of its class's probability.
     # Importance sampling: the least probability of keeping a row, and how hardness is scaled.
     min_kept, min_kept_if_few, whole_set_factor = 0.05, 0.7, 1.5
@@ -113,7 +123,6 @@ class Tuned:
     # A move. Two are shares of the gain that a change must show.
     overfit_share = 0.12  # What more entries of a truth table win by luck.
     inertia_share = 0.06  # What holds an entry as it is.
-    smoothing = 3  # The draws that each neighbouring entry counts for.
 
     # The first guess of the hyperparameters, and the values that the trials try.
     trial_luts, trial_luts_per_class = (150, 600), 50
