@@ -22,6 +22,14 @@ def cli(capsys, tmp_path, monkeypatch):
     return call
 
 
+@pytest.fixture(scope="module")
+def no_sums():
+    """For tests that need the staircase of `support.sums`, which one sum would get exactly."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("learnsynth.learners.problem.find_terms", lambda *_: ())
+        yield
+
+
 @pytest.fixture
 def write(tmp_path):
     def to_file(name, content):

@@ -14,6 +14,8 @@ from learnsynth.training.preparation import Inputs, prepare
 
 RATE = 0.45
 
+pytestmark = pytest.mark.usefixtures("no_sums")
+
 
 def outputs_of(build, inputs, *arguments):
     builder = Builder(inputs)

@@ -73,7 +73,7 @@ def test_a_linear_table_gets_scores_as_good_as_a_logistic_regression(classes, lu
     terms = problem.derived_terms
     assert [term.label for term in terms] == ([1] if classes == 2 else [0, 1, 2])
     assert max(max(fields_of(term)) for term in terms) < 8
-    assert price_of(terms, 6) < 0.6 * luts
+    assert price_of(terms, 6) < 0.7 * luts
     assert accuracy_of_scores(problem) > accuracy_of_regression(problem) - 0.015
 
 
@@ -108,8 +108,8 @@ def test_noise_and_bits_get_no_sums():
 
 def test_sums_keep_to_the_goal():
     table = linear_table(2)
-    (free,), (small,) = (problem_of(*table, max_gates=each).derived_terms for each in (999, 250))
-    assert price_of([small], 2) <= 150 < price_of([free], 2)
+    (free,), (small,) = (problem_of(*table, max_gates=each).derived_terms for each in (999, 220))
+    assert price_of([small], 2) <= 154 < price_of([free], 2)
     limit = free.depth(2)
     assert all(
         2 * term.depth(2) <= limit for term in problem_of(*table, max_depth=limit).derived_terms

@@ -15,6 +15,8 @@ from learnsynth.learners.problem import netlist_of
 from learnsynth.learners.vote.search import learn_vote
 from learnsynth.learners.vote.tuning import Tuned
 
+pytestmark = pytest.mark.usefixtures("no_sums")
+
 
 def problem_of(values, labels, encoding, limit, arity=6, **settings):
     rows = Rows(values.reshape(len(values), -1).astype(np.uint8), labels, np.ones(len(labels)))

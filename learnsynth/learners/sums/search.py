@@ -47,7 +47,12 @@ def find_terms(encoding: Encoding, rows: Rows, goal: Goal, seed: int) -> Sequenc
     # With one thread, sums of floats come out the same on any number of cores.
     with threadpool_limits(1, "blas"):
         scores = _scores(ranked, sample, int(rows.labels.max()) + 1, forest, goal)
-    return scores or _short_sums(ranked, sample, forest, goal)
+    if scores or not (sums := _short_sums([], ranked, sample, forest, goal)):
+        return scores
+    # Below a cut on one sum, others may show that the staircase of fields had hidden.
+    more = [binned(term, term.values(sample.values), labels) for term in sums]
+    forest = Forest.grow(np.concatenate([columns, more]), labels, 0, generator)
+    return _short_sums(sums, ranked, sample, forest, goal)
 
 
 def _scores(
@@ -87,15 +92,18 @@ def _scores(
     return sums if losses(softmax(scores)) @ held.weights <= most else ()
 
 
-def _short_sums(ranked: list[Term], rows: Rows, forest: Forest, goal: Goal) -> Sequence[Term]:
+def _short_sums(
+    chosen: list[Term], ranked: list[Term], rows: Rows, forest: Forest, goal: Goal
+) -> list[Term]:
+    """Those chosen so far, and further ones that gain beyond the forest's columns."""
     numbers = [each for each in ranked if each.width > 1 and not each.categories]
-    if len(numbers) < 2:
-        return ()
-    chosen: list[Term] = []
-    for term in short_sums(numbers[: Tuned.max_operands], rows.values, forest, goal.arity):
+    if len(numbers) < 2 or not forest.nodes:
+        return chosen
+    paid = {part.parts[0]: part for term in chosen for part in term.parts}
+    for term in short_sums(numbers[: Tuned.max_operands], paid, rows.values, forest, goal.arity):
         if not _suit([*chosen, term], goal, Tuned.short_share if chosen else Tuned.long_share):
             break
-        chosen.append(term)
+        chosen = [*chosen, term]
     return chosen
 
 

@@ -1,6 +1,6 @@
 """Short sums and differences, chosen one by one for their gain beyond the fields and each other."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -12,14 +12,21 @@ from learnsynth.learners.terms import SumTerm, Term
 
 
 def short_sums(
-    numbers: Sequence[Term], values: np.ndarray, forest: Forest, arity: int
+    numbers: Sequence[Term],
+    paid: Mapping[Term, Term],
+    values: np.ndarray,
+    forest: Forest,
+    arity: int,
 ) -> list[SumTerm]:
-    """Those that pay, the best first. `values` (rows, fields) are the forest's rows."""
-    operands = [_operand(field, field.values(values)) for field in numbers]
+    """Those that pay, the best first. `values` (rows, fields) are the forest's rows.
+
+    `paid` has the operand of each field that another sum reads already.
+    """
+    operands = [paid.get(field) or _operand(field, field.values(values)) for field in numbers]
     codes = np.array([operand.values(values) for operand in operands], np.int16)
     best = of_fields = forest.field_gains.max(axis=0) + Tuned.luck
     least = Tuned.trees * Tuned.min_gain + Tuned.min_gain_share * best.sum()
-    unpaid = np.array([operand.price(arity) for operand in operands], float)
+    unpaid = np.array([each.price(arity) * (each.parts[0] not in paid) for each in operands], float)
 
     def gains_of(weights: np.ndarray) -> np.ndarray:
         columns = np.array([_binned_sum(each, codes) for each in weights])

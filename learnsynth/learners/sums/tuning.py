@@ -21,11 +21,11 @@ class Tuned:
 
     # Short sums.
     max_operands, operand_bits, tail = 16, 4, 0.01  # An operand clips this share at each end.
-    max_parts, growth_share = 4, 1.0  # A further part must gain this share of the rate so far.
+    max_parts, growth_share = 4, 1.5  # A further part must gain this share of the rate so far.
     comparators: Final = {2: 12, 4: 8, 6: 6}  # What is paid to read a sum.
     adder_per_bit: Final = {2: 4.5, 4: 1.5, 6: 1.2}
-    luck = 0.5  # What a sum must gain in a node beyond the best field.
-    min_gain, min_gain_share = 6.0, 0.001  # For each tree, and of the best fields' gains.
+    luck = 1.0  # What a sum must gain in a node beyond the best field.
+    min_gain, min_gain_share = 6.0, 0.0035  # For each tree, and of the best fields' gains.
     max_sums, short_share = 24, 0.15  # The share is of the budget.
 
     # The additive model.
@@ -36,8 +36,8 @@ class Tuned:
     min_standard_errors = 2.0  # By which it must beat a constant.
 
     # Long sums.
-    long_share = 0.6  # Of the budget.
-    rounding_share = 0.015  # Of the model's loss, for the rounding of all tables.
+    long_share = 0.7  # Of the budget.
+    rounding_share = 0.008  # Of the model's loss, for the rounding of all tables.
     min_rounding = 0.7  # For one table, over all rows: finer steps would only keep noise.
     table_bits: Final = {2: 4, 4: 4, 6: 6}
     tails = 0.005, 0.08
