@@ -22,9 +22,9 @@ def widest(netlist):
     return np.count_nonzero(netlist.fanins, axis=1).max(initial=0)
 
 
-@pytest.mark.parametrize("spare", ["both", "nodes", "levels"])
+@pytest.mark.parametrize("chains", [False, True])
 @pytest.mark.parametrize("arity", [2, 3, 4, 6])
-def test_a_compressor_tree_adds_its_columns_and_its_constant(arity, spare):
+def test_a_compressor_tree_adds_its_columns_and_its_constant(arity, chains):
     random = np.random.default_rng(arity)
     for _ in range(30):
         heights = random.integers(0, random.choice([3, 8, 30]), random.integers(1, 5))
@@ -33,7 +33,7 @@ def test_a_compressor_tree_adds_its_columns_and_its_constant(arity, spare):
         columns = [
             [builder.input(i) for i in np.flatnonzero(places == p).tolist()] for p in range(4)
         ]
-        netlist = builder.finish(compress(builder, columns, offset, arity, spare))
+        netlist = builder.finish(compress(builder, columns, offset, arity, chains=chains))
         rows = rows_of_any_density(random, len(places))
         assert (as_integers(evaluate(netlist, rows)) == rows @ (1 << places) + offset).all()
         assert widest(netlist) <= arity
@@ -81,7 +81,7 @@ def test_the_answer_is_the_first_class_with_the_most_votes(goal):
         assert (as_integers(evaluate(netlist, rows)) == votes.argmax(axis=1)).all()
 
 
-@pytest.mark.parametrize(("goal", "levels"), list(zip(GOALS, (27, 13, 8), strict=True)))
+@pytest.mark.parametrize(("goal", "levels"), list(zip(GOALS, (27, 13, 9), strict=True)))
 def test_a_limit_on_depth_is_met_and_priced(goal, levels):
     tally = Tally(np.arange(10).repeat(27), np.full(270, 4), np.arange(10) * 5 % 11, None)
     (free, _), (limited, how) = (answer_netlist(tally, goal, each) for each in (None, levels))

@@ -6,7 +6,7 @@ import learnsynth
 from learnsynth.hardware.minimize.dont_cares import simplify_cones
 from learnsynth.hardware.minimize.restructure import merge_equal_nodes, restructure
 from learnsynth.hardware.tools.espresso import minimize_covers
-from learnsynth.logic.builder import Builder
+from learnsynth.logic.builder import Builder, to_gates
 
 ROWS = all_rows(4)
 
@@ -58,7 +58,7 @@ def test_espresso_leaves_a_saving_that_is_not_worth_a_count(others, is_worth_it)
 def test_nodes_that_are_equal_on_every_input_are_merged():
     netlist = random_netlist(0, inputs=15, nodes=150, outputs=40)
     builder = Builder(15)
-    twice = builder.include(netlist) + builder.include(netlist, builder.gates)
+    twice = builder.include(netlist) + builder.include(to_gates(netlist))
     needle = builder.all(builder.input(index) for index in range(15))
     doubled = builder.finish([*twice, needle])
     merged = merge_equal_nodes(doubled)

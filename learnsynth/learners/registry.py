@@ -24,6 +24,7 @@ class LearnerSpec:
         fits_every_row: It can promise that, as a specification needs.
         selects_on_validation: It picks among many rounds and prunings on the validation rows, so
             its accuracy there has a selection bias.
+        is_compact: It prices each gate as it learns, so minimising saves under 2% of its gates.
         filters_only: It needs the windows of an image filter.
         usual_steps: About how many candidates it yields, to show the time left. It is 0 if the
             learner counts its own work, or yields too few.
@@ -35,6 +36,7 @@ class LearnerSpec:
     has_margin: bool = False
     fits_every_row: bool = True
     selects_on_validation: bool = True
+    is_compact: bool = False
     filters_only: bool = False
     usual_steps: int = 0
 
@@ -51,6 +53,7 @@ LEARNERS = {
         has_margin=True,
         fits_every_row=False,
         selects_on_validation=False,
+        is_compact=True,
     ),
     "graft": LearnerSpec("graft.stages:learn_graft", selects_on_validation=False, usual_steps=7),
     "graph": LearnerSpec("decision_graph:learn_graph", usual_steps=4),

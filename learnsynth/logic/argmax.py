@@ -93,17 +93,32 @@ def _best(builder: Builder, players: list[_Player], arity: int, fast: bool) -> _
     numbers, labels = zip(*players, strict=True)
     upsets = [greater(builder, numbers[b], numbers[a], arity, fast=fast) for a, b in pairs]
 
+    beats = dict(zip(pairs, (upset ^ 1 for upset in upsets), strict=True))
+    beats |= {(b, a): upset for (a, b), upset in zip(pairs, upsets, strict=True)}
+
+    def beats_all(own: int, rivals: Iterable[int]) -> list[int]:
+        """As a product that fits one node."""
+        games = [beats[own, rival] for rival in rivals if rival != own]
+        if len(games) <= arity:
+            return games
+        return [_any_product(builder, ([game ^ 1] for game in games), arity) ^ 1]
+
     @cache
     def wins(own: int) -> int:
-        games = zip(upsets, pairs, strict=True)
-        losses = ([upset ^ (own == pair[1])] for upset, pair in games if own in pair)
-        return _any_product(builder, losses, arity) ^ 1
+        return _any_product(builder, [beats_all(own, range(count))], arity)
 
     def pick(bits: Sequence[int]) -> int:
         if count <= 4 and len(upsets) + sum(bit > TRUE for bit in bits) <= arity:
             return builder.table(_choice_table(count), [*upsets, *bits])
         if count == 2:
             return builder.mux(upsets[0], *bits)
+        if max(bits) <= TRUE:
+            # A player of one side need only beat the other side, which saves a level.
+            sides = [[own for own in range(count) if bits[own] == bit] for bit in (FALSE, TRUE)]
+            fewer, more = sorted(sides, key=len)
+            own, rivals = (fewer, more) if len(more) <= arity else (more, fewer)
+            products = (beats_all(each, rivals) for each in own)
+            return _any_product(builder, products, arity) ^ (own is sides[0])
         if (count, arity) == (4, 6):
             return builder.table(_MUX4, [*bits, pick((0, 1, 0, 1)), pick((0, 0, 1, 1))])
         return _any_product(builder, zip(map(wins, range(count)), bits, strict=True), arity)
@@ -128,7 +143,7 @@ def _choice_table(count: int) -> int:
 
 
 def _any_product(builder: Builder, products: Iterable[Sequence[int]], arity: int) -> int:
-    """The OR of ANDs of one or two literals. The earliest are packed into nodes first."""
+    """The OR of ANDs of at most `arity` literals. The earliest are packed into nodes first."""
     live = [[bit for bit in each if bit != TRUE] for each in products if FALSE not in each]
     heap = [(max(map(builder.level, each), default=0), each) for each in live]
     heapify(heap)

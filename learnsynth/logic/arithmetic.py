@@ -56,12 +56,14 @@ def equals(builder: Builder, number: Number, value: int, largest: int) -> int:
     )
 
 
-def add_up(builder: Builder, numbers: Sequence[Number], arity: int = 2) -> list[int]:
-    """The sum, in as many bits as it would need if all the literals were 1."""
+def add_up(
+    builder: Builder, numbers: Sequence[Number], arity: int = 2, *, chains: bool = True
+) -> list[int]:
+    """The sum, in as many bits as it needs if all literals are 1. `chains` is as in `compress`."""
     places = list(zip_longest(*numbers, fillvalue=FALSE))
     offset = sum(bits.count(TRUE) << place for place, bits in enumerate(places))
     columns = [[bit for bit in bits if bit > TRUE] for bits in places]
-    return compress(builder, columns, offset, arity, "nodes")
+    return compress(builder, columns, offset, arity, chains=chains)
 
 
 def weighted_sum(builder: Builder, bits: Number, weights: list[int], arity: int = 2) -> list[int]:

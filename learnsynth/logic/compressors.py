@@ -3,18 +3,15 @@
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from heapq import heappop, heappush
-from itertools import count, product, zip_longest
-from typing import Literal, NamedTuple
+from itertools import product, zip_longest
+from typing import NamedTuple
 
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import FALSE
 from learnsynth.logic.truth_table import MAJORITY, MUX, tabulate
 
-# What a tree of LUTs spares most. The fewest `nodes` are on carry chains where that pays.
-Spare = Literal["both", "nodes", "levels"]
-
 # Mapping adds some LUTs to those of a counter, and none to a carry chain.
-_LOOSE_COST, _CHAINED_COST = 7, 6
+_LOOSE_COST, _CHAINED_COST = 5, 4
 # By the inputs of a LUT: so many columns in a row with two bits each go to an adder at once.
 _WIDE_RUN = {4: 4, 6: 5}
 
@@ -27,19 +24,21 @@ def compress(
     bits: Sequence[Sequence[int]],
     constant: int = 0,
     arity: int = 2,
-    spare: Spare = "both",
+    *,
+    chains: bool = True,
 ) -> list[int]:
-    """The sum of the columns `bits` and a constant, from LUTs of `arity` inputs or from gates."""
+    """The sum of the columns `bits` and a constant, from LUTs of `arity` inputs or from gates.
+
+    With `chains` it takes fewer LUTs and more levels, as carry chains are used where they pay.
+    """
     most = constant + sum(len(column) << place for place, column in enumerate(bits))
     columns = _Columns(builder, most.bit_length(), constant)
     for place, column in enumerate(bits):
         columns.put(place, *column)
     if arity == 2:
         _add_in_gates(columns)
-    elif spare == "levels":
-        _add_by_levels(columns, arity)
     else:
-        _add_in_fewest_luts(columns, arity, chains=spare == "nodes" and arity in _WIDE_RUN)
+        _add_in_fewest_luts(columns, arity, chains=chains and arity in _WIDE_RUN)
     return [
         heap[0][-1] if heap else columns.constant >> place & 1
         for place, heap in enumerate(columns.heaps)
@@ -213,8 +212,9 @@ def _cheapest(heights: tuple[int, ...], constant: int, arity: int, chains: bool)
     counters = list(_counters(heights[:3], constant & 7, arity))
     if chains and heights[0] > 1 and len(heights) > 2:
         counters += [each for each in [_rows(heights, constant)] if each.width > 2]
-    if chains and arity == 6 and heights[0] + (constant & 1) >= 7:
-        counters.append(_Counter((min(heights[0], 7),), int(heights[0] < 7), is_chained=True))
+    if chains and arity == 6 and heights[0] >= 6:
+        parts = {constant & mask for mask in (0, 1, 3, 7)}
+        counters += [_Counter((min(heights[0], 7),), part, is_chained=True) for part in parts]
     for counter in counters:
         width = min(counter.width, len(heights))
         columns = enumerate(zip_longest(heights, counter.takes, fillvalue=0))
@@ -239,40 +239,3 @@ def _counters(heights: tuple[int, ...], constant: int, arity: int) -> Iterator[_
             if 1 < lowest + sum(above) <= arity:
                 for part in {constant & mask for mask in (0, 1, 3, 7) if mask or lowest > 1}:
                     yield _Counter((lowest, *above), part)
-
-
-def _add_by_levels(columns: _Columns, arity: int) -> None:
-    """At each level, counters take all the bits that they can, from the lowest column up."""
-    heaps, lowest = columns.heaps, 0
-    for level in count():
-        while lowest < len(heaps) and len(heaps[lowest]) + (columns.constant >> lowest & 1) <= 1:
-            lowest += 1
-        if lowest == len(heaps):
-            return
-        sums: list[tuple[int, list[int]]] = []
-        for place in range(lowest, len(heaps)):
-            while True:
-                ready = [sum(at <= level for at, _ in heap) for heap in heaps[place : place + 3]]
-                is_last = place == lowest and not sums and ready[0] == len(heaps[place]) <= arity
-                counter = _widest(ready, columns.constant >> place, arity, is_last=is_last)
-                if counter is None:
-                    break
-                sums.append((place, columns.apply(place, counter)))
-        for place, number in sums:
-            columns.put_number(place, number)
-
-
-def _widest(ready: list[int], constant: int, arity: int, *, is_last: bool) -> _Counter | None:
-    """The next counter on the lowest column, which it finishes if it `is_last`."""
-    if not is_last and ready[0] < 2:
-        return None
-    takes = [ready[0] if is_last else min(ready[0], _full(arity))]
-    for height in ready[1:]:
-        # Only what the column's own full counters would leave.
-        takes.append(min(height % _full(arity), arity - sum(takes)))
-        if takes[-1] < height:
-            break
-    needed = constant & is_last
-    counter = _Counter((*takes,), needed)
-    parts = (counter._replace(constant=needed | constant & mask) for mask in (7, 3, 1, 0))
-    return next(each for each in parts if each.width == counter.width)

@@ -16,6 +16,7 @@ from learnsynth.hardware.minimize.specifications import from_espresso
 from learnsynth.hardware.synthesis import Synthesis, synthesize
 from learnsynth.hardware.targets import TARGETS, UNIT_NAMES, Goal
 from learnsynth.hardware.tools.runner import tool_pool
+from learnsynth.learners.registry import LEARNERS
 from learnsynth.logic.formats import count_ands
 
 STEPS = ("espresso", "abc")
@@ -110,6 +111,9 @@ class Step(TypedDict):
 
 
 def promising_steps(design: Design, goal: Goal) -> Sequence[str]:
+    learner = LEARNERS.get(design.made_by.get("learner", ""))
+    if learner and learner.is_compact and goal.unit == "gates" and goal.max_depth is None:
+        return ()
     is_wide = np.count_nonzero(design.netlist.fanins, axis=1) > 2
     is_lut_shaped = is_wide.sum() > _LUT_SHAPED * len(is_wide)
     return () if goal.unit == "luts" and is_lut_shaped else STEPS

@@ -32,6 +32,7 @@ class Tally:
     weights: np.ndarray
     biases: np.ndarray
     positive: int | None
+    chains: bool = True  # Whether the counters of a margin may take the levels of carry chains.
 
     def margins(self, votes: np.ndarray) -> np.ndarray:
         """From (classes, rows)."""
@@ -95,7 +96,7 @@ class Tally:
         for label, term in zip(self.classes.tolist(), terms, strict=True):
             by_class[label].append(term)
         counts = [
-            add_up(builder, [*own, constant(bias, bias.bit_length())], arity)
+            add_up(builder, [*own, constant(bias, bias.bit_length())], arity, chains=self.chains)
             for own, bias in zip(by_class, (self.biases - self.biases.min()).tolist(), strict=True)
         ]
         standing = tournament(builder, counts, arity)
@@ -135,7 +136,7 @@ class Tally:
         against = self.classes != self.positive
         for term, is_against in zip(terms, against.tolist(), strict=True):
             term[-1] ^= is_against
-        count = add_up(builder, terms, arity)
+        count = add_up(builder, terms, arity, chains=self.chains)
         lowest = int(self.margins(self.biases[:, None])[0] - self.weights[against].sum())
         highest = lowest + int(self.weights.sum())
         width = 1 + max(abs(lowest), abs(highest)).bit_length()
@@ -155,7 +156,8 @@ class VotingCircuit:
     def tally(self) -> Tally:
         network, voters = self.network, self.network.voters()
         classes, weights = network.voter_classes[voters], network.voter_weights[voters]
-        return Tally(classes, weights, network.biases, self.spec.positive)
+        chains = self.spec.goal.max_depth is None
+        return Tally(classes, weights, network.biases, self.spec.positive, chains)
 
     def votes(self, values: np.ndarray) -> np.ndarray:
         """int32 (classes, rows), from (rows, fields)."""

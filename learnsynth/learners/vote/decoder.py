@@ -10,10 +10,10 @@ from learnsynth.learners.size_estimates import size_of
 from learnsynth.learners.vote.tuning import Tuned
 from learnsynth.logic.argmax import Bracket, argmax, brackets
 from learnsynth.logic.builder import Builder
-from learnsynth.logic.compressors import Spare, compress
+from learnsynth.logic.compressors import compress
 from learnsynth.logic.netlist import Netlist
 
-# Taller columns are priced from the nearest height with so many significant bits.
+# A taller counter is priced from one with so many significant bits of height, and one of offset.
 _EXACT_HEIGHT_BITS = 6
 # The size that is worth paying for one level less, where depth has no limit.
 _SIZE_PER_LEVEL = 0.5
@@ -39,7 +39,7 @@ class Structure(NamedTuple):
 
     size: float
     depth: int
-    spare: Spare
+    chains: bool
     bracket: Bracket
 
 
@@ -51,16 +51,13 @@ class Decoder(NamedTuple):
 
     def structures(self, goal: Goal, *, shallow: bool) -> list[Structure]:
         """Those that may be the smallest, or with `shallow` the smallest within some depth."""
-        spares: list[Spare] = ["both"]
-        if goal.arity > 2:
-            spares = ["nodes", "both", "levels"] if shallow else ["nodes"]
         is_alone = len(self.counts) == 1
         found = []
-        for spare in spares:
-            counters = [_counter(count, goal, spare, is_alone) for count in self.counts]
+        for chains in (True, False) if shallow and goal.arity > 2 else (True,):
+            counters = [_counter(count, goal, chains, is_alone) for count in self.counts]
             size = sum(size for size, _ in counters)
             if is_alone:
-                found.append(Structure(size, max(counters[0][1], default=0), spare, Bracket()))
+                found.append(Structure(size, max(counters[0][1], default=0), chains, Bracket()))
                 continue
             widths = tuple(sorted(len(levels) for _, levels in counters))
             arrivals = tuple(
@@ -69,7 +66,7 @@ class Decoder(NamedTuple):
             )
             for bracket in brackets(len(widths), shallow=shallow):
                 more, depth = _argmax(widths, goal, bracket, arrivals)
-                found.append(Structure(size + more, depth, spare, bracket))
+                found.append(Structure(size + more, depth, chains, bracket))
         return found
 
     def cheapest(self, goal: Goal, levels: int | None) -> Structure:
@@ -88,7 +85,7 @@ class Decoder(NamedTuple):
     ) -> list[int]:
         """`voters` has the columns of literals of each count."""
         numbers = [
-            compress(builder, columns, count.offset, arity, how.spare)
+            compress(builder, columns, count.offset, arity, chains=how.chains)
             for columns, count in zip(voters, self.counts, strict=True)
         ]
         if len(numbers) == 1:
@@ -101,25 +98,22 @@ def levels_before_mapping(depth: int, goal: Goal) -> int:
     return max(min(depth, 2), round(depth / Tuned.mapped_per_level[goal.arity]))
 
 
-def _counter(count: Count, goal: Goal, spare: Spare, is_alone: bool) -> tuple[float, list[int]]:
+def _counter(count: Count, goal: Goal, chains: bool, is_alone: bool) -> tuple[float, list[int]]:
     """Its size, and the level of each bit of its sum."""
     dropped = (max(0, height.bit_length() - _EXACT_HEIGHT_BITS) for height in count.heights)
     heights = tuple(h >> bits << bits for h, bits in zip(count.heights, dropped, strict=True))
     left_out = sum(count.heights) - sum(heights)
-    # Nor does the offset change the size of so tall a counter much.
-    offset = (
-        count.offset
-        if max(heights, default=0) < 1 << _EXACT_HEIGHT_BITS
-        else 1 << count.offset.bit_length() >> 1
-    )
-    size, levels = _built_counter(Count(heights, offset), goal, spare, is_alone)
+    offset = count.offset
+    if max(heights, default=0) >> _EXACT_HEIGHT_BITS:
+        offset = 1 << offset.bit_length() >> 1
+    size, levels = _built_counter(Count(heights, offset), goal, chains, is_alone)
     return size * (1 + left_out / max(1, sum(heights))), levels
 
 
 @lru_cache(maxsize=1 << 14)
-def _built_counter(count: Count, goal: Goal, spare: Spare, is_alone: bool) -> tuple[int, list[int]]:
+def _built_counter(count: Count, goal: Goal, chains: bool, is_alone: bool) -> tuple[int, list[int]]:
     builder, columns = _with_inputs(count.heights)
-    bits = compress(builder, columns, count.offset, goal.arity, spare)[-is_alone:]
+    bits = compress(builder, columns, count.offset, goal.arity, chains=chains)[-is_alone:]
     return size_of(builder.finish(bits), goal), list(map(builder.level, bits))
 
 
