@@ -19,7 +19,7 @@ from learnsynth.training.race import Entry
 from learnsynth.training.selection import Selection, not_reached, reaches
 
 # Shares of the limit: where a resize aims, and what counts as using it well.
-_AIM, _WELL_USED = 0.98, 0.93
+_AIM, _WELL_USED = 0.975, 0.91
 # A learner that stopped below this share of the limit did so because more did not help.
 _HELD_BACK = 0.9
 _SIMILAR = 0.25
