@@ -36,9 +36,11 @@ def iwls_rows(data, name, part):
 
 
 def files_of(data, name):
-    """The training and the test file of an image set or a table."""
+    """The training and the test file or folder of an image set or a table."""
     if name in ("mnist", "fashion-mnist"):
         return [data / name / f"{part}-images-idx3-ubyte.gz" for part in ("train", "t10k")]
+    if name == "cifar10":
+        return [data / name / part for part in ("train", "test")]
     return [data / "tabular" / f"{name}.{part}.csv.gz" for part in ("train", "test")]
 
 

@@ -28,6 +28,7 @@ def plot_mnist():
     figure, panels = plt.subplots(1, 2, figsize=(9, 3.4), sharey=True, layout="constrained")
     for panel, (unit, peers) in zip(panels, PEERS.items(), strict=True):
         ours = [each for each in results if (each["data"], each["unit"]) == ("mnist", unit)]
+        ours = [each for each in ours if not each["options"]]
         points = sorted((each["size"], each["accuracy"]) for each in ours if not each["seed"])
         panel.plot(*zip(*points, strict=True), "o-", color="black", label="learnsynth")
         others = [(each["size"], each["accuracy"]) for each in ours if each["seed"]]

@@ -16,7 +16,8 @@ from learnsynth.learners.terms import FieldTerm
 from learnsynth.learners.vote.classifier import VotingCircuit
 from learnsynth.learners.vote.data_cache import DataCache
 from learnsynth.learners.vote.hyperparameters import Hyperparameters
-from learnsynth.learners.vote.search import Vote
+from learnsynth.learners.vote.search import Vote, learn_vote, run_trials
+from learnsynth.learners.vote.tuning import Tuned
 from learnsynth.learners.vote.warps import Warping, warp_block
 
 
@@ -126,3 +127,75 @@ def test_copies_of_a_network_add_their_votes(textures):
     both = VotingCircuit(*features.replicated(circuit.spec, circuit.network, moves))
     reflected = values.reshape(-1, 8, 10, 3)[:, :, ::-1].reshape(values.shape)
     assert (both.votes(values) == circuit.votes(values) + circuit.votes(reflected)).all()
+
+
+def problem_of(images, labels, limit, **settings):
+    rows = Rows(
+        images.clip(0, 255).astype(np.uint8).reshape(len(images), -1), labels, np.ones(len(labels))
+    )
+    encoding, goal = pixels_of(images.shape[1:]), Goal(limit=limit)
+    return make_problem(encoding, 2, rows[:-1000], rows[-1000:], goal=goal, **settings)
+
+
+def faint_spots(columns):
+    """Grey noise, in which one class has a red square."""
+    random, labels = np.random.default_rng(0), np.arange(3000) % 2
+    images = random.normal(random.uniform(115, 135, (3000, 1, 1, 1)), 25, (3000, 12, 12, 3))
+    images[labels == 1, 4:8, columns, 0] += 25
+    return images, labels
+
+
+def test_warped_images_give_the_features_of_patches_and_colours():
+    images, labels = faint_spots(slice(4, 8))
+    # Where each pixel has a brightness of its own, a colour shows only in a difference.
+    images[:, 1] += np.random.default_rng(1).normal(0, 60, (3000, 12, 1))
+    images[labels == 1, 1, :, 1] += 40
+    problem = problem_of(images, labels, 300)
+    assert {min(term.weights) for term in problem.derived_terms} == {1, -1}
+    data, params = DataCache(problem, problem.train[:64]), Hyperparameters(300, None, 2, 0, False)
+    spec = data.spec(top_bits_only=False)
+    batch = data.sampler(spec, params).take(1, np.random.default_rng(0))
+    counts = [
+        unpack(each.T, 64).sum(axis=1)
+        for each in (batch.features, spec.bank.pack(problem.train.values[:64]))
+    ]
+    assert (counts[0] == counts[1]).all()
+
+    vote = Vote.untrained(DataCache(problem, problem.train), params).trained(1e5)
+    read = np.flatnonzero(vote.circuit.network.fanouts[1 : vote.circuit.network.first_slot])
+    assert any(vote.circuit.spec.bank.features[index].term.parts for index in read)
+    features = vote.data.image_features(params)
+    reflected = VotingCircuit(
+        *features.replicated(vote.circuit.spec, vote.circuit.network, [(0, 0, True)])
+    )
+    values = problem.valid.values
+    assert (reflected.votes(values) == vote.circuit.votes(features.reflected(values))).all()
+    assert reflected.size == vote.size
+
+
+@pytest.mark.parametrize(("columns", "mirror"), [(slice(2, 10), True), (slice(0, 5), False)])
+def test_many_images_are_reflected_only_if_that_keeps_their_class(columns, mirror, monkeypatch):
+    monkeypatch.setattr(Tuned, "many_images", 1000)
+    problem = problem_of(*faint_spots(columns), 300, effort=2)
+    params = run_trials(DataCache(problem, problem.train)).params
+    assert params.augment and params.mirror == mirror
+
+
+def test_many_images_are_not_warped_if_their_places_matter(monkeypatch):
+    monkeypatch.setattr(Tuned, "many_images", 1000)
+    images = np.random.default_rng(0).integers(0, 256, (3000, 40, 40))
+    problem = problem_of(images, (images[:, 3, 3] > 127).astype(int), 30, effort=0.5)
+    vote = run_trials(DataCache(problem, problem.train))
+    assert not vote.params.augment and problem.accuracy_of(vote, problem.valid) == 1
+
+
+def test_a_budget_that_the_effort_cannot_train_holds_copies(monkeypatch):
+    monkeypatch.setattr(Tuned, "max_image_work_times_luts", 3e7)
+    problem = problem_of(*faint_spots(slice(2, 10)), 400, effort=0.25, learner="vote")
+    *_, vote = learn_vote(problem)
+    assert vote.copies == 3 and 1.5 * vote.original.size < vote.size <= 400
+    assert vote.validation_loss < vote.original.validation_loss
+    smaller = vote.refit(problem.train + problem.valid).resize(300)
+    assert smaller.copies == 3 and smaller.size <= 300
+    bits = evaluate(netlist_of(smaller.build, problem.encoding), input_bits(problem.valid.values))
+    assert (bits[:, 0] == smaller.predict(problem.valid.values)).all()

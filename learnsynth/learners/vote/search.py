@@ -16,7 +16,7 @@ from learnsynth._utils.seeds import stream
 from learnsynth._utils.statistics import PairedTest
 from learnsynth.data.rows import Rows, in_batches
 from learnsynth.learners.problem import Problem
-from learnsynth.learners.vote.annealing import State, anneal
+from learnsynth.learners.vote.annealing import State, anneal, drop_voters
 from learnsynth.learners.vote.classifier import VotingCircuit
 from learnsynth.learners.vote.data_cache import DataCache
 from learnsynth.learners.vote.hyperparameters import (
@@ -94,6 +94,7 @@ class Vote:
         moves, images = nearby_moves(self.params.mirror), self.data.image_features(self.params)
         both = images.replicated(self.circuit.spec, self.circuit.network, moves[:copies])
         params = replace(self.params, size=copies * self.params.size)
+        drop_voters(*both, params.size, stream(self.data.problem.seed, "copies"))
         return Vote(self.data, params, VotingCircuit(*both), self.price, (), self, copies)
 
     @cached_property
@@ -293,10 +294,14 @@ def _harmless_warps(data: DataCache, guess: Hyperparameters, work: float) -> Vot
         return attempt(guess.augment, alone=True)
     with ThreadPoolExecutor(problem.jobs) as pool:
         plain, warped = pool.map(attempt, (0.0, guess.augment))
-    harmful = Tuned.harmful_warp_loss * plain.validation_loss
-    if warped.validation_loss > harmful and not problem.stop:
+
+    def is_harmed(vote: Vote) -> bool:
+        is_far = vote.validation_loss > Tuned.harmful_warp_loss * plain.validation_loss
+        return is_far and plain.beats(vote, Tuned.no_augment_margin)
+
+    if is_harmed(warped) and not problem.stop:
         warped = attempt(guess.augment * min(Tuned.warp_factors), alone=True)
-    if warped.validation_loss > harmful and problem.options.augment is None:
+    if is_harmed(warped) and problem.options.augment is None:
         return plain
     valid = problem.valid
     reflected = replace(valid, values=data.image_features(guess).reflected(valid.values))
@@ -305,7 +310,7 @@ def _harmless_warps(data: DataCache, guess: Hyperparameters, work: float) -> Vot
     params = replace(
         warped.params,
         mirror=bool(ratio < Tuned.harmful_mirror_loss),
-        temperature=guess.temperature * (1 + errors),
+        temperature=guess.temperature * (1 + Tuned.temperature_per_error * errors),
     )
     return replace(warped, params=params)
 

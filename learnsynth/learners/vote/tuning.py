@@ -128,7 +128,8 @@ class Tuned:
     trial_luts, trial_luts_per_class = (150, 600), 50
     min_trial_luts, rows_per_trial_lut = 20, 8
     temperature, temperature_power = 2.4, -0.2  # Times this power of the classes.
-    image_temperature, bilevel_temperature = 2.0, 1.2  # With many images, times 1 plus the error.
+    image_temperature, bilevel_temperature = 2.0, 1.2
+    temperature_per_error = 0.8  # With many images, it rises with the error of a trial.
     bilevel_variance = 0.9  # Images are black and white if a pixel's top bit explains this share.
     temperature_factors = 0.6, 1.7
     warp_strength, bilevel_warp_strength, warp_factors = 0.28, 0.47, (0.5, 1.6)
