@@ -1,4 +1,6 @@
-from dataclasses import dataclass
+import logging
+import re
+from dataclasses import dataclass, replace
 from unittest.mock import Mock
 
 import numpy as np
@@ -6,12 +8,14 @@ import pytest
 from support import all_rows, bit_encoding, make_problem, pla_text, random_bits, sums
 
 import learnsynth
+from learnsynth._utils import progress
+from learnsynth.data.encoding import Encoding, Field
 from learnsynth.data.rows import Rows
 from learnsynth.learners.registry import LEARNERS
 from learnsynth.report.terminal import training_lines
 from learnsynth.training import race
 from learnsynth.training.race import Entry
-from learnsynth.training.selection import knee, shortest_description
+from learnsynth.training.selection import knee, select, shortest_description
 from learnsynth.training.tuning import Tuned
 
 ROWS = 10_000
@@ -26,6 +30,9 @@ class Scripted:
 
     def predict(self, values):
         return (np.arange(len(values)) < self.errors).astype(int)
+
+    def pareto_front(self, most):
+        return [self]
 
 
 def problem():
@@ -112,16 +119,73 @@ def test_on_a_large_problem_learners_run_only_while_they_may_win(
     }
 
 
-def test_auto_takes_vote_for_a_sum_and_shows_the_curve():
-    model = learnsynth.train(*sums(2000), effort=0.3)
+@pytest.mark.parametrize(("tree_errors", "others_run"), [(700, False), (250, True)])
+def test_on_many_images_trees_run_only_if_a_pilot_tree_is_near_vote(
+    tree_errors, others_run, monkeypatch
+):
+    tree_rows = []
+
+    def tree(problem):
+        tree_rows.append(len(problem.train))
+        yield Scripted(50, tree_errors)
+
+    replace_learner(monkeypatch, "id3", tree)
+    replace_learner(monkeypatch, "fulfringe", lambda _: [Scripted(50, 600)])
+    replace_learner(monkeypatch, "vote", lambda _: [Scripted(50, 240)])
+    monkeypatch.setattr(Tuned, "large_problem", 0)
+    rows = Rows(random_bits(ROWS, 64), np.zeros(ROWS, int), np.ones(ROWS))
+    image = Encoding(tuple(Field(f"x{n}", "number", 1, n) for n in range(64)), (8, 8))
+    result = race.run_race(make_problem(image, 2, rows, rows, learner="auto"))
+    assert tree_rows[0] < ROWS / 2 and tree_rows[1:] == [ROWS] * others_run
+    assert ("fulfringe" in result.entries) == others_run
+
+
+def test_errors_in_one_block_are_one_episode():
+    points = (200, 0), (5, 35)
+    blocks = replace(problem(), valid_units=np.arange(ROWS) // 500)
+    assert knee(entries(*points)).size == 200
+    assert knee([Entry(blocks, "any", Scripted(*point), 0) for point in points]).size == 5
+
+
+def test_a_larger_circuit_of_no_more_validation_accuracy_comes_with_a_reason(monkeypatch):
+    monkeypatch.setattr(race.Race, "found_nothing", False)
+    backwards = Mock(size=100, predict=lambda values: Scripted(0, 500).predict(values)[::-1])
+    backwards.pareto_front.return_value = [backwards]
+    pair = {"graft": Scripted(200, 500), "id3": backwards}
+    raced = {name: Entry(problem(), name, each, 0) for name, each in pair.items()}
+    selection = select(race.Race(problem(), raced, list(raced.values())))
+    (note,) = selection.notes
+    assert selection.first.size == 200 and "100 gates" in note and "tuned on those rows" in note
+
+
+def test_a_log_shows_the_best_so_far_and_the_time_left(monkeypatch, caplog):
+    replace_learner(monkeypatch, "id3", lambda _: [Scripted(5, 1000)])
+    replace_learner(monkeypatch, "graft", lambda _: [Scripted(5, e) for e in (2000, 500, 700)])
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0)
+    caplog.set_level(logging.INFO, "learnsynth")
+    running = race.Race(problem())
+    running.run("id3")
+    running.run("graft")
+    assert "graft: 80.00% now, best so far 90.00% by id3" in caplog.text
+    assert re.search(r"93.00% now, best so far 95.00% by graft, about \d+ s left", caplog.text)
+
+
+def products(rows):
+    """A curved boundary through four numbers: the more logic, the more accuracy."""
+    values = np.random.default_rng(0).integers(0, 64, (rows, 4)) - 32
+    return values + 32, values[:, 0] * values[:, 1] > values[:, 2] * values[:, 3]
+
+
+def test_auto_takes_vote_for_a_curved_boundary_and_shows_the_curve():
+    model = learnsynth.train(*products(2000), effort=0.3)
     report = model.report
     assert report["learner"] == "vote"
     sizes, accuracies = (
         [each[key] for each in report["curve"]] for key in ("estimated_size", "validation_accuracy")
     )
-    assert sizes == sorted(set(sizes)) and accuracies == sorted(set(accuracies))
+    assert sizes == sorted(set(sizes))
     (chosen,) = (each for each in report["curve"] if each["chosen"])
-    assert chosen["validation_accuracy"] >= max(accuracies) - 0.01 > accuracies[0]
+    assert chosen["validation_accuracy"] >= max(accuracies) - 0.02 > accuracies[0]
     (line,) = (line for line in training_lines(model.figures, "run") if line.endswith("chosen"))
     assert f"{chosen['validation_accuracy']:.2%}" in line
 

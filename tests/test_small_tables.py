@@ -49,6 +49,13 @@ def test_a_forest_knows_its_rows_but_not_when_they_are_left_out():
     assert 0.42 < (forest.left_out.argmax(axis=1) == labels).mean() < 0.58
 
 
+def test_a_heavy_row_is_not_answered_by_its_twin_of_another_label():
+    features, labels = clouds(100, 0)
+    features[:2], weights = -2, np.append(999.0, np.ones(99))
+    answer = forest_of(features, labels, weights).predict_proba(features[:1].astype("f4"))
+    assert answer[0, 1] < 0.05
+
+
 def test_the_kernels_left_out_answers_are_those_of_fits_without_each_row(monkeypatch):
     monkeypatch.setattr(kernel_ridge, "_RIDGES", [0.3])
     monkeypatch.setattr(kernel_ridge, "_GAINS", [2.0])

@@ -199,7 +199,9 @@ class Race:
         leader, is_noise = self.leader, self.found_nothing
         of_logic = (self.entries[name] for name in ("graft", "graph") if name in self.entries)
         is_logic = any(not leader.against(entry).is_better() for entry in of_logic)
-        if not (is_noise or is_logic):
+        # On numbers, a tie with graft says little, unless both are all but exact.
+        is_clean = 1 - leader.validation_accuracy <= Tuned.low_error
+        if not (is_noise or (is_logic and (is_clean or not _are_mostly_numbers(self.problem)))):
             return True
         with task("Trying vote"):
             pilot = self._entry("vote", pilot_vote(self.problem))

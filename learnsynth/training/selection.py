@@ -170,7 +170,7 @@ def _with_regrets(
     entries: Sequence[Entry], accuracies: np.ndarray, noises: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The posterior of the accuracies and their noise, with the teacher's regrets as the prior."""
-    regrets = np.array([entry.regret for entry in entries])
+    regrets = Tuned.regret_slope * np.array([entry.regret for entry in entries])
     doubts = np.square(Tuned.regret_error + Tuned.regret_error_share * (regrets - regrets.min()))
     # A difference has the noise of two entries, and the best has that of its nearest rival.
     variances = np.square(np.maximum(noises, min(noises[noises > 0], default=0))) / 2

@@ -26,8 +26,9 @@ class Tuned:
     pilot_margin, low_error = 2.5, 0.01
     # A smaller circuit may give up this much accuracy, plus a share of the standard error.
     tolerance, noise_tolerance = 0.002, 0.5
-    # A difference in regret foretells one in accuracy to within this much, plus a share of itself.
-    regret_error, regret_error_share = 0.0015, 0.3
+    # The accuracy that a unit of regret foretells, as the teacher errs too. That holds to within
+    # so much, plus a share of itself.
+    regret_slope, regret_error, regret_error_share = 0.6, 0.0015, 0.4
     # Validation errors that are too few to rank circuits by, as a count and as a share, and the
     # gates that a wrong row then costs. The adder of tests/test_quality.py needs them.
     few_errors, clean_error, gates_per_error = 4, 0.02, 4

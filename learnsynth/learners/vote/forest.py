@@ -9,6 +9,7 @@ import numpy as np
 
 from learnsynth._utils.jit import kernel, routine
 from learnsynth._utils.kernel_random import below, uniform
+from learnsynth.data.rows import row_hashes
 
 # A node's fields. Its rows are `order[START:END]`, and a leaf is its own child, by an endless cut.
 _COLUMN, _CHILD, _START, _END = range(4)
@@ -48,8 +49,10 @@ class Forest:
         state = generator.integers(1 << 63, size=1, dtype=np.uint64)
         left_out = np.zeros((len(labels), classes), np.float32)
         rounds = max(1, round(trees / _FOLDS))
+        # Equal rows of different labels go together, or one would be answered by the other alone.
+        inputs = np.unique(row_hashes(features), return_inverse=True)[1]
         for _ in range(rounds):
-            folds = generator.permutation(len(labels)) % _FOLDS
+            folds = generator.permutation(inputs.max() + 1)[inputs] % _FOLDS
             for fold in range(_FOLDS):
                 order, unseen = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
                 nodes, cuts = _grow(

@@ -14,6 +14,7 @@ import numpy as np
 
 from learnsynth._utils.jit import kernel
 from learnsynth._utils.seeds import stream
+from learnsynth._utils.statistics import effective_count
 from learnsynth.data.rows import Rows
 from learnsynth.learners.problem import Candidate, Problem
 from learnsynth.learners.terms import ScoreTerm
@@ -186,7 +187,9 @@ class Teacher:
 
         subsets = (subset for size in (3, 2, 1) for subset in combinations(MEMBERS, size))
         evenly = (dict.fromkeys(subset, 1.0) for subset in subsets)
-        best = min(evenly, key=lambda shares: loss(shares) * (1 - Tuned.member_bonus * len(shares)))
+        # With a rare class of great weight, the rows count for few.
+        bonus = max(Tuned.member_bonus, 1 / math.sqrt(1 + effective_count(valid.weights)))
+        best = min(evenly, key=lambda shares: loss(shares) * (1 - bonus) ** len(shares))
         if LINEAR not in by_member:
             return best
         # Alone, it also spares the others' time, so it needs only to be about as good.
