@@ -15,6 +15,8 @@ from learnsynth.learners.output_codes import OutputCode
 from learnsynth.training.budget import BudgetSearch
 from learnsynth.training.measurement import Measurement
 
+pytestmark = pytest.mark.usefixtures("no_sums")
+
 
 def counted_in_files(run, unit, target):
     """The size, read from the run's files and not from its report."""

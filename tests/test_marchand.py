@@ -22,6 +22,8 @@ from learnsynth.learners.problem import netlist_of
 from learnsynth.learners.registry import LEARNERS
 from learnsynth.logic.builder import Builder
 
+pytestmark = pytest.mark.usefixtures("no_sums")
+
 
 def fitted(bits, labels, **settings):
     rows = Rows(bits, labels.astype(int), np.ones(len(labels)))

@@ -129,3 +129,11 @@ def test_a_learner_reads_a_score_and_its_circuit_keeps_to_the_training_range(lea
     simulated = CompiledSimulator(netlist_of(candidate.build, encoding), encoding)(values)
     assert (values != clipped).any(axis=1).mean() > 0.5
     assert (simulated.ravel() == candidate.predict(clipped)).all()
+
+
+def test_a_vote_that_is_shrunk_below_the_price_of_its_sum_starts_anew():
+    problem = problem_of(*linear_table(2), max_luts=120, effort=0.1, augment=False)
+    size = price_of(problem.derived_terms, 6) // 2
+    smaller = run_learner(problem, "vote").candidate.resize(size)
+    assert 0 < smaller.size <= size
+    assert problem.accuracy_of(smaller, problem.valid) > 0.7

@@ -26,6 +26,8 @@ from learnsynth.logic.builder import Builder
 
 GOALS = {2: Goal(), 4: Goal("luts", TARGETS["ice40"]), 6: Goal("luts", TARGETS["xilinx"])}
 
+pytestmark = pytest.mark.usefixtures("no_sums")
+
 
 def numbers(count, width, spec=None):
     fields = (Field(f"x{index}", "number", width, index * width) for index in range(count))

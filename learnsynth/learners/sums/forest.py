@@ -43,9 +43,17 @@ class Forest:
 
     @classmethod
     def grow(
-        cls, columns: np.ndarray, labels: np.ndarray, held: int, generator: np.random.Generator
+        cls,
+        columns: np.ndarray,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        held: int,
+        generator: np.random.Generator,
     ) -> "Forest":
-        """On `columns` (fields, rows), of which the first `held` rows are held out."""
+        """On `columns` (fields, rows), of which the first `held` rows are held out.
+
+        The rows' weights count in the probabilities, and not in the gains.
+        """
         classes, fitted = int(labels.max()) + 1, np.arange(held, len(labels))
         probabilities, nodes, field_gains = np.zeros((held, classes)), [], []
         # Each has its rows, its held-out rows, and its parent's probabilities.
@@ -56,9 +64,9 @@ class Forest:
         while True:
             level = []
             for rows, others, prior in pending:
-                counts = np.bincount(labels[rows], minlength=classes)
-                shares = (counts + Tuned.parent_rows * prior) / (len(rows) + Tuned.parent_rows)
-                if len(rows) >= Tuned.min_node_rows and counts.max() < len(rows):
+                counts = np.bincount(labels[rows], weights[rows], classes)
+                shares = (counts + Tuned.parent_rows * prior) / (counts.sum() + Tuned.parent_rows)
+                if len(rows) >= Tuned.min_node_rows and np.count_nonzero(counts) > 1:
                     level.append((rows, others, shares))
                 else:
                     probabilities[others] += shares

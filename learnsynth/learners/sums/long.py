@@ -27,9 +27,12 @@ class Table(NamedTuple):
 
 
 def long_sums(
-    model: AdditiveModel, fields: Sequence[Term], rows: Rows, arity: int
+    model: AdditiveModel, fields: Sequence[Term], rows: Rows, arity: int, most: float
 ) -> Iterator[list[ScoreTerm]]:
-    """The scores of the classes, ever coarser and cheaper, until no sum is left."""
+    """The scores of the classes, ever coarser and cheaper, until no sum is left.
+
+    Those whose price is plainly above `most` are passed over.
+    """
     probabilities, count = model.probabilities(), Tuned.table_rows
     loss = np.average(log_losses(probabilities, rows.labels), weights=rows.weights)
     scores, sample = len(model.coefficients), rows[:count]
@@ -45,10 +48,11 @@ def long_sums(
         step = math.sqrt(24 * rounding * scores / curvatures.sum())
         # One more bit would save three quarters of that loss.
         unit_loss = 2 * math.log(2) * rounding / (Tuned.adder_per_bit[arity] + 1)
-        sums = []
+        sums, price = [], 0.0
         for score, curvature in enumerate(curvatures):
             masses = curvature * step**2 / 2 / unit_loss
             if tables := _backfit(shares[score] / step, masses, windows, arity):
+                price += sum(each.price for each in tables)
                 parts = [each.window.table(each.entries) for each in tables]
                 term = ScoreTerm.of(parts, [each.weight for each in tables])
                 mean = step * term.values(rows.values).mean()
@@ -56,8 +60,9 @@ def long_sums(
                 sums.append(term.scoring(score + (scores == 1), step, bias))
         if all(len(term.parts) < 2 for term in sums):
             return
-        yield sums
-        rounding *= Tuned.coarsening
+        if price < Tuned.plainly_above * most:
+            yield sums
+        rounding *= np.clip((price / most) ** 2, *Tuned.coarsening)
 
 
 def _windows(field: Term, column: np.ndarray, arity: int) -> dict[Window, np.ndarray]:

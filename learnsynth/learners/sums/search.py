@@ -42,7 +42,7 @@ def find_terms(encoding: Encoding, rows: Rows, goal: Goal, seed: int) -> Sequenc
     # The remainder bounds the histograms; mixed classes still show where to cut.
     labels = sample.labels % 64
     columns = np.array([binned(field, field.values(sample.values), labels) for field in fields])
-    forest = Forest.grow(columns, labels, len(sample) // Tuned.fold, generator)
+    forest = Forest.grow(columns, labels, sample.weights, len(sample) // Tuned.fold, generator)
     ranked = [fields[index] for index in forest.ranked_fields()]
     # With one thread, sums of floats come out the same on any number of cores.
     with threadpool_limits(1, "blas"):
@@ -51,7 +51,7 @@ def find_terms(encoding: Encoding, rows: Rows, goal: Goal, seed: int) -> Sequenc
         return scores
     # Below a cut on one sum, others may show that the staircase of fields had hidden.
     more = [binned(term, term.values(sample.values), labels) for term in sums]
-    forest = Forest.grow(np.concatenate([columns, more]), labels, 0, generator)
+    forest = Forest.grow(np.concatenate([columns, more]), labels, sample.weights, 0, generator)
     return _short_sums(sums, ranked, sample, forest, goal)
 
 
@@ -62,7 +62,8 @@ def _scores(
     fields = [
         each for each in ranked if not each.categories or each.width <= Tuned.max_category_bits
     ]
-    fields, held = fields[: Tuned.max_fields], rows[: len(forest.probabilities)]
+    count = min(Tuned.max_fields, Tuned.max_tables // classes)
+    fields, held = fields[:count], rows[: len(forest.probabilities)]
     if len(fields) < 2 or classes > Tuned.max_classes:
         return ()
 
@@ -83,7 +84,8 @@ def _scores(
     has_learned = PairedTest.of(own, constant, held.weights).is_better(Tuned.min_standard_errors)
     if own @ held.weights > most or not has_learned:
         return ()
-    choices = long_sums(model.fitted(rows), fields, rows, goal.arity)
+    price = Tuned.long_share * (goal.limit or math.inf)
+    choices = long_sums(model.fitted(rows), fields, rows, goal.arity, price)
     sums = next((sums for sums in choices if _suit(sums, goal, Tuned.long_share)), [])
     scores = np.zeros((classes, len(held)))
     for term in sums:

@@ -29,7 +29,7 @@ class Tuned:
     max_sums, short_share = 24, 0.15  # The share is of the budget.
 
     # The additive model.
-    max_fields, max_classes, max_category_bits = 64, 10, 6
+    max_fields, max_tables, max_classes, max_category_bits = 64, 200, 10, 6
     iterations, tolerance, usual_curvature, max_move = 40, 0.02, 0.1, 1.0
     knots, shape_scale = 6, 0.5  # The scale is the prior's, against 1 for a slope.
     max_loss_ratio = 0.92  # Of its Brier score to the forest's.
@@ -42,5 +42,6 @@ class Tuned:
     table_bits: Final = {2: 4, 4: 4, 6: 6}
     tails = 0.005, 0.08
     gates_per_entry = 0.25
-    coarsening = 1.6  # Of the rounding, while the sums are too large.
+    plainly_above = 1.6  # The estimate of a price is mostly too high.
+    coarsening = 1.6, 10  # Of the rounding, while the sums are too large.
     sweeps, table_rows = 2, 4000

@@ -62,6 +62,8 @@ class Vote:
         `work` is rounds times rows. Unless it trains `alone`, it keeps to one thread.
         """
         data, spec, params = self.data, self.params.limited(self.circuit.spec), self.params
+        if not spec.has_room_for_terms(self.circuit.network, params.size):
+            return (yield from Vote.untrained(data, params).train(work, alone=alone))
         problem = data.problem
         is_staged = problem.schema.inputs.is_warpable and not params.top_bits_only
         schedule = params.schedule(spec, data.sampler(spec, params), work, start)

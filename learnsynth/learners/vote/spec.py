@@ -111,6 +111,11 @@ class NetworkSpec:
         for net in paid:
             reference(network, net, -1)
 
+    def has_room_for_terms(self, network: Network, size: int) -> bool:
+        """Whether the terms that the network reads leave any of this size for voters."""
+        is_live_cost = (self.prior == 0) & (network.fanouts[1 : network.first_slot] > 0)
+        return network.costs[1 : network.first_slot] @ is_live_cost <= Tuned.max_term_share * size
+
     def are_offered(self, network: Network) -> np.ndarray:
         """Whether each feature may be a candidate fanin. Its term must be paid for."""
         term_costs = network.pins[1 : network.first_slot, 1]

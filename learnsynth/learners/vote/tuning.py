@@ -39,6 +39,7 @@ class Tuned:
     rounding_rows = 8192
     parent_cost = 0.5  # A parent is mostly shared, so it counts for little.
     term_share, score_share = 0.2, 0.75  # Of the size, for short sums or for the classes' scores.
+    max_term_share = 0.85  # A network that is shrunk beyond this starts anew.
     terms_paid_until = 0.5  # As progress.
 
     # The features of images. So many new ones are drawn at each stage.
