@@ -1,7 +1,9 @@
 """Verilog-2005: `circuit.v`, and the wrappers."""
 
+import gc
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from amaranth import ClockDomain, Fragment, Signal
 from amaranth.back import rtlil
@@ -50,8 +52,21 @@ def wrapper_verilog(component: wiring.Component, interface: Interface) -> str:
 
 
 def convert(component: wiring.Component, name: str) -> str:
-    text = rtlil.convert(component, name=name, emit_src=False)
+    with _without_collecting():
+        text = rtlil.convert(component, name=name, emit_src=False)
     return _as_verilog(text, name, component.signature.members)
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Amaranth makes millions of objects that all live to the end, which the collector rescans."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _as_verilog(text: str, name: str, ports: Iterable[str]) -> str:

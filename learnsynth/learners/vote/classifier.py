@@ -217,8 +217,8 @@ class VotingCircuit:
         if goal.unit == "ands":
             tables = network.tables[live] & np.uint64(0b1111)
             return round(size + 2 * np.isin(tables, (XOR, XOR ^ 0b1111)).sum() + decoder)
-        per_lut, per_decoder_lut = Tuned.mapped_per_lut[goal.arity]
-        return round(per_lut * size + per_decoder_lut * decoder)
+        size += decoder
+        return round(size * np.interp(size, Tuned.mapped_sizes, Tuned.mapped_per_lut[goal.arity]))
 
     def _outputs(self, builder: Builder, voters: list[int]) -> list[int]:
         arity = self.spec.goal.arity

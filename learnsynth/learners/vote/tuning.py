@@ -61,8 +61,9 @@ class Tuned:
     voter_ands = 7.0
     size_per_voter: Final = {2: 16, 4: 8, 6: 4}  # With the LUTs before it.
     ands_per_gate = 1.6
-    # What Yosys counts for a LUT of the network, and for one of the decoder, or a little more.
-    mapped_per_lut: Final = {2: (1.0, 1.0), 4: (1.05, 1.17), 6: (1.1, 1.25)}
+    # What Yosys counts for each LUT at these sizes, with room for its scatter of about 3%.
+    mapped_sizes = 600, 2000
+    mapped_per_lut: Final = {2: (1.0, 1.0), 4: (1.14, 1.13), 6: (1.15, 1.1)}
     mapped_per_level: Final = {2: 1.0, 4: 1.05, 6: 1.2}  # It counts small LUTs as faster.
     size_for_depth = 0.2  # The share of the size that a shallower decoder may add.
     levels: Final = {2: 10, 4: 4, 6: 3}  # The depth that pays, between features and counters.
