@@ -106,8 +106,17 @@ def test_few_rows_give_what_there_is_to_be_had_and_the_report_says_who_chose():
     regrets = [each["regret"] for each in report["curve"]]
     assert regrets == sorted(regrets, reverse=True) and len(regrets) > 1
     lines = training_lines(model.figures, "run")
-    assert any("too few to choose by" in line for line in lines)
+    assert any("compared by their regret" in line for line in lines)
     assert any(line.endswith("regret") for line in lines)
+
+
+def test_rows_too_few_to_split_are_taught_if_they_are_wide_and_their_estimate_is_honest():
+    model = learnsynth.train(*clouds(40, 0, 30, 0.6), effort=0.3)
+    report, truth = model.report, accuracy_on(model, *clouds(4000, 1, 30, 0.6))
+    # One threshold gives 62%.
+    assert truth > 0.75 and report["validation_accuracy"] is None
+    low, high = report["own_rows"]["interval"]
+    assert report["own_rows"]["folds"] == 5 and low < truth < high < 1
 
 
 def test_few_rows_of_noise_give_a_constant():

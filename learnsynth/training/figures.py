@@ -14,6 +14,7 @@ from learnsynth.data.tasks import Classification
 from learnsynth.hardware.design import Design
 from learnsynth.hardware.model_json import describe_field
 from learnsynth.learners.problem import Problem, Scoring
+from learnsynth.learners.vote.search import has_judge
 from learnsynth.logic.builder import to_gates
 from learnsynth.logic.netlist import Netlist, Stage
 from learnsynth.options import Options
@@ -61,7 +62,7 @@ def sample_report(sample: Sample, race: Race, selection: Selection, fit: Fit) ->
     return replace(
         _interface(design),
         train_accuracy=training["accuracy"],
-        validation_accuracy=None if problem.exact else validated.validation_accuracy,
+        validation_accuracy=None if split.valid is split.train else validated.validation_accuracy,
         estimated_accuracy=estimated["accuracy"] if estimated else None,
         weighted=sample.weighted,
         own_rows=estimated or {"of": "training", "rows": len(fitted), **training},
@@ -70,7 +71,7 @@ def sample_report(sample: Sample, race: Race, selection: Selection, fit: Fit) ->
         split=split.method,
         distinct_rows={
             "fit": len(split.train),
-            "validation": 0 if problem.exact else len(split.valid),
+            "validation": 0 if split.valid is split.train else len(split.valid),
             "estimate": len(np.unique(row_hashes(held_out))),
         },
         left_out=sample.left_out,
@@ -182,9 +183,10 @@ def _cross_validated(entry: Entry, split: Split) -> tuple[Holdout, np.ndarray]:
     problem, answers = entry.problem, []
     with task("Cross-validating"):
         for train, holdout in split.folds:
-            fold = replace(problem, train=train, valid=train if problem.exact else problem.valid)
+            valid = train if split.valid is split.train else problem.valid
+            fold = replace(problem, train=train, valid=valid)
             candidate = run_learner(fold, entry.learner).candidate
-            if problem.goal.is_bounded or entry.losses.any():
+            if problem.goal.is_bounded or (entry.losses.any() and not has_judge(problem)):
                 candidate = candidate.resize(entry.size, problem.goal.max_depth)
             answers.append(candidate.predict(holdout.rows.values))
     holdouts = [holdout for _, holdout in split.folds]

@@ -36,8 +36,10 @@ from learnsynth.data.weights import (
 )
 from learnsynth.learners.problem import Candidate, Problem, as_scoring
 from learnsynth.learners.registry import LEARNERS
+from learnsynth.learners.vote.search import has_judge
 from learnsynth.options import Options, Scope
 from learnsynth.training.calibration import OperatingPoint, Rejection
+from learnsynth.training.tuning import Tuned
 
 
 class Inputs(NamedTuple):
@@ -142,10 +144,23 @@ def prepare(inputs: Inputs, options: Options) -> Sample | Specification:
         schema, split.train, split.valid, targets, options, options.goal, exact, positive, stop
     )
     problem = replace(problem, recurrence=split.recurrence, valid_units=split.valid_units)
+    if split.folds:
+        problem = _unless_fitted_by_chance(problem)
     weighted = bool(np.ptp(rows.weights))
     return Sample(
         problem, split, ports, left_out, weighted, test_rows, *_thresholds(problem, split)
     )
+
+
+def _unless_fitted_by_chance(problem: Problem) -> Problem:
+    """Among many numbers, some tree fits a few rows by chance. A teacher then does better."""
+    numbers = sum(each.kind == "number" and each.width > 1 for each in problem.encoding.fields)
+    rows, options = len(problem.train), problem.options
+    is_wide = Tuned.min_rows_to_teach <= rows <= Tuned.rows_per_number * numbers
+    if not is_wide or options.learner not in ("auto", "vote") or options.min_accuracy is not None:
+        return problem
+    taught = replace(problem, exact=False)
+    return taught if has_judge(taught) else problem
 
 
 def sample_of(specification: Specification, table: Dataset) -> Sample:

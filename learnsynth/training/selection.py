@@ -27,7 +27,7 @@ _CONSTANT = (
     "that is to be met, --min-accuracy 1 fits every one."
 )
 _JUDGED = (
-    "{:,} validation rows are too few to choose by. Circuits were compared by their regret: the "
+    "There are few rows to validate on, so circuits were compared by their regret: the "
     "accuracy that a cross-validated ensemble expects them to lose to it, on synthetic rows."
 )
 
@@ -114,7 +114,7 @@ def _select_by_teacher(entries: Sequence[Entry], unconstrained: Entry) -> Select
         sizes += map(entry.with_candidate, entry.candidate.pareto_front()) if has_sizes else [entry]
     first = min(sizes, key=cost)
     others = [each for each in sizes if each.learner != first.learner and problem.goal.is_bounded]
-    notes = [_JUDGED.format(len(problem.valid))] * (len(sizes) > 1)
+    notes = [_JUDGED] * (len(sizes) > 1)
     return Selection(first, min(others, key=cost, default=None), unconstrained, sizes, notes, True)
 
 

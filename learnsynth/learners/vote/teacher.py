@@ -161,7 +161,8 @@ class Teacher:
 
     @cached_property
     def _left_out_by_member(self) -> tuple[Rows, dict[str, np.ndarray]]:
-        valid = self.problem.valid
+        problem = self.problem
+        valid = problem.valid[:0] if problem.valid is problem.train else problem.valid
         pairs = zip(self.members.items(), self._by_member(valid.values), strict=True)
         by_member = {name: np.hstack([model.left_out.T, own]) for (name, model), own in pairs}
         return self.rows + valid, by_member
