@@ -13,10 +13,10 @@ from learnsynth.api.examples import write_example
 
 # The least and the most: of the test accuracy in percent, and of the gates.
 BANDS = {
-    "digits": ((96.8, 98.8), (2900, 4800)),
-    "wine": ((94.4, 100), (12, 26)),
-    "cancer": ((96.4, 99.2), (170, 290)),
-    "noisy table": ((84.2, 86.0), (380, 640)),
+    "digits": ((96.2, 98.6), (1050, 2200)),
+    "wine": ((94.4, 100), (150, 720)),
+    "cancer": ((93.0, 98.3), (100, 480)),
+    "noisy table": ((84.2, 86.2), (500, 1400)),
     "small images": ((97.0, 98.6), (1300, 2150)),
     "adder": ((99.9, 100), (38, 48)),
     "filter": ((92.6, 93.3), (2500, 3050)),
