@@ -91,7 +91,7 @@ class Hyperparameters:
             return depth - _decoder_depth(spec.classes, voters, goal, spare)
 
         wanted = math.ceil(self._voters(spec) / (spec.classes if spec.classes > 2 else 1)) or 1
-        levels = min(usual, max(levels_left(wanted), of_features + max(2, depth // 6)))
+        levels = min(usual, max(levels_left(wanted), of_features + max(2, depth // 4)))
         voters = 2 * wanted
         while voters > 1 and levels_left(voters) < levels:
             voters = voters * 15 // 16

@@ -64,7 +64,7 @@ class Tuned:
     # What Yosys counts for each LUT at these sizes, with room for its scatter of about 3%.
     mapped_sizes = 600, 2000
     mapped_per_lut: Final = {2: (1.0, 1.0), 4: (1.14, 1.13), 6: (1.15, 1.1)}
-    mapped_per_level: Final = {2: 1.0, 4: 1.05, 6: 1.2}  # It counts small LUTs as faster.
+    mapped_per_level: Final = {2: 1.05, 4: 1.05, 6: 1.2}  # Mapping goes by delay, not levels.
     size_for_depth = 0.2  # The share of the size that a shallower decoder may add.
     levels: Final = {2: 10, 4: 4, 6: 3}  # The depth that pays, between features and counters.
     useful_luts = 200  # With one more for each row; a larger network only memorises.
