@@ -13,7 +13,7 @@ def test_balanced_weights_keep_a_rare_class(learner):
     unseen, labels = rare_class(6000, seed=1)
 
     def balanced_accuracy(**options):
-        model = learnsynth.train(*rare_class(3000), learner=learner, effort=0.3, **options)
+        model = learnsynth.train(*rare_class(3000, seed=4), learner=learner, effort=0.3, **options)
         return balanced_accuracy_score(labels, model.predict(unseen).astype(int))
 
     # The best possible is 0.74.

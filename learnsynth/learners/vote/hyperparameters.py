@@ -128,7 +128,7 @@ class Hyperparameters:
             sample_sizes=(first_sample, last_sample),
             significance=min(Tuned.max_significance, luts / noise.luts_per_significance),
             insertions=Tuned.min_insertions + int(self.size * Tuned.insertions_per_size[arity]),
-            voter_share=Tuned.voter_insertion_share[arity],
+            voter_share=Tuned.voter_insertion_share[arity if is_warped else 2],
             candidates=MAX_CANDIDATES // (1 if has_many_features else 2),
             levels=levels,
             max_voters=max_voters,

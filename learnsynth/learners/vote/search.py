@@ -253,6 +253,8 @@ def pilot_vote(problem: Problem) -> Vote:
 def run_trials(data: DataCache) -> Vote:
     """Each hyperparameter is varied alone, and the best value of each is taken."""
     problem, guess = data.problem, first_guess(data.problem)
+    if guess.augment and not problem.schema.inputs.is_warpable:
+        guess = replace(guess, augment=problem.teacher.soft_label_weight())
     work = trial_work(problem, guess.size)
 
     def attempt(change: dict[str, Any], *, alone: bool) -> Vote:

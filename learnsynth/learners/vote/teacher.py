@@ -125,6 +125,13 @@ class Teacher:
         odds = synthetic.probabilities**Tuned.sharpening
         return replace(synthetic, probabilities=odds / odds.sum(axis=0))
 
+    def soft_label_weight(self) -> float:
+        """The more validation rows it gets wrong, the noisier is the label of a sample's source."""
+        valid = self.problem.valid
+        answers = self._combined(self._by_member(valid.values)).argmax(axis=0)
+        error = 1 - self.problem.accuracy(answers, valid)
+        return round(float(np.interp(error, *Tuned.soft_label_curve)), 2)
+
     def regret(self, candidate: Candidate) -> float:
         """The accuracy that it expects the candidate to lose to itself, on fresh synthetic rows."""
         probabilities, answers = self._fresh.probabilities, candidate.predict(self._fresh.values)

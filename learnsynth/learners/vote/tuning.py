@@ -102,7 +102,7 @@ class Tuned:
     max_rows, max_scores, max_significance = 150_000, 1 << 22, 2.0
     late_row_growth, min_counted_rows = 2.5, 4000  # For the rows that a round is charged.
     min_insertions, insertions_per_size = 24, {2: 0.25, 4: 0.15, 6: 0.15}
-    voter_insertion_share: Final = {2: 0.1, 4: 0.2, 6: 0.2}
+    voter_insertion_share: Final = {2: 0.1, 4: 0.2, 6: 0.2}  # Tables take that of gates.
     early_progress = 0.2  # Until then, twice the insertions are tried.
     many_features = 400  # With more, LUTs get twice the candidate fanins.
     slots_per_size = 1.5
@@ -139,6 +139,7 @@ class Tuned:
     # raise the validation loss by this factor.
     many_images, harmful_warp_loss, harmful_mirror_loss = 15_000, 1.15, 1.04
     soft_label_weight = 0.85
+    soft_label_curve = (0, 0.12), (0.6, 0.95)  # With trials: that weight by the teacher's error.
     min_effort_for_trials = 0.3
     calibration_factors = 0.35, 0.5, 0.7, 1.0, 1.4  # Of the gain, for the validation loss.
     # The standard errors by which a trial must beat the guess, and a smaller network the largest.
