@@ -169,7 +169,9 @@ def test_warped_images_give_the_features_of_patches_and_colours():
         *features.replicated(vote.circuit.spec, vote.circuit.network, [(0, 0, True)])
     )
     values = problem.valid.values
-    assert (reflected.votes(values) == vote.circuit.votes(features.reflected(values))).all()
+    assert (
+        reflected.votes(values) == vote.circuit.votes(features.seen_through((0, 0, True), values))
+    ).all()
     assert reflected.size == vote.size
 
 
@@ -190,12 +192,12 @@ def test_many_images_are_not_warped_if_their_places_matter(monkeypatch):
 
 
 def test_a_budget_that_the_effort_cannot_train_holds_copies(monkeypatch):
-    monkeypatch.setattr(Tuned, "max_image_work_times_luts", 3e7)
+    monkeypatch.setattr(Tuned, "max_image_work_times_luts", 5.2e7)
     problem = problem_of(*faint_spots(slice(2, 10)), 400, effort=0.25, learner="vote")
     *_, vote = learn_vote(problem)
-    assert vote.copies == 3 and 1.5 * vote.original.size < vote.size <= 400
+    assert len(vote.moves) == 3 and 1.5 * vote.original.size < vote.size <= 400
     assert vote.validation_loss < vote.original.validation_loss
     smaller = vote.refit(problem.train + problem.valid).resize(300)
-    assert smaller.copies == 3 and smaller.size <= 300
+    assert smaller.moves == vote.moves and smaller.size <= 300
     bits = evaluate(netlist_of(smaller.build, problem.encoding), input_bits(problem.valid.values))
     assert (bits[:, 0] == smaller.predict(problem.valid.values)).all()

@@ -39,9 +39,9 @@ def full_work(problem: Problem, size: int) -> float:
 
 def trainable_size(problem: Problem) -> int:
     """The largest network that the effort trains well. A larger one would be less accurate."""
-    least = Tuned.min_image_work if problem.schema.inputs.is_warpable else Tuned.min_work
-    work = min(1, problem.effort) * min(least, _useful_work(problem, 0))
-    return int(affordable_size(problem, work))
+    # What more effort pays for goes in equal parts to the size and to the work.
+    effort = min(problem.effort, problem.effort ** (Tuned.effort_power / 2))
+    return int(affordable_size(problem, effort * min(Tuned.min_work, _useful_work(problem, 0))))
 
 
 def _useful_work(problem: Problem, size: int) -> float:

@@ -7,6 +7,7 @@ places, so the search drifts to the kinds that suit the images.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -19,12 +20,10 @@ from learnsynth.learners.vote.tuning import Tuned
 
 Move = tuple[int, int, bool]  # Rows down, columns right, and whether it is reflected first.
 
-_SHIFTS = (0, 0), (1, 0), (0, 1), (-1, 0), (0, -1), (1, 1), (-1, -1), (1, -1), (-1, 1)
-
 
 def nearby_moves(mirror: bool) -> list[Move]:
-    """Those of at most a pixel, the smallest first."""
-    return [(*shift, reflected) for shift in _SHIFTS for reflected in (False, True)[: 1 + mirror]]
+    steps = range(-Tuned.max_copy_shift, Tuned.max_copy_shift + 1)
+    return list(product(steps, steps, (False, True)[: 1 + mirror]))
 
 
 @dataclass(frozen=True)
@@ -77,11 +76,13 @@ class ImageFeatures:
         new = self._spec(spec, [feature for copy in copies for feature in copy if feature])
         return new, merged(new.empty, [(network, _nets(copy, new)) for copy in copies])
 
-    def reflected(self, values: np.ndarray) -> np.ndarray:
-        """These images (rows, fields), left to right."""
-        places = np.array(self._places)
-        places[:, 1] = self.image.sides[1] - 1 - places[:, 1]
-        return values[:, places @ self.image.strides]
+    def seen_through(self, move: Move, values: np.ndarray) -> np.ndarray:
+        """These images (rows, fields) as a copy of the network with that move sees them."""
+        places, last = np.array(self._places), np.array(self.image.sides) - 1
+        if move[2]:
+            places[:, 1] = last[1] - places[:, 1]
+        places[:, :2] += move[:2]
+        return values.take(places.clip(0, last) @ self.image.strides, axis=1)
 
     def _spec(self, spec: NetworkSpec, features: Sequence[Feature]) -> NetworkSpec:
         """Of these features, their parents, and their terms' costs."""

@@ -26,7 +26,7 @@ from learnsynth.learners.vote.hyperparameters import (
     like_luts,
     trainable_size,
 )
-from learnsynth.learners.vote.image_features import nearby_moves
+from learnsynth.learners.vote.image_features import Move, nearby_moves
 from learnsynth.learners.vote.loss import brier_losses, softmax
 from learnsynth.learners.vote.teacher import can_teach, is_small_table
 from learnsynth.learners.vote.tuning import Tuned
@@ -39,7 +39,7 @@ Rounds = Generator["Vote", None, "Vote"]
 class Vote:
     """The candidate. `price` is where annealing left it; `others` are the other trained sizes.
 
-    With `original`, its circuit is `copies` of that network, each reading the image a pixel apart.
+    With `original`, its circuit adds up a copy of that network for each of `moves`.
     """
 
     data: DataCache
@@ -48,7 +48,7 @@ class Vote:
     price: float
     others: tuple["Vote", ...] = ()
     original: "Vote | None" = None
-    copies: int = 1
+    moves: tuple[Move, ...] = ()
 
     @classmethod
     def untrained(cls, data: DataCache, params: Hyperparameters) -> "Vote":
@@ -91,27 +91,31 @@ class Vote:
         """`work` and `start` for a kind of training: a share of the size's work, and a start."""
         return kind[0] * full_work(self.data.problem, self.params.size), kind[1]
 
-    def replicated(self, copies: int) -> "Vote":
+    def replicated(self, moves: tuple[Move, ...]) -> "Vote":
         """An ensemble that takes no training: test-time augmentation, in hardware."""
-        moves, images = nearby_moves(self.params.mirror), self.data.image_features(self.params)
-        both = images.replicated(self.circuit.spec, self.circuit.network, moves[:copies])
-        params = replace(self.params, size=copies * self.params.size)
+        images = self.data.image_features(self.params)
+        both = images.replicated(self.circuit.spec, self.circuit.network, moves)
+        params = replace(self.params, size=len(moves) * self.params.size)
         drop_voters(*both, params.size, stream(self.data.problem.seed, "copies"))
-        return Vote(self.data, params, VotingCircuit(*both), self.price, (), self, copies)
+        return Vote(self.data, params, VotingCircuit(*both), self.price, (), self, moves)
 
     @cached_property
     def _row_losses(self) -> np.ndarray:
-        return self.brier_losses(self.data.problem.valid)
+        return self.losses_of(self.circuit.votes(self.data.problem.valid.values))
 
-    def brier_losses(self, rows: Rows) -> np.ndarray:
-        """Each row's share of the weighted Brier score, at the best temperature."""
-        votes = self.circuit.votes(rows.values).astype(np.float32)
+    def votes_through(self, move: Move) -> np.ndarray:
+        """Those of its copy with this move, as (classes, validation rows)."""
+        images = self.data.image_features(self.params)
+        return self.circuit.votes(images.seen_through(move, self.data.problem.valid.values))
+
+    def losses_of(self, votes: np.ndarray) -> np.ndarray:
+        """Each validation row's share of the weighted Brier score, at the best temperature."""
         gain = self.params.gain(self.circuit.spec)
 
         def losses(factor: float) -> np.ndarray:
-            probabilities = votes.copy()
+            probabilities = votes.astype(np.float32)
             softmax(probabilities, gain * factor)
-            return brier_losses(probabilities, rows)
+            return brier_losses(probabilities, self.data.problem.valid)
 
         return min(map(losses, Tuned.calibration_factors), key=np.sum)
 
@@ -137,7 +141,7 @@ class Vote:
             "augment": round(params.augment, 2),
             "top_bits_only": params.top_bits_only,
             "mirror": params.mirror,
-            "copies": self.copies,
+            "copies": len(self.moves) or 1,
         }
 
     @property
@@ -170,12 +174,12 @@ class Vote:
 
     def refit(self, rows: Rows) -> "Vote":
         if self.original is not None:
-            return self.original.refit(rows).replicated(self.copies)
+            return self.original.refit(rows).replicated(self.moves)
         return replace(self, data=self.data.on(rows)).trained(*self.budgeted(Tuned.refit))
 
     def resize(self, size: int, depth: int | None = None) -> "Vote":
         if self.original is not None:
-            return self.original.resize(size // self.copies, depth).replicated(self.copies)
+            return self.original.resize(size // len(self.moves), depth).replicated(self.moves)
         spec, params = self.circuit.spec, replace(self.params, size=size, depth=depth)
         levels, voters = params.bounds(spec)
         resized = replace(self, params=params)
@@ -308,12 +312,11 @@ def _harmless_warps(data: DataCache, guess: Hyperparameters, work: float) -> Vot
     if is_harmed(warped) and problem.options.augment is None:
         return plain
     valid = problem.valid
-    reflected = replace(valid, values=data.image_features(guess).reflected(valid.values))
-    ratio = warped.brier_losses(reflected).sum() / max(warped.validation_loss, 1e-9)
+    reflected_loss = warped.losses_of(warped.votes_through((0, 0, True))).sum()
     errors = 1 - problem.accuracy_of(warped, valid)
     params = replace(
         warped.params,
-        mirror=bool(ratio < Tuned.harmful_mirror_loss),
+        mirror=bool(reflected_loss < Tuned.harmful_mirror_loss * warped.validation_loss),
         temperature=guess.temperature * (1 + Tuned.temperature_per_error * errors),
     )
     return replace(warped, params=params)
@@ -388,12 +391,28 @@ def _at_budget(small: Vote, limit: int) -> Rounds:
     problem, params = small.data.problem, small.params
     size, largest, copies = min(limit, _useful_size(problem)), trainable_size(problem), 1
     if problem.schema.inputs.is_warpable and params.augment and params.depth is None:
-        copies = min(math.ceil(size / largest), len(nearby_moves(params.mirror)))
-    whole = Vote.untrained(small.data, _scaled(small, min(size // max(1, copies), largest)).params)
+        copies = int(np.clip(2 * size // largest, 1, Tuned.max_copies))
+    whole = Vote.untrained(small.data, _scaled(small, min(size // copies, largest)).params)
     whole = yield from whole.train(*whole.budgeted(Tuned.first_fit))
-    if copies > 1 and (ensemble := whole.replicated(copies)).beats(whole, 0):
-        yield (whole := ensemble)
+    if copies > 1 and not problem.stop and len(moves := _best_moves(whole, copies)) > 1:
+        yield (whole := whole.replicated(moves))
     return whole
+
+
+def _best_moves(vote: Vote, most: int) -> tuple[Move, ...]:
+    """The copies whose votes together have the least validation loss, by forward selection."""
+    votes = {move: vote.votes_through(move) for move in nearby_moves(vote.params.mirror)}
+    chosen: list[Move] = [(0, 0, False)]
+    total, losses = votes.pop(chosen[0]), [vote.validation_loss]
+    while len(chosen) < most:
+        count = len(chosen) + 1
+        with_each = {
+            move: vote.losses_of((total + own) / count).sum() for move, own in votes.items()
+        }
+        chosen.append(min(with_each, key=with_each.__getitem__))
+        total += votes.pop(chosen[-1])
+        losses.append(with_each[chosen[-1]])
+    return tuple(chosen[: 1 + int(np.argmin(losses))])
 
 
 def _trace_front(trial: Vote) -> Iterator[Vote]:

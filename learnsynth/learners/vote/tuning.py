@@ -73,9 +73,10 @@ class Tuned:
     work_per_row, work_range = 250, (1e5, 1.2e7)
     max_work_times_luts = 2.2e10
     work_per_image, image_work_luts, image_work_power = 200, 600, 0.3  # More for a larger size.
-    max_image_work_times_luts = 5.5e10
+    max_image_work_times_luts = 4.4e10
     # A size that gets less work than this is left unused, or filled with copies of a smaller one.
-    min_work, min_image_work = 2e6, 8e6
+    min_work = 2.4e6
+    max_copies, max_copy_shift = 12, 2  # The latter in pixels.
     effort_power = 0.65  # Above an effort of 1 that limit grows slowly, to stay within an hour.
     size_per_lut_of_time: Final = {2: 1.8, 4: 1.4, 6: 1.0}  # What trains as slowly as one LUT6.
     pilot_work, trial_work, front_work = 1e5, 5e5, 1e6
