@@ -85,7 +85,7 @@ def task(title: str) -> Iterator[Callable[[Status], None]]:
             stack.callback(bars.remove_task, bar)
 
             def draw(status: str) -> None:
-                bars.update(bar, description=f"{title}: {status}")
+                bars.update(bar, description=f"{title}: {status}" if status else title)
 
             state = _Task(draw, _SECONDS_BETWEEN_DRAWINGS, 0.0)
         stack.callback(_current.reset, _current.set(state))

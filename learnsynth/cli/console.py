@@ -40,8 +40,15 @@ def show_progress() -> Iterator[None]:
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+    from rich.table import Column
 
-    columns = BarColumn(12), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    # On a narrow terminal the text wraps, so that the time left at its end is not cut off.
+    text = TextColumn("{task.description}", markup=False, table_column=Column())
+    columns = (
+        BarColumn(8, table_column=Column(no_wrap=True)),
+        TimeElapsedColumn(table_column=Column(no_wrap=True)),
+        text,
+    )
     with Progress(
         *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
     ) as bars:

@@ -96,14 +96,15 @@ def _pareto_chart(report: Report) -> Chart | None:
     points = [
         Point(
             size := each["estimated_size"],
-            accuracy := each["validation_accuracy"],
+            accuracy := each.get("regret", each["validation_accuracy"]),
             each["learner"],
             f"{each['learner']}: {percent(accuracy)} with about {size:,} {unit}",
             each["chosen"],
         )
         for each in curve
     ]
-    titles = f"estimated {unit}", summary.selection_title(report)
+    measure = "regret" if "regret" in curve[0] else summary.selection_title(report)
+    titles = f"estimated {unit}", measure
     return size_chart(points, points, titles, [Point(0, 0, title="chosen", marked=True)])
 
 

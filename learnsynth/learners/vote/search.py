@@ -423,9 +423,13 @@ def _trace_front(trial: Vote) -> Iterator[Vote]:
     affordable = Tuned.front_size_share * affordable_size(problem, work)
     # Many classes need their voters, even if each is then trained less.
     needed = like_luts(Tuned.luts_per_class * problem.classes, problem.goal)
+    largest = min(max(affordable, needed), _useful_size(problem))
+    doublings = range(1, (int(largest) // max(1, trial.params.size)).bit_length())
+    sizes = (trial.params.size << each for each in doublings)
+    expect_work(sum(size * _front_work(problem, size) for size in sizes))
     while not problem.stop and misses < 2:
         larger = _scaled(front[-1], 2 * front[-1].params.size)
-        if larger.params.size > min(max(affordable, needed), _useful_size(problem)):
+        if larger.params.size > largest:
             break
         best = min(front, key=lambda point: point.validation_loss)
         work = _front_work(problem, larger.params.size)
