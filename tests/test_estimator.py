@@ -100,6 +100,7 @@ def test_weights_decide_between_equal_rows(no_tools):
     assert fitted.predict([[0], [1]]).tolist() == ["a", "b"]
 
 
+@pytest.mark.usefixtures("no_sums")
 def test_saving_minimises_and_changes_no_answer(no_tools, tmp_path):
     rows, labels = sums(300, classes=6)
     fitted = pickle.loads(pickle.dumps(CircuitClassifier(learner="id3").fit(rows, labels)))
