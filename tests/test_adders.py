@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from hardware_support import tool
 from support import all_rows, as_integers, design_around, evaluate, random_bits
 
 from learnsynth._utils.errors import InputError
@@ -54,11 +55,13 @@ def test_adders_add_in_the_netlist_in_a_copy_and_in_model_json():
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_the_verilog_of_adders_is_proved(seed):
+def test_the_verilog_of_adders_is_proved_and_passes_lint(seed, tmp_path):
     design = design_around(tangled(seed)[0])
     verilog = to_verilog(design)
     assert " + " in verilog
     assert verilog_equals(design.aiger(), verilog.encode(), design.name)
+    (tmp_path / "circuit.v").write_text(verilog)
+    tool("verilator", "--lint-only", "circuit.v", folder=tmp_path)
 
 
 @pytest.mark.parametrize("damage", [{0: 1}, {0: 99}, {1: [2]}, {3: 1}, {3: -4}, {1: [], 2: []}])

@@ -46,8 +46,10 @@ def test_the_emitted_circuit_is_within_the_budget_and_uses_it(
     model = learnsynth.train(*sums(3000), **options)
     model.save(tmp_path / "run")
     size = counted_in_files(tmp_path / "run", unit, target)
-    assert 0.7 * limit <= size <= limit
-    assert model.report[unit] == model.report["budget"]["size"] == size
+    # A carry chain may take cells of its own: one for each carry, a way in and a way out.
+    carries = (tmp_path / "run" / "mapped-ice40.v").read_text().count("SB_CARRY") if target else 0
+    assert size <= model.report[unit] == model.report["budget"]["size"] <= size + 2 * carries
+    assert 0.7 * limit <= model.report[unit] <= limit
     assert accuracy_on(model, *sums(2000, seed=1)) > 0.8
 
 

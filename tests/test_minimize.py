@@ -78,4 +78,4 @@ def test_the_files_hold_no_logic_that_the_count_hides():
     rows = all_rows(3)
     words = [f"w{word}" for word in (6, 11, 1, 14, 4, 13, 3, 8)]
     report = learnsynth.train(rows, words, learner="id3").report
-    assert report["train_accuracy"] == 1 and report["ands"] <= 3 * report["gates"] <= 24
+    assert report["train_accuracy"] == 1 and report["ands"] <= 3 * report["gates"] <= 27

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from learnsynth.logic.argmax import argmax, tournament
+from learnsynth.logic.argmax import tournament
 from learnsynth.logic.arithmetic import add_up, at_least, constant, times
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import Stage
@@ -98,7 +98,7 @@ class OutputCode:
             places = range((len(self.words) - 1).bit_length())
             tables = [tabulate((nearest >> place & 1).item, len(bits)) for place in places]
             return [builder.gates(table, bits) for table in tables]
-        return argmax(builder, self._build_scores(builder, bits))
+        return tournament(builder, self._build_scores(builder, bits)).winner
 
     def build_further_than(self, builder: Builder, bits: list[int], limit: int) -> int:
         """Whether the nearest codeword is further than `limit`. It shares the decoder's gates."""

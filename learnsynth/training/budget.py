@@ -236,7 +236,7 @@ class BudgetSearch:
             too_deep = [each.depth_asked for each in self.rounds if each.depth > max_depth]
             deeper = max(depth + 1, depth * max_depth // max(1, latest.depth))
             depth = max(depth, min([deeper, *(asked - 1 for asked in too_deep if asked)]))
-        if size * _WELL_USED <= latest.candidate.size:
+        if size * _WELL_USED <= latest.candidate.size * _AIM:
             return None
         candidate = self._resized(size, depth)
         return self._measure(candidate, depth) if candidate.size > latest.candidate.size else None

@@ -77,4 +77,8 @@ def _as_verilog(text: str, name: str, ports: Iterable[str]) -> str:
     # It numbers ports from 0, which Yosys takes for no number, and so lists that port last.
     head = rf"(?<=^module )(\\?{name} ?)\(.*?\);"
     flags = re.DOTALL | re.MULTILINE
-    return re.sub(head, rf"\1({', '.join(ports)});", rtlil_to_verilog(text), count=1, flags=flags)
+    text = re.sub(head, rf"\1({', '.join(ports)});", rtlil_to_verilog(text), count=1, flags=flags)
+    # A netlist's only wide nets are its adders. Amaranth trims their operands to unequal widths.
+    if re.search(r"wire \[\d+:0\] n\d+;", text):
+        return f"// verilator lint_off WIDTH\n{text}// verilator lint_on WIDTH\n"
+    return text
