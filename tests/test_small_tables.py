@@ -11,7 +11,7 @@ from learnsynth.data.rows import Rows
 from learnsynth.learners.vote import kernel_ridge
 from learnsynth.learners.vote.forest import Forest
 from learnsynth.learners.vote.kernel_ridge import KernelRidge
-from learnsynth.learners.vote.search import has_judge
+from learnsynth.learners.vote.small_tables import has_judge
 from learnsynth.learners.vote.teacher import nearest_neighbours
 from learnsynth.report.terminal import training_lines
 

@@ -13,10 +13,12 @@ from learnsynth.hardware.targets import Goal
 from learnsynth.learners.features import Contrast, FeatureBank, Relation
 from learnsynth.learners.problem import netlist_of
 from learnsynth.learners.terms import FieldTerm
+from learnsynth.learners.vote.candidate import Vote
 from learnsynth.learners.vote.classifier import VotingCircuit
 from learnsynth.learners.vote.data_cache import DataCache
 from learnsynth.learners.vote.hyperparameters import Hyperparameters
-from learnsynth.learners.vote.search import Vote, learn_vote, run_trials
+from learnsynth.learners.vote.search import learn_vote
+from learnsynth.learners.vote.trials import run_trials
 from learnsynth.learners.vote.tuning import Tuned
 from learnsynth.learners.vote.warps import Warping, warp_block
 

@@ -14,7 +14,7 @@ from learnsynth.data.tasks import Classification
 from learnsynth.hardware.design import Design
 from learnsynth.hardware.model_json import describe_field
 from learnsynth.learners.problem import Problem, Scoring
-from learnsynth.learners.vote.search import has_judge
+from learnsynth.learners.vote.small_tables import has_judge
 from learnsynth.logic.builder import to_gates
 from learnsynth.logic.netlist import Netlist, Stage
 from learnsynth.options import Options

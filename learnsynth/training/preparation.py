@@ -36,7 +36,7 @@ from learnsynth.data.weights import (
 )
 from learnsynth.learners.problem import Candidate, Problem, as_scoring
 from learnsynth.learners.registry import LEARNERS
-from learnsynth.learners.vote.search import has_judge
+from learnsynth.learners.vote.small_tables import has_judge
 from learnsynth.options import Options, Scope
 from learnsynth.training.calibration import OperatingPoint, Rejection
 from learnsynth.training.tuning import Tuned

@@ -17,7 +17,8 @@ from learnsynth.learners.output_codes import OutputCode
 from learnsynth.learners.problem import Candidate, Constant, Problem
 from learnsynth.learners.registry import LEARNERS
 from learnsynth.learners.size_estimates import size_of_gates
-from learnsynth.learners.vote.search import has_judge, pilot_vote
+from learnsynth.learners.vote.small_tables import has_judge
+from learnsynth.learners.vote.trials import pilot_vote
 from learnsynth.options import Scope
 from learnsynth.training.precompile import Precompiler
 from learnsynth.training.tuning import Tuned

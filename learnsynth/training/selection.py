@@ -14,7 +14,8 @@ from learnsynth.learners.pareto import front
 from learnsynth.learners.problem import merit
 from learnsynth.learners.registry import LEARNERS
 from learnsynth.learners.size_estimates import size_of_gates
-from learnsynth.learners.vote.search import Vote, judged_cost
+from learnsynth.learners.vote.candidate import Vote
+from learnsynth.learners.vote.small_tables import judged_cost
 from learnsynth.training.race import Entry, Race
 from learnsynth.training.tuning import Tuned
 

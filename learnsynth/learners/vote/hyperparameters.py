@@ -44,6 +44,11 @@ def trainable_size(problem: Problem) -> int:
     return int(affordable_size(problem, effort * min(Tuned.min_work, _useful_work(problem, 0))))
 
 
+def useful_size(problem: Problem) -> int:
+    """A larger network would only memorise the rows."""
+    return like_luts(Tuned.useful_luts + len(problem.train), problem.goal)
+
+
 def _useful_work(problem: Problem, size: int) -> float:
     """At an effort of 1."""
     if is_small_table(problem):

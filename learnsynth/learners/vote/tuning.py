@@ -77,7 +77,9 @@ class Tuned:
     # A size that gets less work than this is left unused, or filled with copies of a smaller one.
     min_work = 2.4e6
     max_copies, max_copy_shift = 12, 2  # The latter in pixels.
-    effort_power = 0.65  # Above an effort of 1 that limit grows slowly, to stay within an hour.
+    effort_power = (
+        0.65  # Above an effort of 1 that limit grows slowly, to stay within half an hour.
+    )
     size_per_lut_of_time: Final = {2: 1.8, 4: 1.4, 6: 1.0}  # What trains as slowly as one LUT6.
     pilot_work, trial_work, front_work = 1e5, 5e5, 1e6
     trial_share, front_share = 0.3, 0.4  # The most of a size's full work that those two take.
@@ -154,7 +156,7 @@ class Tuned:
 
     # Augmentation. At strength 1, the standard deviations of a warp, in half sides of the image.
     shift, stretch, shear, elastic = 0.07, 0.08, 0.12, 0.085
-    brightness, bilevel_brightness = 0.0, 0.9  # The most that it changes, in powers of two.
+    brightness = 0.9  # The most that a bilevel image's changes, in powers of two.
     neighbours, rows_per_neighbour, jitter_step = 20, 6, 0.35
     neighbour_swap_share, random_swap_share = 0.15, 0.02
     synthetic_per_row, max_synthetic, max_synthetic_cells = 64, 1 << 17, 1 << 23

@@ -57,7 +57,7 @@ class Warping(NamedTuple):
         corners = np.minimum(np.floor(sources), last - 1)
         y, x = (sources - corners).transpose(1, 0, 2)
         weights = np.stack([(1 - y) * (1 - x), (1 - y) * x, y * (1 - x), y * x], axis=2)
-        stops = self.strength * (Tuned.bilevel_brightness if self.bilevel else Tuned.brightness)
+        stops = self.strength * Tuned.brightness * self.bilevel
         gains = np.exp2(int(_WEIGHT_BITS) + stops * generator.uniform(-1, 1, (count, 1, 1)))
         wide = np.uint16 if dtype == np.uint8 else np.uint64
         return Warps(

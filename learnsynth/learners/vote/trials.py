@@ -1,0 +1,149 @@
+"""The first guess of the hyperparameters, and the short trainings that improve on it."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from learnsynth.learners.problem import Problem
+from learnsynth.learners.vote.candidate import Vote
+from learnsynth.learners.vote.data_cache import DataCache
+from learnsynth.learners.vote.hyperparameters import (
+    Hyperparameters,
+    full_work,
+    like_luts,
+)
+from learnsynth.learners.vote.teacher import can_teach
+from learnsynth.learners.vote.tuning import Tuned
+
+
+def has_trials(problem: Problem) -> bool:
+    return problem.effort >= Tuned.min_effort_for_trials and not problem.exact
+
+
+def trial_work(problem: Problem, size: int) -> float:
+    return min(Tuned.trial_work * problem.effort**0.5, Tuned.trial_share * full_work(problem, size))
+
+
+def first_guess(problem: Problem) -> Hyperparameters:
+    luts = min(
+        int(np.clip(Tuned.trial_luts_per_class * problem.classes, *Tuned.trial_luts)),
+        Tuned.min_trial_luts + len(problem.train) / Tuned.rows_per_trial_lut,
+    )
+    size = min(like_luts(luts, problem.goal), problem.goal.limit or 1 << 62)
+    may_augment = problem.options.augment is not False and not problem.exact
+    if problem.schema.inputs.is_warpable:
+        top_bits_only = _is_bilevel(problem)
+        temperature = Tuned.bilevel_temperature if top_bits_only else Tuned.image_temperature
+        augment = may_augment * (
+            Tuned.bilevel_warp_strength if top_bits_only else Tuned.warp_strength
+        )
+    else:
+        top_bits_only = False
+        temperature = round(Tuned.temperature * problem.classes**Tuned.temperature_power, 2)
+        is_distilled = may_augment and (problem.options.augment or can_teach(problem))
+        augment = Tuned.soft_label_weight * bool(is_distilled)
+    return Hyperparameters(size, problem.goal.max_depth, temperature, augment, top_bits_only)
+
+
+def pilot_vote(problem: Problem) -> Vote:
+    """A pilot run: the first guess, briefly trained on the rows as they are."""
+    data = DataCache(problem, problem.train)
+    params = replace(first_guess(problem), augment=0.0)
+    return Vote.untrained(data, params).trained(Tuned.pilot_work)
+
+
+def run_trials(data: DataCache) -> Vote:
+    """Each hyperparameter is varied alone, and the best value of each is taken."""
+    problem, guess = data.problem, first_guess(data.problem)
+    if guess.augment and not problem.schema.inputs.is_warpable:
+        guess = replace(guess, augment=problem.teacher.soft_label_weight())
+    work = trial_work(problem, guess.size)
+
+    def attempt(change: dict[str, Any], *, alone: bool) -> Vote:
+        return Vote.untrained(data, replace(guess, **change)).trained(work, alone=alone)
+
+    def attempt_unless_stopped(change: dict[str, Any]) -> Vote | None:
+        return None if change and problem.stop else attempt(change, alone=len(changes) == 1)
+
+    def margin(change: dict[str, Any]) -> float:
+        return Tuned.no_augment_margin if change.get("augment") == 0 else Tuned.trial_margin
+
+    if problem.schema.inputs.is_warpable and len(problem.train) >= Tuned.many_images:
+        return _harmless_warps(data, guess, work)
+    changes = [{}, *_alternatives(problem, guess)]
+    with ThreadPoolExecutor(problem.jobs) as pool:
+        first, *others = pool.map(attempt_unless_stopped, changes)
+    assert first is not None
+    better = [
+        (vote, change)
+        for vote, change in zip(others, changes[1:], strict=True)
+        if vote and vote.beats(first, margin(change))
+    ]
+    if not better:
+        return first
+    better.sort(key=lambda each: -each[0].validation_loss)
+    best, change = better[-1]
+    combined = {key: value for _, each in better for key, value in each.items()}
+    if combined == change or problem.stop:
+        return best
+    return min(best, attempt(combined, alone=True), key=lambda vote: vote.validation_loss)
+
+
+def _harmless_warps(data: DataCache, guess: Hyperparameters, work: float) -> Vote:
+    """The guess, with warps as weak as they must be, and reflections if the classes allow them."""
+    problem = data.problem
+
+    def attempt(strength: float, *, alone: bool = False) -> Vote:
+        return Vote.untrained(data, replace(guess, augment=strength)).trained(work, alone=alone)
+
+    if not (guess.augment and has_trials(problem)):
+        return attempt(guess.augment, alone=True)
+    with ThreadPoolExecutor(problem.jobs) as pool:
+        plain, warped = pool.map(attempt, (0.0, guess.augment))
+
+    def is_harmed(vote: Vote) -> bool:
+        is_far = vote.validation_loss > Tuned.harmful_warp_loss * plain.validation_loss
+        return is_far and plain.beats(vote, Tuned.no_augment_margin)
+
+    if is_harmed(warped) and not problem.stop:
+        warped = attempt(guess.augment * min(Tuned.warp_factors), alone=True)
+    if is_harmed(warped) and problem.options.augment is None:
+        return plain
+    valid = problem.valid
+    reflected_loss = warped.losses_of(warped.votes_through((0, 0, True))).sum()
+    errors = 1 - problem.accuracy_of(warped, valid)
+    params = replace(
+        warped.params,
+        mirror=bool(reflected_loss < Tuned.harmful_mirror_loss * warped.validation_loss),
+        temperature=guess.temperature * (1 + Tuned.temperature_per_error * errors),
+    )
+    return replace(warped, params=params)
+
+
+def _alternatives(problem: Problem, guess: Hyperparameters) -> list[dict[str, Any]]:
+    """The changes to the first guess that get a trial."""
+    if not has_trials(problem):
+        return []
+    is_image = problem.schema.inputs.is_warpable
+    changes: list[dict[str, Any]] = [
+        {"temperature": round(guess.temperature * by, 2)} for by in Tuned.temperature_factors
+    ]
+    if guess.augment and problem.options.augment is None:
+        changes.append({"augment": 0.0})
+    if guess.augment and is_image:
+        changes += [{"augment": guess.augment * by} for by in Tuned.warp_factors]
+        changes.append({"mirror": True})
+    if is_image and problem.encoding.fields[0].width > 1:
+        changes.append({"top_bits_only": not guess.top_bits_only})
+    return changes
+
+
+def _is_bilevel(problem: Problem) -> bool:
+    """Whether the top bit of a pixel tells nearly all of its variance."""
+    pixels = problem.train.values[:: max(1, len(problem.train) // 500)].astype(np.float64)
+    is_high = pixels >= 1 << max(0, int(pixels.max()).bit_length() - 1)
+    if is_high.all() or not is_high.any():
+        return False
+    return bool(np.corrcoef(pixels.ravel(), is_high.ravel())[0, 1] ** 2 > Tuned.bilevel_variance)
