@@ -166,11 +166,12 @@ def test_shrinking_ends_within_the_size_even_if_no_price_helps(seconds, max_roun
     schedule = Hyperparameters(100, None, 1.5, 0, False).schedule(spec, sampler, 3e4, 0)
     random = np.random.default_rng(0)
     *_, large = anneal(spec, State(spec.empty), sampler, schedule, random, 1, Stop())
-    half = replace(schedule, size=VotingCircuit(spec, large.network).size // 2, rounds=1)
+    # Its voters share most of their LUTs, so that even one may take half of the size.
+    less = replace(schedule, size=VotingCircuit(spec, large.network).size * 3 // 4, rounds=1)
     monkeypatch.setattr(annealing, "_descend", lambda *_: None)
-    states = list(islice(anneal(spec, large, sampler, half, random, 1, Stop(seconds)), 100))
+    states = list(islice(anneal(spec, large, sampler, less, random, 1, Stop(seconds)), 100))
     assert len(states) <= 1 + max_rounds
-    assert 0 < VotingCircuit(spec, states[-1].network).size <= half.size
+    assert 0 < VotingCircuit(spec, states[-1].network).size <= less.size
 
 
 def test_threads_that_share_the_steps_change_nothing():

@@ -38,7 +38,7 @@ class Schedule:
     candidates: int  # The nets that are tried as a new fanin.
     levels: int
     max_voters: int | None  # In one counter.
-    is_robust: bool  # Whether rows that are hopelessly wrong count for less.
+    robust_power: float  # The higher, the less a row counts that is hopelessly wrong.
     exploration: Exploration = Tuned.exploration
 
     @property
@@ -206,9 +206,9 @@ def _state_on(network: Network, batch: Batch, schedule: Schedule) -> BatchState:
     evaluate(network, network.in_order(), values, scores)
     odds = scores.copy()
     softmax(odds, gain)
-    if schedule.is_robust:
+    if schedule.robust_power:
         likelihood = (odds * batch.targets).sum(axis=0)
-        weights = weights * (likelihood + np.float32(Tuned.robust_floor)) ** Tuned.robust_power
+        weights = weights * (likelihood + np.float32(Tuned.robust_floor)) ** schedule.robust_power
     slope = ((batch.targets - odds) * weights).sum(axis=1, dtype=np.float64)
     curve = (odds * (1 - odds) * weights).sum(axis=1, dtype=np.float64) + 1e-9
     # Two classes have one degree of freedom, so each takes half of the step.

@@ -10,7 +10,7 @@ from learnsynth.hardware.targets import Goal
 from learnsynth.learners.problem import Problem
 from learnsynth.learners.vote.annealing import VOTE, Schedule
 from learnsynth.learners.vote.decoder import Count, Decoder, levels_before_mapping
-from learnsynth.learners.vote.sampler import Sampler
+from learnsynth.learners.vote.sampler import ImageSampler, Sampler
 from learnsynth.learners.vote.spec import NetworkSpec
 from learnsynth.learners.vote.teacher import is_small_table
 from learnsynth.learners.vote.tuning import Tuned
@@ -27,8 +27,10 @@ def affordable_size(problem: Problem, work: float) -> float:
     """The size whose training with this much work is all that the effort pays for."""
     effort = min(problem.effort, problem.effort**Tuned.effort_power)
     size_per_lut = Tuned.size_per_lut_of_time[problem.goal.arity]
-    is_image = problem.schema.inputs.is_warpable and problem.goal.limit is not None
-    most = Tuned.max_image_work_times_luts if is_image else Tuned.max_work_times_luts
+    most = Tuned.max_work_times_luts
+    if problem.schema.inputs.is_warpable and problem.goal.limit is not None:
+        pixels = max(1, len(problem.encoding.fields) / Tuned.many_pixels)
+        most = Tuned.max_image_work_times_luts / pixels**Tuned.pixel_time_power
     return effort * most * size_per_lut / work
 
 
@@ -56,7 +58,7 @@ def _useful_work(problem: Problem, size: int) -> float:
     if not problem.schema.inputs.is_warpable:
         return float(np.clip(Tuned.work_per_row * len(problem.train), *Tuned.work_range))
     luts = size / Tuned.size_per_lut_of_time[problem.goal.arity]
-    growth = max(1, luts / Tuned.image_work_luts) ** Tuned.image_work_power
+    growth = max(1, luts / Tuned.image_work_luts) ** Tuned.image_work_power[problem.goal.arity]
     return growth * float(np.clip(Tuned.work_per_image * len(problem.train), *Tuned.work_range))
 
 
@@ -124,6 +126,10 @@ class Hyperparameters:
         first_sample = min(first_sample * max(1, growth), last_sample / 2)
         has_many_features = arity > 2 and len(spec.bank) > Tuned.many_features
         levels, max_voters = self.bounds(spec)
+        is_grey = isinstance(sampler, ImageSampler) and not self.top_bits_only
+        robust_power = Tuned.grey_robust_power if is_grey else Tuned.robust_power
+        # Its contrasts are the first level of logic.
+        levels -= is_grey and self.depth is None
         return Schedule(
             size=self.size,
             rounds=max(3, round(work / counted)),
@@ -137,7 +143,7 @@ class Hyperparameters:
             candidates=MAX_CANDIDATES // (1 if has_many_features else 2),
             levels=levels,
             max_voters=max_voters,
-            is_robust=not sampler.is_soft,
+            robust_power=0.0 if sampler.is_soft else robust_power,
             exploration=Tuned.warped_exploration if is_warped else Tuned.exploration,
         )
 

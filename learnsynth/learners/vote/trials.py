@@ -14,6 +14,7 @@ from learnsynth.learners.vote.hyperparameters import (
     full_work,
     like_luts,
 )
+from learnsynth.learners.vote.image_features import Move
 from learnsynth.learners.vote.teacher import can_teach
 from learnsynth.learners.vote.tuning import Tuned
 
@@ -111,15 +112,28 @@ def _harmless_warps(data: DataCache, guess: Hyperparameters, work: float) -> Vot
         warped = attempt(guess.augment * min(Tuned.warp_factors), alone=True)
     if is_harmed(warped) and problem.options.augment is None:
         return plain
-    valid = problem.valid
-    reflected_loss = warped.losses_of(warped.votes_through((0, 0, True))).sum()
-    errors = 1 - problem.accuracy_of(warped, valid)
+    errors = 1 - problem.accuracy_of(warped, problem.valid)
     params = replace(
         warped.params,
-        mirror=bool(reflected_loss < Tuned.harmful_mirror_loss * warped.validation_loss),
+        mirror=_loss_ratio(warped, (0, 0, True)) < Tuned.harmful_mirror_loss,
         temperature=guess.temperature * (1 + Tuned.temperature_per_error * errors),
     )
+    shifts = (1, 0, False), (0, 1, False)
+    if (
+        not guess.top_bits_only
+        and max(_loss_ratio(plain, by) for by in shifts) > Tuned.aligned_loss
+    ):
+        params = replace(
+            params,
+            augment=min(params.augment, guess.augment * Tuned.aligned_warp_factor),
+            temperature=params.temperature * Tuned.aligned_temperature_factor,
+        )
     return replace(warped, params=params)
+
+
+def _loss_ratio(vote: Vote, move: Move) -> float:
+    """Of the validation loss on images that are moved so, to that on the images as they are."""
+    return float(vote.losses_of(vote.votes_through(move)).sum() / max(vote.validation_loss, 1e-9))
 
 
 def _alternatives(problem: Problem, guess: Hyperparameters) -> list[dict[str, Any]]:

@@ -72,14 +72,14 @@ class Tuned:
     # Work at an effort of 1.
     work_per_row, work_range = 250, (1e5, 1.2e7)
     max_work_times_luts = 2.2e10
-    work_per_image, image_work_luts, image_work_power = 200, 600, 0.3  # More for a larger size.
+    work_per_image, image_work_luts = 200, 600
+    image_work_power: Final = {2: 0.3, 4: 0.3, 6: 0.18}  # Of the size beyond that.
     max_image_work_times_luts = 4.4e10
+    many_pixels, pixel_time_power = 1000, 0.3  # Beyond so many, warping them takes its share.
     # A size that gets less work than this is left unused, or filled with copies of a smaller one.
     min_work = 2.4e6
     max_copies, max_copy_shift = 12, 2  # The latter in pixels.
-    effort_power = (
-        0.65  # Above an effort of 1 that limit grows slowly, to stay within half an hour.
-    )
+    effort_power = 0.65  # Above an effort of 1 that limit grows slowly, to end within an hour.
     size_per_lut_of_time: Final = {2: 1.8, 4: 1.4, 6: 1.0}  # What trains as slowly as one LUT6.
     pilot_work, trial_work, front_work = 1e5, 5e5, 1e6
     trial_share, front_share = 0.3, 0.4  # The most of a size's full work that those two take.
@@ -120,7 +120,8 @@ class Tuned:
     price_aim, price_response, price_log_steps = 0.995, 12, (-0.6, 0.4)
     softening_up, softening_down, max_softening = 3, 1.5, 9.0
     steps_per_candidates: Final = {2: 96, 4: 48, 6: 48}  # Then new candidate fanins are drawn.
-    robust_floor, robust_power = 0.01, 0.3  # A row weighs this power of its class's probability.
+    # A row weighs this power of its class's probability. Grey images have more hopeless rows.
+    robust_floor, robust_power, grey_robust_power = 0.01, 0.3, 0.6
     # Importance sampling: the least probability of keeping a row, and how hardness is scaled.
     min_kept, min_kept_if_few, whole_set_factor = 0.05, 0.7, 1.5
     hardness_scale, variance_hardness = 1.5, 0.25
@@ -141,6 +142,9 @@ class Tuned:
     # With so many images, a trial is too brief to show more than which warps do harm: those that
     # raise the validation loss by this factor.
     many_images, harmful_warp_loss, harmful_mirror_loss = 15_000, 1.15, 1.04
+    # Grey or colour images are aligned if a shift of a pixel raises that loss by the first factor.
+    # They take the other two on the strength of their warps and on the temperature.
+    aligned_loss, aligned_warp_factor, aligned_temperature_factor = 1.12, 0.53, 0.72
     soft_label_weight = 0.85
     soft_label_curve = (0, 0.12), (0.6, 0.95)  # With trials: that weight by the teacher's error.
     min_effort_for_trials = 0.3
