@@ -137,3 +137,12 @@ def test_a_vote_that_is_shrunk_below_the_price_of_its_sum_starts_anew():
     smaller = run_learner(problem, "vote").candidate.resize(size)
     assert 0 < smaller.size <= size
     assert problem.accuracy_of(smaller, problem.valid) > 0.7
+
+
+@pytest.mark.parametrize("slopes", [(1, 1, 1, 1, 0), (1, 0, -2, 1, 0)])
+def test_a_threshold_on_a_plain_sum_takes_no_tables_and_makes_no_errors(slopes):
+    x = np.random.default_rng(0).integers(16, size=(3000, 5))
+    problem = problem_of(x, x @ slopes > np.median(x @ slopes))
+    (term,) = problem.derived_terms
+    assert not any(part.price(6) for part in term.parts)
+    assert not run_learner(problem, "id3").losses.any()

@@ -44,8 +44,11 @@ def long_sums(
     rounding = max(
         Tuned.rounding_share * loss / (scores * len(fields)), Tuned.min_rounding / len(rows)
     )
+    unit = _common_unit(np.array(shares), fields, sample)
     while True:
         step = math.sqrt(24 * rounding * scores / curvatures.sum())
+        if unit:
+            step = unit * 2 ** round(math.log2(step / unit))
         # One more bit would save three quarters of that loss.
         unit_loss = 2 * math.log(2) * rounding / (Tuned.adder_per_bit[arity] + 1)
         sums, price = [], 0.0
@@ -63,6 +66,22 @@ def long_sums(
         if price < Tuned.plainly_above * most:
             yield sums
         rounding *= np.clip((price / most) ** 2, *Tuned.coarsening)
+
+
+def _common_unit(shares: np.ndarray, fields: Sequence[Term], rows: Rows) -> float | None:
+    """A number of which each slope that matters is a power of two, so that no field needs a table.
+
+    `shares` is (scores, fields, rows).
+    """
+    columns = np.array([field.values(rows.values) for field in fields], float)
+    columns -= columns.mean(axis=1, keepdims=True)
+    spreads = np.sqrt(np.square(columns).sum(axis=1)) + 1e-9
+    effects = np.abs((shares * columns).sum(axis=2)) / spreads
+    slopes = (effects / spreads)[effects > Tuned.min_effect_share * effects.max()]
+    if len(slopes) < 2:
+        return None
+    phase = np.exp(2j * np.pi * np.log2(slopes)).mean()
+    return 2 ** (np.angle(phase) / (2 * np.pi)) if abs(phase) > Tuned.min_agreement else None
 
 
 def _windows(field: Term, column: np.ndarray, arity: int) -> dict[Window, np.ndarray]:

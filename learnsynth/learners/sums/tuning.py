@@ -39,6 +39,8 @@ class Tuned:
     long_share = 0.7  # Of the budget.
     rounding_share = 0.008  # Of the model's loss, for the rounding of all tables.
     min_rounding = 0.7  # For one table, over all rows: finer steps would only keep noise.
+    # Slopes count from this share of the largest effect. At 1, their ratios are powers of two.
+    min_effect_share, min_agreement = 0.1, 0.97
     table_bits: Final = {2: 4, 4: 4, 6: 6}
     tails = 0.005, 0.08
     gates_per_entry = 0.25
