@@ -112,11 +112,11 @@ def anneal(
             state.squeeze *= 16 if stop else 2
             run_round(batch, replace(schedule, insertions=0), 1.0)
             yield state
-    drop_voters(spec, state.network, schedule.size, generator)
+    _drop_voters(spec, state.network, schedule.size, generator)
     yield state
 
 
-def drop_voters(
+def _drop_voters(
     spec: NetworkSpec, network: Network, size: int, generator: np.random.Generator
 ) -> None:
     """Remove voters at random, until the network is within the size or has none."""

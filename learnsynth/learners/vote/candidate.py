@@ -14,7 +14,7 @@ from learnsynth._utils.progress import count_work, expect_work
 from learnsynth._utils.seeds import stream
 from learnsynth._utils.statistics import PairedTest
 from learnsynth.data.rows import Rows, in_batches
-from learnsynth.learners.vote.annealing import State, anneal, drop_voters
+from learnsynth.learners.vote.annealing import State, anneal
 from learnsynth.learners.vote.classifier import VotingCircuit
 from learnsynth.learners.vote.data_cache import DataCache
 from learnsynth.learners.vote.hyperparameters import (
@@ -90,7 +90,6 @@ class Vote:
         images = self.data.image_features(self.params)
         both = images.replicated(self.circuit.spec, self.circuit.network, moves)
         params = replace(self.params, size=len(moves) * self.params.size)
-        drop_voters(*both, params.size, stream(self.data.problem.seed, "copies"))
         return Vote(self.data, params, VotingCircuit(*both), self.price, (), self, moves)
 
     @cached_property
@@ -173,7 +172,10 @@ class Vote:
 
     def resize(self, size: int, depth: int | None = None) -> "Vote":
         if self.original is not None:
-            return self.original.resize(size // len(self.moves), depth).replicated(self.moves)
+            # One counter of all the copies' votes is not quite the size of theirs together.
+            aim = int(size * self.original.size / max(1, self.size) * Tuned.price_aim)
+            copies = self.original.resize(aim, depth).replicated(self.moves)
+            return copies.resize(size, depth) if aim and copies.size > size else copies
         spec, params = self.circuit.spec, replace(self.params, size=size, depth=depth)
         levels, voters = params.bounds(spec)
         resized = replace(self, params=params)

@@ -152,14 +152,11 @@ class ImageFeatures:
 
     def _moved_term(self, term: Term, move: Move) -> Term:
         if isinstance(term, FieldTerm):
-            (row, column, channel), (down, right, across) = (
-                self._places[term.index],
-                self.image.strides,
-            )
+            row, column, channel = self._places[term.index]
+            down, right, across = self.image.strides
             column = self.image.sides[1] - 1 - column if move[2] else column
-            return self.base.bank.terms[
-                (row + move[0]) * down + (column + move[1]) * right + channel * across
-            ]
+            index = (row + move[0]) * down + (column + move[1]) * right + channel * across
+            return self.base.bank.terms[index]
         # Terms are equal only if they are the same object.
         if (term, move) not in self._moved_terms:
             parts = tuple(self._moved_term(part, move) for part in term.parts)

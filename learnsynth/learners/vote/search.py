@@ -85,7 +85,8 @@ def _at_budget(small: Vote, limit: int) -> Rounds:
     whole = Vote.untrained(small.data, scaled(small, min(size // copies, largest)).params)
     whole = yield from whole.train(*whole.budgeted(Tuned.first_fit))
     if copies > 1 and not problem.stop and len(moves := best_moves(whole, copies)) > 1:
-        yield (whole := whole.replicated(moves))
+        whole = whole.replicated(moves)
+        yield (whole := whole if whole.size <= size else whole.resize(size))
     return whole
 
 
