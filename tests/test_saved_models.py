@@ -12,11 +12,11 @@ from learnsynth.hardware.model_json import FORMAT, to_json
 SAVED_RUNS = Path(__file__).with_name("saved_runs")
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.parametrize("version", [*map(str, range(1, FORMAT + 1)), "3-adders"])
 def test_a_saved_run_of_each_format_loses_nothing_when_it_is_opened(version, tmp_path):
     saved = files_in(SAVED_RUNS / f"format-{version}")
     model = learnsynth.load(SAVED_RUNS / f"format-{version}")
-    assert f'"format": {version},'.encode() in saved["model.json"]
+    assert f'"format": {version.split("-")[0]},'.encode() in saved["model.json"]
     assert to_json(model.design).encode() == saved["model.json"]
     model.save(tmp_path)
     for name in ("model.json", "circuit.v", "circuit.aig"):
@@ -43,3 +43,10 @@ def test_format_3_reads_later_files_as_its_training_file_was_read(write):
     assert model.design.schema.dialect.delimiter == ";"
     with pytest.raises(learnsynth.InputError, match="another scale"):
         model.predict({"supply": np.arange(250, 5000, 250)})
+
+
+def test_a_saved_run_with_adders_gives_the_answers_that_it_gave():
+    model = learnsynth.load(SAVED_RUNS / "format-3-adders")
+    values = np.random.default_rng(1).integers(64, size=(4, 5000))
+    answers = model.predict(dict(zip("abcd", values, strict=True)))
+    assert model.design.netlist.adders and ((answers == "over") == (values.sum(axis=0) > 127)).all()
