@@ -44,8 +44,8 @@ def tables(data):
         print(f"{name:<12} XGBoost {theirs:.2%}, ours {ours:.2%} at {circuit}", flush=True)
         pairs.append((ours, theirs))
     ours, theirs = np.mean(pairs, axis=0)
-    text = f"mean of {len(names)} tables within 1 point: {ours:.2%} against {theirs:.2%}"
-    return {text: ours >= theirs - 0.01}
+    text = f"mean of {len(names)} tables: {ours:.2%} against {theirs:.2%}"
+    return {text: ours >= theirs}
 
 
 def rare_class(data):

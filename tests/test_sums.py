@@ -13,7 +13,8 @@ from learnsynth.learners.sums.forest import BINS, best_cuts
 from learnsynth.learners.terms import ScoreTerm, price_of
 from learnsynth.options import Options
 from learnsynth.training.preparation import Inputs, prepare
-from learnsynth.training.race import run_learner
+from learnsynth.training.race import run_learner, run_race
+from learnsynth.training.selection import select
 
 
 def problem_of(data, labels=None, **options):
@@ -146,3 +147,25 @@ def test_a_threshold_on_a_plain_sum_takes_no_tables_and_makes_no_errors(slopes):
     (term,) = problem.derived_terms
     assert not any(part.price(6) for part in term.parts)
     assert not run_learner(problem, "id3").losses.any()
+
+
+def endgame(random):
+    """The last board of a random game of noughts and crosses, and whether the crosses won."""
+    board = np.full((3, 3), "b")
+    for turn, cell in enumerate(random.permutation(9)):
+        board.flat[cell] = player = "xo"[turn % 2]
+        lines = [*board, *board.T, board.diagonal(), board[::-1].diagonal()]
+        if any((line == player).all() for line in lines):
+            return (*board.ravel().tolist(), player == "x")
+    return (*board.ravel().tolist(), False)
+
+
+def test_a_rule_that_a_long_sum_only_mimics_is_still_found():
+    random = np.random.default_rng(0)
+    games = dict.fromkeys(endgame(random) for _ in range(3000))
+    problem = problem_of(
+        pa.table(dict(zip([*"abcdefghi", "label"], zip(*games, strict=True), strict=True)))
+    )
+    assert isinstance(problem.derived_terms[0], ScoreTerm)
+    chosen = select(run_race(problem)).first
+    assert chosen.size < 70 and chosen.validation_accuracy > 0.99

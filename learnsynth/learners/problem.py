@@ -35,7 +35,7 @@ class Problem:
     With `exact`, no row is held out, `valid` is `train`, and the circuit is to fit every row.
     `positive` is the class that a score speaks for. `recurrence` is the share of new rows that are
     likely to be copies of known ones. `valid_units` numbers each validation row's group or block,
-    unless they are independent.
+    unless they are independent. Without `may_sum`, learners read only single fields.
     """
 
     schema: Schema
@@ -48,6 +48,7 @@ class Problem:
     positive: int | None = None
     stop: Stop = field(default_factory=Stop)
     recurrence: float = 0.0
+    may_sum: bool = True
     valid_units: np.ndarray | None = None
 
     @property
@@ -74,7 +75,7 @@ class Problem:
     def derived_terms(self) -> Sequence[Term]:
         """The sums and tables of fields that every learner may read."""
         inputs = self.schema.inputs
-        if self.exact or not isinstance(self.schema.task, Classification):
+        if self.exact or not self.may_sum or not isinstance(self.schema.task, Classification):
             return ()
         if isinstance(inputs, Image):
             return image_terms(inputs, self.encoding, self.train, self.goal.arity)

@@ -17,6 +17,7 @@ from learnsynth.learners.output_codes import OutputCode
 from learnsynth.learners.problem import Candidate, Constant, Problem
 from learnsynth.learners.registry import LEARNERS
 from learnsynth.learners.size_estimates import size_of_gates
+from learnsynth.learners.terms import ScoreTerm
 from learnsynth.learners.vote.small_tables import has_judge
 from learnsynth.learners.vote.trials import pilot_vote
 from learnsynth.options import Scope
@@ -81,10 +82,12 @@ class Entry:
         losses = problem.losses(self.candidate.predict(rows.values), rows)
         gates = self.size * 1000 / size_of_gates(1000, problem.goal)
         count = rows.weights.sum()
-        if not losses.any() and count >= Tuned.rows_per_gate_of_rule * gates:
-            return True
         # The teacher is right on copies, which were left out together.
         rival = problem.losses(probabilities.argmax(axis=0), rows) * (1 - problem.recurrence)
+        errors = losses @ rows.weights
+        is_short = count >= Tuned.rows_per_gate_of_rule * (gates + Tuned.gates_per_error * errors)
+        if is_short and 2 * errors <= rival @ rows.weights:
+            return True
         test = PairedTest.of(losses, rival, rows.weights)
         return (test.gain - test.standard_error) * count > Tuned.errors_per_gate * gates
 
@@ -153,10 +156,13 @@ class Race:
         """With `early_stopping`, a learner is dropped as soon as it is not catching up."""
         if self._is_stopped(name):
             return
-        earlier = math.inf
+        earlier, problem = math.inf, self.problem
         with task(f"Learning with {name}") as update:
+            if name == "fulfringe" and problem.options.learner == "auto" and _has_scores(problem):
+                # A tree takes a score at its root, and then cannot find a rule that it only mimics.
+                problem = replace(problem, may_sum=False)
             update(self._standing)
-            for step, candidate in enumerate(_steps_of(name, self.problem), 1):
+            for step, candidate in enumerate(_steps_of(name, problem), 1):
                 update(partial(self._standing, Entry(self.problem, name, candidate, 0)))
                 if early_stopping and step.bit_count() == 1 and 2 * step >= Tuned.first_checkpoint:
                     entry = self._entry(name, candidate)
@@ -352,6 +358,10 @@ def _learner_for(problem: Problem) -> str:
 def _are_mostly_numbers(problem: Problem) -> bool:
     fields = problem.encoding.fields
     return 2 * sum(each.kind == "number" and each.width > 1 for each in fields) > len(fields)
+
+
+def _has_scores(problem: Problem) -> bool:
+    return any(isinstance(term, ScoreTerm) for term in problem.derived_terms)
 
 
 def _has_classes(problem: Problem) -> bool:

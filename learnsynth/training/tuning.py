@@ -32,7 +32,7 @@ class Tuned:
     # Validation errors that are too few to rank circuits by, as a count and as a share, and the
     # gates that a wrong row then costs. The adder of tests/test_quality.py needs them.
     few_errors, clean_error, gates_per_error = 4, 0.02, 4
-    # A circuit that fits a small table with so many rows for each gate has found its rule.
+    # A circuit that nearly fits a small table, with so many rows for each gate, has found its rule.
     rows_per_gate_of_rule = 8
     # The errors that overfitting may save for each gate, on a small table.
     errors_per_gate = 1.0

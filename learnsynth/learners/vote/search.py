@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from learnsynth._utils.progress import expect_work
-from learnsynth._utils.statistics import PairedTest
 from learnsynth.learners.problem import Problem
 from learnsynth.learners.vote.candidate import Rounds, Vote, best_moves, scaled
 from learnsynth.learners.vote.data_cache import DataCache
@@ -51,8 +50,7 @@ def _size_that_gains(trial: Vote, limit: int) -> int:
         work = trial_work(problem, trial.params.size)
         smaller = vote
         vote = scaled(vote, 2 * vote.params.size).trained(work, Tuned.doubling_start)
-        losses, losses_before = map(problem.validation_losses, (vote, smaller))
-        if not PairedTest.of(losses, losses_before, problem.valid.weights).is_better():
+        if not vote.beats(smaller, Tuned.trial_margin):
             return vote.params.size
     return limit
 
