@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from learnsynth._utils.progress import expect_work
+from learnsynth._utils.statistics import PairedTest
 from learnsynth.learners.problem import Problem
 from learnsynth.learners.vote.candidate import Rounds, Vote, best_moves, scaled
 from learnsynth.learners.vote.data_cache import DataCache
@@ -50,7 +51,8 @@ def _size_that_gains(trial: Vote, limit: int) -> int:
         work = trial_work(problem, trial.params.size)
         smaller = vote
         vote = scaled(vote, 2 * vote.params.size).trained(work, Tuned.doubling_start)
-        if not vote.beats(smaller, Tuned.trial_margin):
+        losses, losses_before = map(problem.validation_losses, (vote, smaller))
+        if not PairedTest.of(losses, losses_before, problem.valid.weights).is_better():
             return vote.params.size
     return limit
 
