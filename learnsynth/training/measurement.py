@@ -24,6 +24,8 @@ STEPS = ("espresso", "abc")
 # With this share of wide tables, a netlist was shaped for LUTs, and gates would lose that shape.
 _LUT_SHAPED = 0.1
 _WORTH_REPEATING = 0.005
+# On larger counters, ABC takes longer than learning them did.
+_MAX_COMPACT_NODES = 30_000
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,8 @@ class Step(TypedDict):
 
 def promising_steps(design: Design, goal: Goal) -> Sequence[str]:
     learner = LEARNERS.get(design.made_by.get("learner", ""))
-    if learner and learner.is_compact and goal.unit == "gates" and goal.max_depth is None:
+    is_pointless = goal.unit == "gates" or len(design.netlist) > _MAX_COMPACT_NODES
+    if learner and learner.is_compact and is_pointless and goal.max_depth is None:
         return ()
     is_wide = np.count_nonzero(design.netlist.fanins, axis=1) > 2
     is_lut_shaped = is_wide.sum() > _LUT_SHAPED * len(is_wide)
