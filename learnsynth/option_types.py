@@ -27,6 +27,7 @@ class Number:
     kind: type
     least: float = 0
     most: float = math.inf
+    finite: bool = False
 
     def __call__(self, flag: str, value: Any) -> Any:
         value = plain(value)
@@ -34,6 +35,8 @@ class Number:
             wanted = "a whole number" if self.kind is int else "a number"
             raise InputError(f"{flag} must be {wanted}, not {value!r}")
         number = self.kind(value)
+        if self.finite and not math.isfinite(number):
+            raise InputError(f"{flag} must be a finite number, not {value}")
         if not self.least <= number <= self.most:
             raise InputError(f"{flag} must be {self}, not {value}")
         return number

@@ -38,11 +38,14 @@ class Scope(Flag):
     NO_FILTERS = auto()  # A filter refuses it.
     SWEPT = auto()  # A sweep takes a list of values.
     GOAL = auto()  # It excludes the other goals.
+    NUMBERS = auto()  # Only regression takes it.
 
 
 _READING = Scope.FILES | Scope.READING
 _CLASSES = Scope.SAMPLES | Scope.CLASSES
 _GOAL = Scope.GOAL | Scope.SWEPT | Scope.FILTERS
+_BOUND = Scope.NUMBERS | Scope.SWEPT
+_REQUIREMENTS = ("min_accuracy", "max_rmse", "max_error")
 
 
 @dataclass(frozen=True)
@@ -154,13 +157,20 @@ class Options(Record):
     label: str | None = option(
         None,
         kinds.label_columns,
-        "The label column: a name, or a number from 1. Several are outputs of 0 and 1.",
+        "The label column: a name, or a number from 1. Several are as many outputs.",
         Scope.FILES,
         "COLUMN",
         shown_default="the column named label, or the last",
         repeatable=True,
     )
     outputs: tuple[str, ...] = option((), kinds.columns)
+    task: str | None = option(
+        None,
+        kinds.Choice(("classification", "regression")),
+        "Whether the label is a class or a number.",
+        Scope.FILES,
+        shown_default="by the label",
+    )
     ignore: Sequence[str] = option(
         (), kinds.columns, "Columns to leave out.", metavar="COLUMN", repeatable=True
     )
@@ -260,7 +270,7 @@ class Options(Record):
     ports: str | os.PathLike[str] | Mapping[str, Any] | None = option(
         None,
         kinds.port_layout,
-        "A TOML file that fixes the fields of x and the codes of y.",
+        "A TOML file that fixes the fields of x and the format of y.",
         Scope.SAMPLES,
         "FILE",
     )
@@ -287,6 +297,20 @@ class Options(Record):
         "The smallest circuit with this validation accuracy; 1 fits every row.",
         _GOAL,
         "A",
+    )
+    max_rmse: float | None = option(
+        None,
+        kinds.positive,
+        "The smallest circuit with at most this RMSE on the validation rows.",
+        _BOUND | Scope.SAMPLES,
+        "E",
+    )
+    max_error: float | None = option(
+        None,
+        kinds.Number(float, 0, finite=True),
+        "The smallest circuit that errs by at most this on every row given.",
+        _BOUND,
+        "E",
     )
     max_depth: int | None = option(
         None, kinds.COUNT, "At most N levels of LUTs or gates.", Scope.FILTERS, "N"
@@ -337,7 +361,7 @@ class Options(Record):
     def goal(self) -> Goal:
         if self.board is not None:
             board = BOARDS[self.board]
-            limit = self.max_luts or (board.max_luts if self.min_accuracy is None else None)
+            limit = self.max_luts or (board.max_luts if self.requirement is None else None)
             return Goal("luts", TARGETS[board.target], limit, self.max_depth)
         target = TARGETS[self.target or ("xilinx" if self.max_luts else "generic")]
         if self.max_ands:
@@ -345,6 +369,11 @@ class Options(Record):
         if self.max_gates or not target.lut_inputs:
             return Goal("gates", target, self.max_gates, self.max_depth)
         return Goal("luts", target, self.max_luts, self.max_depth)
+
+    @property
+    def requirement(self) -> str | None:
+        """The name of the option that asks for the smallest circuit that is good enough."""
+        return next((name for name in _REQUIREMENTS if getattr(self, name) is not None), None)
 
     def first_given(self, *options: Scope | str) -> str | None:
         """The flag of the first option that is set, of those named or in these scopes."""
@@ -355,9 +384,9 @@ class Options(Record):
         return None
 
     def _check_goal(self) -> None:
-        goals = list(filter(None, map(self.first_given, self.declared(Scope.GOAL))))
-        if len(goals) > 1:
-            raise InputError(f"{' and '.join(goals)} are different goals; give one of them")
+        for names in (self.declared(Scope.GOAL), _REQUIREMENTS):
+            if len(goals := list(filter(None, map(self.first_given, names)))) > 1:
+                raise InputError(f"{' and '.join(goals)} are different goals; give one of them")
         if self.goal.unit != "luts" and self.max_luts:
             parts = ", ".join(name for name, target in TARGETS.items() if target.lut_inputs)
             raise InputError(f"--max-luts needs a --target with LUTs: {parts}")

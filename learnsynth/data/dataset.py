@@ -110,7 +110,8 @@ class Dataset:
     """Rows held as named `columns` or as one `array` (rows, ...), with labels if they are known.
 
     `labels` has a text for each row, or for many outputs is int8 (rows, outputs) with -1 where an
-    output is not given. A table's label stays among its columns until one is chosen.
+    output is not given, or float64 if they are numbers. A table's label stays among its columns
+    until one is chosen.
     """
 
     source: str

@@ -43,8 +43,11 @@ class Dependence:
     correlation_length: int
 
     @classmethod
-    def of(cls, values: np.ndarray, classes: np.ndarray) -> "Dependence":
-        """`values` (rows, fields) and `classes` (rows,) are in the order of the file."""
+    def of(cls, values: np.ndarray, classes: np.ndarray, is_sorted: bool = False) -> "Dependence":
+        """`values` (rows, fields) and `classes` (rows,) are in the order of the file.
+
+        `is_sorted` says that this is the order of a column that is not among them.
+        """
         _, firsts, inputs = np.unique(row_hashes(values), return_index=True, return_inverse=True)
         counts = np.bincount(inputs)
         repeated = counts[counts > 1].sum() / len(inputs)
@@ -57,7 +60,7 @@ class Dependence:
         # A table that lists its input space, one input after another, is no recording.
         is_listing = coverage >= _COVERING and _never_returns(inputs, classes)
         rows = np.arange(len(inputs)) if recur else np.sort(firsts)
-        length = 0 if is_listing else _correlation_length(values, classes, rows)
+        length = 0 if is_listing else _correlation_length(values, classes, rows, is_sorted)
         return cls(inputs, bool(recur), length)
 
     def recurrence(self, labels: np.ndarray, among: np.ndarray) -> float:
@@ -154,7 +157,9 @@ def _never_returns(inputs: np.ndarray, classes: np.ndarray) -> bool:
     return bool(np.count_nonzero(np.diff(ordered)) == ordered.max())
 
 
-def _correlation_length(values: np.ndarray, classes: np.ndarray, rows: np.ndarray) -> int:
+def _correlation_length(
+    values: np.ndarray, classes: np.ndarray, rows: np.ndarray, is_sorted: bool
+) -> int:
     """The distance in the file at which these rows stop resembling others of their class.
 
     Only rows of one class are compared, so a file that is sorted by class shows no dependence.
@@ -178,7 +183,7 @@ def _correlation_length(values: np.ndarray, classes: np.ndarray, rows: np.ndarra
 
     distant = differences(generator.integers(1, sizes))
     keys = _sort_keys(differences(1))
-    if distant[:, keys].any():
+    if is_sorted or distant[:, keys].any():
         # Columns that follow a sort key are as alike a little way off as they are in neighbours.
         distant = differences(2 + sizes // 32)
 

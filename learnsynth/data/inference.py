@@ -1,8 +1,8 @@
-"""Inferring a schema from the training rows: the label, the classes and each column's field."""
+"""Inferring a schema from the training rows: the label, the task and each column's field."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -17,13 +17,13 @@ from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field, is_whole, number_field
 from learnsynth.data.identifiers import why_not_measured, why_not_names
 from learnsynth.data.images import as_images
-from learnsynth.data.labels import default_label, find_classes
+from learnsynth.data.labels import default_label
 from learnsynth.data.numerals import try_numbers, words
 from learnsynth.data.ports import Ports
 from learnsynth.data.quantities import Spelling, read_numbers, try_plain
 from learnsynth.data.scale import scale_of
 from learnsynth.data.schema import Schema, no_labels
-from learnsynth.data.tasks import task_named
+from learnsynth.data.task_inference import Wishes, fit_task
 
 COLUMN_TYPES = ("number", "category", "bits")
 
@@ -35,6 +35,7 @@ def fit_schema(
     types: Mapping[str, str] | None = None,
     ports: Ports | None = None,
     shape: tuple[int, ...] | None = None,
+    wishes: Wishes | None = None,
 ) -> tuple[Schema, dict[str, str]]:
     """The schema of training rows, and the reason for each column that is left out."""
     ports = ports or Ports()
@@ -43,35 +44,49 @@ def fit_schema(
     if not set(chosen.values()) <= set(COLUMN_TYPES):
         raise InputError(f"--type: a column's type is one of {listing(COLUMN_TYPES)}")
     label = None if label is None else data.column_named(label, "--label")
-    left_out: dict[str, str] = {}
     if not len(data):
         raise InputError(f"{data.source}: no row has a label")
-    fixed = ports.fields_for(data)
+    if data.labels is None and data.array is not None:
+        raise InputError("; ".join([f"{data.source}: {no_labels(None)}", *data.remarks]))
+    if data.labels is None and not data.output_names:
+        taken = {*ignored, *(each.name for each in ports.fields_for(data))}
+        label = label or _default_label(data, taken)
+        data = replace(data, labels=data.columns[label])
+    # The columns are fitted last if they can be, so that a wrong label is refused at once.
+    inputs = cache(partial(_fit_inputs, data, label, ignored, chosen, ports, shape))
+
+    def encode(rows: np.ndarray) -> np.ndarray:
+        return inputs()[0].encode(data.taking(rows))
+
+    task, remarks = fit_task(
+        data, label, chosen.get(label or ""), wishes or Wishes(), ports, encode
+    )
+    encoding, left_out = inputs()
+    return Schema(encoding, task, data.dialect, tuple(remarks)), left_out
+
+
+def _fit_inputs(
+    data: Dataset,
+    label: str | None,
+    ignored: Sequence[str],
+    types: Mapping[str, str],
+    ports: Ports,
+    shape: tuple[int, ...] | None,
+) -> tuple[Encoding, dict[str, str]]:
     fit_array = ports.array_encoding if ports.fields else _fit_array
     if data.array is not None:
-        if data.labels is None:
-            raise InputError("; ".join([f"{data.source}: {no_labels(None)}", *data.remarks]))
-        encoding = fit_array(as_images(data, shape) if shape else data)
-    elif data.labels is None:
-        label = label or _default_label(data, {*ignored, *(each.name for each in fixed)})
-        data = replace(data, labels=data.columns[label])
-    # Before the columns, so that a wrong label is refused at once.
-    classes: tuple[str, ...] = ()
-    if isinstance(data.labels, pa.ChunkedArray):
-        classes = find_classes(data, label, sure=chosen.get(label or "") == "category")
-    classes = ports.ordered_classes(classes, data)
-    if data.array is None:
-        inputs = data.without(label or "", *data.output_names, *ignored)
-        if shape:
-            encoding = fit_array(as_images(inputs, shape))
-            mark = "," if data.decimal_marks == "," else ""
-            fields = tuple(replace(each, decimal_mark=mark) for each in encoding.layout)
-        else:
-            encoding = Encoding((), least_width=ports.x_width)
-            fit_table = partial(_listed, fixed) if fixed else _fit_table
-            fields, left_out = fit_table(inputs, chosen)
-        encoding = replace(encoding, layout=fields, label=label, columns=tuple(data.columns))
-    return Schema(encoding, task_named(classes, data.output_names), data.dialect), left_out
+        return fit_array(as_images(data, shape) if shape else data), {}
+    inputs = data.without(label or "", *data.output_names, *ignored)
+    left_out: dict[str, str] = {}
+    if shape:
+        encoding = fit_array(as_images(inputs, shape))
+        mark = "," if data.decimal_marks == "," else ""
+        fields = tuple(replace(each, decimal_mark=mark) for each in encoding.layout)
+    else:
+        encoding = Encoding((), least_width=ports.x_width)
+        fit_table = partial(_listed, ports.fields_for(data)) if ports.fields else _fit_table
+        fields, left_out = fit_table(inputs, types)
+    return replace(encoding, layout=fields, label=label, columns=tuple(data.columns)), left_out
 
 
 def group_numbers(data: Dataset, name: str) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Labels: from text to class indices, and from columns of bits to several outputs."""
+"""Labels: from text to class indices or numbers, and from columns of bits to several outputs."""
 
 import re
 import unicodedata
@@ -24,10 +24,11 @@ from learnsynth.data.cells import (
     near_twins,
 )
 from learnsynth.data.dataset import LABEL_NAME, Dataset, listing
+from learnsynth.data.quantities import Spelling, read_numbers
 
-# More different numbers than this may be a measurement, and not a set of grades.
-_MOST_GRADES = 20
-_FEWEST_ROWS_A_GRADE = 3
+_FEW_ROWS = 20
+# Sums of squared errors must stay finite.
+_LARGEST_LABEL = 1e100
 _TRUTHS: dict[object, bool] = {meaning(text): bit == "1" for text, bit in BITS.items()}
 _INITIALS = {c: word for word in ("true", "false", "yes", "no") for c in word[0] + word[0].upper()}
 _CODE = "[a-z][A-Z][a-z]?|[a-z]{2}[A-Z]"
@@ -51,17 +52,9 @@ def find_classes(data: Dataset, column: str | None = None, sure: bool = False) -
     if data.fixed_classes:
         return data.fixed_classes
     texts, rows = _label_texts(data)
-    if not sure and _is_continuous(texts, rows, in_table=column is not None):
-        remedy = f"name another column with --label, or pass --type '{column}=category'"
-        raise InputError(
-            f"{data.source}: the label is continuous, with {len(texts):,} different numbers in "
-            f"{len(rows):,} rows; {remedy if column else 'sort them into classes'}"
-        )
-    if column and not sure and is_text(first := next(iter(data.columns.values()))):
+    if column and not sure and len(rows) > _FEW_ROWS:
         lone = np.flatnonzero(np.bincount(rows)[rows] <= 2)[: LIMITS["classes"]]
-        for row in lone.tolist() if len(rows) > _MOST_GRADES else ():
-            if re.fullmatch(_SUMMARY, first[row].as_py() or ""):
-                raise InputError(f"{data.locate(row)}: a row of totals makes a class; remove it")
+        refuse_totals(data, lone, "makes a class")
     # Far past the limit, other spellings of one class cannot be the cause.
     many = len(texts) > 4 * LIMITS["classes"]
     names = texts if many else _class_names(texts, data.source, column, sure)
@@ -133,14 +126,29 @@ def _with_point(text: str) -> str:
     return text.replace(",", ".") if re.fullmatch(r"[+-]?\d+,(\d{1,2}|\d{4,})", text) else text
 
 
-def _is_continuous(texts: list[str], rows: np.ndarray, in_table: bool) -> bool:
-    """Fractions, or whole numbers that seldom recur. Only in a table can the user say otherwise."""
-    numbers = [key for key in map(meaning, texts[: LIMITS["classes"]]) if isinstance(key, Decimal)]
-    fractional = any(number != number.to_integral_value() for number in numbers)
-    if len(set(numbers)) <= _MOST_GRADES:
-        return fractional and len(numbers) == len(rows) >= _MOST_GRADES // 2
-    rare = np.median(np.bincount(rows)) == 1 or len(rows) < _FEWEST_ROWS_A_GRADE * len(texts)
-    return fractional or (in_table and bool(rare))
+def refuse_totals(data: Dataset, rows: np.ndarray, harm: str) -> None:
+    """Raise `InputError` if the first cell of one of these rows of a table names a total."""
+    if is_text(first := next(iter(data.columns.values()))):
+        for row, cell in zip(rows.tolist(), first.take(rows).to_pylist(), strict=True):
+            if re.fullmatch(_SUMMARY, cell or ""):
+                raise InputError(f"{data.locate(row)}: a row of totals {harm}; remove it")
+
+
+def label_numbers(
+    data: Dataset, name: str, notation: str = "", trained: Spelling | None = None
+) -> tuple[np.ndarray, Spelling]:
+    """A column of labels as float64 (rows,), and how it is written. Each must be finite."""
+    if pa.types.is_dictionary(data.columns[name].type):
+        data = replace(data, columns={name: data.columns[name].cast(pa.string())})
+    parsed, spelling = read_numbers(data, name, notation, trained)
+    if parsed.missing.any():
+        place = data.place(parsed.missing)
+        raise InputError(f"{place}: the label is missing; correct it or remove the row")
+    values = parsed.values.astype(np.float64)
+    if (is_huge := np.abs(values) > _LARGEST_LABEL).any():
+        cause = "is infinite" if np.isinf(values[is_huge][0]) else f"is beyond {_LARGEST_LABEL:g}"
+        raise data.fault(name, is_huge, f"{cause}; correct it or remove the row")
+    return values, spelling
 
 
 def class_indices(data: Dataset, classes: tuple[str, ...]) -> np.ndarray:
@@ -238,13 +246,13 @@ def named_columns(data: Dataset, keys: Sequence[str]) -> list[str]:
 
 def _output_bit(text: str) -> int:
     if text.lower() not in BITS and text.lower() not in {"x", *MISSING_NUMBER}:
-        raise ValueError("is not 0 or 1; each of several --label columns is one output bit")
+        raise ValueError("is not 0 or 1; several --label columns are all bits, or numbers")
     return int(BITS.get(text.lower(), -1))
 
 
 def is_one_hot(data: Dataset) -> bool:
     labels = data.labels
-    if not isinstance(labels, np.ndarray) or labels.shape[1] < 2:
+    if not isinstance(labels, np.ndarray) or labels.shape[1] < 2 or labels.dtype != np.int8:
         return False
     return bool(labels.min() == 0 and (labels.sum(axis=1) == 1).all())
 

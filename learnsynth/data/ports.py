@@ -1,7 +1,8 @@
-"""`--ports`: the fields of `x`, the codes of `y` and the width of `score` in an existing design."""
+"""`--ports`: the fields of `x`, the format of `y` and the width of `score` in a given design."""
 
 import json
 import os
+import re
 import tomllib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,12 +18,14 @@ from learnsynth.data.cells import distinct, look_up
 from learnsynth.data.column_types import notation_of
 from learnsynth.data.dataset import Dataset, listing
 from learnsynth.data.encoding import Encoding
-from learnsynth.data.fields import Field, Kind, check_layout
+from learnsynth.data.fields import IDENTIFIER, Field, Kind, check_layout
 from learnsynth.data.quantities import Spelling, read_numbers
 from learnsynth.data.readers.files import as_utf8, read_bytes
+from learnsynth.data.tasks import Output
 
 _MAX_OUTPUT_WIDTH, _DEFAULT_SCORE_WIDTH = 63, 16
-_SECTIONS = {"x": dict, "fields": dict, "y": dict, "score": dict}
+_SECTIONS = {"x": dict, "fields": dict, "y": dict, "outputs": dict, "score": dict}
+_FORMAT_KEYS = {"width": int, "signed": bool, "fraction_bits": int, "offset": int}
 _FIELD_KEYS = {
     "column": (str, int),
     "type": str,
@@ -50,13 +53,18 @@ def read_ports(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Ports:
-    """What is empty or 0 here is left for training to choose."""
+    """What is empty or 0 here is left for training to choose.
+
+    `y_format` has the keys of [y] that a number takes, and `outputs` the tables [outputs.NAME].
+    """
 
     fields: tuple[Field, ...] = ()
     x_width: int = 0
     y_width: int = 0
     class_codes: dict[str, int] = field(default_factory=dict)
     score_width: int = 0
+    y_format: dict[str, Any] = field(default_factory=dict)
+    outputs: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, given: object, source: str = "--ports") -> "Ports":
@@ -92,8 +100,39 @@ class Ports:
             fields = tuple(sorted(fields, key=lambda each: places[each.name]))
         return Encoding(fields, (count,) if is_flat else shape, least_width=self.x_width)
 
+    @property
+    def has_number_format(self) -> bool:
+        return bool(self.outputs or self.y_format.keys() - {"width"})
+
+    def output_formats(self, names: Sequence[str], data: Dataset) -> dict[str, dict[str, Any]]:
+        """What is fixed of each of these label columns, in the order in which they lie in `y`."""
+        if self.class_codes:
+            raise InputError(f"--ports: y has codes for classes, and {data.source} has numbers")
+        if not self.outputs:
+            if len(names) > 1 and self.y_format:
+                raise InputError(
+                    "--ports: several numbers take a table [outputs.NAME] each, not [y]"
+                )
+            if self != Ports() and not self.y_format:
+                log.warning("--ports does not fix the format of y, so retraining may change it")
+            return dict.fromkeys(names, self.y_format)
+        formats = {
+            keys.get("column", port): keys | {"port": port} for port, keys in self.outputs.items()
+        }
+        if set(formats) != set(names) or len(self.outputs) != len(names):
+            raise InputError(
+                f"--ports: its outputs are the columns {listing(list(formats))}, and the labels "
+                f"are {listing(names)}; give --label once for each output"
+            )
+        return formats
+
     def ordered_classes(self, classes: tuple[str, ...], data: Dataset) -> tuple[str, ...]:
         """In the order of their codes, so that codes from 0 up cost no logic."""
+        if self.has_number_format:
+            raise InputError(
+                f"--ports: y has the format of a number, and {data.source}'s labels are not taken "
+                "as numbers; --task regression does that"
+            )
         if not classes and (self.class_codes or self.y_width not in (0, len(data.output_names))):
             raise InputError(f"--ports: y has a bit for each of {data.source}'s outputs")
         if classes and self.y_width and len(classes) > 1 << self.y_width and not self.class_codes:
@@ -152,13 +191,21 @@ def _spelt(each: Field, data: Dataset) -> Field:
 
 def _parsed(given: Mapping[str, Any]) -> Ports:
     x = _table(given.get("x", {}), "x", {"width": int})
-    y = _table(given.get("y", {}), "y", {"width": int, "codes": dict})
+    y = _table(given.get("y", {}), "y", {"codes": dict} | _FORMAT_KEYS)
+    outputs = {name: _output(name, keys) for name, keys in given.get("outputs", {}).items()}
+    y_format = {key: value for key, value in y.items() if key in _FORMAT_KEYS}
+    if outputs and y:
+        raise ValueError("[outputs.NAME] and [y] both describe y; give one of them")
+    if y_format.keys() - {"width"}:
+        Output("y", y.get("width", 1), **{key: y[key] for key in y_format.keys() - {"width"}})
+        if "codes" in y:
+            raise ValueError("y has codes for classes or the format of a number, not both")
     score = _table(given.get("score", {}), "score", {"width": int})
     fields: list[Field] = []
     for name, keys in given.get("fields", {}).items():
         after = fields[-1].position + fields[-1].width if fields else 0
         fields.append(_field(name, _table(keys, f"field {name!r}", _FIELD_KEYS), after))
-    if not fields and (x or not (y or score)):
+    if not fields and (x or not (y or score or outputs)):
         raise ValueError("there is no table [fields.NAME]" + ("" if x else ", nor [y] or [score]"))
     check_layout(fields)
     needed = max((each.position + each.width for each in fields), default=0)
@@ -175,7 +222,20 @@ def _parsed(given: Mapping[str, Any]) -> Ports:
         json.dumps(given)
     except TypeError:
         raise ValueError("names and codes must be plain text and whole numbers") from None
-    return Ports(tuple(fields), x.get("width", 0), y.get("width", 0), codes, score_width)
+    x_width, y_width = x.get("width", 0), y.get("width", 0)
+    return Ports(tuple(fields), x_width, y_width, codes, score_width, y_format, outputs)
+
+
+def _output(name: str, given: object) -> dict[str, Any]:
+    keys = dict(_table(given, f"output {name!r}", {"column": str} | _FORMAT_KEYS))
+    if not (isinstance(name, str) and re.fullmatch(IDENTIFIER, name)):
+        raise ValueError(
+            f"output {name!r} needs a name of letters, digits and _; its key `column` can have any"
+        )
+    if "width" not in keys:
+        raise ValueError(f"output {name!r} needs a width")
+    Output(name, **{key: keys[key] for key in keys.keys() & _FORMAT_KEYS})
+    return keys
 
 
 def _field(name: str, keys: Mapping[str, Any], position: int) -> Field:

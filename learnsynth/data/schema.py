@@ -18,7 +18,7 @@ from learnsynth.data.labels import label_columns
 from learnsynth.data.tasks import Task
 from learnsynth.data.truth_tables import input_rows, labelled_rows
 
-_MOST_NAMES_SHOWN = 64
+_MOST_NAMES_SHOWN, _MOST_OUTPUTS_SHOWN = 64, 12
 _INDEX_NAME = r"\(row\)|Unnamed: 0[.\d]*|(?i:id|index)"
 _TITLES = {"number": "numbers", "category": "categories", "bits": "bits", "missing": "with gaps"}
 
@@ -27,11 +27,15 @@ Columns = dict[str, pa.ChunkedArray]
 
 @dataclass(frozen=True)
 class Schema:
-    """What a model takes and gives, and how its training file was read."""
+    """What a model takes and gives, and how its training file was read.
+
+    `remarks` say how its task was chosen, for the opening lines. They are not saved.
+    """
 
     encoding: Encoding
     task: Task
     dialect: Dialect = field(default_factory=Dialect)
+    remarks: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -178,6 +182,7 @@ def understanding(data: Dataset, schema: Schema, left_out: dict[str, str]) -> st
     label = "" if encoding.label is None else f", label {encoding.label!r}"
     groups: dict[str, list[str]] = {}
     lines = [f"{data.source}: {len(data):,} rows{label}, {schema.task.description}", *data.remarks]
+    lines += [*schema.remarks, *schema.task.format_lines[:_MOST_OUTPUTS_SHOWN]]
     if encoding.shape is not None:
         shape = " x ".join(map(str, encoding.shape))
         lines.append(f"{shape} inputs, {encoding.width:,} bits in all")

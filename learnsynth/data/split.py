@@ -82,7 +82,7 @@ class Split:
 def split_rows(
     rows: Rows,
     classes: np.ndarray,
-    input_bits: int,
+    input_bits: int | None,
     seed: int,
     *,
     method: str = "auto",
@@ -92,13 +92,14 @@ def split_rows(
 ) -> Split:
     """`rows` are in the order of the file, and `method` is the option `split`.
 
-    `classes` are the task's strata, which every part should have.
+    `classes` are the task's strata, which every part should have. A table that lists every value
+    of `input_bits` is not split; give None where its labels may be noisy all the same.
     `groups` numbers each row's group in order of appearance. `valid` is the user's own validation
     rows. With `calibrating`, the estimate's rows will set a threshold, so they are never fitted.
     """
-    dependence = Dependence.of(rows.values, classes)
+    dependence = Dependence.of(rows.values, classes, _is_sorted(rows.labels, classes))
     draws = int(dependence.draws.max()) + 1
-    is_complete = _is_truth_table(rows, dependence.inputs, input_bits)
+    is_complete = input_bits is not None and _is_truth_table(rows, dependence.inputs, input_bits)
     used = _method(method, dependence, groups, is_complete or draws < _FEWEST_ROWS_TO_SPLIT)
     if used == "random":
         units = replace(dependence, correlation_length=0)
@@ -132,6 +133,12 @@ def split_rows(
         remarks=() if is_complete else _remarks(used, dependence, by_class),
         recurrence=dependence.recurrence(rows.labels, parts != ESTIMATE) if used == "random" else 0,
     )
+
+
+def _is_sorted(labels: np.ndarray, classes: np.ndarray) -> bool:
+    """Whether the file is in the order of a label that has no strata."""
+    steps = np.diff(labels)
+    return not classes.any() and bool((steps >= 0).all() or (steps <= 0).all())
 
 
 def _shares(units: Dependence, method: str, *, validating: bool, calibrating: bool) -> np.ndarray:

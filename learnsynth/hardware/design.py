@@ -91,8 +91,7 @@ class Design:
     def port_values(self, name: str, values: np.ndarray) -> np.ndarray:
         """int64 (rows,): the value of a port, in two's complement if it is signed."""
         (port,) = (port for port in self.ports if port.name == name)
-        bits = self.output_bits(values)[self.port_bits(name)]
-        return to_integers(bits) - port.signed * (bits[-1].astype(np.int64) << port.width)
+        return to_integers(self.output_bits(values)[self.port_bits(name)], port.signed)
 
 
 def packed_inputs(netlist: Netlist, encoding: Encoding, values: np.ndarray) -> np.ndarray:

@@ -11,12 +11,13 @@ from learnsynth.data.dataset import Dialect
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field, check_layout
 from learnsynth.data.ports import check_codes
+from learnsynth.data.quantities import Spelling
 from learnsynth.data.schema import Schema
-from learnsynth.data.tasks import task_named
+from learnsynth.data.tasks import Output, Regression, task_named
 from learnsynth.hardware.design import Design, Port, check_name
 from learnsynth.logic.netlist import Adder, Netlist, Node, Stage
 
-FORMAT = 3
+FORMAT = 4
 _FORMAT_3_KEYS = ("decimal_mark", "group_mark", "unit", "scale", "unread")
 
 
@@ -33,6 +34,8 @@ def describe_field(each: Field) -> dict[str, Any]:
 def _format_of(schema: Schema) -> int:
     """The earliest format that holds the schema, so that the most releases can open the model."""
     layout = schema.encoding.layout
+    if isinstance(schema.task, Regression):
+        return 4
     if _reading_keys(schema) or any(getattr(f, key) for f in layout for key in _FORMAT_3_KEYS):
         return 3
     return 2 if any(each.kind == "bits" or each.port or each.notation for each in layout) else 1
@@ -48,6 +51,24 @@ def _reading_keys(schema: Schema) -> dict[str, Any]:
     return {key: value for key, value in keys.items() if value}
 
 
+def _number_keys(schema: Schema) -> dict[str, Any]:
+    """The key that format 4 added. How a label is written stands beside its format, if it shows."""
+    if not isinstance(schema.task, Regression):
+        return {}
+    numbers = (vars(each) | vars(each.spelling) for each in schema.task.outputs)
+    return {
+        "numbers": [
+            {key: value for key, value in each.items() if key != "spelling" and value != ""}
+            for each in numbers
+        ]
+    }
+
+
+def _output(keys: dict[str, Any]) -> Output:
+    spelling = Spelling(**{key: keys.pop(key) for key in vars(Spelling()) if key in keys})
+    return Output(**keys, spelling=spelling)
+
+
 def to_json(design: Design) -> str:
     schema, netlist = design.schema, design.netlist
     document = {
@@ -58,6 +79,7 @@ def to_json(design: Design) -> str:
         "class_codes": design.class_codes,
         **({} if design.positive is None else {"positive": design.positive}),
         "output_names": schema.task.output_names,
+        **_number_keys(schema),
         "label": schema.encoding.label,
         "columns": schema.encoding.columns,
         "shape": schema.encoding.shape,
@@ -110,7 +132,8 @@ def _design(document: dict[str, Any]) -> Design:
         _scale(document),
         bool(document.get("truth_table")),
     )
-    task = task_named(tuple(document["classes"]), tuple(document["output_names"]))
+    numbers = tuple(map(_output, document.get("numbers", ())))
+    task = task_named(tuple(document["classes"]), tuple(document["output_names"]), numbers)
     dialect = Dialect(**document.get("dialect", {}))
     nodes = [
         Node(int(table, 16), tuple(fanins), Stage[stage.upper()])

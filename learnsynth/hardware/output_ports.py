@@ -7,9 +7,9 @@ import numpy as np
 from learnsynth.data.ports import Ports
 from learnsynth.data.tasks import Classification
 from learnsynth.hardware.design import SCORE, Design, Port
-from learnsynth.logic.arithmetic import add_up, mux_tree
+from learnsynth.logic.arithmetic import add_up, mux_tree, saturated
 from learnsynth.logic.builder import Builder
-from learnsynth.logic.netlist import FALSE, Stage
+from learnsynth.logic.netlist import Stage
 
 
 def fit_outputs(design: Design, ports: Ports, positive: int | None) -> Design:
@@ -62,11 +62,9 @@ def _with_score(design: Design, port: Port) -> Design:
     if old.signed and not port.signed:
         # Between two classes, the winner's lead is the absolute margin.
         bits = add_up(builder, [[builder.xor(bit, bits[-1]) for bit in bits[:-1]], bits[-1:]])
-    sign = bits[-1] if old.signed and port.signed else FALSE
-    kept = port.width - port.signed
-    bits += [sign] * (kept - len(bits))
-    overflow = builder.any(builder.xor(bit, sign) for bit in bits[kept:])
-    score = [builder.mux(overflow, bit, sign ^ 1) for bit in bits[:kept]] + [sign] * port.signed
+    is_signed = old.signed and port.signed
+    reach = 1 << len(bits) - is_signed
+    score = saturated(builder, bits, -reach * is_signed, reach - 1, port.width, port.signed)
     netlist = builder.finish([*outputs[: -old.width], *score])
     positive = design.positive if port.signed else None
     return replace(design, netlist=netlist, ports=(*others, port), positive=positive)

@@ -80,6 +80,12 @@ class Goal:
     max_depth: int | None = None
 
     @property
+    def flags(self) -> str:
+        """Its bounds as options of the command line."""
+        bounds = {f"--max-{self.unit}": self.limit, "--max-depth": self.max_depth}
+        return " with ".join(f"{flag} {n}" for flag, n in bounds.items() if n is not None)
+
+    @property
     def is_bounded(self) -> bool:
         return self.limit is not None or self.max_depth is not None
 

@@ -13,15 +13,14 @@ from learnsynth.data.encoding import Encoding
 from learnsynth.data.input_spec import Image
 from learnsynth.data.rows import Rows
 from learnsynth.data.schema import Schema
-from learnsynth.data.tasks import Classification
+from learnsynth.data.tasks import Classification, Regression
 from learnsynth.hardware.targets import Goal
 from learnsynth.learners.features import FeatureBank, PackedRows
 from learnsynth.learners.sums.patches import image_terms
 from learnsynth.learners.sums.search import find_terms
 from learnsynth.learners.terms import Term
-from learnsynth.logic.arithmetic import constant
 from learnsynth.logic.builder import Builder
-from learnsynth.logic.netlist import Netlist
+from learnsynth.logic.netlist import FALSE, TRUE, Netlist
 from learnsynth.options import Options
 
 if TYPE_CHECKING:
@@ -32,7 +31,8 @@ if TYPE_CHECKING:
 class Problem:
     """The label of a row is an index into `targets`, the distinct targets of the schema's task.
 
-    With `exact`, no row is held out, `valid` is `train`, and the circuit is to fit every row.
+    With `exact`, no row is held out, `valid` is `train`, and the circuit is to fit every row,
+    for numbers within `options.max_error`. Numbers too few to split also have `valid is train`.
     `positive` is the class that a score speaks for. `recurrence` is the share of new rows that are
     likely to be copies of known ones. `valid_units` numbers each validation row's group or block,
     unless they are independent. Without `may_sum`, learners read only single fields.
@@ -58,6 +58,12 @@ class Problem:
     @property
     def classes(self) -> int:
         return len(self.schema.classes)
+
+    @property
+    def regression(self) -> Regression:
+        """The task, for a learner of numbers."""
+        assert isinstance(self.schema.task, Regression)
+        return self.schema.task
 
     @property
     def effort(self) -> float:
@@ -113,6 +119,11 @@ class Problem:
         """The weighted share of rows that have no loss."""
         return float(np.average(self.losses(answers, rows) == 0, weights=rows.weights))
 
+    def score_of(self, candidate: "Candidate", rows: Rows) -> float:
+        """The task's score on these rows. Higher is better."""
+        losses = self.losses(candidate.predict(rows.values), rows)
+        return self.schema.task.score(losses, rows.weights)
+
     def accuracy_of(self, candidate: "Candidate", rows: Rows) -> float:
         return self.accuracy(candidate.predict(rows.values), rows)
 
@@ -133,7 +144,7 @@ class Candidate(Protocol):
         """An estimate of the whole circuit, in the goal's unit."""
 
     def predict(self, values: np.ndarray) -> np.ndarray:
-        """Class indices (rows,) or output bits (rows, outputs), found without any netlist."""
+        """The task's answers, found without any netlist."""
 
     def build(self, builder: Builder, fields: list[list[int]]) -> list[int]:
         """The literals of `y`, given the literals of each field, lowest bit first."""
@@ -206,21 +217,23 @@ def netlist_of(
 
 @dataclass(frozen=True)
 class Constant:
-    """The candidate that always answers with the most common class of `rows`."""
+    """The candidate that always gives the baseline on `rows`: the commonest class, or the mean."""
 
     problem: Problem
     rows: Rows
     size = 0
 
-    @property
-    def answer(self) -> int:
-        return int(self.problem.baseline(self.rows))
+    @cached_property
+    def answer(self) -> np.ndarray:
+        return self.problem.baseline(self.rows)
 
     def predict(self, values: np.ndarray) -> np.ndarray:
-        return np.full(len(values), self.answer)
+        return np.repeat(self.answer[None], len(values), axis=0)
 
     def build(self, builder: Builder, fields: list[list[int]]) -> list[int]:
-        return constant(self.answer, (self.problem.classes - 1).bit_length())
+        task = self.problem.schema.task
+        bits = task.encode(self.answer[None], range(self.problem.classes), task.width)
+        return [TRUE if bit else FALSE for bit in bits[:, 0]]
 
     def refit(self, rows: Rows) -> "Constant":
         return Constant(self.problem, rows)

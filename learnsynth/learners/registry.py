@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from learnsynth.learners.problem import Candidate, Problem
 
+CLASSES, BITS, NUMBERS = "classes", "many outputs", "numbers"
+
 
 @dataclass(frozen=True)
 class LearnerSpec:
@@ -19,7 +21,7 @@ class LearnerSpec:
     Attributes:
         parameters: The options that this learner reads, beside the effort, the seed and the goal.
             The help of each names its learners.
-        classes_only: It learns no task but classification.
+        tasks: The `Task.kind` of each task that it learns. For numbers, `auto` runs all that do.
         has_margin: Its candidates are `Scoring`, so they can give a score and an operating point.
         fits_every_row: It can promise that, as a specification needs.
         selects_on_validation: It picks among many rounds and prunings on the validation rows, so
@@ -32,7 +34,7 @@ class LearnerSpec:
 
     function: str
     parameters: tuple[str, ...] = ("code",)
-    classes_only: bool = False
+    tasks: tuple[str, ...] = (CLASSES, BITS)
     has_margin: bool = False
     fits_every_row: bool = True
     selects_on_validation: bool = True
@@ -41,7 +43,10 @@ class LearnerSpec:
     usual_steps: int = 0
 
     def __call__(self, problem: "Problem") -> Iterator["Candidate"]:
-        """Better and better candidates, at least one. It ends soon after `problem.stop` is true."""
+        """Better and better candidates, at least one. It ends soon after `problem.stop` is true.
+
+        A learner of numbers yields none for a problem that it does not suit.
+        """
         return resolve_name(f"{__package__}.{self.function}")(problem)
 
 
@@ -49,7 +54,7 @@ LEARNERS = {
     "vote": LearnerSpec(
         "vote.search:learn_vote",
         ("augment",),
-        classes_only=True,
+        tasks=(CLASSES,),
         has_margin=True,
         fits_every_row=False,
         selects_on_validation=False,
@@ -65,5 +70,5 @@ LEARNERS = {
     "marchand": LearnerSpec(
         "marchand.sequential:learn_marchand", ("code", "output_weights"), usual_steps=20
     ),
-    "rank": LearnerSpec("rank.switching:learn_rank", (), classes_only=True, filters_only=True),
+    "rank": LearnerSpec("rank.switching:learn_rank", (), tasks=(CLASSES,), filters_only=True),
 }

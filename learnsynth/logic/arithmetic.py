@@ -76,6 +76,25 @@ def widened(number: Number, width: int) -> list[int]:
     return [*number, *[FALSE] * (width - len(number))]
 
 
+def saturated(
+    builder: Builder, number: Number, least: int, most: int, width: int, signed: bool = False
+) -> list[int]:
+    """`number` in `width` bits, and the nearer end of their range where it does not fit.
+
+    It is known to lie from `least` to `most`, and is in two's complement if `least < 0`. An end
+    that it cannot pass costs no logic.
+    """
+    kept, used = width - signed, max(most, ~least, 0).bit_length()
+    sign = number[-1] if least < 0 else FALSE
+    bits = [*number[:used], *[sign] * (kept - min(used, len(number)))]
+    if most >> kept <= 0 and not signed:
+        return [builder.and_(bit, sign ^ 1) for bit in bits[:kept]]
+    overflow = builder.any(builder.xor(bit, sign) for bit in bits[kept:])
+    if not signed:
+        overflow = builder.or_(overflow, sign)
+    return [builder.mux(overflow, bit, sign ^ 1) for bit in bits[:kept]] + [sign] * signed
+
+
 def difference(builder: Builder, left: Number, right: Number, arity: int = 2) -> list[int]:
     """left - right in two's complement, one bit wider than the wider of them."""
     width = max(len(left), len(right)) + 1

@@ -8,15 +8,17 @@ from statistics import fmean
 
 from learnsynth._utils.errors import InputError
 from learnsynth._utils.progress import log, task
-from learnsynth._utils.statistics import SIGNIFICANT, PairedTest
+from learnsynth._utils.statistics import SIGNIFICANT
 from learnsynth.data.rows import Rows
 from learnsynth.hardware.targets import UNIT_NAMES, Goal
-from learnsynth.learners.problem import Candidate, Problem
+from learnsynth.learners.problem import Candidate, Constant, Problem
 from learnsynth.training.circuits import Circuit, build_circuit
 from learnsynth.training.measurement import worthwhile_steps
 from learnsynth.training.preparation import Sample
 from learnsynth.training.race import Entry
-from learnsynth.training.selection import Selection, not_reached, reaches
+from learnsynth.training.requirements import Requirement
+from learnsynth.training.selection import Selection
+from learnsynth.training.tuning import Tuned
 
 # Shares of the limit: where a resize aims, and what counts as using it well.
 _AIM, _WELL_USED = 0.975, 0.91
@@ -30,7 +32,7 @@ _PATIENT_MISSES, _HARDER = 2, 0.95
 # A circuit that was resized beyond this ratio needs its accuracy estimated again.
 _RESIZED = 0.8
 # What "more logic" is tried with, where a learner was held to the budget from the start.
-_MUCH_MORE, _MIN_MORE = 8, 200
+_MUCH_MORE = 8
 # Estimates of two learners that are this close do not tell which circuit is smaller.
 _TOO_CLOSE_TO_CALL = 1.3
 
@@ -77,8 +79,8 @@ def fit_best(selection: Selection, sample: Sample, *, draft: bool = False) -> Fi
         candidate = first.refit(sample.split.refit_rows)
         circuit = build_circuit(candidate, first.learner, sample, draft=True)
         return Fit(first, first, candidate, circuit)
-    if (accuracy := sample.problem.options.min_accuracy) is not None:
-        return _fit_smallest(selection, sample, accuracy)
+    if requirement := Requirement.of(sample.problem.options):
+        return _fit_smallest(selection, sample, requirement)
     try:
         fit = _fit(first, selection, sample)
     except InputError:
@@ -91,26 +93,25 @@ def fit_best(selection: Selection, sample: Sample, *, draft: bool = False) -> Fi
     return fit
 
 
-def _fit_smallest(selection: Selection, sample: Sample, accuracy: float) -> Fit:
+def _fit_smallest(selection: Selection, sample: Sample, requirement: Requirement) -> Fit:
     first, second = selection.first, selection.second
     fits = [_fit(first, selection, sample)]
-    # A cut to the goal's depth may have cost the first one its accuracy.
-    fell_short = not reaches(fits[0].stand_in, accuracy)
+    # A cut to the goal may have cost the first one its accuracy.
+    fell_short = not requirement.is_met(fits[0].stand_in)
     if second is not None and (fell_short or second.size <= _TOO_CLOSE_TO_CALL * first.size):
         with suppress(InputError):
             fits.append(_fit(second, selection, sample))
-    good = [each for each in fits if reaches(each.stand_in, accuracy)]
+    good = [each for each in fits if requirement.is_met(each.stand_in)]
     if not good:
-        best = max(each.stand_in.validation_accuracy for each in fits)
-        raise not_reached(accuracy, best, first.problem.exact)
+        raise requirement.refusal([each.stand_in for each in fits])
     return min(good, key=lambda each: each.circuit.measured.size)
 
 
 def _fit(entry: Entry, selection: Selection, sample: Sample) -> Fit:
     """Raises `InputError` if the goal is too small for a useful circuit from this learner."""
     problem, split = sample.problem, sample.split
-    # After a refit, no rows would be left to show that an accuracy is reached.
-    is_refitted = problem.options.min_accuracy is None
+    # After a refit, no rows would be left to show that a requirement is met.
+    is_refitted = problem.options.requirement is None
     start = entry.refit(split.refit_rows if is_refitted else None)
     search = BudgetSearch(start, entry, sample)
     final = search.run()
@@ -132,15 +133,16 @@ def _refuse_useless(entry: Entry, final: Candidate, uncut: Entry, rows: Rows) ->
     if _beats_majority(problem, final, rows):
         return
     if not _beats_majority(problem, larger.candidate, problem.valid):
-        size = max(_MUCH_MORE * (problem.goal.limit or 0), _MIN_MORE)
+        size = max(_MUCH_MORE * (problem.goal.limit or 0), Tuned.ample_size)
         larger = entry.with_candidate(entry.candidate.resize(size))
     if larger.size > final.size and _beats_majority(problem, larger.candidate, problem.valid):
-        majority = problem.accuracy(problem.baseline(problem.valid), problem.valid)
+        task, usual = problem.schema.task, Constant(problem, problem.valid)
+        usual_text = task.score_text(problem.score_of(usual, problem.valid), 1)
         size_text = f"{larger.size:,} {UNIT_NAMES[problem.goal.unit]}"
         raise too_small(
             problem.goal,
-            f"none was found that beats the most common answer ({majority:.1%}), where about "
-            f"{size_text} give {larger.validation_accuracy:.1%}",
+            f"none was found that beats {task.baseline_name} ({usual_text}), where about "
+            f"{size_text} give {task.score_text(larger.score, 1)}",
         )
 
 
@@ -148,7 +150,8 @@ def _beats_majority(problem: Problem, candidate: Candidate, rows: Rows) -> bool:
     """Significantly, unless the rows are all that there is."""
     answers = candidate.predict(rows.values), problem.baseline(rows)
     own, usual = (problem.losses(each, rows) for each in answers)
-    return PairedTest.of(own, usual, rows.weights).is_better(0 if problem.exact else SIGNIFICANT)
+    bar = 0 if problem.exact else SIGNIFICANT
+    return problem.schema.task.is_clear_gain(own, usual, rows.weights, bar)
 
 
 @dataclass
@@ -223,7 +226,7 @@ class BudgetSearch:
     def _grown(self, latest: Round) -> Round | None:
         limit, max_depth = self.goal.limit, self.goal.max_depth
         size, depth = self.entry.wanted, latest.depth_asked
-        if limit is not None:
+        if limit is not None and self.sample.problem.options.requirement is None:
             if latest.size >= _WELL_USED * limit:
                 return None
             room = math.floor(
@@ -260,10 +263,5 @@ class BudgetSearch:
         return self.rounds[-1]
 
 
-def flags_of(goal: Goal) -> str:
-    bounds = {f"--max-{goal.unit}": goal.limit, "--max-depth": goal.max_depth}
-    return " with ".join(f"{flag} {value}" for flag, value in bounds.items() if value is not None)
-
-
 def too_small(goal: Goal, cause: str) -> InputError:
-    return InputError(f"{flags_of(goal)} is too small for any useful circuit: {cause}")
+    return InputError(f"{goal.flags} is too small for any useful circuit: {cause}")

@@ -18,6 +18,7 @@ from learnsynth.data.labels import (
     class_named,
     is_one_hot,
     label_columns,
+    named_columns,
     one_hot_classes,
     with_output_columns,
 )
@@ -26,7 +27,8 @@ from learnsynth.data.rows import Rows
 from learnsynth.data.schema import Schema, understanding
 from learnsynth.data.sources import Source, read_inputs
 from learnsynth.data.split import Holdout, Split, split_rows
-from learnsynth.data.tasks import Classification, task_named
+from learnsynth.data.task_inference import Wishes, holds_amounts
+from learnsynth.data.tasks import Task, task_named
 from learnsynth.data.truth_tables import EITHER_READING, find_truth_table
 from learnsynth.data.weights import (
     balancing_weights,
@@ -35,7 +37,7 @@ from learnsynth.data.weights import (
     named_class_weights,
 )
 from learnsynth.learners.problem import Candidate, Problem, as_scoring
-from learnsynth.learners.registry import LEARNERS
+from learnsynth.learners.registry import CLASSES, LEARNERS, NUMBERS
 from learnsynth.learners.vote.small_tables import has_judge
 from learnsynth.options import Options, Scope
 from learnsynth.training.calibration import OperatingPoint, Rejection
@@ -105,6 +107,9 @@ def prepare(inputs: Inputs, options: Options) -> Sample | Specification:
     if isinstance(data, Cover):
         log.info("%s", _understanding_of(data))
         schema = _schema_of(data)
+        if _wants_numbers(options):
+            flag = options.first_given(Scope.NUMBERS) or "--task regression"
+            raise InputError(f"{flag} needs numbers, and {data.source} is a truth table of bits")
         return Specification(
             data, schema, options, _test_rows(schema, test), Stop(options.time_limit)
         )
@@ -113,9 +118,12 @@ def prepare(inputs: Inputs, options: Options) -> Sample | Specification:
     weight = None if options.weight is None else data.column_named(options.weight, "--weight")
     data, weights = _weighed(data, weight, inputs.sample_weight)
     ignore, ports = [*options.ignore, *filter(None, (group, weight))], Ports.of(options.ports)
-    schema, left_out = fit_schema(data, options.label, ignore, options.types, ports, options.shape)
+    schema, left_out = fit_schema(
+        data, options.label, ignore, options.types, ports, options.shape, wishes_of(options)
+    )
     if weight is not None and weight == schema.encoding.label:
         raise InputError(f"--weight: {weight!r} is the label column")
+    check_options(schema.task, options)
     positive = _positive(schema, options)
     targets, rows, valid_rows = _encoded(schema, data, weights, valid, weight)
     by_class = _class_weights(rows, schema, options, positive)
@@ -126,25 +134,28 @@ def prepare(inputs: Inputs, options: Options) -> Sample | Specification:
     del data, valid, test  # As text, they take more memory than all that follows.
     pa.default_memory_pool().release_unused()
 
-    if options.min_accuracy == 1:
+    fits_all = options.min_accuracy == 1 or options.max_error is not None
+    if fits_all:
         split = Split.whole(rows + valid_rows)
     else:
         split = split_rows(
             rows,
             schema.task.strata(targets[rows.labels]),
-            schema.encoding.width,
+            schema.encoding.width if schema.task.is_discrete else None,
             options.seed,
             method=options.split,
             groups=groups,
             valid=valid_rows or None,
             calibrating=options.first_given("max_fpr", "reject_rate") is not None,
         )
-    exact, stop = split.valid is split.train, Stop(options.time_limit)
+    # A few numbers are no less noisy than many, so they are not learned by heart.
+    exact = fits_all or (split.valid is split.train and schema.task.is_discrete)
+    stop = Stop(options.time_limit)
     problem = Problem(
         schema, split.train, split.valid, targets, options, options.goal, exact, positive, stop
     )
     problem = replace(problem, recurrence=split.recurrence, valid_units=split.valid_units)
-    if split.folds:
+    if split.folds and exact:
         problem = _unless_fitted_by_chance(problem)
     weighted = bool(np.ptp(rows.weights))
     return Sample(
@@ -238,16 +249,29 @@ def _weighed(
     return (data if weights.all() else data.taking(kept)), weights[kept]
 
 
+def wishes_of(options: Options) -> Wishes:
+    refuses_numbers = options.learner != "auto" and NUMBERS not in LEARNERS[options.learner].tasks
+    suits_classes = refuses_numbers or bool(options.first_given(Scope.CLASSES, "min_accuracy"))
+    is_for_numbers = options.learner != "auto" and LEARNERS[options.learner].tasks == (NUMBERS,)
+    return Wishes(options.task, suits_classes, is_for_numbers, options.max_error, options.max_rmse)
+
+
+def check_options(task: Task, options: Options) -> None:
+    """Refuse the options that the task cannot take."""
+    have = f"and these rows have {task.kind}"
+    if task.kind != CLASSES and (flag := options.first_given(Scope.CLASSES)):
+        raise InputError(f"{flag} needs classes, {have}")
+    if task.kind != NUMBERS and (flag := options.first_given(Scope.NUMBERS)):
+        raise InputError(f"{flag} needs numbers, {have}; --task regression reads them as numbers")
+    if not task.is_discrete and options.min_accuracy is not None:
+        raise InputError(f"--min-accuracy needs classes, {have}; use --max-rmse or --max-error")
+    if options.learner != "auto" and task.kind not in (tasks := LEARNERS[options.learner].tasks):
+        raise InputError(
+            f"--learner {options.learner} learns {' or '.join(tasks)}, {have}; use another learner"
+        )
+
+
 def _positive(schema: Schema, options: Options) -> int | None:
-    """Options that the task cannot take are refused here."""
-    if not isinstance(schema.task, Classification):
-        if flag := options.first_given(Scope.CLASSES):
-            raise InputError(f"{flag} needs classes, and these rows have {schema.task.kind}")
-        if options.learner != "auto" and LEARNERS[options.learner].classes_only:
-            raise InputError(
-                f"--learner {options.learner} learns classes, and these rows have "
-                f"{schema.task.kind}; use another learner"
-            )
     if options.positive is None:
         return None
     return class_named(options.positive, schema.classes, "--positive")
@@ -291,7 +315,7 @@ def interpreted(
         )
     elif options.outputs and not set(rows.output_names) & set(rows.columns):
         raise InputError(f"{rows.source}: these rows have their labels, so they take no --label")
-    elif is_one_hot(rows) and not (rows.input_names or options.outputs):
+    elif is_one_hot(rows) and not (rows.input_names or options.outputs or _wants_numbers(options)):
         rows = one_hot_classes(rows)
     if isinstance(rows, Cover):
         check_limit(rows.source, "cubes", len(rows.inputs))
@@ -327,6 +351,7 @@ def _pla(cover: Cover, options: Options, suits_sample: bool) -> Dataset | Cover:
 
 def _table(data: Dataset, options: Options, suits_sample: bool) -> Dataset | Cover:
     is_typed = bool(set(options.types.values()) - {"bits"}) or options.shape is not None
+    is_typed |= _wants_numbers(options)
     if options.specification or (options.specification is None and not is_typed):
         can_fit = options.learner == "auto" or LEARNERS[options.learner].fits_every_row
         is_inexact = not can_fit or options.min_accuracy not in (None, 1)
@@ -341,8 +366,16 @@ def _table(data: Dataset, options: Options, suits_sample: bool) -> Dataset | Cov
             return cover
     if not options.outputs:
         return data
+    names = named_columns(data, options.outputs)
+    may_be_numbers = options.task is None and any(holds_amounts(data, name) for name in names)
+    if options.task == "regression" or may_be_numbers:
+        return replace(data, output_names=tuple(names))
     data = with_output_columns(data, options.outputs)
     return one_hot_classes(data) if is_one_hot(data) else data
+
+
+def _wants_numbers(options: Options) -> bool:
+    return options.task == "regression" or options.first_given(Scope.NUMBERS) is not None
 
 
 def _schema_of(cover: Cover) -> Schema:

@@ -12,10 +12,9 @@ from learnsynth._utils.errors import InputError
 from learnsynth._utils.progress import count_work, expect_work, task
 from learnsynth._utils.statistics import SIGNIFICANT, PairedTest
 from learnsynth.data.rows import Rows
-from learnsynth.data.tasks import Classification
 from learnsynth.learners.output_codes import OutputCode
 from learnsynth.learners.problem import Candidate, Constant, Problem
-from learnsynth.learners.registry import LEARNERS
+from learnsynth.learners.registry import CLASSES, LEARNERS
 from learnsynth.learners.size_estimates import size_of_gates
 from learnsynth.learners.terms import ScoreTerm
 from learnsynth.learners.vote.small_tables import has_judge
@@ -41,33 +40,48 @@ class Entry:
         return cls(problem, "constant", Constant(problem, problem.train), 0)
 
     @cached_property
-    def losses(self) -> np.ndarray:
+    def answers(self) -> np.ndarray:
         """For each validation row."""
-        return self.problem.validation_losses(self.candidate)
+        return self.candidate.predict(self.problem.valid.values)
+
+    @cached_property
+    def losses(self) -> np.ndarray:
+        return self.problem.losses(self.answers, self.problem.valid)
 
     @property
     def size(self) -> int:
         return self.candidate.size
 
+    @cached_property
+    def score(self) -> float:
+        """The task's score on the validation rows: the accuracy, or minus the squared error."""
+        return self.problem.schema.task.score(self.losses, self.problem.valid.weights)
+
+    @property
+    def score_text(self) -> str:
+        return self.problem.schema.task.score_text(self.score)
+
     @property
     def validation_accuracy(self) -> float:
-        return float(np.average(self.losses == 0, weights=self.problem.valid.weights))
+        return self.problem.accuracy(self.answers, self.problem.valid)
 
     @property
     def errors(self) -> float:
-        """On the validation rows, with their weights scaled to a mean of 1."""
-        return (1 - self.validation_accuracy) * len(self.losses)
+        """The loss on the validation rows, with their weights scaled to a mean of 1."""
+        return (self.problem.schema.task.best_score - self.score) * len(self.losses)
 
     @property
     def is_biased(self) -> bool:
-        """Whether its validation accuracy has a selection bias."""
+        """Whether its score has a selection bias."""
         return self.learner in LEARNERS and LEARNERS[self.learner].selects_on_validation
 
     @property
     def has_learned(self) -> bool:
-        """Whether it clearly beats the most common answer."""
+        """Whether it clearly beats the best constant."""
         bar = SIGNIFICANT + Tuned.selection_bias * self.is_biased
-        return self.against(Entry.majority(self.problem)).is_better(bar)
+        problem = self.problem
+        usual = Entry.majority(problem).losses
+        return problem.schema.task.is_clear_gain(self.losses, usual, problem.valid.weights, bar)
 
     @cached_property
     def regret(self) -> float:
@@ -106,11 +120,11 @@ class Entry:
         if rows is None or problem.stop:
             return self.candidate
         with task(f"Refitting {self.learner}") as update:
-            update(lambda: f"best so far {self.validation_accuracy:.2%}")
+            update(lambda: f"best so far {self.score_text}")
             refitted = self.candidate.refit(rows)
         if self.learner == "vote" and has_judge(problem) and not problem.stop:
             return refitted  # It fits a teacher, and not the rows.
-        return max(self.candidate, refitted, key=lambda each: problem.accuracy_of(each, rows))
+        return max(self.candidate, refitted, key=lambda each: problem.score_of(each, rows))
 
     def with_candidate(self, candidate: Candidate) -> "Entry":
         if candidate is self.candidate:
@@ -126,7 +140,7 @@ class Race:
     entries: dict[str, Entry] = field(default_factory=dict)
     uncut: list[Entry] = field(default_factory=list)
     passed_over: dict[str, str] = field(default_factory=dict)
-    _best_shown: tuple[float, str] = (-1.0, "")
+    _best_shown: tuple[float, str] = (-math.inf, "")
 
     @property
     def leader(self) -> Entry:
@@ -144,6 +158,8 @@ class Race:
     def found_nothing(self) -> bool:
         """Whether no validation rows, teacher or count of graft's bits shows anything learned."""
         problem = self.problem
+        if not problem.schema.task.is_discrete:
+            return not (problem.exact or any(map(_may_learn, self.uncut)))
         if problem.exact or not _has_classes(problem) or "graft" not in self.entries:
             return False
         if has_judge(problem) or any(each.has_learned for each in self.uncut):
@@ -156,7 +172,7 @@ class Race:
         """With `early_stopping`, a learner is dropped as soon as it is not catching up."""
         if self._is_stopped(name):
             return
-        earlier, problem = math.inf, self.problem
+        earlier, problem, candidate = math.inf, self.problem, None
         with task(f"Learning with {name}") as update:
             if name == "fulfringe" and problem.options.learner == "auto" and _has_scores(problem):
                 # A tree takes a score at its root, and then cannot find a rule that it only mimics.
@@ -170,11 +186,14 @@ class Race:
                         self._drop(entry, f"too far behind after step {step}")
                         return
                     earlier = entry.errors
+            if candidate is None:
+                self.passed_over[name] = "it does not suit these rows and options"
+                return
             self.entries[name] = self._entry(name, candidate)
         self.uncut.append(self.entries[name].with_candidate(candidate))
 
     def run_vote(self, compiler: Precompiler) -> None:
-        if not _has_classes(self.problem):
+        if self.problem.schema.task.kind not in LEARNERS["vote"].tasks:
             self.passed_over["vote"] = "it learns classes only"
         elif self.problem.exact:
             self.passed_over["vote"] = "every row is to be fitted"
@@ -183,7 +202,7 @@ class Race:
         elif self.is_judged:
             compiler.wait_for_vote()
             self.run("vote")
-        elif 1 - self.leader.validation_accuracy <= Tuned.negligible_error:
+        elif 1 - self.leader.score <= Tuned.negligible_error:
             self.passed_over["vote"] = "another learner makes next to no validation error"
         elif has_judge(self.problem):
             self.passed_over["vote"] = "another learner does better than its teacher"
@@ -207,7 +226,7 @@ class Race:
         of_logic = (self.entries[name] for name in ("graft", "graph") if name in self.entries)
         is_logic = any(not leader.against(entry).is_better() for entry in of_logic)
         # On numbers, a tie with graft says little, unless both are all but exact.
-        is_clean = 1 - leader.validation_accuracy <= Tuned.low_error
+        is_clean = 1 - leader.score <= Tuned.low_error
         if not (is_noise or (is_logic and (is_clean or not _are_mostly_numbers(self.problem)))):
             return True
         with task("Trying vote"):
@@ -226,12 +245,12 @@ class Race:
         """For the progress line. `latest` counts as the best only if no cut can lie ahead of it."""
         known = list(self.entries.values())
         known += [latest] if latest and not self.problem.goal.is_bounded else []
-        parts = [f"{latest.validation_accuracy:.2%} now"] if latest else []
+        parts = [f"{latest.score_text} now"] if latest else []
         if known:
             best = min(known, key=lambda entry: entry.errors)
-            if best.validation_accuracy > self._best_shown[0]:
-                self._best_shown = best.validation_accuracy, best.learner
-            parts.append("best so far {:.2%} by {}".format(*self._best_shown))
+            if best.score > self._best_shown[0]:
+                self._best_shown = best.score, f"best so far {best.score_text} by {best.learner}"
+            parts.append(self._best_shown[1])
         return ", ".join(parts)
 
     def _is_stopped(self, name: str) -> bool:
@@ -241,7 +260,7 @@ class Race:
         return name in self.passed_over
 
     def _drop(self, entry: Entry, reason: str) -> None:
-        self.passed_over[entry.learner] = f"{reason}, at {entry.validation_accuracy:.2%}"
+        self.passed_over[entry.learner] = f"{reason}, at {entry.score_text}"
 
     def _entry(self, name: str, candidate: Candidate) -> Entry:
         """The candidate as it is cut to the goal."""
@@ -262,6 +281,13 @@ def run_race(problem: Problem, *, may_start_tools: bool = False) -> Race:
     race, learner = Race(problem), _learner_for(problem)
     if learner != "auto":
         race.run(learner)
+        if not race.entries:
+            raise InputError(f"--learner {learner}: {race.passed_over[learner]}; use auto")
+        return race
+    if not problem.schema.task.is_discrete:
+        for name, spec in LEARNERS.items():
+            if problem.schema.task.kind in spec.tasks and not spec.filters_only:
+                race.run(name)
         return race
     may_vote = _has_classes(problem) and not problem.exact
     with Precompiler(problem, is_wanted=may_start_tools and may_vote) as compiler:
@@ -287,7 +313,7 @@ def _race_quick(race: Race, compiler: Precompiler) -> None:
     """On a large problem. Graft is worth its time where a tree leads, as on rows of logic."""
     problem = race.problem
     tree = _pilot_tree(problem) if problem.schema.inputs.is_warpable else None
-    if tree is not None and 1 - tree.validation_accuracy > Tuned.clean_error:
+    if tree is not None and 1 - tree.score > Tuned.clean_error:
         compiler.wait_for_vote()
         race.run("vote")
     else:
@@ -355,6 +381,14 @@ def _learner_for(problem: Problem) -> str:
     return options.learner
 
 
+def _may_learn(entry: Entry) -> bool:
+    """Whether it beats the best constant, or would if a small budget did not hold it back."""
+    goal = entry.problem.goal
+    if entry.has_learned or not goal.is_bounded or (goal.limit or 0) >= Tuned.ample_size:
+        return entry.has_learned
+    return entry.with_candidate(entry.candidate.resize(Tuned.ample_size)).has_learned
+
+
 def _are_mostly_numbers(problem: Problem) -> bool:
     fields = problem.encoding.fields
     return 2 * sum(each.kind == "number" and each.width > 1 for each in fields) > len(fields)
@@ -365,4 +399,4 @@ def _has_scores(problem: Problem) -> bool:
 
 
 def _has_classes(problem: Problem) -> bool:
-    return isinstance(problem.schema.task, Classification)
+    return problem.schema.task.kind == CLASSES

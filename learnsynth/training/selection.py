@@ -6,27 +6,31 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from learnsynth._utils.errors import InputError
 from learnsynth._utils.progress import task
 from learnsynth._utils.statistics import SIGNIFICANT
 from learnsynth.hardware.targets import UNIT_NAMES
 from learnsynth.learners.pareto import front
 from learnsynth.learners.problem import merit
-from learnsynth.learners.registry import LEARNERS
+from learnsynth.learners.registry import CLASSES, LEARNERS, NUMBERS
 from learnsynth.learners.size_estimates import size_of_gates
 from learnsynth.learners.vote.candidate import Vote
 from learnsynth.learners.vote.small_tables import judged_cost
 from learnsynth.training.race import Entry, Race
+from learnsynth.training.requirements import Requirement
 from learnsynth.training.tuning import Tuned
 
 # The search for the smallest circuit ends after so many bisections, or within this ratio.
 _BISECTIONS, _CLOSE_ENOUGH = 4, 0.95
 
-_CONSTANT = (
-    "No learner beat the most common class significantly, so the circuit is a constant "
+_NOTHING_LEARNED = {
+    CLASSES: "No learner beat the most common class significantly, so the circuit is a constant "
     "that always gives that class. More rows or other inputs may help. If the rows are a table "
-    "that is to be met, --min-accuracy 1 fits every one."
-)
+    "that is to be met, --min-accuracy 1 fits every one.",
+    NUMBERS: "No learner beat the mean significantly, so the circuit is a constant that always "
+    "gives the mean. More rows or other inputs may help. If the rows are a table that is to be "
+    "met, --max-error fits every one.",
+}
+_CONSTANT_WILL_DO = "The mean is within the bound, so the circuit is a constant."
 _JUDGED = (
     "There are few rows to validate on, so circuits were compared by their regret: the "
     "accuracy that a cross-validated ensemble expects them to lose to it, on synthetic rows."
@@ -51,26 +55,28 @@ class Selection:
 
 def select(race: Race) -> Selection:
     problem, options = race.problem, race.problem.options
-    if race.found_nothing and options.reject_rate is None and options.min_accuracy is None:
-        constant = Entry.majority(problem)
-        return Selection(constant, None, constant, notes=[_CONSTANT])
+    requirement, task_kind = Requirement.of(options), problem.schema.task.kind
+    constant = Entry.majority(problem)
+    if requirement and not problem.schema.task.is_discrete:
+        if requirement.is_met(constant):
+            return Selection(constant, None, constant, notes=[_CONSTANT_WILL_DO])
+        if not race.entries:
+            raise requirement.refusal([constant])
+    if requirement is None and options.reject_rate is None and race.found_nothing:
+        return Selection(constant, None, constant, notes=[_NOTHING_LEARNED[task_kind]])
     entries = list(race.entries.values())
     unconstrained = min(race.uncut, key=lambda entry: (entry.errors, entry.size))
-    if options.min_accuracy is None and race.is_judged:
+    if requirement is None and race.is_judged:
         with task("Choosing a size"):
             return _select_by_teacher(entries, unconstrained)
-    # A learner that can fit every row has already chosen how much of that to keep.
-    has_sizes = (
-        options.min_accuracy is not None or options.learner == "auto" or not _can_fit(entries[0])
-    )
     fronts = []
-    if problem.goal.limit is None and has_sizes:
+    if requirement or _has_choice_of_size(entries[0]):
         with task("Choosing a size"):
             fronts = [_sizes_of(entry, race.leader) for entry in entries]
     sizes = [entry for each in fronts for entry in each]
-    if options.min_accuracy is not None and fronts:
+    if requirement:
         with task("Searching for the smallest"):
-            first, *others = smallest_reaching(fronts, options.min_accuracy)
+            first, *others = smallest_meeting(fronts, requirement)
         return Selection(first, next(iter(others), None), unconstrained, sizes)
     contenders = sizes or entries
     first = at_knee = knee(contenders)
@@ -80,6 +86,17 @@ def select(race: Race) -> Selection:
     second = knee(others) if others and problem.goal.is_bounded else None
     notes = _why_not_smaller(first, contenders, is_knee=first is at_knee)
     return Selection(first, second, unconstrained, sizes, notes)
+
+
+def _has_choice_of_size(entry: Entry) -> bool:
+    """Not under a budget, nor where only the learner can tell a fit from overfitting.
+
+    A learner that can fit every row, if it is named, has already chosen how much of that to keep.
+    """
+    problem = entry.problem
+    is_blind = problem.valid is problem.train and not (problem.exact or _is_discrete(entry))
+    is_free = problem.options.learner == "auto" or not _can_fit(entry)
+    return problem.goal.limit is None and is_free and not is_blind
 
 
 def _why_not_smaller(chosen: Entry, entries: Sequence[Entry], *, is_knee: bool) -> list[str]:
@@ -139,15 +156,19 @@ def knee(entries: Sequence[Entry]) -> Entry:
     problem = entries[0].problem
     if problem.exact:
         return curve_of(entries)[-1]
-    accuracies = _debiased_accuracies(entries)
-    best = entries[int(accuracies.argmax())]
+    scores = _debiased_scores(entries)
+    best = entries[int(scores.argmax())]
     noises = np.array([entry.noise_against(best) for entry in entries])
     if _has_teacher(entries):
-        accuracies, noises = _with_regrets(entries, accuracies, noises)
-    is_close = accuracies.max() - accuracies <= Tuned.tolerance + Tuned.noise_tolerance * noises
+        scores, noises = _with_regrets(entries, scores, noises)
+    perfect, unit = problem.schema.task.best_score, problem.schema.task.loss_per_error(best.score)
+    is_close = scores.max() - scores <= Tuned.tolerance * unit + Tuned.noise_tolerance * noises
 
     def cost(index: int) -> tuple[float, int]:
-        size, errors = entries[index].size, max(0, 1 - accuracies[index]) * len(best.losses)
+        size, errors = (
+            entries[index].size,
+            max(0, perfect - scores[index]) * len(best.losses) / unit,
+        )
         return merit(errors, size) if problem.valid_units is None else size, size
 
     return entries[min(np.flatnonzero(is_close).tolist(), key=cost)]
@@ -180,13 +201,13 @@ def _with_regrets(
     return expected + trust * (accuracies - expected), noises * np.sqrt(trust)
 
 
-def _debiased_accuracies(entries: Sequence[Entry]) -> np.ndarray:
+def _debiased_scores(entries: Sequence[Entry]) -> np.ndarray:
     """Those that have a selection bias are marked down, against the best of the others."""
     unbiased = (entry for entry in entries if not entry.is_biased)
     best = min(unbiased, key=lambda entry: entry.errors, default=None)
     noises = [e.against(best).standard_error if best and e.is_biased else 0 for e in entries]
-    accuracies = np.array([entry.validation_accuracy for entry in entries])
-    return accuracies - Tuned.selection_bias * np.array(noises)
+    scores = np.array([entry.score for entry in entries])
+    return scores - Tuned.selection_bias * np.array(noises)
 
 
 def shortest_description(chosen: Entry, entries: Sequence[Entry]) -> Entry:
@@ -218,54 +239,39 @@ def shortest_description(chosen: Entry, entries: Sequence[Entry]) -> Entry:
 
 
 def _can_fit(entry: Entry) -> bool:
-    return LEARNERS[entry.learner].fits_every_row
+    return _is_discrete(entry) and LEARNERS[entry.learner].fits_every_row
 
 
-def reaches(entry: Entry, accuracy: float) -> bool:
-    if accuracy == 1:
-        return not entry.losses.any()
-    return entry.validation_accuracy >= accuracy - 1e-12
+def _is_discrete(entry: Entry) -> bool:
+    return entry.problem.schema.task.is_discrete
 
 
-def smallest_reaching(fronts: Sequence[Sequence[Entry]], accuracy: float) -> list[Entry]:
-    """The smallest of each front that reaches the accuracy, smallest first."""
+def smallest_meeting(fronts: Sequence[Sequence[Entry]], requirement: Requirement) -> list[Entry]:
+    """The smallest of each front that meets it, smallest first."""
     brackets = []
     for sizes in fronts:
-        good = next((entry for entry in sizes if reaches(entry, accuracy)), None)
+        good = next(filter(requirement.is_met, sizes), None)
         if good is not None:
             poor = max((entry.size for entry in sizes if entry.size < good.size), default=0)
             brackets.append((poor, good))
     if not brackets:
-        best = max((entry for each in fronts for entry in each), key=lambda entry: -entry.errors)
-        raise not_reached(accuracy, best.validation_accuracy, best.problem.exact)
+        raise requirement.refusal([entry for each in fronts for entry in each])
     found: list[Entry] = []
     for poor, good in sorted(brackets, key=lambda bracket: bracket[1].size):
         may_win = all(poor < each.size for each in found)
-        found.append(_bisect(poor, good, accuracy) if may_win else good)
+        found.append(_bisect(poor, good, requirement) if may_win else good)
     return sorted(found, key=lambda entry: entry.size)
 
 
-def not_reached(accuracy: float, best: float, exact: bool) -> InputError:
-    rows, remedy = (
-        ("the rows given", "look for equal rows with different labels, or ask for less")
-        if exact
-        else ("the validation rows", "ask for less, or raise --effort")
-    )
-    return InputError(
-        f"--min-accuracy {accuracy:g}: no circuit that was found reaches it on {rows}; "
-        f"the best has {math.floor(best * 1e4) / 1e4:g}; {remedy}"
-    )
-
-
-def _bisect(poor: int, good: Entry, accuracy: float) -> Entry:
-    """`poor` is a size that did not reach the accuracy."""
+def _bisect(poor: int, good: Entry, requirement: Requirement) -> Entry:
+    """`poor` is a size that did not meet the requirement."""
     problem, enough = good.problem, good.size
     for _ in range(_BISECTIONS):
         if problem.stop or poor + 1 >= enough or poor >= _CLOSE_ENOUGH * enough:
             break
         middle = (poor + enough) // 2
         trial = good.with_candidate(good.candidate.resize(middle, problem.goal.max_depth))
-        if reaches(trial, accuracy) and trial.size < good.size:
+        if requirement.is_met(trial) and trial.size < good.size:
             good, enough = trial, trial.size
         else:
             poor = middle

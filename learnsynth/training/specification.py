@@ -23,7 +23,6 @@ from learnsynth.hardware.targets import TARGETS, UNIT_NAMES, Goal
 from learnsynth.hardware.verify.proofs import meets_specification
 from learnsynth.learners.registry import LEARNERS
 from learnsynth.logic.netlist import Netlist
-from learnsynth.training.budget import flags_of
 from learnsynth.training.circuits import Circuit, build_circuit, design_of
 from learnsynth.training.measurement import measure, minimize
 from learnsynth.training.preparation import Specification, sample_of
@@ -70,7 +69,7 @@ def implement(specification: Specification) -> Circuit:
     best = _without_slack(min(forms, key=_cost))
     if not best.measured.fits:
         raise InputError(
-            f"{cover.source}: a specification must be met exactly, and {flags_of(options.goal)} "
+            f"{cover.source}: a specification must be met exactly, and {options.goal.flags} "
             f"is too small for that; the smallest circuit found has {best.measured}; "
             "--sample gives the most accurate one that fits"
         )

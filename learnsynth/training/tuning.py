@@ -36,5 +36,7 @@ class Tuned:
     rows_per_gate_of_rule = 8
     # The errors that overfitting may save for each gate, on a small table.
     errors_per_gate = 1.0
+    # What "more logic" is tried with at least, where a learner was held to a small budget.
+    ample_size = 200
     # From this many, rows too few to split go to a teacher if they are few for their width.
     min_rows_to_teach, rows_per_number = 20, 4

@@ -45,17 +45,21 @@ def from_arrays(inputs: np.ndarray, labels: np.ndarray | None, source: str) -> D
 
 
 def with_labels(data: Dataset, labels: np.ndarray) -> Dataset:
-    """`labels` is (rows,), or 0 and 1 as (rows, outputs)."""
+    """`labels` is (rows,), or numbers as (rows, outputs)."""
     source = data.source
     if labels.ndim not in (1, 2) or len(labels) != len(data) or not labels.size:
         raise InputError(f"{source}: X has {len(data):,} rows, and y has shape {labels.shape}")
     if labels.size == len(labels):
         return replace(data, labels=as_labels(labels))
-    if labels.dtype.kind not in "buif" or not np.isin(labels, (0, 1)).all():
-        raise InputError(f"{source}: y has several columns, so each must be an output of 0 and 1")
+    if labels.dtype.kind not in "buif":
+        raise InputError(f"{source}: y has several columns, so each must hold numbers")
+    if labels.dtype.kind == "f" and (is_bad := ~np.isfinite(labels).all(axis=1)).any():
+        place = data.place(is_bad)
+        raise InputError(f"{place}: a label is missing or infinite; correct it or remove the row")
     check_limit(source, "outputs", labels.shape[1])
     names = tuple(f"y{index}" for index in range(labels.shape[1]))
-    return replace(data, labels=labels.astype(np.int8), output_names=names)
+    kind = np.int8 if np.isin(labels, (0, 1)).all() else np.float64
+    return replace(data, labels=labels.astype(kind), output_names=names)
 
 
 def as_labels(labels: np.ndarray) -> pa.ChunkedArray:

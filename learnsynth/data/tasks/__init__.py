@@ -1,17 +1,21 @@
-"""What is predicted. A new task is one file here, and one entry in `TASKS`."""
+"""What is predicted. A new task is one file here."""
 
 from learnsynth.data.tasks.bit_vector import BitVector
 from learnsynth.data.tasks.classification import Classification
+from learnsynth.data.tasks.regression import Output, Regression
 from learnsynth.data.tasks.task import Task
 
-__all__ = ["TASKS", "BitVector", "Classification", "Task", "task_named"]
-
-TASKS: tuple[type[Task], ...] = (Classification, BitVector)
+__all__ = ["BitVector", "Classification", "Output", "Regression", "Task", "task_named"]
 
 
-def task_named(classes: tuple[str, ...], output_names: tuple[str, ...] = ()) -> Task:
+def task_named(
+    classes: tuple[str, ...], output_names: tuple[str, ...] = (), numbers: tuple[Output, ...] = ()
+) -> Task:
     """The task that these keys of `model.json` describe. Raises `ValueError` if none does."""
-    for kind in TASKS:
-        if task := kind.named(classes, output_names):
-            return task
+    if classes:
+        return Classification(classes, output_names)
+    if numbers:
+        return Regression(numbers)
+    if output_names:
+        return BitVector(output_names)
     raise ValueError("it has neither classes nor outputs")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -24,10 +24,6 @@ class BitVector(Task):
     output_names: tuple[str, ...]
     classes: tuple[str, ...] = ()
 
-    @classmethod
-    def named(cls, classes: tuple[str, ...], output_names: tuple[str, ...]) -> Self | None:
-        return cls(output_names) if output_names and not classes else None
-
     @property
     def width(self) -> int:
         return len(self.output_names)
@@ -47,14 +43,10 @@ class BitVector(Task):
         given = data.labels.shape[1] if isinstance(data.labels, np.ndarray) else 1
         if given != self.width:
             raise InputError(f"{data.source}: {given} outputs, where the model has {self.width}")
-        return np.asarray(data.labels)
-
-    def indexed(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        patterns, indices = np.unique(targets, axis=0, return_inverse=True)
-        return patterns, indices.ravel()
-
-    def strata(self, targets: np.ndarray) -> np.ndarray:
-        return np.zeros(len(targets), np.int64)
+        labels = np.asarray(data.labels)
+        if labels.dtype != np.int8:
+            raise InputError(f"{data.source}: the model's outputs are 0 and 1, and y has others")
+        return labels
 
     def decode(self, bits: np.ndarray, codes: Sequence[int]) -> np.ndarray:
         return bits.T

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -23,10 +23,6 @@ class Classification(Task):
     kind = "classes"
     classes: tuple[str, ...]
     output_names: tuple[str, ...] = ()
-
-    @classmethod
-    def named(cls, classes: tuple[str, ...], output_names: tuple[str, ...]) -> Self | None:
-        return cls(classes, output_names) if classes else None
 
     @property
     def width(self) -> int:

@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
+from learnsynth._utils.statistics import PairedTest
 from learnsynth.data.dataset import Dataset
 
 
@@ -18,13 +19,13 @@ class Task(ABC):
 
     # For messages, as in "these rows have ...".
     kind: ClassVar[str]
+    # Whether an answer is either right or wrong, so that rows can be fitted exactly.
+    is_discrete: ClassVar[bool] = True
+    # The `score` of answers that have no loss.
+    best_score: ClassVar[float] = 1.0
+    baseline_name: ClassVar[str] = "the most common answer"
     classes: tuple[str, ...]
     output_names: tuple[str, ...]
-
-    @classmethod
-    @abstractmethod
-    def named(cls, classes: tuple[str, ...], output_names: tuple[str, ...]) -> Self | None:
-        """The task of a model with these names; None if they describe another kind."""
 
     @property
     @abstractmethod
@@ -36,6 +37,11 @@ class Task(ABC):
     def description(self) -> str:
         """A phrase for the opening lines, such as "3 outputs"."""
 
+    @property
+    def format_lines(self) -> list[str]:
+        """For the opening lines: how to read `y`, where `description` does not tell."""
+        return []
+
     @abstractmethod
     def with_labels(self, data: Dataset) -> Dataset:
         """`data` with its `labels` in the form that `targets` reads, if it has any."""
@@ -44,13 +50,14 @@ class Task(ABC):
     def targets(self, data: Dataset) -> np.ndarray:
         """The target of each row of `data`. Raises `InputError` if its labels do not suit."""
 
-    @abstractmethod
     def indexed(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The distinct targets, and each row's index among them, or -1 if it has none."""
+        distinct, indices = np.unique(targets, axis=0, return_inverse=True)
+        return distinct, indices.ravel()
 
-    @abstractmethod
     def strata(self, targets: np.ndarray) -> np.ndarray:
         """Integers (rows,) from 0: the kinds of row that every part of a split should have."""
+        return np.zeros(len(targets), np.int64)
 
     @abstractmethod
     def decode(self, bits: np.ndarray, codes: Sequence[int]) -> np.ndarray:
@@ -68,6 +75,23 @@ class Task(ABC):
     def losses(self, answers: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """float64 (rows,), from 0 for a right answer. `answers` may be one answer for all rows."""
 
+    def score(self, losses: np.ndarray, weights: np.ndarray) -> float:
+        """`best_score` less the mean loss: the accuracy, or minus the mean squared error."""
+        return float(np.average(losses == 0, weights=weights))
+
+    def score_text(self, score: float, decimals: int = 2) -> str:
+        return f"{score:.{decimals}%}"
+
+    def loss_per_error(self, score: float) -> float:
+        """The loss that counts as one wrong row, among models of about this score."""
+        return 1.0
+
+    def is_clear_gain(
+        self, losses: np.ndarray, rival_losses: np.ndarray, weights: np.ndarray, bar: float
+    ) -> bool:
+        """Whether `losses` are below the baseline's by more than `bar` standard errors."""
+        return PairedTest.of(losses, rival_losses, weights).is_better(bar)
+
     @abstractmethod
     def baseline(self, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The one answer that is given for every row by a circuit that reads no input."""
@@ -77,12 +101,12 @@ class Task(ABC):
         """The figures that `evaluate` gives for this kind of task alone."""
 
 
-def to_integers(bits: np.ndarray) -> np.ndarray:
+def to_integers(bits: np.ndarray, signed: bool = False) -> np.ndarray:
     """int64 (rows,) from 0/1 bytes (width, rows), lowest bit first."""
     integers = bits[0].astype(np.int64)
     for place in range(1, len(bits)):
         integers |= np.left_shift(bits[place], place, dtype=np.int64)
-    return integers
+    return integers - np.left_shift(bits[-1], len(bits), dtype=np.int64) if signed else integers
 
 
 def share(part: int, whole: int) -> float | None:

@@ -1,0 +1,258 @@
+"""Whether the labels are classes or numbers, and the task that follows."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from learnsynth._utils.errors import LIMITS, InputError
+from learnsynth._utils.progress import log
+from learnsynth._utils.seeds import stream
+from learnsynth.data import cells
+from learnsynth.data.column_types import guess_type, notation_of
+from learnsynth.data.dataset import Dataset
+from learnsynth.data.fields import is_whole
+from learnsynth.data.labels import find_classes, label_numbers, refuse_totals
+from learnsynth.data.numerals import try_numbers
+from learnsynth.data.output_formats import choose_output
+from learnsynth.data.ports import Ports
+from learnsynth.data.quantities import Spelling
+from learnsynth.data.rows import row_hashes
+from learnsynth.data.tasks import Output, Regression, Task, task_named
+
+# Fewer different numbers than the first are classes. Up to the second, so are consecutive ones.
+_FEWEST_AMOUNTS, _MOST_GRADES = 8, 20
+_FEWEST_ROWS_A_GRADE = 3
+# Evenly used numbers from 0 or 1 to at most this are taken for the indices of classes.
+_MOST_INDICES = 128
+_NAME_OF_CLASSES = r"(?i)(.*[\W_])?(class(es)?|category|id|type|opcode|digit|letter)"
+_ROWS_COMPARED, _COLUMNS_COMPARED = 1500, 256
+# Labels are ordered if those of similar rows are this much closer than those of any two.
+_ORDERED = 0.6
+
+# The fields (rows, fields) of the rows with these indices.
+Encoder = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the options say of the task. Some of them, such as the learner, may suit just one."""
+
+    task: str | None = None
+    suits_classes: bool = False
+    suits_numbers: bool = False
+    max_error: float | None = None
+    max_rmse: float | None = None
+
+    @property
+    def has_bound(self) -> bool:
+        return self.max_error is not None or self.max_rmse is not None
+
+
+def fit_task(
+    data: Dataset,
+    label: str | None,
+    kind: str | None,
+    wishes: Wishes,
+    ports: Ports,
+    encode: Encoder,
+) -> tuple[Task, list[str]]:
+    """The task, and remarks on the choice. `kind` is the type that the user gave the label."""
+    if kind == "category" and wishes.task == "regression":
+        raise InputError("--task regression needs numbers, and --type makes the label a category")
+    if data.labels is None or isinstance(data.labels, np.ndarray):
+        is_bits = data.labels is not None and data.labels.dtype == np.int8
+        if is_bits and wishes.task != "regression":
+            ports.ordered_classes((), data)
+            return task_named((), data.output_names), []
+        if wishes.task == "classification":
+            raise InputError(f"{data.source}: several labels are classes only if they are 0 and 1")
+        return _regression(_label_table(data), data.output_names, wishes, ports), []
+
+    name = label or "y"
+    table, remarks = replace(data, columns={name: data.labels}), []
+    is_number, is_doubtful = wishes.task == "regression" or kind == "number", False
+    if wishes.task == "classification":
+        is_number = False
+    elif not (is_number or kind == "category" or data.fixed_classes or ports.class_codes):
+        is_number, is_doubtful = _is_number(table, label, wishes, ports, encode)
+    if is_doubtful:
+        taken, other = ("amounts", "classification") if is_number else ("classes", "regression")
+        remarks.append(f"the label's numbers are taken as {taken}; --task {other} overrules")
+    if is_number:
+        if label is not None:
+            refuse_totals(data, np.arange(len(data))[-LIMITS["classes"] :], "would be learned")
+        return _regression(table, (name,), wishes, ports), remarks
+    classes = ports.ordered_classes(find_classes(data, label, sure=kind == "category"), data)
+    return task_named(classes, data.output_names), remarks
+
+
+def holds_amounts(data: Dataset, name: str) -> bool:
+    """Whether one of several label columns has numbers other than 0 and 1."""
+    column = data.columns[name]
+    if (plain := try_numbers(column)) is not None:
+        return not np.isin(plain.values, (0, 1)).all()
+    texts = {text.lower() for text in cells.distinct(column)[0]}
+    others = sorted(texts - {"x", *cells.BITS, *cells.MISSING_NUMBER})
+    return bool(others) and _look_like_numbers(others)
+
+
+def _label_table(data: Dataset) -> Dataset:
+    if not isinstance(data.labels, np.ndarray):
+        return data
+    columns = (pa.chunked_array([np.ascontiguousarray(each)]) for each in data.labels.T)
+    return replace(data, columns=dict(zip(data.output_names, columns, strict=True)))
+
+
+def _regression(data: Dataset, names: tuple[str, ...], wishes: Wishes, ports: Ports) -> Regression:
+    outputs = []
+    for name, fixed in ports.output_formats(names, data).items():
+        labels, notation, spelling = _read(data, name)
+        if labels.min() == labels.max():
+            raise InputError(
+                f"{data.source}: the label {name!r} is {labels[0]:.15g} in every row, so there is "
+                "nothing to learn"
+            )
+        try:
+            output = choose_output(name, labels, wishes.max_error, wishes.max_rmse, fixed)
+        except (ValueError, OverflowError) as error:
+            raise InputError(f"{data.source}: the labels fit no fixed point: {error}") from None
+        output = replace(output, notation=notation, spelling=spelling, port=fixed.get("port", ""))
+        if fixed:
+            _check_fixed(output, labels, data, is_whole_format="fraction_bits" in fixed)
+        outputs.append(output)
+    return Regression(tuple(outputs))
+
+
+def _read(data: Dataset, name: str) -> tuple[np.ndarray, str, Spelling]:
+    column, notation = data.columns[name], notation_of(data, name, "number")
+    # A word such as "bad" is text, and 10 and 11 are decimal, unless the whole column says not.
+    if name not in data.notations and notation != guess_type(column, False)[1]:
+        notation = ""
+    labels, spelling = label_numbers(data, name, notation)
+    return labels, notation, spelling
+
+
+def _check_fixed(output: Output, labels: np.ndarray, data: Dataset, is_whole_format: bool) -> None:
+    """A few labels may lie beyond a port that is fixed. A step beyond it is mere rounding."""
+    steps = output.steps(labels)
+    outside = (steps < output.lowest - 1) | (steps > output.highest + 1)
+    cause = f"{outside.sum():,} of {len(labels):,} labels lie outside y ({output.description})"
+    if 2 * outside.sum() > len(labels):
+        raise InputError(f"{data.place(outside)}: {cause}; correct the ports")
+    if np.ptp(output.words(labels)) == 0:
+        raise InputError(
+            f"--ports: every label of {output.name!r} gives the same y ({output.description}); "
+            "raise its fraction_bits"
+        )
+    if outside.any():
+        log.warning("%s: %s; y saturates, which counts as error", data.place(outside), cause)
+    if not is_whole_format and (output.fraction_bits or not is_whole(labels)):
+        message = "--ports has no fraction_bits for %r, so retraining may change them from %d"
+        log.warning(message, output.name, output.fraction_bits)
+
+
+def _is_number(
+    table: Dataset, label: str | None, wishes: Wishes, ports: Ports, encode: Encoder
+) -> tuple[bool, bool]:
+    """Whether the only column holds amounts, and whether it could as well be the other."""
+    ((name, column),) = table.columns.items()
+    if pa.types.is_dictionary(column.type):
+        return False, False
+    is_asked = wishes.suits_numbers or wishes.has_bound or ports.has_number_format
+    if try_numbers(column) is None and not _look_like_numbers(cells.distinct(column)[0]):
+        return False, False
+    try:
+        values = _read(table, name)[0]
+    except InputError:
+        # The fault is told in the words of the task that the other cells suggest.
+        texts, rows = cells.distinct(column)
+        has_fractions = any(re.search(r"\d[.,]\d*[1-9]", text) for text in texts)
+        is_many = len(texts) > _MOST_GRADES and has_fractions
+        return is_asked or is_many or _seldom_recur(np.bincount(rows), _FEWEST_AMOUNTS), False
+    levels, ranks, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if len(levels) <= 2:
+        return ports.has_number_format, False
+    if not is_whole(levels) and (len(levels) > _MOST_GRADES or _seldom_recur(counts, 4)):
+        return True, False
+    if is_asked or len(levels) > LIMITS["classes"]:
+        return True, False
+    if _seldom_recur(counts, _MOST_GRADES + 1) and (label or not wishes.suits_classes):
+        return True, True
+    is_named = re.fullmatch(_NAME_OF_CLASSES, name)
+    if wishes.suits_classes or is_named or len(levels) < _FEWEST_AMOUNTS or _are_padded(column):
+        return False, True
+    is_dense = is_whole(levels) and levels[-1] - levels[0] < len(levels) * 1.25
+    are_indices = is_dense and levels[0] in (0, 1) and _are_even(counts)
+    is_plain_label = label is None or label.lower() == "label"
+    if is_dense and len(levels) <= _MOST_GRADES:
+        return False, True
+    if are_indices and is_plain_label and len(levels) <= _MOST_INDICES:
+        return False, True
+    is_ordered = _is_ordered(ranks, encode)
+    return len(
+        levels
+    ) > _MOST_GRADES and not are_indices if is_ordered is None else is_ordered, True
+
+
+def _look_like_numbers(texts: list[str]) -> bool:
+    """Of a column's different cells, where a stray word counts once however often it stands."""
+    column = pa.chunked_array([pa.array(texts[: cells.FIRST_ROWS], pa.string())])
+    is_mostly = cells.share_matching(column, cells.NUMBER_LIKE) >= 0.75
+    return guess_type(column, False)[0] == "number" or (is_mostly and len(texts) <= _MOST_GRADES)
+
+
+def _seldom_recur(counts: np.ndarray, fewest: int) -> bool:
+    is_sparse = len(counts) > _MOST_GRADES and counts.mean() < _FEWEST_ROWS_A_GRADE
+    is_lone = np.median(counts) == 1 and (len(counts) > _MOST_GRADES or counts.mean() < 1.5)
+    return len(counts) >= fewest and bool(is_lone or is_sparse)
+
+
+def _are_padded(column: pa.ChunkedArray) -> bool:
+    """Leading zeros mark codes."""
+    return cells.is_text(column) and cells.share_matching(cells.sample_of(column), r"0\d+") > 0
+
+
+def _are_even(counts: np.ndarray) -> bool:
+    """Whether they differ by little more than chance."""
+    return bool(counts.var() <= 2 * counts.mean() + (counts.mean() / 4) ** 2)
+
+
+def _is_ordered(ranks: np.ndarray, encode: Encoder) -> bool | None:
+    """Whether similar rows have near labels (True) or only equal ones (False). None if neither.
+
+    `ranks` (rows,) has each label's place among the different ones.
+    """
+    generator = stream(0, "label order")
+    rows = np.sort(generator.permutation(len(ranks))[:_ROWS_COMPARED])
+    values = encode(rows)
+    firsts = np.unique(row_hashes(values) + ranks[rows].astype(np.uint64), return_index=True)[1]
+    values, ranks = values[firsts], ranks[rows][firsts]
+    nearest = _nearest_rows(values[:, generator.permutation(values.shape[1])], ranks)
+    gaps, all_gaps = np.abs(ranks - ranks[nearest]), np.abs(ranks - ranks[:, None])
+    by_chance = all_gaps.sum(axis=1) / np.maximum(1, np.count_nonzero(all_gaps, axis=1))
+    if gaps.any() and gaps.sum() < _ORDERED * by_chance[gaps > 0].sum():
+        return True
+    # Each label counts alike, as amounts often have one that is common, such as 0.
+    counts = np.bincount(ranks)
+    agreement = np.mean(np.bincount(ranks, gaps == 0)[counts > 0] / counts[counts > 0])
+    return False if agreement > 0.1 + 2 / np.count_nonzero(counts) else None
+
+
+def _nearest_rows(values: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """For each row the most similar other, by the columns that tell most of the label."""
+    columns, counts = [], np.maximum(1, np.bincount(ranks))
+    by_chance = len(np.unique(ranks)) / len(ranks)
+    for column in values.T[:_COLUMNS_COMPARED]:
+        ordered = np.sort(column)
+        places = np.searchsorted(ordered, column) + np.searchsorted(ordered, column, "right")
+        scores = (places - places.mean()) / (places.std() or 1)
+        explained = (np.bincount(ranks, scores) ** 2 / counts).sum() / len(ranks)
+        columns.append(np.rint(1e4 * scores * np.sqrt(max(explained - by_chance, 1e-3))))
+    # Whole numbers make the products exact, in whatever order they are summed.
+    points = np.column_stack(columns)
+    distances = np.square(points).sum(axis=1) - 2 * points @ points.T
+    np.fill_diagonal(distances, np.inf)
+    return distances.argmin(axis=1)
