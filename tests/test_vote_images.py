@@ -1,5 +1,7 @@
 """What `vote` does for images: warps, contrasts, and features that change as it trains."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.ndimage import map_coordinates
@@ -18,7 +20,7 @@ from learnsynth.learners.vote.classifier import VotingCircuit
 from learnsynth.learners.vote.data_cache import DataCache
 from learnsynth.learners.vote.hyperparameters import Hyperparameters
 from learnsynth.learners.vote.search import learn_vote
-from learnsynth.learners.vote.trials import run_trials
+from learnsynth.learners.vote.trials import first_guess, run_trials
 from learnsynth.learners.vote.tuning import Tuned
 from learnsynth.learners.vote.warps import Warping, warp_block
 
@@ -203,3 +205,14 @@ def test_a_budget_that_the_effort_cannot_train_holds_copies(monkeypatch):
     assert smaller.moves == vote.moves and smaller.size <= 300
     bits = evaluate(netlist_of(smaller.build, problem.encoding), input_bits(problem.valid.values))
     assert (bits[:, 0] == smaller.predict(problem.valid.values)).all()
+
+
+@pytest.mark.parametrize(("mirror", "copies"), [(True, 2), (False, 0)])
+def test_a_network_that_is_short_of_work_is_halved_and_reflected(mirror, copies, monkeypatch):
+    monkeypatch.setattr(Tuned, "max_image_work_times_luts", 1e8)
+    monkeypatch.setattr(Tuned, "min_work", 1e4)
+    problem = problem_of(*faint_spots(slice(2, 10)), 400, effort=0.25, learner="vote")
+    guess = replace(first_guess(problem), mirror=mirror)
+    monkeypatch.setattr("learnsynth.learners.vote.search.first_guess", lambda _: guess)
+    *_, vote = learn_vote(problem)
+    assert len(vote.moves) == copies and 300 < vote.size <= 400

@@ -10,7 +10,7 @@ from learnsynth.hardware.targets import Goal
 from learnsynth.learners.problem import Problem
 from learnsynth.learners.vote.annealing import VOTE, Schedule
 from learnsynth.learners.vote.decoder import Count, Decoder, levels_before_mapping
-from learnsynth.learners.vote.sampler import ImageSampler, Sampler
+from learnsynth.learners.vote.sampler import Sampler
 from learnsynth.learners.vote.spec import NetworkSpec
 from learnsynth.learners.vote.teacher import is_small_table
 from learnsynth.learners.vote.tuning import Tuned
@@ -37,6 +37,11 @@ def affordable_size(problem: Problem, work: float) -> float:
 def full_work(problem: Problem, size: int) -> float:
     """Rounds times rows, for the first fit and the refit together."""
     return min(problem.effort * _useful_work(problem, size), affordable_size(problem, max(1, size)))
+
+
+def is_short_of_work(problem: Problem, size: int) -> bool:
+    """Whether the effort pays for less than half of the work that this size could use."""
+    return 2 * full_work(problem, size) < problem.effort * _useful_work(problem, size)
 
 
 def trainable_size(problem: Problem) -> int:
@@ -68,7 +73,8 @@ class Hyperparameters:
     """`temperature` is a factor on the softmax's usual one.
 
     `augment` is 0 for none; else the strength of an image's warps, or the soft-label weight.
-    With `mirror`, warps also reflect images left to right.
+    With `mirror`, warps also reflect images left to right. `aligned` images have their
+    subjects in one place, to the pixel.
     """
 
     size: int
@@ -77,6 +83,7 @@ class Hyperparameters:
     augment: float
     top_bits_only: bool
     mirror: bool = False
+    aligned: bool = False
 
     def gain(self, spec: NetworkSpec) -> float:
         """Bits of evidence for one unit of score. The more voters a class has, the less it is."""
@@ -127,10 +134,7 @@ class Hyperparameters:
         first_sample = min(first_sample * max(1, growth), last_sample / 2)
         has_many_features = arity > 2 and len(spec.bank) > Tuned.many_features
         levels, max_voters = self.bounds(spec)
-        is_grey = isinstance(sampler, ImageSampler) and not self.top_bits_only
-        robust_power = Tuned.grey_robust_power if is_grey else Tuned.robust_power
-        # Its contrasts are the first level of logic.
-        levels -= is_grey and self.depth is None
+        robust_power = Tuned.aligned_robust_power if self.aligned else Tuned.robust_power
         return Schedule(
             size=self.size,
             rounds=max(3, round(work / counted)),
@@ -142,7 +146,7 @@ class Hyperparameters:
             insertions=Tuned.min_insertions + int(self.size * Tuned.insertions_per_size[arity]),
             voter_share=Tuned.voter_insertion_share[arity if is_warped else 2],
             candidates=MAX_CANDIDATES // (1 if has_many_features else 2),
-            levels=levels,
+            levels=levels - (self.aligned and self.depth is None),
             max_voters=max_voters,
             robust_power=0.0 if sampler.is_soft else robust_power,
             exploration=Tuned.warped_exploration if is_warped else Tuned.exploration,

@@ -13,6 +13,7 @@ from learnsynth.learners.vote.data_cache import DataCache
 from learnsynth.learners.vote.hyperparameters import (
     affordable_size,
     full_work,
+    is_short_of_work,
     like_luts,
     trainable_size,
     useful_size,
@@ -81,7 +82,9 @@ def _at_budget(small: Vote, limit: int) -> Rounds:
     problem, params = small.data.problem, small.params
     size, largest, copies = min(limit, useful_size(problem)), trainable_size(problem), 1
     if problem.schema.inputs.is_warpable and params.augment and params.depth is None:
-        copies = int(np.clip(2 * size // largest, 1, Tuned.max_copies))
+        # A reflection is a true symmetry, so half the size with twice the work gains sooner.
+        fewest = 2 if params.mirror and is_short_of_work(problem, size) else 1
+        copies = int(np.clip(2 * size // largest, fewest, Tuned.max_copies))
     whole = Vote.untrained(small.data, scaled(small, min(size // copies, largest)).params)
     whole = yield from whole.train(*whole.budgeted(Tuned.first_fit))
     if copies > 1 and not problem.stop and len(moves := best_moves(whole, copies)) > 1:

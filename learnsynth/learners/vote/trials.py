@@ -125,6 +125,7 @@ def _harmless_warps(data: DataCache, guess: Hyperparameters, work: float) -> Vot
     ):
         params = replace(
             params,
+            aligned=True,
             augment=min(params.augment, guess.augment * Tuned.aligned_warp_factor),
             temperature=params.temperature * Tuned.aligned_temperature_factor,
         )

@@ -63,7 +63,7 @@ class Tuned:
     ands_per_gate = 1.6
     # What Yosys counts for each LUT at these sizes, with room for its scatter of about 3%.
     mapped_sizes = 600, 2000
-    mapped_per_lut: Final = {2: (1.0, 1.0), 4: (1.14, 1.13), 6: (1.15, 1.1)}
+    mapped_per_lut: Final = {2: (1.0, 1.0), 4: (1.14, 1.13), 6: (1.15, 1.13)}
     mapped_per_level: Final = {2: 1.05, 4: 1.05, 6: 1.2}  # Mapping goes by delay, not levels.
     size_for_depth = 0.2  # The share of the size that a shallower decoder may add.
     levels: Final = {2: 10, 4: 4, 6: 3}  # The depth that pays, between features and counters.
@@ -120,8 +120,8 @@ class Tuned:
     price_aim, price_response, price_log_steps = 0.995, 12, (-0.6, 0.4)
     softening_up, softening_down, max_softening = 3, 1.5, 9.0
     steps_per_candidates: Final = {2: 96, 4: 48, 6: 48}  # Then new candidate fanins are drawn.
-    # A row weighs this power of its class's probability. Grey images have more hopeless rows.
-    robust_floor, robust_power, grey_robust_power = 0.01, 0.3, 0.6
+    # A row weighs this power of its class's probability.
+    robust_floor, robust_power, aligned_robust_power = 0.01, 0.3, 0.6
     # Importance sampling: the least probability of keeping a row, and how hardness is scaled.
     min_kept, min_kept_if_few, whole_set_factor = 0.05, 0.7, 1.5
     hardness_scale, variance_hardness = 1.5, 0.25
@@ -143,7 +143,8 @@ class Tuned:
     # raise the validation loss by this factor.
     many_images, harmful_warp_loss, harmful_mirror_loss = 15_000, 1.15, 1.04
     # Grey or colour images are aligned if a shift of a pixel raises that loss by the first factor.
-    # They take the other two on the strength of their warps and on the temperature.
+    # They take the other two on the strength of their warps and on the temperature, and a level
+    # less, as deep logic overfits where warps are weak.
     aligned_loss, aligned_warp_factor, aligned_temperature_factor = 1.12, 0.53, 0.72
     soft_label_weight = 0.85
     soft_label_curve = (0, 0.12), (0.6, 0.95)  # With trials: that weight by the teacher's error.
