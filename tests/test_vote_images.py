@@ -209,7 +209,7 @@ def test_a_budget_that_the_effort_cannot_train_holds_copies(monkeypatch):
 
 @pytest.mark.parametrize(("mirror", "copies"), [(True, 2), (False, 0)])
 def test_a_network_that_is_short_of_work_is_halved_and_reflected(mirror, copies, monkeypatch):
-    monkeypatch.setattr(Tuned, "max_image_work_times_luts", 1e8)
+    monkeypatch.setattr(Tuned, "max_image_work_times_luts", 4e7)
     monkeypatch.setattr(Tuned, "min_work", 1e4)
     problem = problem_of(*faint_spots(slice(2, 10)), 400, effort=0.25, learner="vote")
     guess = replace(first_guess(problem), mirror=mirror)
