@@ -1,17 +1,17 @@
-"""`learnsynth.CircuitClassifier`."""
+"""`learnsynth.CircuitClassifier` and `learnsynth.CircuitRegressor`."""
 
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from inspect import cleandoc, signature
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self
+from inspect import BoundArguments, cleandoc, signature
+from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, ParamSpec, Self
 
 import numpy as np
 import pyarrow as pa
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
@@ -34,6 +34,7 @@ from learnsynth.data.dataset import Dataset
 from learnsynth.data.readers.arrays import as_labels
 from learnsynth.data.sources import Source, open_rows
 from learnsynth.data.weights import checked_weights
+from learnsynth.learners.registry import LEARNERS, NUMBERS
 from learnsynth.logic.builder import to_gates
 from learnsynth.option_types import Number
 from learnsynth.options import Options, Scope
@@ -48,12 +49,6 @@ if TYPE_CHECKING:
 
 # Enough for the report and for cocotb, and few enough to pickle.
 _MAX_ROWS_KEPT = 2048
-# The option for each of the estimator's parameters.
-_OPTION_NAMES = {
-    each.parameter or name: name
-    for name, each in Options.declared().items()
-    if Scope.FILES not in each.scope
-}
 
 Arguments = ParamSpec("Arguments")
 
@@ -71,18 +66,135 @@ class _Parameters(Options):
     positive: Any = None
 
 
+def _options_without(excluded: Scope) -> dict[str, str]:
+    """The option for each of an estimator's parameters."""
+    declared = Options.declared().items()
+    return {
+        each.parameter or name: name
+        for name, each in declared
+        if not each.scope & (Scope.FILES | excluded)
+    }
+
+
+def _is_read_for_numbers(option: str) -> bool:
+    """False for a parameter of learners that cannot learn numbers."""
+    readers = [spec for spec in LEARNERS.values() if option in spec.parameters]
+    return not readers or any(NUMBERS in spec.tasks for spec in readers)
+
+
 def _with_signature(
-    record: Callable[Arguments, object],
+    record: Callable[Arguments, object], parameters: Iterable[str]
 ) -> Callable[[Any], Callable[Concatenate[Any, Arguments], None]]:
-    """Show the parameters of `record` to scikit-learn, `help` and type checkers as a method's."""
+    """Show these parameters of `record` to scikit-learn, `help` and type checkers as a method's."""
 
     def decorate(method: Any) -> Any:
         own, declared = signature(method), signature(record).parameters
-        parameters = [own.parameters["self"], *(declared[name] for name in _OPTION_NAMES)]
-        method.__signature__ = own.replace(parameters=parameters)
+        shown = [own.parameters["self"], *(declared[name] for name in parameters)]
+        method.__signature__ = own.replace(parameters=shown)
         return method
 
     return decorate
+
+
+def _documented(text: str | None, option_names: Mapping[str, str]) -> str:
+    lines = (
+        f"    {parameter}: {Options.help_of(name)}" for parameter, name in option_names.items()
+    )
+    return "\n".join([cleandoc(text or ""), "", "Args:", *lines])
+
+
+class _CircuitEstimator(BaseEstimator):
+    """What the classifier and the regressor share."""
+
+    _task: ClassVar[str | None] = None
+    _option_names: ClassVar[dict[str, str]]
+    _result: pipeline.Result
+    _model: Model | None
+    random_state: int | np.random.RandomState | None
+    n_jobs: int | None
+
+    def _keep(self, bound: BoundArguments) -> None:
+        bound.apply_defaults()
+        for name, value in bound.arguments.items():
+            setattr(self, name, value)
+
+    def to_model(self) -> Model:
+        """The minimised and counted circuit, with its report and all that leads to hardware."""
+        check_is_fitted(self)
+        if self._model is None:
+            with thread_limit(self._result.options.jobs):
+                self._model = model_of(pipeline.finish(self._result))
+        return self._model
+
+    def save(self, run: str | os.PathLike[str]) -> None:
+        """Write the run folder, which `learnsynth.load` and every command can open."""
+        self.to_model().save(run)
+
+    def synthesize(
+        self, target: str = "generic", liberty: str | os.PathLike[str] | None = None
+    ) -> dict[str, Any]:
+        """As `Model.synthesize`."""
+        return self.to_model().synthesize(target, liberty)
+
+    def verify(self, X: Source = None, most_rows: int | None = None) -> dict[str, Any]:
+        """As `Model.verify`."""
+        return self.to_model().verify(None if X is None else self._rows(X), most_rows)
+
+    def to_amaranth(self, **options: Any) -> "wiring.Component":
+        """As `Model.to_amaranth`."""
+        return self.to_model().to_amaranth(**options)
+
+    def _options(self) -> Options:
+        options = {name: getattr(self, parameter) for parameter, name in self._option_names.items()}
+        for name, value in options.items():
+            if isinstance(value, Iterator):
+                raise InputError(f"{name} is an iterator, which one fit would use up; give a list")
+        seed, jobs = self.random_state, self.n_jobs
+        if seed is None or isinstance(seed, np.random.RandomState):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        jobs = effective_n_jobs(None if jobs is None else Number(int, -math.inf)("n_jobs", jobs))
+        options |= {"seed": Number(int)("random_state", seed), "jobs": jobs, "task": self._task}
+        return Options(**options)
+
+    def _values(self, X: Source) -> np.ndarray:
+        check_is_fitted(self)
+        return self._result.circuit.design.schema.encode(self._rows(X))
+
+    def _rows(self, X: Source, *, is_fit: bool = False) -> Dataset:
+        """After `fit`, the columns get the names that they had there."""
+        is_frame = hasattr(X, "columns")
+        has_text = not is_frame and _has_text(X)
+        if not is_frame:
+            dtype = object if has_text else "numeric"
+            X = check_array(X, dtype=dtype, ensure_all_finite=False, allow_nd=True, estimator=self)
+        validate_data(self, X, reset=is_fit, skip_check_array=True)
+        encoding = None if is_fit else self._result.circuit.design.schema.encoding
+        if not is_frame and (has_text or (encoding and encoding.shape is None)):
+            X = {f"x{place}": pa.array(cells, from_pandas=True) for place, cells in enumerate(X.T)}
+        rows = open_rows(X, ())
+        if encoding is None or rows.array is not None:
+            return rows
+        names = encoding.columns or encoding.input_names
+        return replace(rows, columns=dict(zip(names, rows.columns.values(), strict=True)))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_result")
+
+    def _html_repr(self) -> str:
+        """scikit-learn's diagram, and once fitted the circuit's figures."""
+        if not self.__sklearn_is_fitted__():
+            return super()._html_repr()
+        circuit = self._result.circuit
+        if self._model is not None or circuit.measurement is not None:
+            return super()._html_repr() + self.to_model()._repr_html_()
+        size = ("size", f"about {len(to_gates(circuit.design.netlist)):,} gates, before minimising")
+        rows = [*learning_rows(self._result.report), size]
+        return super()._html_repr() + summary_card(circuit.design, rows)
 
 
 def _has_score_port(classifier: "CircuitClassifier") -> bool:
@@ -91,7 +203,7 @@ def _has_score_port(classifier: "CircuitClassifier") -> bool:
     return True
 
 
-class CircuitClassifier(ClassifierMixin, BaseEstimator):
+class CircuitClassifier(ClassifierMixin, _CircuitEstimator):
     """A scikit-learn classifier whose model is a logic circuit.
 
     Without a budget, `fit` starts no outside tool: the circuit is minimised and counted when
@@ -99,22 +211,14 @@ class CircuitClassifier(ClassifierMixin, BaseEstimator):
 
     Attributes:
         classes_: The sorted labels. Port `y` is an index into them, unless `ports` has codes.
-
-    Args:
     """
 
-    __doc__ = cleandoc(__doc__ or "") + "".join(
-        f"\n    {parameter}: {Options.help_of(name)}" for parameter, name in _OPTION_NAMES.items()
-    )
+    _option_names = _options_without(Scope.NUMBERS)
+    __doc__ = _documented(__doc__, _option_names)
 
-    _model: Model | None
-
-    @_with_signature(_Parameters)
+    @_with_signature(_Parameters, _option_names)
     def __init__(self, **parameters: Any) -> None:
-        bound = signature(CircuitClassifier).bind(**parameters)
-        bound.apply_defaults()
-        for name, value in bound.arguments.items():
-            setattr(self, name, value)
+        self._keep(signature(CircuitClassifier).bind(**parameters))
 
     def fit(self, X: Source, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """`X` is a data frame, or an array (rows, ...). NaN and None are missing values."""
@@ -124,13 +228,8 @@ class CircuitClassifier(ClassifierMixin, BaseEstimator):
         assert_all_finite(labels, input_name="y")
         check_classification_targets(labels)
         check_consistent_length(X, labels)
-        weights = None
-        if sample_weight is not None:
-            weights = np.asarray(sample_weight)
-            if not weights.any():
-                raise InputError("every sample_weight is zero")
-        counted = labels if weights is None else labels[checked_weights(weights, rows) > 0]
-        classes = np.unique(counted)
+        weights, is_counted = _weights(sample_weight, rows)
+        classes = np.unique(labels[is_counted])
         if len(classes) < 2:
             raise InputError("y has one class, and two classes are needed")
         check_limit("y", "classes", len(classes))
@@ -169,82 +268,73 @@ class CircuitClassifier(ClassifierMixin, BaseEstimator):
         values = self._values(X)
         return self._result.circuit.design.rejected(values)
 
-    def to_model(self) -> Model:
-        """The minimised and counted circuit, with its report and all that leads to hardware."""
-        check_is_fitted(self)
-        if self._model is None:
-            with thread_limit(self._result.options.jobs):
-                self._model = model_of(pipeline.finish(self._result))
-        return self._model
 
-    def save(self, run: str | os.PathLike[str]) -> None:
-        """Write the run folder, which `learnsynth.load` and every command can open."""
-        self.to_model().save(run)
+class CircuitRegressor(MultiOutputMixin, RegressorMixin, _CircuitEstimator):
+    """A scikit-learn regressor whose model is a logic circuit, with outputs in fixed point.
 
-    def synthesize(
-        self, target: str = "generic", liberty: str | os.PathLike[str] | None = None
-    ) -> dict[str, Any]:
-        """As `Model.synthesize`."""
-        return self.to_model().synthesize(target, liberty)
+    Without a budget or a bound, `fit` starts no outside tool: the circuit is minimised and counted
+    when `to_model` is first needed, and no answer changes.
+    """
 
-    def verify(self, X: Source = None, most_rows: int | None = None) -> dict[str, Any]:
-        """As `Model.verify`."""
-        return self.to_model().verify(None if X is None else self._rows(X), most_rows)
+    _task = "regression"
+    _option_names: ClassVar[dict[str, str]] = {
+        parameter: name
+        for parameter, name in _options_without(Scope.CLASSES).items()
+        if name != "min_accuracy" and _is_read_for_numbers(name)
+    }
+    __doc__ = _documented(__doc__, _option_names)
 
-    def to_amaranth(self, **options: Any) -> "wiring.Component":
-        """As `Model.to_amaranth`."""
-        return self.to_model().to_amaranth(**options)
+    @_with_signature(_Parameters, _option_names)
+    def __init__(self, **parameters: Any) -> None:
+        self._keep(signature(CircuitRegressor).bind(**parameters))
 
-    def _options(self) -> Options:
-        options = {name: getattr(self, parameter) for parameter, name in _OPTION_NAMES.items()}
-        for name, value in options.items():
-            if isinstance(value, Iterator):
-                raise InputError(f"{name} is an iterator, which one fit would use up; give a list")
-        seed, jobs = self.random_state, self.n_jobs
-        if seed is None or isinstance(seed, np.random.RandomState):
-            seed = check_random_state(seed).randint(2**31 - 1)
-        jobs = effective_n_jobs(None if jobs is None else Number(int, -math.inf)("n_jobs", jobs))
-        return Options(**options | {"seed": Number(int)("random_state", seed), "jobs": jobs})
+    def fit(self, X: Source, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """`X` is a data frame or an array (rows, ...), and `y` is (rows,) or (rows, outputs).
 
-    def _values(self, X: Source) -> np.ndarray:
-        check_is_fitted(self)
-        return self._result.circuit.design.schema.encode(self._rows(X))
+        NaN and None in `X` are missing values. The outputs take the names of `y`'s columns.
+        """
+        options = self._options()
+        rows = self._rows(X, is_fit=True)
+        if y is None:
+            raise InputError("fit requires y to be passed, but the target y is None")
+        labels = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y", estimator=self)
+        check_consistent_length(X, labels)
+        weights, is_counted = _weights(sample_weight, rows)
+        if is_counted.sum() < 2:
+            raise InputError("y has 1 sample, and two are needed")
+        numbers = labels.reshape(len(labels), -1)
+        check_limit("y", "outputs", numbers.shape[1])
+        rows = replace(rows, labels=numbers, output_names=_output_names(y, numbers.shape[1], rows))
+        self._result, self._model = _trained(rows, weights, options), None
+        self._columns, self._row_shape = rows.output_names, labels.shape[1:]
+        return self
 
-    def _rows(self, X: Source, *, is_fit: bool = False) -> Dataset:
-        """After `fit`, the columns get the names that they had there."""
-        is_frame = hasattr(X, "columns")
-        has_text = not is_frame and _has_text(X)
-        if not is_frame:
-            dtype = object if has_text else "numeric"
-            X = check_array(X, dtype=dtype, ensure_all_finite=False, allow_nd=True, estimator=self)
-        validate_data(self, X, reset=is_fit, skip_check_array=True)
-        encoding = None if is_fit else self._result.circuit.design.schema.encoding
-        if not is_frame and (has_text or (encoding and encoding.shape is None)):
-            X = {f"x{place}": pa.array(cells, from_pandas=True) for place, cells in enumerate(X.T)}
-        rows = open_rows(X, ())
-        if encoding is None or rows.array is not None:
-            return rows
-        names = encoding.columns or encoding.input_names
-        return replace(rows, columns=dict(zip(names, rows.columns.values(), strict=True)))
+    def predict(self, X: Source) -> np.ndarray:
+        """The circuit's numbers, as float64 with the dimensions that `y` had in `fit`."""
+        values, design = self._values(X), self._result.circuit.design
+        numbers = design.schema.task.predictions(design.answers(values), self._columns)
+        return numbers.reshape(len(values), *self._row_shape)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "classes_")
+def _output_names(y: Any, count: int, rows: Dataset) -> tuple[str, ...]:
+    """Those of a frame or a series, if they are texts that name nothing else."""
+    names = tuple(getattr(y, "columns", [getattr(y, "name", None)]))
+    if len({each for each in names if isinstance(each, str) and each} - set(rows.columns)) == count:
+        return names
+    names = ("y",) if count == 1 else tuple(f"y{place}" for place in range(count))
+    while not rows.columns.keys().isdisjoint(names):
+        names = tuple(f"{each}_" for each in names)
+    return names
 
-    def _html_repr(self) -> str:
-        """scikit-learn's diagram, and once fitted the circuit's figures."""
-        if not self.__sklearn_is_fitted__():
-            return super()._html_repr()
-        circuit = self._result.circuit
-        if self._model is not None or circuit.measurement is not None:
-            return super()._html_repr() + self.to_model()._repr_html_()
-        size = ("size", f"about {len(to_gates(circuit.design.netlist)):,} gates, before minimising")
-        rows = [*learning_rows(self._result.report), size]
-        return super()._html_repr() + summary_card(circuit.design, rows)
+
+def _weights(given: ArrayLike | None, rows: Dataset) -> tuple[np.ndarray | None, np.ndarray]:
+    """The sample weights, if there are any, and whether each row counts."""
+    if given is None:
+        return None, np.ones(len(rows), bool)
+    weights = np.asarray(given)
+    if not weights.any():
+        raise InputError("every sample_weight is zero")
+    return weights, checked_weights(weights, rows) > 0
 
 
 def _trained(rows: Dataset, weights: np.ndarray | None, options: Options) -> pipeline.Result:
@@ -252,7 +342,7 @@ def _trained(rows: Dataset, weights: np.ndarray | None, options: Options) -> pip
 
     Ctrl-C aborts: within a search over parameters, a circuit cut short would pass for a whole one.
     """
-    draft = not options.goal.is_bounded and options.min_accuracy is None
+    draft = not options.goal.is_bounded and options.requirement is None
     with thread_limit(options.jobs):
         inputs = Inputs(rows, sample_weight=weights)
         result = pipeline.train(inputs, options, draft=draft, interruptible=False)
