@@ -1,4 +1,4 @@
-"""Confidence intervals and bounds for a share of rows, and the paired test of two models."""
+"""Confidence intervals and bounds for a share or an RMSE, and the paired test of two models."""
 
 import math
 from statistics import NormalDist
@@ -34,6 +34,29 @@ def interval(
         design_effect = max(1, variance * rows / (share * (1 - share)), rows / (2 * count**2))
         count = max(count, rows / design_effect * (_NORMAL / _student(count - 1)) ** 2)
     return wilson_interval(share, count / inflation)
+
+
+def rmse_interval(
+    squares: np.ndarray, weights: np.ndarray, units: np.ndarray, inflation: float = 1
+) -> list[float] | None:
+    """The two-sided interval of the root of the weighted mean of `squares`; None of one unit.
+
+    The arguments are those of `interval`. It is Student's, for the logarithm of the mean, with the
+    variance among units. Where a few units make up that variance, it has few degrees of freedom.
+    """
+    places = np.unique(units, return_inverse=True)[1]
+    masses, mean = np.bincount(places, weights), float(np.average(squares, weights=weights))
+    count = effective_count(masses)
+    if count < 1.5:
+        return None
+    if not mean:
+        return [0.0, 0.0]
+    shares = np.square((np.bincount(places, weights * squares) / mean - masses) / masses.sum())
+    # A few errors may be alike by luck, so they are taken to differ at least a little.
+    variance = max(shares.sum() * count / (count - 1), 1 / effective_count(weights))
+    degrees = max(1, min(count - 1, 2 * effective_count(shares)))
+    reach = _student(degrees) * math.sqrt(inflation * variance)
+    return [math.sqrt(mean) * math.exp(side * reach / 2) for side in (-1, 1)]
 
 
 def _student(degrees: float) -> float:

@@ -13,12 +13,13 @@ import numpy as np
 import pyarrow as pa
 
 from learnsynth._utils.errors import InputError, LearnsynthError, MismatchError, UnroutedError
-from learnsynth._utils.progress import log, task
+from learnsynth._utils.progress import log, task, warning_once
 from learnsynth.api.run_folder import Files, RunFolder, merged
 from learnsynth.data.sources import Source, is_path, log_remarks, open_examples, open_rows
 from learnsynth.hardware.design import Design
 from learnsynth.hardware.file_names import MODEL, PAGE, REPORT, VERILOG, mapped_name
 from learnsynth.hardware.model_json import from_json
+from learnsynth.hardware.simulator import bit_masks
 from learnsynth.hardware.targets import find_target
 from learnsynth.report.figures import Figures, Report, failed_checks, report_bytes
 
@@ -37,7 +38,7 @@ class Model:
 
     @property
     def classes(self) -> list[str]:
-        """The labels in index order; empty for a circuit of many outputs."""
+        """The labels in index order; empty for a circuit of many outputs or of numbers."""
         return list(self.design.schema.classes)
 
     @property
@@ -59,6 +60,7 @@ class Model:
     def predict(self, rows: Source, *, reject: bool = True, **reading: Any) -> np.ndarray:
         """A label for each row, as text; for many outputs, 0/1 (rows, outputs).
 
+        A regression gives float64 in the label's units: (rows,), or for several (rows, outputs).
         A row that the circuit rejects gets `?`, which no class can be, unless `reject` is false.
         Here and in the other methods, `reading` is `header`, `delimiter` and `encoding`.
         """
@@ -81,17 +83,30 @@ class Model:
         """The value of port `x` for each row."""
         return self.design.schema.encoding.port_values(self._values(rows, **reading))
 
+    def words(self, rows: Source, **reading: Any) -> list[int]:
+        """The bits of port `y` for each row, as an unsigned integer."""
+        bits = self.design.output_bits(self._values(rows, **reading))
+        return bit_masks(bits[self.design.port_bits("y")].T)
+
     def evaluate(self, rows: Source, labels: Any = None, **reading: Any) -> dict[str, Any]:
-        """Accuracy, figures for each class or output, the confusion matrix, and any ROC curve."""
+        """The accuracy or the errors beside baselines, and figures for each class or output."""
         from learnsynth.data.dependence import with_unread
+        from learnsynth.report.baselines import Baselines, add_rivals
         from learnsynth.report.metrics import score
 
         schema = self.design.schema
         source = rows if labels is None else (rows, labels)
         data = schema.aligned(open_examples(source, schema.names, schema.reading(**reading)))
         log_remarks(data)
-        values, targets = schema.encode_labelled(data)
-        return score(self.design, values, targets, whole=with_unread(values, data, schema.encoding))
+        with warning_once():
+            values, targets = schema.encode_labelled(data)
+            stored = None if schema.task.is_discrete else self.figures.baselines
+            baselines = stored and Baselines.from_figures(stored, schema.encoding)
+            rivals = baselines.of_data(data, schema, values) if baselines else {}
+        whole = with_unread(values, data, schema.encoding)
+        figures = score(self.design, values, targets, whole=whole)
+        add_rivals(figures, rivals, targets, np.ones(len(targets)))
+        return figures
 
     def synthesize(
         self, target: str = "generic", liberty: str | os.PathLike[str] | None = None

@@ -32,7 +32,7 @@ from learnsynth.report.sweep import entry_of, entry_text, sweep_pictures, sweep_
 from learnsynth.training.preparation import Inputs, prepare
 
 _MAX_RUNS = 10_000
-_GOALS = Options.declared(Scope.GOAL)
+_GOALS = Options.declared(Scope.GOAL | Scope.NUMBERS)
 _USUAL_BUDGETS = {"gates": (30, 100, 300, 1000, 3000), "luts": (10, 30, 100, 300, 1000)}
 
 # A run's entry in sweep.json.

@@ -58,9 +58,9 @@ def model_of(result: pipeline.Result) -> Model:
 
 
 def _warn_if_over_board(luts: int, options: Options) -> None:
-    """An accuracy that is asked for goes before the board's budget."""
-    if options.board is not None and options.min_accuracy is not None:
+    """An accuracy or an error that is asked for goes before the board's budget."""
+    if options.board is not None and options.requirement is not None:
         board = find_board(options.board)
         if luts > board.max_luts:
-            message = "that accuracy takes %d LUTs, and the budget of %s is %d; it may not route"
+            message = "what is asked takes %d LUTs, and the budget of %s is %d; it may not route"
             log.warning(message, luts, board.name, board.max_luts)

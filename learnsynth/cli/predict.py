@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import learnsynth
+from learnsynth._utils.errors import InputError
 from learnsynth.cli.console import LINES_AT_A_TIME, print_lines
 from learnsynth.cli.options import run_and_rows
 
@@ -19,16 +20,48 @@ if TYPE_CHECKING:
 @run_and_rows
 @click.option("--scores", is_flag=True, help="Print the value of port score instead.")
 @click.option("--no-reject", is_flag=True, help="Print the label of a rejected row too.")
-def predict(run: Path, file: Path, scores: bool, no_reject: bool, **reading: Any) -> None:
+@click.option("--raw", is_flag=True, help="Print the value of port y instead, in hex.")
+def predict(
+    run: Path, file: Path, scores: bool, no_reject: bool, raw: bool, **reading: Any
+) -> None:
     """Print the circuit's answer for each row, or ? for one that it rejects."""
+    if scores and raw:
+        raise InputError("--scores and --raw print different ports; give one of them")
+    model = learnsynth.load(run)
     if scores:
-        print_lines(map(str, _items(learnsynth.load(run).scores(file, **reading))))
+        print_lines(map(str, _items(model.scores(file, **reading))))
         return
-    answers = learnsynth.load(run).predict(file, reject=not no_reject, **reading)
-    if answers.ndim == 1:
+    if raw:
+        _print_hex(model.words(file, **reading), model.design.ports[0].width)
+        return
+    answers = model.predict(file, reject=not no_reject, **reading)
+    if answers.dtype.kind == "f":
+        _print_numbers(answers.reshape(len(answers), len(model.design.schema.task.output_names)))
+    elif answers.ndim == 1:
         print_lines(_items(answers))
     else:
         print_lines((row + ord("0")).tobytes().decode() for row in answers)
+
+
+def _print_numbers(numbers: "np.ndarray") -> None:
+    """(rows, outputs) with commas, each in the fewest digits that read back as the same double."""
+    import pyarrow as pa
+    from pyarrow import csv
+
+    # As doubles, long whole numbers would get an exponent.
+    columns = [
+        each.astype("int64") if ((each == each.round()) & (abs(each) < 2**63)).all() else each
+        for each in numbers.T
+    ]
+    table = pa.table(columns, names=list(map(str, range(len(columns)))))
+    for batch in table.to_batches(LINES_AT_A_TIME):
+        text = pa.BufferOutputStream()
+        csv.write_csv(batch, text, csv.WriteOptions(include_header=False))
+        click.echo(text.getvalue().to_pybytes().decode(), nl=False, color=True)
+
+
+def _print_hex(words: list[int], width: int) -> None:
+    print_lines(map(f"{{:0{-(-width // 4)}x}}".format, words))
 
 
 def _items(array: "np.ndarray") -> Iterator[Any]:
@@ -42,8 +75,7 @@ def _items(array: "np.ndarray") -> Iterator[Any]:
 def encode(run: Path, file: Path, **reading: Any) -> None:
     """Print the value of port x for each row, in hex."""
     model = learnsynth.load(run)
-    digits = -(-model.design.netlist.inputs // 4)
-    print_lines(f"{value:0{digits}x}" for value in model.encode(file, **reading))
+    _print_hex(model.encode(file, **reading), model.design.netlist.inputs)
 
 
 @click.command()

@@ -61,7 +61,7 @@ def train_and_synth(
 @training_options(sweep=True)
 @click.option("--scheduler", metavar="ADDRESS", help="Train on this Dask cluster, and not here.")
 def sweep(files: tuple[Path, ...], run: Path | None, **options: Any) -> None:
-    """Train across budgets, learners and seeds, and plot accuracy against size.
+    """Train across budgets, learners and seeds, and plot accuracy or error against size.
 
     The budget, --learner and --seed take lists, as in --max-luts 50,100,200 --seed 0,1. With no
     list and no budget, five usual budgets are tried. The same command resumes a sweep.

@@ -3,10 +3,34 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-# The plotting area, in pixels.
-WIDTH, HEIGHT = 620, 260
+from learnsynth.report.text import number
+
 _MAX_TICKS = 8
+# Errors that differ by more than this factor get a logarithmic axis.
+_MAX_LINEAR_RATIO = 20
+
+
+class Frame(NamedTuple):
+    """In pixels: the plotting area, and the room for a legend to its right."""
+
+    width: int
+    height: int
+    margin: int
+
+
+class Box(NamedTuple):
+    """A bar or a cell, with an opacity from 0 to 1."""
+
+    left: float
+    right: float
+    bottom: float
+    top: float
+    shade: float
+
+
+_WIDE = Frame(620, 260, 150)
 
 
 @dataclass(frozen=True)
@@ -41,12 +65,14 @@ class Chart:
     points: Sequence[Point]
     line: Sequence[tuple[float, float]]
     legend: Sequence[Point] = ()
+    boxes: Sequence[Box] = ()
+    frame: Frame = _WIDE
 
     def x(self, value: float) -> float:
-        return round(WIDTH * self.x_axis.share(value), 1)
+        return round(self.frame.width * self.x_axis.share(value), 1)
 
     def y(self, value: float) -> float:
-        return round(HEIGHT * (1 - self.y_axis.share(value)), 1)
+        return round(self.frame.height * (1 - self.y_axis.share(value)), 1)
 
     @property
     def series(self) -> list[str]:
@@ -67,6 +93,26 @@ def share_axis(title: str, shares: Sequence[float]) -> Axis:
     return Axis(title, {tick: f"{100 * tick:g}%" for tick in ticks})
 
 
+def number_axis(title: str, values: Sequence[float]) -> Axis:
+    """Linear, with round ticks. They are few, as their labels may be long."""
+    low, high = min(values), max(values)
+    span = max(high - low, 1e-12 * abs(high)) if high > low else abs(high) or 1
+    power = 10.0 ** math.floor(math.log10(span / 5))
+    step = next(digit * power for digit in (1, 2, 5, 10, 20) if span <= 5 * digit * power)
+    first = math.floor(round(low / step, 6))
+    last = max(first + 1, math.ceil(round(high / step, 6)))
+    ticks = [count * step for count in range(first, last + 1)]
+    return Axis(title, {tick: number(tick, 14) for tick in ticks})
+
+
+def error_axis(title: str, errors: Sequence[float]) -> Axis:
+    low, high = min(errors), max(errors)
+    if low <= 0 or high <= _MAX_LINEAR_RATIO * low:
+        return number_axis(title, errors)
+    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    return Axis(title, {10.0**power: number(10.0**power) for power in powers}, math.log)
+
+
 def size_axis(title: str, sizes: Sequence[float]) -> Axis:
     """Logarithmic, with a place for 0."""
     for digits in ((1, 2, 5), (1,)):
@@ -82,12 +128,12 @@ def size_axis(title: str, sizes: Sequence[float]) -> Axis:
 def size_chart(
     points: Sequence[Point],
     front: Sequence[Point],
-    titles: tuple[str, str],
+    size_title: str,
+    y_axis: Axis,
     legend: Sequence[Point],
 ) -> Chart:
-    """Accuracy against size. Steps join the points of `front`, as no size between them is known."""
-    x_axis = size_axis(titles[0], [point.x for point in points])
-    y_axis = share_axis(titles[1], [point.y for point in points])
+    """Quality against size. Steps join the points of `front`, as no size between them is known."""
+    x_axis = size_axis(size_title, [point.x for point in points])
     ends = [*(point.x for point in front[1:]), max(x_axis.ticks)]
     steps = [(x, each.y) for each, end in zip(front, ends, strict=True) for x in (each.x, end)]
     return Chart(x_axis, y_axis, points, steps, legend)

@@ -1,6 +1,7 @@
 """`Report`: the figures of a run, and `report.json`, which holds them."""
 
 import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
@@ -22,6 +23,8 @@ class Budget(TypedDict):
     limit: int | None
     max_depth: int | None
     min_accuracy: float | None
+    max_rmse: NotRequired[float | None]
+    max_error: NotRequired[float | None]
     size: int
     depth: int
 
@@ -34,16 +37,28 @@ class Minimising(TypedDict):
 
 
 class CandidateFigures(TypedDict):
-    """A learner's result. Without validation rows, the accuracy is that on the training rows.
+    """A learner's result. Without validation rows, its figures are those of the training rows.
 
+    It has an accuracy, or for a regression an RMSE, or for a function's circuit a worst error.
     `regret` is there where a teacher chose: the accuracy that it expects this one to lose to it.
     """
 
     learner: str
-    validation_accuracy: float
+    validation_accuracy: NotRequired[float]
+    validation_rmse: NotRequired[float]
+    validation_relative_rmse: NotRequired[float]
+    max_error: NotRequired[float]
     estimated_size: int
     regret: NotRequired[float]
     chosen: NotRequired[bool]
+
+
+class Bound(TypedDict):
+    """Of a function: the error that was allowed, if any, and the worst on all its `inputs`."""
+
+    max_error: float | None
+    worst_error: float
+    inputs: int
 
 
 class OperatingPointFigures(TypedDict):
@@ -81,7 +96,7 @@ class RejectionFigures(TypedDict):
 
 
 class Influence(TypedDict):
-    """For each column, the share of answers that it changes in `rows` trials."""
+    """For each column, how much it changes the answers in `rows` trials."""
 
     of: str
     rows: int
@@ -104,6 +119,7 @@ class Report:
     learner: str = ""
     classes: list[str] = field(default_factory=list)
     output_names: list[str] = field(default_factory=list)
+    outputs: list[Figures] = field(default_factory=list)
     positive: str | None = None
 
     # Accuracy
@@ -118,6 +134,16 @@ class Report:
     working_point: OperatingPointFigures | None = None
     rejection: RejectionFigures | None = None
     filter: Figures | None = None
+
+    # A regression's error
+    test_rmse: float | None = None
+    estimated_rmse: float | None = None
+    validation_rmse: float | None = None
+    train_rmse: float | None = None
+    bound: Bound | None = None
+    validation: Figures | None = None
+    training: Figures | None = None
+    baselines: Figures | None = None
 
     # Learning
     split: str | None = None
@@ -191,11 +217,16 @@ class Report:
         return report_bytes(self.to_dict())
 
 
+_NUMBER_LIST = re.compile(r"\[\n([-+.,e\d\s]+)\]")
 _KEYS = [each.name for each in fields(Report) if each.name not in ("stated", "unknown")]
 
 
 def report_bytes(document: Figures) -> bytes:
-    return (json.dumps(document, indent=1) + "\n").encode()
+    """Indented, but a list of numbers takes one line."""
+    text = _NUMBER_LIST.sub(
+        lambda found: f"[{' '.join(found[1].split())}]", json.dumps(document, indent=1)
+    )
+    return (text + "\n").encode()
 
 
 def failed_checks(verification: Figures) -> list[str]:

@@ -1,8 +1,9 @@
-"""Which inputs matter: how often the answer changes when one column comes from another row."""
+"""Which inputs matter: how much the answer changes when one column comes from another row."""
 
 import numpy as np
 
 from learnsynth._utils.seeds import stream
+from learnsynth.data.tasks import Regression, Task
 from learnsynth.hardware.design import Design, packed_inputs
 from learnsynth.report.figures import Influence
 
@@ -13,7 +14,8 @@ _MAX_WORK, _MIN_WORDS, _MAX_WORDS = 200_000_000, 4, 128
 def influence(design: Design, values: np.ndarray | None) -> Influence:
     """The share of answers that change, for each column that the circuit reads.
 
-    Rows are drawn from `values`, or without them are random bits.
+    For numbers, it is the root mean square of the change, as a share of that from taking every
+    column from the other row. Rows are drawn from `values`, or without them are random bits.
     """
     # Commands that only show a run's figures again start without Numba.
     from learnsynth.logic.simulation import simulate
@@ -28,7 +30,8 @@ def influence(design: Design, values: np.ndarray | None) -> Influence:
         drawn = generator.integers(0, len(values), (2, 64 * words))
         rows, others = (packed_inputs(netlist, encoding, values[each]) for each in drawn)
     y = netlist.outputs[design.port_bits("y")]
-    answers, counts, groups = simulate(netlist, rows, y), [], list(columns.values())
+    answers, changes, groups = simulate(netlist, rows, y), [], list(columns.values())
+    task = design.schema.task
     # The simulator is slow on few words, so several columns are tried side by side.
     step = _MAX_WORDS // words
     for start in range(0, len(groups), step):
@@ -37,12 +40,21 @@ def influence(design: Design, values: np.ndarray | None) -> Influence:
         for trial, bits in zip(mixed, batch, strict=True):
             trial[:, bits] = others[:, bits]
         later = simulate(netlist, np.concatenate(mixed), y).reshape(len(y), len(batch), words)
-        changed = np.bitwise_or.reduce(later ^ answers[:, None])
-        counts += np.bitwise_count(changed).sum(axis=1).tolist()
-    shares = {
-        name: round(count / (64 * words), 4) for name, count in zip(columns, counts, strict=True)
-    }
+        changes += [_change(task, answers, trial) for trial in later.swapaxes(0, 1)]
+    whole = 1 if task.is_discrete else _change(task, answers, simulate(netlist, others, y)) or 1
+    shares = {name: round(each / whole, 4) for name, each in zip(columns, changes, strict=True)}
     return {"of": "random" if values is None else "training", "rows": 64 * words, "columns": shares}
+
+
+def _change(task: Task, before: np.ndarray, after: np.ndarray) -> float:
+    """Between two values of `y`, packed as (bits, words)."""
+    if not isinstance(task, Regression):
+        return (
+            int(np.bitwise_count(np.bitwise_or.reduce(before ^ after)).sum()) / after[0].size / 64
+        )
+    octets = (np.ascontiguousarray(each).view(np.uint8) for each in (before, after))
+    old, new = (task.decode(np.unpackbits(each, axis=1), ()) for each in octets)
+    return float(np.sqrt(task.losses(new, task.values(old)).mean()))
 
 
 def _columns_read(design: Design) -> dict[str, list[int]]:

@@ -8,8 +8,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader
 from PIL import Image, ImageColor
 
-from learnsynth.report import charts
-from learnsynth.report.text import percent
+from learnsynth.report.text import number, percent
 
 RAMP = ("#fff6d8", "#fdc05c", "#ec6a2c", "#b01f47", "#3d0f52")
 _NO_VALUE = (222, 226, 232)
@@ -38,5 +37,6 @@ def _embedded(png: bytes) -> str:
 _ENVIRONMENT = Environment(
     loader=PackageLoader("learnsynth.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
-_ENVIRONMENT.filters |= {"percent": percent, "count": "{:,.10g}".format, "embedded": _embedded}
-_ENVIRONMENT.globals |= {"WIDTH": charts.WIDTH, "HEIGHT": charts.HEIGHT, "RAMP": RAMP}
+_ENVIRONMENT.filters |= {"percent": percent, "number": number, "count": "{:,.10g}".format}
+_ENVIRONMENT.filters["embedded"] = _embedded
+_ENVIRONMENT.globals["RAMP"] = RAMP

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from learnsynth._utils.statistics import interval
 from learnsynth.data.dependence import Dependence
 from learnsynth.data.tasks.task import share
 from learnsynth.hardware.design import Design
@@ -41,23 +40,19 @@ def score(
     `whole` tells which rows are copies, where `values` has 0 for the columns that are not read.
     """
     task, answers, weights = design.schema.task, design.answers(values), np.ones(len(targets))
-    is_right = task.losses(answers, targets) == 0
     dependence = Dependence.of(values if whole is None else whole, task.strata(targets))
     units = dependence.units if groups is None else groups
     figures: Figures = {
         "rows": len(targets),
-        "accuracy": float(is_right.mean()),
-        "interval": interval(is_right, weights, units),
+        **task.tally(answers, targets, weights, units),
         "units": len(np.unique(units)),
         "unit": dependence.unit_name if groups is None else "group",
-        "majority_accuracy": float(
-            (task.losses(task.baseline(targets, weights), targets) == 0).mean()
-        ),
     }
     if design.positive is not None:
         figures |= _of_positives(design, values, targets, answers)
     if design.has_reject:
-        figures["rejection"] = _of_rejection(design.rejected(values), ~is_right)
+        is_wrong = task.losses(answers, targets) > 0
+        figures["rejection"] = _of_rejection(design.rejected(values), is_wrong)
     return figures | task.metrics(answers, targets)
 
 

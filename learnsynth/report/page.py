@@ -1,6 +1,7 @@
 """`report.html`: one file, with no script and nothing to fetch."""
 
 from collections.abc import Mapping
+from typing import cast
 
 import numpy as np
 
@@ -9,14 +10,14 @@ from learnsynth.data.tasks import Classification
 from learnsynth.data.tasks.task import share
 from learnsynth.hardware.design import Design
 from learnsynth.hardware.file_names import COMPARISON
-from learnsynth.report import summary
+from learnsynth.report import regression, summary
 from learnsynth.report.charts import Chart, Point, share_axis, size_chart
 from learnsynth.report.figures import Figures, RejectionFigures, Report, failed_checks
 from learnsynth.report.influence import influence
 from learnsynth.report.markup import heat_map, render
 from learnsynth.report.portmap import input_rows, output_rows
 from learnsynth.report.schematic import equations, gates_of, schematic_of
-from learnsynth.report.text import Rows, percent
+from learnsynth.report.text import Rows
 
 _MAX_CLASSES_TABULATED, _MAX_MISTAKES_LISTED = 30, 10
 
@@ -33,6 +34,7 @@ def report_page(design: Design, report: Report, files: Mapping[str, bytes]) -> b
         report=report,
         files=files,
         summary=summary,
+        regression=regression,
         failed_checks=failed_checks,
         is_classifier=isinstance(design.schema.task, Classification),
         headline=headline,
@@ -93,19 +95,22 @@ def _pareto_chart(report: Report) -> Chart | None:
     curve, unit = report.curve, report.unit_name
     if len(curve) < 2:
         return None
+    key, title, quality = summary.compared_by(report, curve)
+    if "regret" in curve[0]:
+        key = title = "regret"
     points = [
         Point(
             size := each["estimated_size"],
-            accuracy := each.get("regret", each["validation_accuracy"]),
+            value := cast(Figures, each)[key],
             each["learner"],
-            f"{each['learner']}: {percent(accuracy)} with about {size:,} {unit}",
+            f"{each['learner']}: {quality.text(value)} with about {size:,} {unit}",
             each["chosen"],
         )
         for each in curve
     ]
-    measure = "regret" if "regret" in curve[0] else summary.selection_title(report)
-    titles = f"estimated {unit}", measure
-    return size_chart(points, points, titles, [Point(0, 0, title="chosen", marked=True)])
+    axis = quality.axis(title, [point.y for point in points])
+    legend = [Point(0, 0, title="chosen", marked=True)]
+    return size_chart(points, points, f"estimated {unit}", axis, legend)
 
 
 def _roc_chart(roc: Figures | None) -> Chart | None:

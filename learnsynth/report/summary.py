@@ -5,48 +5,43 @@ from collections.abc import Sequence
 from typing import Any
 
 from learnsynth.options import Options, flag_of
-from learnsynth.report.figures import Figures, Report
-from learnsynth.report.text import Rows, counted, percent
+from learnsynth.report import regression
+from learnsynth.report.figures import CandidateFigures, Figures, Report
+from learnsynth.report.quality import WORST_ERROR, Quality, quality_among
+from learnsynth.report.text import Rows, counted, of_units, percent
 
-TITLES = {
-    "test": "test accuracy",
-    "estimate": "estimated accuracy",
-    "training": "training accuracy",
-}
+TITLES = {"test": "test", "estimate": "estimated", "training": "training"}
 
 
 def headline(report: Report) -> Figures:
     """The figures of the test rows, or else the estimate's, or else the training rows'.
 
-    "of" has their key in `TITLES`. A specification without test rows has none.
+    "of" has their key in `TITLES`. A specification of bits without test rows has none.
     """
     if report.test:
         return report.test | {"of": "test"}
-    if report.specification_proved:
-        return {}
     if report.own_rows:
         return report.own_rows
+    if report.specification_proved:
+        return {}
     if report.estimated_accuracy is not None:
         return {"of": "estimate", "accuracy": report.estimated_accuracy}
     return {"of": "training", "accuracy": report.train_accuracy}
 
 
-def accuracy_rows(report: Report) -> Rows:
+def quality_rows(report: Report) -> Rows:
+    return _error_rows(report) if report.outputs else _accuracy_rows(report)
+
+
+def _accuracy_rows(report: Report) -> Rows:
     weighted, figures = ", weighted" if report.weighted else "", headline(report)
     if report.specification_proved:
         rows = specification_rows(report)
     else:
         rows = [("training accuracy", percent(report.train_accuracy) + weighted)]
-    if figures.get("of") == "test":
-        rows.append(accuracy_row(figures, "test accuracy"))
-    elif figures.get("of") == "estimate":
-        count = figures.get("rows", report.distinct_rows["estimate"])
-        how = (
-            f"by {figures['folds']}-fold cross-validation on {count:,} rows"
-            if figures.get("folds")
-            else f"on {count:,} held-out rows, before any refit"
-        )
-        rows.append(("estimated accuracy", f"{percent(figures['accuracy'])} {how}{weighted}"))
+    if figures.get("of") in ("test", "estimate"):
+        text = f"{percent(figures['accuracy'])} {_measured_on(report, figures)}"
+        rows.append((f"{TITLES[figures['of']]} accuracy", text))
     rows += interval_and_baseline_rows(figures)
     asked = report.budget["min_accuracy"] if report.budget else None
     if asked is not None and report.validation_accuracy is not None:
@@ -55,8 +50,30 @@ def accuracy_rows(report: Report) -> Rows:
     return rows
 
 
-def accuracy_row(figures: Figures, title: str) -> tuple[str, str]:
-    return title, f"{percent(figures['accuracy'])} on {figures['rows']:,} rows"
+def _error_rows(report: Report) -> Rows:
+    figures, training = headline(report), report.training
+    assert training is not None
+    rows = specification_rows(report)
+    if report.bound:
+        rows.append(("worst error", regression.by_output(training, "max_error")))
+        rows.append(("RMSE", regression.by_output(training)))
+    if figures["of"] == "test" or not report.bound:
+        title = f"{TITLES[figures['of']]} RMSE"
+        rows += regression.rmse_rows(figures, title, _measured_on(report, figures))
+    if figures["of"] != "training" and not report.bound:
+        weighted = ", weighted" * report.weighted
+        rows.append(("training RMSE", regression.by_output(training) + weighted))
+    return rows + regression.goal_rows(report)
+
+
+def _measured_on(report: Report, figures: Figures) -> str:
+    """Which rows gave the `headline`."""
+    count = figures.get("rows") or report.distinct_rows["estimate"]
+    weighted = ", weighted" * (report.weighted and figures["of"] != "test")
+    if figures.get("folds"):
+        return f"by {figures['folds']}-fold cross-validation on {count:,} rows{weighted}"
+    rows = "held-out rows, before any refit" if figures["of"] == "estimate" else "rows"
+    return f"on {count:,} {rows}{weighted}"
 
 
 def interval_and_baseline_rows(figures: Figures) -> Rows:
@@ -67,18 +84,22 @@ def interval_and_baseline_rows(figures: Figures) -> Rows:
 
 
 def interval_text(figures: Figures) -> str:
-    ends = " to ".join(percent(end, 1) for end in figures["interval"])
-    if figures.get("units", figures["rows"]) == figures["rows"]:
-        return ends
-    return f"{ends}, from {counted(figures['units'], figures['unit'])}"
+    return " to ".join(percent(end, 1) for end in figures["interval"]) + of_units(figures)
 
 
-def selection_title(report: Report) -> str:
-    """The name of the accuracy that learners and sizes were compared by."""
-    return f"{'training' if report.validation_accuracy is None else 'validation'} accuracy"
+def compared_by(report: Report, entries: Sequence[CandidateFigures]) -> tuple[str, str, Quality]:
+    """The key, the title and the kind of the figure that learners or sizes were compared by."""
+    if WORST_ERROR.key in entries[0]:
+        return WORST_ERROR.key, WORST_ERROR.title, WORST_ERROR
+    quality = quality_among(entries[0], "validation_")
+    is_held_out = report.validation or report.validation_accuracy is not None
+    rows = "validation" if is_held_out else "training"
+    return f"validation_{quality.key}", f"{rows} {quality.title}", quality
 
 
 def specification_rows(report: Report) -> Rows:
+    if report.bound:
+        return [("specification", regression.bound_text(report))]
     proved = ("specification", "met exactly, proved against its cubes")
     return [proved] if report.specification_proved else []
 
@@ -154,7 +175,7 @@ def learning_rows(report: Report) -> Rows:
     return [
         ("learner", report.learner),
         *(("note", note) for note in notes(report)),
-        *accuracy_rows(report),
+        *quality_rows(report),
         *operating_point_rows(report),
         *rejected_rows(report),
     ]

@@ -9,14 +9,10 @@ from learnsynth.learners.pareto import front
 from learnsynth.report.charts import Point, size_chart
 from learnsynth.report.figures import Figures, Report
 from learnsynth.report.markup import render
-from learnsynth.report.text import labelled, percent, table
+from learnsynth.report.quality import RELATIVE_RMSE, RMSE, WORST_ERROR, Quality, quality_among
+from learnsynth.report.text import labelled, table
 
-_ACCURACIES = {
-    "train_accuracy": "training",
-    "validation_accuracy": "validation",
-    "estimated_accuracy": "estimated",
-    "test_accuracy": "test",
-}
+_PARTS = {"train": "training", "validation": "validation", "estimated": "estimated", "test": "test"}
 
 
 def entry_of(report: Report) -> Figures:
@@ -29,50 +25,77 @@ def entry_of(report: Report) -> Figures:
         "unit": budget["unit"],
         "size": budget["size"],
         "depth": budget["depth"],
-        **{key: getattr(report, key) for key in _ACCURACIES},
+        **(_errors(report) if report.outputs else _accuracies(report)),
+    }
+
+
+def _accuracies(report: Report) -> Figures:
+    return {f"{part}_accuracy": getattr(report, f"{part}_accuracy") for part in _PARTS}
+
+
+def _errors(report: Report) -> Figures:
+    """The RMSE, and beside it any other error that is to rank the runs."""
+    estimate = report.own_rows if report.estimated_rmse is not None else None
+    parts = zip(_PARTS, (report.training, report.validation, estimate, report.test), strict=True)
+    others = [WORST_ERROR] if report.bound else [RELATIVE_RMSE] * (len(report.outputs) > 1)
+    return {
+        f"{part}_{each.key}": figures[each.key] if figures else None
+        for part, figures in parts
+        for each in (RMSE, *others)
     }
 
 
 def entry_text(entry: Figures) -> str:
     if "size" not in entry:
         return entry["refusal"] or entry["failure"]
-    key = _ranked_by([entry])
+    key, quality = _ranked_by([entry]), _quality([entry])
     size = f"{entry['size']:,} {UNIT_NAMES[entry['unit']]}"
-    return f"{size}, {percent(entry[key])} on {_ACCURACIES[key]} rows"
+    return f"{size}, {quality.title} {quality.text(entry[key])} on {_rows_of(key)} rows"
 
 
 def sweep_summary(entries: Sequence[Figures], planned: int, unit: str) -> Figures:
-    """The `best` runs are the Pareto front of size and accuracy. Test rows have no say in it."""
+    """The `best` runs are the Pareto front of size and quality. Test rows have no say in it."""
     built = [each for each in entries if "size" in each]
-    key = _ranked_by(built)
-    best = [each["name"] for each in front(built, lambda each: (each["size"], -each[key]))]
+    key, sign = _ranked_by(built), _quality(built).sign
+    best = [each["name"] for each in front(built, lambda each: (each["size"], sign * each[key]))]
     runs = [each | {"best": each["name"] in best} for each in entries]
     return {"unit": unit, "ranked_by": key, "planned": planned, "best": best, "runs": runs}
 
 
-def _ranked_by(entries: Sequence[Figures]) -> str:
-    is_held_out = all(each["validation_accuracy"] is not None for each in entries)
-    return "validation_accuracy" if is_held_out else "train_accuracy"
+def _quality(built: Sequence[Figures]) -> Quality:
+    return quality_among(set.intersection(*map(set, built or [{}])), "train_")
 
 
-def _columns(summary: Figures) -> tuple[list[Figures], dict[str, str]]:
-    """The runs that were built, smallest first, and the title of each accuracy that is shown."""
+def _ranked_by(built: Sequence[Figures]) -> str:
+    key = _quality(built).key
+    is_held_out = all(each[f"validation_{key}"] is not None for each in built)
+    return f"validation_{key}" if is_held_out else f"train_{key}"
+
+
+def _rows_of(key: str) -> str:
+    return _PARTS[key.partition("_")[0]]
+
+
+def _columns(summary: Figures) -> tuple[list[Figures], dict[str, str], Quality]:
+    """The runs that were built, smallest first, the rows of each figure shown, and its kind."""
     built = sorted(
         (each for each in summary["runs"] if "size" in each), key=lambda run: run["size"]
     )
-    others = ("test_accuracy", "estimated_accuracy")
+    quality = _quality(built)
+    others = (f"{part}_{quality.key}" for part in ("test", "estimated"))
     unseen = [key for key in others if any(each[key] is not None for each in built)]
-    return built, {key: _ACCURACIES[key] for key in (summary["ranked_by"], *unseen[:1])}
+    return built, {key: _rows_of(key) for key in (summary["ranked_by"], *unseen[:1])}, quality
 
 
 def sweep_lines(summary: Figures, folder: Path) -> list[str]:
-    built, shown = _columns(summary)
-    head = ("run", UNIT_NAMES[summary["unit"]], *shown.values(), "Pareto front")
+    built, shown, quality = _columns(summary)
+    titles = (f"{rows} {quality.title}" for rows in shown.values())
+    head = ("run", UNIT_NAMES[summary["unit"]], *titles, "Pareto front")
     rows = [
         (
             each["name"],
             f"{each['size']:,}",
-            *(percent(each[key]) for key in shown),
+            *(quality.text(each[key]) for key in shown),
             "best" * each["best"],
         )
         for each in built
@@ -84,8 +107,10 @@ def sweep_lines(summary: Figures, folder: Path) -> list[str]:
 
 def sweep_pictures(summary: Figures) -> dict[str, bytes]:
     """The page, and its plot alone."""
-    (built, shown), key, unit = _columns(summary), summary["ranked_by"], UNIT_NAMES[summary["unit"]]
-    values = {"summary": summary, "built": built, "shown": shown, "unit": unit, "page": PAGE}
+    built, shown, quality = _columns(summary)
+    key, unit = summary["ranked_by"], UNIT_NAMES[summary["unit"]]
+    values: Figures = {"summary": summary, "built": built, "shown": shown, "quality": quality}
+    values |= {"unit": unit, "page": PAGE}
     if not built:
         return {SWEEP_PAGE: render("sweep.html", **values)}
     points = [
@@ -93,7 +118,8 @@ def sweep_pictures(summary: Figures) -> dict[str, bytes]:
             each["size"],
             each[kind],
             each["learner"],
-            f"{each['name']}: {each['size']:,} {unit}, {title} accuracy {percent(each[kind])}",
+            f"{each['name']}: {each['size']:,} {unit}, "
+            f"{title} {quality.title} {quality.text(each[kind])}",
             marked=each["best"] and kind == key,
             hollow=kind != key,
         )
@@ -105,7 +131,8 @@ def sweep_pictures(summary: Figures) -> dict[str, bytes]:
     chart = size_chart(
         points,
         [point for point in points if point.marked],
-        (unit, "accuracy"),
+        unit,
+        quality.axis(quality.title, [point.y for point in points]),
         [*legend, Point(0, 0, title="Pareto front", marked=True)],
     )
     return {

@@ -2,43 +2,50 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 
 from learnsynth.hardware.file_names import COMPARISON, PAGE
+from learnsynth.report import regression
 from learnsynth.report.figures import Figures, Report
 from learnsynth.report.summary import (
-    accuracy_row,
+    compared_by,
     detection_rows,
+    headline,
     image_rows,
     interval_and_baseline_rows,
     rejection_text,
-    selection_title,
     summary_rows,
 )
-from learnsynth.report.text import labelled, percent, table
+from learnsynth.report.text import counted, labelled, percent, table
 
 _MAX_CLASSES_SHOWN, _MAX_POINTS_SHOWN = 40, 12
 
 
 def training_lines(report: Report, run: str) -> list[str]:
     rows = [("run", run), ("report", str(Path(run, PAGE))), *summary_rows(report)]
+    outputs = headline(report)["outputs"] if report.outputs and not report.bound else []
+    errors = [line for each in outputs for line in ("", *table(regression.error_table(each)))]
     tables = [*_pareto_lines(report), *_rejection_lines(report), *_filter_lines(report.filter, run)]
-    return [*labelled(rows), *tables]
+    return [*labelled(rows), *errors * (report.filter is None), *tables]
 
 
 def _pareto_lines(report: Report) -> list[str]:
+    if len(report.curve) < 2:
+        return []
+    key, title, quality = compared_by(report, report.curve)
     points = [
         (
             each["learner"],
             f"{each['estimated_size']:,}",
-            percent(each["validation_accuracy"]),
+            quality.text(cast(Figures, each)[key]),
             *([percent(each["regret"])] if "regret" in each else []),
             "chosen" * each["chosen"],
         )
         for each in report.curve
     ]
-    head = ["learner", f"estimated {report.unit_name}", selection_title(report)]
+    head = ["learner", f"estimated {report.unit_name}", title]
     head += ["regret"] * any("regret" in each for each in report.curve)
-    return ["", "Pareto front", *_curve_table(head, points)] if len(points) > 1 else []
+    return ["", "Pareto front", *_curve_table(head, points)]
 
 
 def _rejection_lines(report: Report) -> list[str]:
@@ -71,7 +78,25 @@ def _filter_lines(figures: Figures | None, run: str) -> list[str]:
 
 
 def evaluation_lines(figures: Figures) -> list[str]:
-    rows = [accuracy_row(figures, "accuracy"), *interval_and_baseline_rows(figures)]
+    return _error_lines(figures) if "rmse" in figures else _accuracy_lines(figures)
+
+
+def _error_lines(figures: Figures) -> list[str]:
+    rows = regression.rmse_rows(figures, "RMSE", f"on {counted(figures['rows'], 'row')}")
+    if figures.get("mean") and not figures["linear"]:
+        rows.append(("linear baseline", "none, as it needs a column that the circuit does not"))
+    lines = labelled(rows)
+    for output in figures["outputs"]:
+        lines += ["", *table(regression.error_table(output))]
+        if "residuals" in output:
+            lines += ["", *table(regression.range_table(output)), ""]
+            lines += labelled([("predicted less true", regression.residual_text(output))])
+    return lines
+
+
+def _accuracy_lines(figures: Figures) -> list[str]:
+    rows = [("accuracy", f"{percent(figures['accuracy'])} on {figures['rows']:,} rows")]
+    rows += interval_and_baseline_rows(figures)
     if "outputs" in figures:
         outputs = [(each["name"], percent(each["accuracy"])) for each in figures["outputs"]]
         return [*labelled(rows), "", *table([("output", "accuracy"), *outputs])]

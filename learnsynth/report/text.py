@@ -1,6 +1,7 @@
 """Numbers, rows and tables as plain text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 # Each is a title and its text. The terminal, the HTML report and a notebook show the same rows.
 Rows = list[tuple[str, str]]
@@ -8,6 +9,20 @@ Rows = list[tuple[str, str]]
 
 def percent(share: float | None, digits: int = 2) -> str:
     return "-" if share is None else f"{share:.{digits}%}"
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """To so many significant digits, but a whole part of up to twelve is written out."""
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:z,.{digits}g}"
+
+
+def of_units(figures: Mapping[str, Any]) -> str:
+    """What follows an interval whose independent units are fewer than its rows."""
+    if figures.get("units", figures["rows"]) == figures["rows"]:
+        return ""
+    return f", from {counted(figures['units'], figures['unit'])}"
 
 
 def counted(count: int, noun: str) -> str:

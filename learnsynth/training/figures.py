@@ -1,23 +1,25 @@
-"""The `Report` of a training: accuracies, the race, and the circuit's sizes."""
+"""The `Report` of a training: accuracies or errors, the race, and the circuit's sizes."""
 
 from dataclasses import asdict, replace
 from functools import reduce
 from operator import add
+from typing import cast
 
 import numpy as np
 
+from learnsynth._utils.errors import MismatchError
 from learnsynth._utils.progress import task
-from learnsynth._utils.statistics import interval
 from learnsynth.data.rows import Rows, row_hashes
-from learnsynth.data.split import Holdout, Split
-from learnsynth.data.tasks import Classification
+from learnsynth.data.split import Split
+from learnsynth.data.tasks import Regression
 from learnsynth.hardware.design import Design
 from learnsynth.hardware.model_json import describe_field
-from learnsynth.learners.problem import Problem, Scoring
+from learnsynth.learners.problem import Candidate, Constant, Problem, Scoring
 from learnsynth.learners.vote.small_tables import has_judge
 from learnsynth.logic.builder import to_gates
 from learnsynth.logic.netlist import Netlist, Stage
 from learnsynth.options import Options
+from learnsynth.report.baselines import Baselines, Rivals, add_rivals
 from learnsynth.report.figures import CandidateFigures, Figures, Report
 from learnsynth.report.influence import influence
 from learnsynth.report.metrics import score
@@ -30,14 +32,14 @@ from learnsynth.training.selection import Selection, curve_of
 # Two fits differ in accuracy by about half the standard error of the estimate.
 _REFIT_VARIANCE = 1.25
 
+_OUTPUT_KEYS = ("name", "width", "signed", "fraction_bits", "offset")
 # The keys that report.json has even where they are null or empty: always, and for a sample.
 _ALWAYS_STATED = frozenset(
     {"classes", "output_names", "positive", "left_out", "minimising", "test"}
-    | {"test_accuracy", "estimated_accuracy", "validation_accuracy"}
 )
-_STATED_FOR_SAMPLES = _ALWAYS_STATED.union(
-    {"weighted", "settings", "passed_over", "curve", "measurements"},
-    {"working_point", "stopped_by", "notes"},
+_STATED_FOR_SAMPLES = frozenset(
+    {"weighted", "settings", "passed_over", "curve", "measurements"}
+    | {"working_point", "stopped_by", "notes"}
 )
 
 
@@ -45,13 +47,45 @@ def specification_report(design: Design) -> Report:
     return replace(_interface(design), train_accuracy=1.0, specification_proved=True)
 
 
+def function_report(
+    design: Design, values: np.ndarray, targets: np.ndarray, max_error: float | None
+) -> Report:
+    """Of a specification of numbers. `values` (rows, fields) are all its inputs.
+
+    Raises `MismatchError` if the circuit errs by more than `max_error` on any.
+    """
+    task, answers, weights = design.schema.task, design.answers(values), np.ones(len(values))
+    training, own = task.quality(answers, targets, weights), task.tally(answers, targets, weights)
+    if max_error is not None and training["max_error"] > max_error:
+        raise MismatchError("the circuit does not keep to --max-error; please report this")
+    baselines = Baselines.fit(design, values, targets, weights)
+    assert baselines is not None
+    add_rivals(own, baselines.of_values(values, design.schema.encoding), targets, weights)
+    return replace(
+        _interface(design),
+        train_rmse=training["rmse"],
+        specification_proved=True,
+        bound={"max_error": max_error, "worst_error": training["max_error"], "inputs": len(values)},
+        own_rows={"of": "training", "rows": len(values), **own},
+        training=training,
+        baselines=baselines.to_figures(),
+    )
+
+
 def sample_report(sample: Sample, race: Race, selection: Selection, fit: Fit) -> Report:
     """The figures of learning, which need no outside tool."""
     problem, split, point = sample.problem, sample.split, sample.operating_point
     design, fitted = fit.circuit.design, split.all_fitted
-    training = tally(problem, fitted, design.answers(fitted.values), sample.weighted)
+    answers, baselines = design.answers(fitted.values), _baselines(problem, design, fitted)
     is_refitted = fit.stand_in.candidate is not fit.candidate or bool(split.folds)
-    estimated = None if point else estimate(fit.stand_in, split, sample.weighted, is_refitted)
+    estimated = (
+        None if point else estimate(fit.stand_in, design, split, sample.weighted, is_refitted)
+    )
+    rivals = {} if estimated else _rivals(baselines, problem, fitted)
+    own_rows = estimated or {
+        "of": "training",
+        **tally(problem, fitted, answers, rivals, sample.weighted),
+    }
     validated = fit.stand_in.with_candidate(sample.calibrated(fit.stand_in.candidate))
     front = curve_of(selection.sizes, by_regret=selection.is_judged)
     if front and not any(each is fit.entry for each in front):
@@ -59,13 +93,19 @@ def sample_report(sample: Sample, race: Race, selection: Selection, fit: Fit) ->
     entries = sorted(race.entries.values(), key=lambda each: each.learner != fit.entry.learner)
     held_out = split.estimate.rows.values if split.estimate else split.values[:0]
     rejection = sample.rejection
+    report = _interface(design)
+    training = _quality(problem, answers, fitted)
+    validation = (
+        None if split.valid is split.train else _quality(problem, validated.answers, split.valid)
+    )
+    report = _with_headlines(report, train=training, validation=validation, estimated=estimated)
+    if report.outputs:
+        report = replace(report, training=training, validation=validation)
     return replace(
-        _interface(design),
-        train_accuracy=training["accuracy"],
-        validation_accuracy=None if split.valid is split.train else validated.validation_accuracy,
-        estimated_accuracy=estimated["accuracy"] if estimated else None,
+        report,
+        baselines=baselines.to_figures() if baselines else None,
         weighted=sample.weighted,
-        own_rows=estimated or {"of": "training", "rows": len(fitted), **training},
+        own_rows=own_rows,
         working_point=point.figures(design) if point else None,
         rejection=rejection.figures(sample.calibrated(fit.candidate)) if rejection else None,
         split=split.method,
@@ -84,7 +124,7 @@ def sample_report(sample: Sample, race: Race, selection: Selection, fit: Fit) ->
         ],
         stopped_by=sample.stop.reason,
         notes=[*split.remarks, *selection.notes],
-        stated=_STATED_FOR_SAMPLES,
+        stated=report.stated | _STATED_FOR_SAMPLES,
     )
 
 
@@ -93,11 +133,10 @@ def complete_report(
 ) -> Report:
     """`report` with the figures of the minimised and counted circuit, and of the test rows."""
     measured, design, goal = circuit.measured, circuit.design, circuit.measured.goal
-    tested = None if test is None else score(design, *test)
+    tested = None if test is None else _tested(report, design, test)
     synthesis = {target: each.figures for target, each in sorted(measured.syntheses.items())}
     return replace(
-        report,
-        test_accuracy=tested["accuracy"] if tested else None,
+        _with_headlines(report, test=tested),
         test=tested,
         budget={
             "unit": goal.unit,
@@ -105,6 +144,8 @@ def complete_report(
             "limit": goal.limit,
             "max_depth": goal.max_depth,
             "min_accuracy": options.min_accuracy,
+            "max_rmse": options.max_rmse,
+            "max_error": options.max_error,
             "size": measured.size,
             "depth": measured.depth,
         },
@@ -125,16 +166,39 @@ def complete_report(
     )
 
 
+def _tested(report: Report, design: Design, test: TestRows) -> Figures:
+    figures = score(design, test.values, test.targets, test.groups)
+    if report.baselines:
+        baselines = Baselines.from_figures(report.baselines, design.schema.encoding)
+        rivals = baselines.of_values(test.values, test.encoding)
+        add_rivals(figures, rivals, test.targets, np.ones(len(test.targets)))
+    return figures
+
+
+def _with_headlines(report: Report, **parts: Figures | None) -> Report:
+    """With the accuracy or the RMSE of each of these parts, as in `test_rmse`."""
+    key = _headline_key(report)
+    values: Figures = {f"{part}_{key}": each and each[key] for part, each in parts.items()}
+    return replace(report, **values)
+
+
+def _headline_key(report: Report) -> str:
+    return "rmse" if report.outputs else "accuracy"
+
+
 def _interface(design: Design) -> Report:
     schema = design.schema
-    return Report(
+    outputs = schema.task.outputs if isinstance(schema.task, Regression) else ()
+    report = Report(
         name=design.name,
         learner=design.made_by["learner"],
         classes=list(schema.classes),
         output_names=list(schema.task.output_names),
         positive=None if design.positive is None else schema.classes[design.positive],
-        stated=_ALWAYS_STATED,
+        outputs=[{key: getattr(each, key) for key in _OUTPUT_KEYS} for each in outputs],
     )
+    parts = (f"{part}_{_headline_key(report)}" for part in ("test", "estimated", "validation"))
+    return replace(report, stated=_ALWAYS_STATED.union(parts))
 
 
 def _by_stage(netlist: Netlist) -> dict[str, int]:
@@ -143,65 +207,86 @@ def _by_stage(netlist: Netlist) -> dict[str, int]:
 
 
 def _described(entry: Entry, selection: Selection) -> CandidateFigures:
-    figures: CandidateFigures = {
-        "learner": entry.learner,
-        "validation_accuracy": entry.validation_accuracy,
-        "estimated_size": entry.size,
-    }
+    quality = _quality(entry.problem, entry.answers, entry.problem.valid)
+    compared = [key for key in ("accuracy", "rmse", "relative_rmse") if key in quality]
+    figures = {"learner": entry.learner, **{f"validation_{key}": quality[key] for key in compared}}
+    figures["estimated_size"] = entry.size
     if selection.is_judged:
         figures["regret"] = entry.regret
-    return figures
+    return cast(CandidateFigures, figures)
 
 
-def estimate(entry: Entry, split: Split, weighted: bool, is_refitted: bool) -> Figures | None:
+def _quality(problem: Problem, answers: np.ndarray, rows: Rows) -> Figures:
+    return problem.schema.task.quality(answers, problem.targets[rows.labels], rows.weights)
+
+
+def _baselines(problem: Problem, design: Design, rows: Rows) -> Baselines | None:
+    return Baselines.fit(design, rows.values, problem.targets[rows.labels], rows.weights)
+
+
+def _rivals(baselines: Baselines | None, problem: Problem, rows: Rows) -> Rivals:
+    return baselines.of_values(rows.values, problem.encoding) if baselines else {}
+
+
+def estimate(
+    entry: Entry, design: Design, split: Split, weighted: bool, is_refitted: bool
+) -> Figures | None:
     """The figures of `entry` on rows that it was not fitted to; None if there are none.
 
-    `is_refitted` says that the circuit which is kept is another fit than the one that answers.
+    `is_refitted` says that `design`, which is kept, is another fit than the one that answers.
     """
     problem = entry.problem
     if split.estimate is not None:
-        holdout, answers = split.estimate, entry.candidate.predict(split.estimate.rows.values)
+        parts = [(split.train, split.estimate)]
+        answers = entry.candidate.predict(split.estimate.rows.values)
     elif split.folds and not problem.stop:
-        holdout, answers = _cross_validated(entry, split)
+        parts, answers = list(split.folds), _cross_validated(entry, split)
     else:
         return None
-    rows, inflation = holdout.rows, _REFIT_VARIANCE if is_refitted else 1
-    return tally(problem, rows if weighted else holdout.unweighted().rows, answers, weighted) | {
+    rows = reduce(add, ((each if weighted else each.unweighted()).rows for _, each in parts))
+    units = np.concatenate([each.units for _, each in parts])
+    found = [_rivals(_baselines(problem, design, fit), problem, each.rows) for fit, each in parts]
+    rivals: Rivals = {name: np.concatenate([each[name] for each in found]) for name in found[0]}
+    inflation = _REFIT_VARIANCE if is_refitted else 1
+    return tally(problem, rows, answers, rivals, weighted, units, inflation) | {
         "of": "estimate",
-        "rows": len(rows),
-        "interval": interval(
-            problem.losses(answers, rows) == 0, rows.weights, holdout.units, inflation
-        ),
-        "units": len(np.unique(holdout.units)),
-        "unit": holdout.unit_name,
+        "units": len(np.unique(units)),
+        "unit": parts[0][1].unit_name,
         "folds": len(split.folds),
     }
 
 
-def _cross_validated(entry: Entry, split: Split) -> tuple[Holdout, np.ndarray]:
-    """Every row, and its answer from the entry's learner as trained without that row's fold."""
+def _cross_validated(entry: Entry, split: Split) -> np.ndarray:
+    """Fold by fold, each row's answer from the entry's learner as trained without that fold."""
     problem, answers = entry.problem, []
     with task("Cross-validating"):
         for train, holdout in split.folds:
             valid = train if split.valid is split.train else problem.valid
             fold = replace(problem, train=train, valid=valid)
-            candidate = run_learner(fold, entry.learner).candidate
+            if isinstance(entry.candidate, Constant):
+                candidate: Candidate = entry.candidate.refit(train)
+            else:
+                candidate = run_learner(fold, entry.learner).candidate
             if problem.goal.is_bounded or (entry.losses.any() and not has_judge(problem)):
                 candidate = candidate.resize(entry.size, problem.goal.max_depth)
             answers.append(candidate.predict(holdout.rows.values))
-    holdouts = [holdout for _, holdout in split.folds]
-    rows = reduce(add, (each.rows for each in holdouts))
-    units = np.concatenate([each.units for each in holdouts])
-    return replace(holdouts[0], rows=rows, units=units), np.concatenate(answers)
+    return np.concatenate(answers)
 
 
-def tally(problem: Problem, rows: Rows, answers: np.ndarray, weighted: bool) -> Figures:
-    """The accuracy of `answers`, the baseline's, and for classes the confusion matrix."""
-    figures: Figures = {
-        "accuracy": problem.accuracy(answers, rows),
-        "majority_accuracy": problem.accuracy(problem.baseline(rows), rows),
-    }
-    if isinstance(problem.schema.task, Classification):
-        cells = problem.schema.task.confusion(answers, rows.labels, rows.weights)
+def tally(
+    problem: Problem,
+    rows: Rows,
+    answers: np.ndarray,
+    rivals: Rivals,
+    weighted: bool,
+    units: np.ndarray | None = None,
+    inflation: float = 1,
+) -> Figures:
+    """The task's figures of `answers`, beside those of any rivals."""
+    targets = problem.targets[rows.labels]
+    figures = problem.schema.task.tally(answers, targets, rows.weights, units, inflation)
+    add_rivals(figures, rivals, targets, rows.weights)
+    if "confusion" in figures:
+        cells = np.array(figures["confusion"])
         figures["confusion"] = (cells.round(2) if weighted else cells.round().astype(int)).tolist()
-    return figures
+    return {"rows": len(rows), **figures}

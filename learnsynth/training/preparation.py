@@ -60,6 +60,7 @@ class TestRows(NamedTuple):
     values: np.ndarray
     targets: np.ndarray
     groups: np.ndarray | None
+    encoding: Encoding
 
 
 @dataclass(frozen=True)
@@ -214,7 +215,7 @@ def _test_rows(schema: Schema, test: Dataset | None, group: str | None = None) -
         return None
     test = schema.aligned(test)
     groups = group_numbers(test, group) if group and group in test.columns else None
-    return TestRows(*schema.encode_labelled(test), groups)
+    return TestRows(*schema.encode_labelled(test), groups, schema.encoding)
 
 
 def _thresholds(problem: Problem, split: Split) -> tuple[OperatingPoint | None, Rejection | None]:

@@ -88,6 +88,17 @@ class Classification(Task):
         cells = np.bincount(self.strata(targets) * count + answers, weights, count**2)
         return cells[: count**2].reshape(count, count)
 
+    def tally(
+        self,
+        answers: np.ndarray,
+        targets: np.ndarray,
+        weights: np.ndarray,
+        units: np.ndarray | None = None,
+        inflation: float = 1,
+    ) -> dict[str, Any]:
+        figures = super().tally(answers, targets, weights, units, inflation)
+        return figures | {"confusion": self.confusion(answers, targets, weights).tolist()}
+
     def metrics(self, answers: np.ndarray, targets: np.ndarray) -> dict[str, Any]:
         confusion = self.confusion(answers, targets)
         right, actual = confusion.diagonal(), confusion.sum(axis=1)

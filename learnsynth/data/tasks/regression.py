@@ -9,16 +9,18 @@ from typing import Any
 import numpy as np
 
 from learnsynth._utils.errors import InputError
-from learnsynth._utils.statistics import effective_count
+from learnsynth._utils.statistics import effective_count, rmse_interval
 from learnsynth.data.dataset import Dataset, listing
 from learnsynth.data.labels import label_numbers
 from learnsynth.data.numerals import EXACT_IN_FLOATS, NOTATIONS
 from learnsynth.data.quantities import Spelling
+from learnsynth.data.tasks.residuals import distributions, error_figures
 from learnsynth.data.tasks.task import Task, to_integers
 
 # A double holds every word up to this width, so C and Python cannot round apart.
 MAX_WIDTH = 53
 MAX_FRACTION_BITS = 500
+_MAX_OUTPUTS_PLOTTED = 12
 
 
 @dataclass(frozen=True)
@@ -231,5 +233,31 @@ class Regression(Task):
     def baseline(self, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return self.words(np.average(targets, axis=0, weights=weights))
 
-    def metrics(self, answers: np.ndarray, targets: np.ndarray) -> dict[str, Any]:
-        return {}
+    def quality(
+        self, answers: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    ) -> dict[str, Any]:
+        """The figures of `error_figures`, with each output's name."""
+        figures = error_figures(self.values(answers), targets, weights)
+        outputs = zip(self.output_names, figures.pop("outputs"), strict=True)
+        if len(self.outputs) > 1:
+            score = self.score(self.losses(answers, targets), weights)
+            figures["relative_rmse"] = math.sqrt(abs(score))
+        return figures | {"outputs": [{"name": name, **own} for name, own in outputs]}
+
+    def tally(
+        self,
+        answers: np.ndarray,
+        targets: np.ndarray,
+        weights: np.ndarray,
+        units: np.ndarray | None = None,
+        inflation: float = 1,
+    ) -> dict[str, Any]:
+        figures, predicted = self.quality(answers, targets, weights), self.values(answers)
+        if units is not None:
+            squares = np.square(predicted - targets)
+            columns = [squares.mean(axis=1), *squares.T]
+            for own, column in zip([figures, *figures["outputs"]], columns, strict=True):
+                own["interval"] = rmse_interval(column, weights, units, inflation)
+        for place, own in enumerate(figures["outputs"][:_MAX_OUTPUTS_PLOTTED]):
+            own |= distributions(predicted[:, place], targets[:, place])
+        return figures

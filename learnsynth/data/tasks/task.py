@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from learnsynth._utils.statistics import PairedTest
+from learnsynth._utils.statistics import PairedTest, interval
 from learnsynth.data.dataset import Dataset
 
 
@@ -96,9 +96,36 @@ class Task(ABC):
     def baseline(self, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The one answer that is given for every row by a circuit that reads no input."""
 
-    @abstractmethod
+    def quality(
+        self, answers: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    ) -> dict[str, Any]:
+        """The accuracy or the errors of these answers, as figures of a report."""
+        return {"accuracy": self.score(self.losses(answers, targets), weights)}
+
+    def tally(
+        self,
+        answers: np.ndarray,
+        targets: np.ndarray,
+        weights: np.ndarray,
+        units: np.ndarray | None = None,
+        inflation: float = 1,
+    ) -> dict[str, Any]:
+        """Their `quality`, with all else that a report shows of weighted rows.
+
+        With `units`, which numbers each row's independent unit, they include the 95% interval,
+        whose variance is multiplied by `inflation`.
+        """
+        hits = self.losses(answers, targets) == 0
+        usual = self.losses(self.baseline(targets, weights), targets) == 0
+        return {
+            **self.quality(answers, targets, weights),
+            **({} if units is None else {"interval": interval(hits, weights, units, inflation)}),
+            "majority_accuracy": float(np.average(usual, weights=weights)),
+        }
+
     def metrics(self, answers: np.ndarray, targets: np.ndarray) -> dict[str, Any]:
-        """The figures that `evaluate` gives for this kind of task alone."""
+        """The figures that `evaluate` gives beyond the `tally`, or in place of some of it."""
+        return {}
 
 
 def to_integers(bits: np.ndarray, signed: bool = False) -> np.ndarray:

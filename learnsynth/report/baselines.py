@@ -1,0 +1,182 @@
+"""What a regression is compared with: the mean and a linear model of its training rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from learnsynth._utils.errors import InputError
+from learnsynth._utils.seeds import stream
+from learnsynth.data.dataset import Dataset
+from learnsynth.data.encoding import Encoding
+from learnsynth.data.fields import Field, check_layout
+from learnsynth.data.schema import Schema
+from learnsynth.data.tasks.residuals import error_figures
+from learnsynth.hardware.design import Design
+from learnsynth.hardware.model_json import describe_field
+from learnsynth.report.figures import Figures
+
+# The linear model is fitted to a sample of at most so many cells, and predicts that many at once.
+_MAX_CELLS, _MAX_CATEGORIES = 1 << 23, 256
+# With fewer rows for each coefficient, least squares would overfit and be too easy to beat.
+_ROWS_PER_COEFFICIENT, _RIDGE_PENALTIES = 10, np.logspace(-4, 5, 19)
+_COARSE_WIDTH = 8
+_NUMBERS = ("means", "intercepts", "coefficients")
+
+# Each baseline's predictions (rows, outputs) by its name, or None where it has none.
+Rivals = dict[str, np.ndarray | None]
+
+
+@dataclass(frozen=True)
+class Baselines:
+    """`means` and `intercepts` are (outputs,), and `coefficients` (columns, outputs).
+
+    The linear model also reads the numbers that the circuit does not. A run keeps no value of such
+    a column, so `restored` has a coarser field for it, by its place in the layout. Categories that
+    the circuit does not read stay out, as their names would be needed.
+    """
+
+    encoding: Encoding
+    restored: dict[int, Field]
+    means: np.ndarray
+    intercepts: np.ndarray
+    coefficients: np.ndarray
+
+    @classmethod
+    def fit(
+        cls, design: Design, values: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    ) -> "Baselines | None":
+        """None unless it gives numbers. `design` still has all the fields that made `values`."""
+        if design.schema.task.is_discrete:
+            return None
+        whole = design.schema.encoding
+        kept = whole.without_unread(design.netlist.used_inputs)
+        restored = {
+            place: _coarse(each)
+            for place, each in enumerate(whole.layout)
+            if kept.layout[place].unread and each.kind != "category"
+        }
+        encoding, means = _with_fields(kept, restored), np.average(targets, 0, weights)
+        count = _MAX_CELLS // max(1, _columns(encoding, values[:0]).shape[1])
+        drawn = np.sort(stream(0, "linear model").permutation(len(values))[:count])
+        columns = _columns(encoding, _coarsened(values[drawn], whole, encoding))
+        intercepts, coefficients = _least_squares(columns, targets[drawn], weights[drawn])
+        return cls(encoding, restored, means, intercepts, coefficients)
+
+    @classmethod
+    def from_figures(cls, figures: Figures, encoding: Encoding) -> "Baselines":
+        """`figures` is from `to_figures`, and `encoding` is that of the saved model."""
+        try:
+            restored = {int(place): Field(**each) for place, each in figures["fields"].items()}
+            encoding = _with_fields(encoding, restored)
+            check_layout(encoding.layout)
+            numbers = (np.array(figures[key], float).T for key in _NUMBERS)
+            return cls(encoding, restored, *numbers)
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise InputError("the baselines of this run are damaged; train it again") from None
+
+    def to_figures(self) -> Figures:
+        return {
+            **{key: getattr(self, key).T.tolist() for key in _NUMBERS},
+            "fields": {str(place): describe_field(each) for place, each in self.restored.items()},
+        }
+
+    def of_values(self, values: np.ndarray, whole: Encoding) -> Rivals:
+        """Their predictions for rows that `whole`, the encoding of training, made."""
+        return self._rivals(self._predict(_coarsened(values, whole, self.encoding)), len(values))
+
+    def of_data(self, data: Dataset, schema: Schema, values: np.ndarray) -> Rivals:
+        """The same for labelled rows, of which the saved model made `values`.
+
+        The linear model has none if they lack a column that it alone reads.
+        """
+        try:
+            if self.restored:
+                values = replace(schema, encoding=self.encoding).encode_labelled(data)[0]
+        except InputError:
+            return self._rivals(None, len(values))
+        return self._rivals(self._predict(values), len(values))
+
+    def _rivals(self, linear: np.ndarray | None, rows: int) -> Rivals:
+        return {"mean": np.broadcast_to(self.means, (rows, len(self.means))), "linear": linear}
+
+    def _predict(self, values: np.ndarray) -> np.ndarray | None:
+        # Minimising a draft may free the circuit of a column that it read when this was fitted.
+        if _columns(self.encoding, values[:0]).shape[1] != len(self.coefficients):
+            return None
+        parts = np.array_split(values, 1 + len(values) * len(self.coefficients) // _MAX_CELLS)
+        sums = [_columns(self.encoding, part) @ self.coefficients for part in parts]
+        return np.concatenate(sums) + self.intercepts
+
+
+def add_rivals(figures: Figures, rivals: Rivals, targets: np.ndarray, weights: np.ndarray) -> None:
+    """Put each rival's errors under its name, in a regression's `figures` and in each output's."""
+    for name, predicted in rivals.items():
+        errors = None if predicted is None else error_figures(predicted, targets, weights)
+        by_output = errors.pop("outputs") if errors else [None] * targets.shape[1]
+        for own, theirs in zip([figures, *figures["outputs"]], [errors, *by_output], strict=True):
+            own[name] = theirs
+
+
+def _with_fields(encoding: Encoding, fields: dict[int, Field]) -> Encoding:
+    layout = tuple(fields.get(place, each) for place, each in enumerate(encoding.layout))
+    return replace(encoding, layout=layout)
+
+
+def _coarse(each: Field) -> Field:
+    """A number's top bits, in a range that lies within its own."""
+    if each.kind != "number":
+        return each
+    dropped = max(0, each.width - _COARSE_WIDTH)
+    offset = -(-each.lowest >> dropped)
+    fallback = ((each.fallback or 0) ^ each.sign_bit) + each.lowest >> dropped
+    return replace(
+        each,
+        width=each.width - dropped,
+        signed=False,
+        fraction_bits=each.fraction_bits - dropped,
+        offset=offset,
+        fallback=max(0, fallback - offset),
+        scale=(),
+    )
+
+
+def _coarsened(values: np.ndarray, whole: Encoding, coarse: Encoding) -> np.ndarray:
+    """What `coarse` makes of the rows of which `whole` made `values`."""
+    values = values.copy()
+    for place, (own, other) in enumerate(zip(whole.fields, coarse.fields, strict=True)):
+        if dropped := own.width - other.width:
+            start = (other.lowest << dropped) - own.lowest
+            values[:, place] = np.maximum(values[:, place], start) - start >> dropped
+    return values
+
+
+def _columns(encoding: Encoding, values: np.ndarray) -> np.ndarray:
+    """float64 (rows, columns): each number or bit as it is, and then one for each category."""
+    fields = [(place, each) for place, each in enumerate(encoding.fields) if not each.unread]
+    numbers = [place for place, each in fields if each.kind != "category"]
+    categories = (
+        values[:, place, None] == np.array(sorted({*each.categories.values()})[:_MAX_CATEGORIES])
+        for place, each in fields
+        if each.kind == "category"
+    )
+    return np.concatenate([values[:, numbers], *categories], axis=1, dtype=np.float64)
+
+
+def _least_squares(
+    columns: np.ndarray, targets: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The intercepts and the coefficients. A wide table gets ridge, tuned by leave-one-out."""
+    from sklearn.linear_model import Ridge, RidgeCV
+
+    (rows, count), weights = columns.shape, weights / weights.mean()
+    coefficients, spreads = np.zeros((count, targets.shape[1])), columns.std(axis=0)
+    centres, varies = np.average(columns, 0, weights), spreads > 0
+    if varies.any() and rows > 2:
+        is_tall = rows >= _ROWS_PER_COEFFICIENT * count
+        # The least penalty that keeps dependent columns, such as a category's, well conditioned.
+        model = Ridge(1e-8 * rows) if is_tall else RidgeCV(_RIDGE_PENALTIES, alpha_per_target=True)
+        model.fit((columns - centres)[:, varies] / spreads[varies], targets, weights)
+        exact = model.coef_.reshape(targets.shape[1], -1).T / spreads[varies, None]
+        # Seven digits are plenty, and take a third of the room.
+        coefficients[varies] = np.strings.mod("%.7g", exact).astype(np.float64)
+    return np.average(targets, 0, weights) - centres @ coefficients, coefficients
