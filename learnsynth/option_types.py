@@ -66,7 +66,7 @@ class Choice:
 
 
 def positive(flag: str, value: object) -> float:
-    if not (isinstance(value, Real) and 0 < float(value) < math.inf):
+    if isinstance(value, bool) or not (isinstance(value, Real) and 0 < float(value) < math.inf):
         raise InputError(f"{flag} must be a number above 0, not {value!r}")
     return float(value)
 

@@ -161,8 +161,7 @@ def test_bit_strings_and_bare_hex_can_be_numbers(cells, values):
 
 def test_whole_numbers_that_seldom_recur_are_classes_only_if_the_user_says_so():
     data = open_source({"a": range(50), "price": [n * n for n in range(50)]})
-    with pytest.raises(InputError, match=r"continuous.*--type 'price=category'"):
-        fit_schema(data)
+    assert fit_schema(data)[0].task.kind == "numbers"
     assert len(fit_schema(data, types={"price": "category"})[0].classes) == 50
 
 

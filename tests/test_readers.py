@@ -204,7 +204,9 @@ FAULTS = {
     "2 columns of the header are named 'a'": "a,a,label\n1,2,x\n3,4,y\n",
     "may have a decimal comma or grouped digits": "a;label\n1,234;x\n5,678;y\n",
     "every row has the label 'x'": "a,label\n1,x\n2,x\n",
-    "the label is continuous": "a,label\n" + "".join(f"{n},{n}.5\n" for n in range(30)),
+    "line 32: 'inf' in column 'label' is infinite": "a,label\n"
+    + "".join(f"{n},{n}.5\n" for n in range(30))
+    + "1,inf\n",
     "classes is over the limit of 1,024": "a,label\n" + "".join(f"1,c{n}\n" for n in range(1100)),
     "line 3: '1.250' in column 'a' may have a decimal point or grouped": "a;b\n900;x\n1.250;y\n",
     "line 25: 'x' in column 'a'": NUMBERS + "\n1,x\n,\nx,y\n",

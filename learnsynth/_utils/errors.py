@@ -30,6 +30,7 @@ LIMITS = {
     "columns": 200_000,
     "classes": 1_024,
     "outputs": 4_096,
+    "output bits": 4_096,
     "values": 4_000_000_000,
     "input bits": 16_000_000,
     "cubes": 2_000_000,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from learnsynth._utils.errors import LIMITS, InputError
+from learnsynth._utils.errors import LIMITS, InputError, check_limit
 from learnsynth._utils.progress import log
 from learnsynth._utils.seeds import stream
 from learnsynth.data import cells
@@ -19,7 +19,6 @@ from learnsynth.data.numerals import try_numbers
 from learnsynth.data.output_formats import choose_output
 from learnsynth.data.ports import Ports
 from learnsynth.data.quantities import Spelling
-from learnsynth.data.rows import row_hashes
 from learnsynth.data.tasks import Output, Regression, Task, task_named
 
 # Fewer different numbers than the first are classes. Up to the second, so are consecutive ones.
@@ -28,9 +27,11 @@ _FEWEST_ROWS_A_GRADE = 3
 # Evenly used numbers from 0 or 1 to at most this are taken for the indices of classes.
 _MOST_INDICES = 128
 _NAME_OF_CLASSES = r"(?i)(.*[\W_])?(class(es)?|category|id|type|opcode|digit|letter)"
-_ROWS_COMPARED, _COLUMNS_COMPARED = 1500, 256
-# Labels are ordered if those of similar rows are this much closer than those of any two.
-_ORDERED = 0.6
+_ROWS_COMPARED, _COLUMNS_COMPARED = 10_000, 256
+# Labels are ordered if the rows of adjacent ones are within this share of the usual distance.
+_ORDERED = 0.45
+# A label with more rows than this counts no more, as amounts often have one that is common.
+_AMPLE_ROWS = 15
 
 # The fields (rows, fields) of the rows with these indices.
 Encoder = Callable[[np.ndarray], np.ndarray]
@@ -123,6 +124,7 @@ def _regression(data: Dataset, names: tuple[str, ...], wishes: Wishes, ports: Po
         if fixed:
             _check_fixed(output, labels, data, is_whole_format="fraction_bits" in fixed)
         outputs.append(output)
+        check_limit(data.source, "output bits", sum(each.width for each in outputs))
     return Regression(tuple(outputs))
 
 
@@ -161,9 +163,9 @@ def _is_number(
     ((name, column),) = table.columns.items()
     if pa.types.is_dictionary(column.type):
         return False, False
-    is_asked = wishes.suits_numbers or wishes.has_bound or ports.has_number_format
     if try_numbers(column) is None and not _look_like_numbers(cells.distinct(column)[0]):
         return False, False
+    is_asked = wishes.suits_numbers or wishes.has_bound or ports.has_number_format
     try:
         values = _read(table, name)[0]
     except InputError:
@@ -174,27 +176,33 @@ def _is_number(
         return is_asked or is_many or _seldom_recur(np.bincount(rows), _FEWEST_AMOUNTS), False
     levels, ranks, counts = np.unique(values, return_inverse=True, return_counts=True)
     if len(levels) <= 2:
-        return ports.has_number_format, False
-    if not is_whole(levels) and (len(levels) > _MOST_GRADES or _seldom_recur(counts, 4)):
+        is_constant = len(levels) == 1 and (is_asked or not is_whole(levels))
+        return is_constant or ports.has_number_format, False
+    is_many = len(levels) > _MOST_GRADES
+    is_continuous = not is_whole(levels) and (is_many or _seldom_recur(counts, 3))
+    if is_continuous or is_asked or len(levels) > LIMITS["classes"]:
         return True, False
-    if is_asked or len(levels) > LIMITS["classes"]:
-        return True, False
-    if _seldom_recur(counts, _MOST_GRADES + 1) and (label or not wishes.suits_classes):
-        return True, True
-    is_named = re.fullmatch(_NAME_OF_CLASSES, name)
-    if wishes.suits_classes or is_named or len(levels) < _FEWEST_AMOUNTS or _are_padded(column):
-        return False, True
+    suits_classes = wishes.suits_classes or re.fullmatch(_NAME_OF_CLASSES, name)
+    if suits_classes or len(levels) < _FEWEST_AMOUNTS or _are_padded(column):
+        # Even so, a table of classes has several rows of each.
+        return is_many and label is not None and _seldom_recur(counts, 0), True
+    return _are_amounts(levels, ranks, label, encode), True
+
+
+def _are_amounts(levels: np.ndarray, ranks: np.ndarray, label: str | None, encode: Encoder) -> bool:
+    """Of labels `levels[ranks]`, which are whole numbers or a few fractions."""
+    counts, is_many = np.bincount(ranks), len(levels) > _MOST_GRADES
     is_dense = is_whole(levels) and levels[-1] - levels[0] < len(levels) * 1.25
+    if is_dense and not is_many:
+        return False
+    if _seldom_recur(counts, 0):
+        return True
     are_indices = is_dense and levels[0] in (0, 1) and _are_even(counts)
-    is_plain_label = label is None or label.lower() == "label"
-    if is_dense and len(levels) <= _MOST_GRADES:
-        return False, True
-    if are_indices and is_plain_label and len(levels) <= _MOST_INDICES:
-        return False, True
-    is_ordered = _is_ordered(ranks, encode)
-    return len(
-        levels
-    ) > _MOST_GRADES and not are_indices if is_ordered is None else is_ordered, True
+    if are_indices and (label or "label").lower() == "label" and len(levels) <= _MOST_INDICES:
+        return False
+    rows = np.sort(stream(0, "label order").permutation(len(ranks))[:_ROWS_COMPARED])
+    is_ordered = _is_ordered(encode(rows), ranks[rows])
+    return is_many and not are_indices if is_ordered is None else is_ordered
 
 
 def _look_like_numbers(texts: list[str]) -> bool:
@@ -220,39 +228,35 @@ def _are_even(counts: np.ndarray) -> bool:
     return bool(counts.var() <= 2 * counts.mean() + (counts.mean() / 4) ** 2)
 
 
-def _is_ordered(ranks: np.ndarray, encode: Encoder) -> bool | None:
-    """Whether similar rows have near labels (True) or only equal ones (False). None if neither.
+def _is_ordered(values: np.ndarray, ranks: np.ndarray) -> bool | None:
+    """Whether the rows of adjacent labels are more alike than those of any two labels.
 
-    `ranks` (rows,) has each label's place among the different ones.
+    `values` is (rows, fields), and `ranks` (rows,) has each label's place among the different ones.
+    None if the rows do not tell labels apart.
     """
-    generator = stream(0, "label order")
-    rows = np.sort(generator.permutation(len(ranks))[:_ROWS_COMPARED])
-    values = encode(rows)
-    firsts = np.unique(row_hashes(values) + ranks[rows].astype(np.uint64), return_index=True)[1]
-    values, ranks = values[firsts], ranks[rows][firsts]
-    nearest = _nearest_rows(values[:, generator.permutation(values.shape[1])], ranks)
-    gaps, all_gaps = np.abs(ranks - ranks[nearest]), np.abs(ranks - ranks[:, None])
-    by_chance = all_gaps.sum(axis=1) / np.maximum(1, np.count_nonzero(all_gaps, axis=1))
-    if gaps.any() and gaps.sum() < _ORDERED * by_chance[gaps > 0].sum():
-        return True
-    # Each label counts alike, as amounts often have one that is common, such as 0.
-    counts = np.bincount(ranks)
-    agreement = np.mean(np.bincount(ranks, gaps == 0)[counts > 0] / counts[counts > 0])
-    return False if agreement > 0.1 + 2 / np.count_nonzero(counts) else None
+    chosen = stream(0, "label order").permutation(values.shape[1])[:_COLUMNS_COMPARED]
+    places = np.column_stack([_mid_ranks(values[:, column]) for column in chosen])
+    # A label may depend on how far a field is from its middle, and not on which side.
+    points = np.hstack([places, np.abs(places - 0.5)])
+    points = (points - points.mean(axis=0)) / np.maximum(points.std(axis=0), 1e-6)
+    _, ranks, counts = np.unique(ranks, return_inverse=True, return_counts=True)
+    means = np.column_stack([np.bincount(ranks, each) for each in points.T]) / counts[:, None]
+    within = points - means[ranks]
+    covariance = within.T @ within / max(1, len(ranks) - len(counts))
+    # Squared distances between the labels' means, less what chance adds to them.
+    noise, lengths = 1 / counts + 1 / counts[:, None], np.square(means).sum(axis=1)
+    distances = lengths + lengths[:, None] - 2 * means @ means.T - noise * covariance.trace()
+    weights = (1 - np.eye(len(counts))) / np.maximum(noise, 1 / _AMPLE_ROWS) ** 2
+    adjacent = weights.diagonal(1)
+    near = np.average(distances.diagonal(1), weights=adjacent)
+    far = np.average(distances, weights=weights)
+    spread = np.linalg.norm(adjacent * noise.diagonal(1)) / adjacent.sum()
+    if far <= 3 * np.sqrt(3) * np.linalg.norm(covariance) * spread:
+        return None
+    return bool(near < _ORDERED * far)
 
 
-def _nearest_rows(values: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-    """For each row the most similar other, by the columns that tell most of the label."""
-    columns, counts = [], np.maximum(1, np.bincount(ranks))
-    by_chance = len(np.unique(ranks)) / len(ranks)
-    for column in values.T[:_COLUMNS_COMPARED]:
-        ordered = np.sort(column)
-        places = np.searchsorted(ordered, column) + np.searchsorted(ordered, column, "right")
-        scores = (places - places.mean()) / (places.std() or 1)
-        explained = (np.bincount(ranks, scores) ** 2 / counts).sum() / len(ranks)
-        columns.append(np.rint(1e4 * scores * np.sqrt(max(explained - by_chance, 1e-3))))
-    # Whole numbers make the products exact, in whatever order they are summed.
-    points = np.column_stack(columns)
-    distances = np.square(points).sum(axis=1) - 2 * points @ points.T
-    np.fill_diagonal(distances, np.inf)
-    return distances.argmin(axis=1)
+def _mid_ranks(column: np.ndarray) -> np.ndarray:
+    """From 0 to 1."""
+    _, places, counts = np.unique(column, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - counts / 2)[places] / len(column)

@@ -11,6 +11,7 @@ from learnsynth._utils.errors import InputError
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import IDENTIFIER
 from learnsynth.data.schema import Schema
+from learnsynth.data.tasks import Output, Regression
 from learnsynth.data.tasks.task import to_integers
 from learnsynth.hardware.simulator import Simulator
 from learnsynth.logic.formats import write_aiger
@@ -49,6 +50,14 @@ class Design:
     @property
     def has_reject(self) -> bool:
         return any(port.name == REJECT for port in self.ports)
+
+    @property
+    def numbers(self) -> list[tuple[Output, int]]:
+        """Each number in `y` with its lowest bit. Other tasks have none."""
+        task = self.schema.task
+        if not isinstance(task, Regression):
+            return []
+        return list(zip(task.outputs, task.positions, strict=True))
 
     def output_bits(self, values: np.ndarray) -> np.ndarray:
         """Every output for rows of fields, as 0/1 bytes (outputs, rows)."""

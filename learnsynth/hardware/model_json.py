@@ -182,6 +182,8 @@ def _checked(design: Design) -> Design:
         raise ValueError("the positive class is not among the classes")
     if design.ports[0].width < max(1, schema.task.width):
         raise ValueError("port y is too narrow")
+    if design.numbers and design.ports != (Port("y", schema.task.width, schema.task.is_signed),):
+        raise ValueError("port y does not have the format of its numbers")
     return design
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field
-from learnsynth.data.tasks import BitVector
+from learnsynth.data.tasks import BitVector, Output
 from learnsynth.hardware.design import REJECT, Design, Port
 
 _MAX_FIELDS_LISTED, _MAX_CODES_LISTED = 32, 40
@@ -66,10 +66,18 @@ def _fallback(field: Field, is_flagged: bool) -> str:
 def output_rows(design: Design) -> list[tuple[str, str]]:
     """Each output port and its meaning, or each bit of a short bit vector."""
     task = design.schema.task
+    if design.numbers:
+        return [_number_row(number, low) for number, low in design.numbers]
     if isinstance(task, BitVector) and task.width <= _MAX_FIELDS_LISTED:
         names = enumerate(task.output_names)
         return [(bits_of("y", bit, 1), f"the output “{name}”") for bit, name in names]
     return [(bits_of(port.name, 0, port.width), _meaning(design, port)) for port in design.ports]
+
+
+def _number_row(number: Output, low: int) -> tuple[str, str]:
+    bits = bits_of("y", low, number.width)
+    meaning = f"“{number.name}” is {number.formula.format(bits)}: {number.description}"
+    return f"{bits} {number.port}".strip(), meaning
 
 
 def _meaning(design: Design, port: Port) -> str:

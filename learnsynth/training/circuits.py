@@ -58,7 +58,7 @@ def design_of(netlist: Netlist, schema: Schema, options: Options, learner: str) 
     # How long and on how many cores it ran must not change the bytes of the model.
     settings = {k: v for k, v in asdict(options).items() if k not in ("jobs", "time_limit", "name")}
     made_by = {"learnsynth": version("learnsynth"), "learner": learner, "options": settings}
-    ports = (Port("y", schema.task.width),)
+    ports = (Port("y", schema.task.width, schema.task.is_signed),)
     return Design(options.name, schema, ports, tuple(range(len(schema.classes))), netlist, made_by)
 
 

@@ -133,6 +133,10 @@ class Regression(Task):
         return sum(each.width for each in self.outputs)
 
     @property
+    def is_signed(self) -> bool:
+        return len(self.outputs) == 1 and self.outputs[0].signed
+
+    @property
     def positions(self) -> list[int]:
         """The lowest bit of each output in `y`."""
         return [0, *accumulate(each.width for each in self.outputs[:-1])]

@@ -38,6 +38,11 @@ class Task(ABC):
         """A phrase for the opening lines, such as "3 outputs"."""
 
     @property
+    def is_signed(self) -> bool:
+        """Whether `y` as a whole is a signed number."""
+        return False
+
+    @property
     def format_lines(self) -> list[str]:
         """For the opening lines: how to read `y`, where `description` does not tell."""
         return []

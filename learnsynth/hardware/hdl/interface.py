@@ -8,7 +8,7 @@ from learnsynth._utils.errors import InputError
 from learnsynth.data.input_spec import ImageWindow
 from learnsynth.data.windows import Window
 from learnsynth.hardware.design import Design, Port
-from learnsynth.hardware.hdl.names import field_names
+from learnsynth.hardware.hdl.names import field_names, port_names
 from learnsynth.hardware.targets import AXI_WIDTH
 
 
@@ -77,10 +77,11 @@ def interface_of(design: Design, wrapper: Wrapper, module: str | None = None) ->
     module = module or (f"{design.name}_{wrapper.kind}" if wrapper.kind else design.name)
     plain = Interface(module, (Port("x", design.netlist.inputs),), design.ports, wrapper.stages)
     if wrapper.kind == "fields":
-        layout = design.schema.encoding.layout
-        names = field_names(layout, {module, "clk", "ce", *(port.name for port in design.ports)})
+        layout, taken = design.schema.encoding.layout, {module, "clk", "ce"}
+        outputs = _named_outputs(design, {"x", *taken, *(each.port for each in layout)})
+        names = field_names(layout, {*taken, *(port.name for port in outputs)})
         ports = (Port(name, f.width, f.signed) for name, f in zip(names, layout, strict=True))
-        plain = replace(plain, inputs=tuple(ports))
+        plain = replace(plain, inputs=tuple(ports), outputs=outputs)
     if wrapper.kind in (None, "pipeline", "fields"):
         return replace(plain, clock="clk", enable="ce") if wrapper.stages else plain
     if wrapper.kind == "axi":
@@ -88,6 +89,15 @@ def interface_of(design: Design, wrapper: Wrapper, module: str | None = None) ->
     inward, outward = Handshake("in_valid", "in_ready"), Handshake("out_valid", "out_ready")
     stream = replace(plain, clock="clk", reset="rst", in_handshake=inward, out_handshake=outward)
     return stream if wrapper.kind == "stream" else _pixels(design, stream, *wrapper.image_size)
+
+
+def _named_outputs(design: Design, taken: set[str]) -> tuple[Port, ...]:
+    """A port for each of several numbers, and for one that a ports file names."""
+    numbers = [each for each, _ in design.numbers]
+    if len(numbers) < 2 and not any(each.port for each in numbers):
+        return design.ports
+    names = port_names([(each.port, each.name) for each in numbers], taken)
+    return tuple(Port(n, each.width, each.signed) for n, each in zip(names, numbers, strict=True))
 
 
 def beats_of(design: Design, width: int) -> tuple[int, int]:

@@ -19,13 +19,16 @@ def reserved_words() -> frozenset[str]:
 
 def field_names(fields: Sequence[Field], taken: Collection[str] = ()) -> list[str]:
     """An identifier for each field. A name that the user gave is the last to be changed."""
-    order = sorted(range(len(fields)), key=lambda index: not fields[index].port)
-    wishes = (
-        each.port or _plain(each.name + "_missing" * (each.kind == "missing"))
-        for each in map(fields.__getitem__, order)
-    )
+    named = [(each.port, each.name + "_missing" * (each.kind == "missing")) for each in fields]
+    return port_names(named, taken)
+
+
+def port_names(named: Sequence[tuple[str, str]], taken: Collection[str]) -> list[str]:
+    """An identifier for each pair of a port's given name, or else "", and its column's."""
+    order = sorted(range(len(named)), key=lambda index: not named[index][0])
+    wishes = (port or _plain(column) for port, column in map(named.__getitem__, order))
     names = dict(zip(order, _distinct(wishes, taken), strict=True))
-    return [names[index] for index in range(len(fields))]
+    return [names[index] for index in range(len(named))]
 
 
 def verilog_name(name: str) -> str:

@@ -143,7 +143,9 @@ def _tdata(design: Design, width: int) -> dict[str, list[Slice]]:
             row += cut(field.position, field.width, f", of {name}", "x", field.position)
         for gap in _gaps(encoding.layout, row_beats * width):
             row += cut(*gap, "ignored")
-    for port in design.ports:
+    for number, low in design.numbers:
+        answer += cut(low, number.width, f", of {quoted(number.name)}", "y", low)
+    for port in () if design.numbers else design.ports:
         answer += cut(design.port_bits(port.name).start, port.width, "", port.name)
     used, last = len(design.netlist.outputs), design.ports[-1]
     filling = f"copies of the sign of {last.name}" if last.signed else "0"
