@@ -168,7 +168,7 @@ class Options(Record):
         None,
         kinds.Choice(("classification", "regression")),
         "Whether the label is a class or a number.",
-        Scope.FILES,
+        Scope.FILES | Scope.NO_FILTERS,
         shown_default="by the label",
     )
     ignore: Sequence[str] = option(
@@ -271,7 +271,7 @@ class Options(Record):
         None,
         kinds.port_layout,
         "A TOML file that fixes the fields of x and the format of y.",
-        Scope.SAMPLES,
+        Scope.NO_FILTERS | Scope.SAMPLES,
         "FILE",
     )
     target: str | None = option(
@@ -302,7 +302,7 @@ class Options(Record):
         None,
         kinds.positive,
         "The smallest circuit with at most this RMSE on the validation rows.",
-        _BOUND | Scope.SAMPLES,
+        _BOUND | Scope.SAMPLES | Scope.FILTERS,
         "E",
     )
     max_error: float | None = option(
@@ -431,7 +431,7 @@ class FilterOptions(Record):
     learner: str = option(
         "rank",
         kinds.Choice(ALL_LEARNER_NAMES),
-        "rank knows that levels are ordered; the others take them for classes.",
+        "auto races the learners of numbers; those of classes take each level for one.",
     )
 
 

@@ -1,5 +1,7 @@
 import io
 import itertools
+import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -77,6 +79,38 @@ def test_the_circuit_takes_pixels_in_row_major_order_and_gives_the_level(filteri
     bits = (windows[:, :, None] >> np.arange(4) & 1).reshape(36, 100)
     levels = as_integers(evaluate(model.design.netlist, bits))
     assert (17 * levels == learnsynth.apply_filter(model, noisy)[2, 2:-2]).all()
+
+
+def test_a_filter_is_a_regression_that_also_counts_exact_pixels(filtering):
+    model = learnsynth.load(filtering / "run")
+    report, (image,) = model.report, model.report["filter"]["images"]
+    level = {"name": "level", "width": 4, "signed": False, "fraction_bits": 0, "offset": 0}
+    assert report["outputs"] == [level] and model.classes == []
+    assert json.loads(model.file("model.json"))["window"] is True
+    assert 20 * np.log10(15 / report["test_rmse"]) == pytest.approx(image["filtered"]["psnr"])
+    assert report["test_accuracy"] == pytest.approx(image["filtered"]["exact"])
+
+
+def test_a_filter_that_was_saved_as_a_classifier_gives_the_levels_that_it_gave():
+    model = learnsynth.load(Path(__file__).with_name("saved_runs") / "format-1-filter")
+    image = np.random.default_rng(0).integers(256, size=(4, 12), dtype=np.uint8)
+    lines = ["".join(map(str, line)) for line in learnsynth.apply_filter(model, image) // 85]
+    assert lines == ["222333312022", "221123120111", "310110001113", "111020011132"]
+    assert model.predict(image[None, :3, :3] >> 6).tolist() == ["2"]
+    assert model.export(wrapper="pixels", image_size=(12, 4))["stages"]
+
+
+def test_a_regression_on_small_images_is_no_filter(tmp_path):
+    images = np.random.default_rng(0).integers(16, size=(300, 3, 3))
+    ports = {"y": {"width": 4, "fraction_bits": 0}}
+    learnsynth.train(images, images[:, 1, 1], ports=ports, effort=0.1).save(tmp_path)
+    with pytest.raises(learnsynth.InputError, match="not an image filter"):
+        learnsynth.apply_filter(learnsynth.load(tmp_path), scene(0))
+
+
+def test_a_filter_takes_a_share_of_exact_pixels_as_its_goal():
+    report = learnsynth.train_filter(scene(0), min_accuracy=0.93, **SMALL).report
+    assert report["validation_accuracy"] >= 0.93 and report["gates"] > 0
 
 
 def test_a_filter_keeps_a_budget_synthesises_and_verifies(tmp_path):

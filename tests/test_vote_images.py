@@ -38,7 +38,7 @@ def input_bits(values, width=8):
 
 def warped(images, warping, count):
     """(warps, *images.shape), for 64 images."""
-    image = input_spec_of(pixels_of(images.shape[1:]), 2)
+    image = input_spec_of(pixels_of(images.shape[1:]))
     warps = warping.draw(image, images.dtype, count, np.random.default_rng(0))
     block = to_blocks(images.reshape(64, -1), np.arange(images[0].size))[0]
     results = np.zeros((count, *block.shape), block.dtype)

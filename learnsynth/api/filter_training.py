@@ -68,7 +68,9 @@ def train_filter(
     settings = Options(learner=own.learner, **checked(options))
     shape, seed, is_paired = Window(own.window, own.levels), settings.seed, bool(_listed(noisy))
     if flag := settings.first_given(Scope.NO_FILTERS):
-        raise InputError(f"{flag} is for classifiers, and a filter gives a grey level alone")
+        raise InputError(
+            f"a filter reads a window and gives a grey level alone, so it takes no {flag}"
+        )
     if is_paired and noise is not None:
         raise InputError(
             "--noise and --noisy both say where the noise comes from; give one of them"

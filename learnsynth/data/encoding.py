@@ -31,6 +31,7 @@ class Encoding:
     `shape` is that of one row of an array, or None if the rows came from a table. `columns` lists
     all of the training table's columns in order, for files without a header. `scale` is that of all
     values, where the fields share one. In a `truth_table`, the cells X and - are don't-cares.
+    With `is_window`, a row is the square of pixels that an image filter reads.
     """
 
     layout: tuple[Field, ...]
@@ -40,6 +41,7 @@ class Encoding:
     least_width: int = 0
     scale: tuple[float, ...] = ()
     truth_table: bool = False
+    is_window: bool = False
 
     @cached_property
     def fields(self) -> tuple[Field, ...]:

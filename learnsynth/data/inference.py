@@ -202,8 +202,8 @@ def _fit_array(data: Dataset) -> Encoding:
         made = shared or _scaled_field(name, matrix[~missing[:, index], index])
         fields += _with_flag(replace(made, name=name), flagged[index])
     # A filter's windows have levels of their own making.
-    has_scale = shared and shared.width > 1 and (data.from_images or not width)
-    return Encoding(_placed(fields), array.shape[1:], scale=scale_of(matrix) if has_scale else ())
+    scale = scale_of(matrix) if shared and shared.width > 1 and not data.is_window else ()
+    return Encoding(_placed(fields), array.shape[1:], scale=scale, is_window=data.is_window)
 
 
 def _shared_field(array: np.ndarray, missing: np.ndarray) -> Field | None:

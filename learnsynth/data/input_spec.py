@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from learnsynth.data.encoding import Encoding
-from learnsynth.data.windows import Window, window_of
+from learnsynth.data.windows import Window
 
 _SMALLEST_SIDE_TO_WARP, _MOST_CHANNELS = 8, 4
 
@@ -41,11 +41,12 @@ class ImageWindow(Image):
 InputSpec = Table | Image
 
 
-def input_spec_of(encoding: Encoding, classes: int) -> InputSpec:
-    """The kind of input that the shape and the fields of `model.json` define."""
+def input_spec_of(encoding: Encoding) -> InputSpec:
+    """The kind of input that `model.json` defines."""
     shape = encoding.image_shape
     scales = {(f.kind, f.width, f.offset, f.fraction_bits, f.signed) for f in encoding.fields}
-    if shape is not None and (window := window_of(encoding, classes)):
+    if shape is not None and encoding.is_window:
+        window = Window(shape[0], 1 << encoding.fields[0].width)
         return ImageWindow((window.side, window.side, 1), (window.side, 1, 1), window)
     if shape is None or len(shape) > 3 or len(scales) > 1:
         return Table()

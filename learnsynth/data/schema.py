@@ -43,7 +43,7 @@ class Schema:
 
     @cached_property
     def inputs(self) -> InputSpec:
-        return input_spec_of(self.encoding, len(self.classes))
+        return input_spec_of(self.encoding)
 
     @cached_property
     def names(self) -> tuple[str, ...]:

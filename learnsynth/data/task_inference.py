@@ -19,7 +19,7 @@ from learnsynth.data.numerals import try_numbers
 from learnsynth.data.output_formats import choose_output
 from learnsynth.data.ports import Ports
 from learnsynth.data.quantities import Spelling
-from learnsynth.data.tasks import Output, Regression, Task, task_named
+from learnsynth.data.tasks import GreyLevel, Output, Regression, Task, task_named
 
 # Fewer different numbers than the first are classes. Up to the second, so are consecutive ones.
 _FEWEST_AMOUNTS, _MOST_GRADES = 8, 20
@@ -61,6 +61,8 @@ def fit_task(
     encode: Encoder,
 ) -> tuple[Task, list[str]]:
     """The task, and remarks on the choice. `kind` is the type that the user gave the label."""
+    if data.is_window and data.fixed_width:
+        return GreyLevel.of(data.fixed_width, np.asarray(data.labels)), []
     if kind == "category" and wishes.task == "regression":
         raise InputError("--task regression needs numbers, and --type makes the label a category")
     if data.labels is None or isinstance(data.labels, np.ndarray):

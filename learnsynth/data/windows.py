@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from numbers import Integral
 
 import numpy as np
-import pyarrow as pa
 from numpy.lib.stride_tricks import sliding_window_view
 
 from learnsynth._utils.errors import InputError
@@ -69,13 +68,12 @@ class Window:
         return sliding_window_view(padded, (self.side, self.side))
 
 
-def window_of(encoding: Encoding, classes: int) -> Window | None:
-    """The window that a model filters, if its rows are windows and its classes their levels."""
+def could_be_window(encoding: Encoding, levels: int) -> bool:
+    """Whether its rows have the form of a `Window` with so many levels."""
     side = (encoding.shape or (0,))[0]
-    if encoding.shape != (side, side) or side not in _SIDES or classes not in _LEVELS:
-        return None
-    window = Window(side, classes)
-    return window if {field.width for field in encoding.fields} == {window.bits} else None
+    if encoding.shape != (side, side) or side not in _SIDES or levels not in _LEVELS:
+        return False
+    return {1 << field.width for field in encoding.fields} == {levels}
 
 
 def paired_windows(
@@ -132,7 +130,7 @@ def _dataset(window: Window, inputs: np.ndarray, labels: np.ndarray) -> Dataset:
         "the images",
         by_row("the images"),
         array=inputs,
-        labels=pa.chunked_array([pa.array(labels).cast(pa.string())]),
-        fixed_classes=tuple(map(str, range(window.levels))),
+        labels=labels[:, None].astype(np.float64),
         fixed_width=window.bits,
+        is_window=True,
     )

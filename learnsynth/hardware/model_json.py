@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from math import inf, prod
 from typing import Any
 
@@ -13,7 +13,8 @@ from learnsynth.data.fields import Field, check_layout
 from learnsynth.data.ports import check_codes
 from learnsynth.data.quantities import Spelling
 from learnsynth.data.schema import Schema
-from learnsynth.data.tasks import Output, Regression, task_named
+from learnsynth.data.tasks import GreyLevel, Output, Regression, task_named
+from learnsynth.data.windows import could_be_window
 from learnsynth.hardware.design import Design, Port, check_name
 from learnsynth.logic.netlist import Adder, Netlist, Node, Stage
 
@@ -52,15 +53,16 @@ def _reading_keys(schema: Schema) -> dict[str, Any]:
 
 
 def _number_keys(schema: Schema) -> dict[str, Any]:
-    """The key that format 4 added. How a label is written stands beside its format, if it shows."""
+    """The keys that format 4 added. How a label is written stands beside its format, if at all."""
     if not isinstance(schema.task, Regression):
         return {}
     numbers = (vars(each) | vars(each.spelling) for each in schema.task.outputs)
     return {
+        **({"window": True} if schema.encoding.is_window else {}),
         "numbers": [
             {key: value for key, value in each.items() if key != "spelling" and value != ""}
             for each in numbers
-        ]
+        ],
     }
 
 
@@ -134,6 +136,12 @@ def _design(document: dict[str, Any]) -> Design:
     )
     numbers = tuple(map(_output, document.get("numbers", ())))
     task = task_named(tuple(document["classes"]), tuple(document["output_names"]), numbers)
+    if document.get("window"):
+        if len(numbers) != 1 or not could_be_window(encoding, 1 << task.width):
+            raise ValueError("its window does not suit its fields and its output")
+        encoding, task = replace(encoding, is_window=True), GreyLevel(numbers)
+    elif _is_early_filter(encoding, task.classes):
+        encoding = replace(encoding, is_window=True)
     dialect = Dialect(**document.get("dialect", {}))
     nodes = [
         Node(int(table, 16), tuple(fanins), Stage[stage.upper()])
@@ -152,6 +160,12 @@ def _design(document: dict[str, Any]) -> Design:
         document["made_by"],
         document.get("positive"),
     )
+
+
+def _is_early_filter(encoding: Encoding, classes: tuple[str, ...]) -> bool:
+    """Formats 1 to 3 have no key `window`. They hold a filter as a classifier of its levels."""
+    are_levels = classes == tuple(map(str, range(len(classes))))
+    return are_levels and could_be_window(encoding, len(classes))
 
 
 def _scale(keys: dict[str, Any]) -> tuple[float, ...]:

@@ -45,9 +45,15 @@ class LearnerSpec:
     def __call__(self, problem: "Problem") -> Iterator["Candidate"]:
         """Better and better candidates, at least one. It ends soon after `problem.stop` is true.
 
-        A learner of numbers yields none for a problem that it does not suit.
+        A learner of numbers yields none for a problem that it does not suit. The others learn a
+        filter's levels as classes.
         """
-        return resolve_name(f"{__package__}.{self.function}")(problem)
+        learn = resolve_name(f"{__package__}.{self.function}")
+        if problem.schema.task.kind in self.tasks or not problem.encoding.is_window:
+            return learn(problem)
+        from learnsynth.learners.levels import learn_levels
+
+        return learn_levels(learn, problem)
 
 
 LEARNERS = {
@@ -70,5 +76,5 @@ LEARNERS = {
     "marchand": LearnerSpec(
         "marchand.sequential:learn_marchand", ("code", "output_weights"), usual_steps=20
     ),
-    "rank": LearnerSpec("rank.switching:learn_rank", (), tasks=(CLASSES,), filters_only=True),
+    "rank": LearnerSpec("rank.switching:learn_rank", (), tasks=(NUMBERS,), filters_only=True),
 }

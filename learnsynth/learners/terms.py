@@ -238,7 +238,7 @@ def terms_of(encoding: Encoding, values: np.ndarray) -> list[Term]:
     range is the whole field.
     """
     least, most = values.min(axis=0), values.max(axis=0)
-    if input_spec_of(encoding, 0).is_warpable:
+    if input_spec_of(encoding).is_warpable:
         least[:], most[:] = least.min(), most.max()
     flags = {each.name: at for at, each in enumerate(encoding.fields) if each.kind == "missing"}
     terms: list[Term] = []

@@ -6,7 +6,7 @@ import numpy as np
 
 from learnsynth.report.charts import Box, Chart, Frame, number_axis
 from learnsynth.report.figures import Figures, Report
-from learnsynth.report.text import Rows, counted, number, of_units
+from learnsynth.report.text import Rows, counted, number, of_units, percent
 
 _MAX_OUTPUTS_IN_A_ROW = 6
 _RIVALS = {"linear": "linear model", "mean": "mean"}
@@ -45,6 +45,8 @@ def rmse_rows(figures: Figures, title: str, how: str) -> Rows:
     rows = [(title, f"{by_output(figures)} {how}"), ("95% interval", interval_text(figures))]
     for rival in filter(figures.get, _RIVALS):
         rows.append((f"{rival} baseline", by_output(figures, rival=rival)))
+    if "accuracy" in figures:
+        rows.append(("exact pixels", percent(figures["accuracy"])))
     return [each for each in rows if each[1]]
 
 

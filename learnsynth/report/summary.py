@@ -30,7 +30,12 @@ def headline(report: Report) -> Figures:
 
 
 def quality_rows(report: Report) -> Rows:
-    return _error_rows(report) if report.outputs else _accuracy_rows(report)
+    rows = _error_rows(report) if report.outputs else _accuracy_rows(report)
+    asked = report.budget["min_accuracy"] if report.budget else None
+    if asked is not None and report.validation_accuracy is not None:
+        reached = percent(report.validation_accuracy) + ", weighted" * report.weighted
+        rows.append(("validation accuracy", f"{reached}; {percent(asked)} asked"))
+    return rows
 
 
 def _accuracy_rows(report: Report) -> Rows:
@@ -42,12 +47,7 @@ def _accuracy_rows(report: Report) -> Rows:
     if figures.get("of") in ("test", "estimate"):
         text = f"{percent(figures['accuracy'])} {_measured_on(report, figures)}"
         rows.append((f"{TITLES[figures['of']]} accuracy", text))
-    rows += interval_and_baseline_rows(figures)
-    asked = report.budget["min_accuracy"] if report.budget else None
-    if asked is not None and report.validation_accuracy is not None:
-        reached = percent(report.validation_accuracy) + weighted
-        rows.append(("validation accuracy", f"{reached}; {percent(asked)} asked"))
-    return rows
+    return rows + interval_and_baseline_rows(figures)
 
 
 def _error_rows(report: Report) -> Rows:

@@ -95,7 +95,7 @@ def build_circuit(
     # Further ports must agree with `y`, and a promised rate hold, on rows that no one has seen.
     # There, too, one changed bit of a number may be an error of half its range.
     is_exact = (
-        options.first_given(Scope.MARGIN, "reject_rate") or not design.schema.task.is_discrete
+        options.first_given(Scope.MARGIN, "reject_rate") or not design.schema.task.has_accuracy
     )
     care = CareRows(split.train.values, values[:0] if is_exact else split.held_out_values)
     steps = promising_steps(design, options.goal) if steps is None else steps

@@ -176,14 +176,14 @@ def _tested(report: Report, design: Design, test: TestRows) -> Figures:
 
 
 def _with_headlines(report: Report, **parts: Figures | None) -> Report:
-    """With the accuracy or the RMSE of each of these parts, as in `test_rmse`."""
-    key = _headline_key(report)
-    values: Figures = {f"{part}_{key}": each and each[key] for part, each in parts.items()}
+    """With the accuracy and the RMSE, if any, of each of these parts, as in `test_rmse`."""
+    values: Figures = {
+        f"{part}_{key}": figures.get(key)
+        for part, figures in parts.items()
+        for key in ("accuracy", "rmse")
+        if figures
+    }
     return replace(report, **values)
-
-
-def _headline_key(report: Report) -> str:
-    return "rmse" if report.outputs else "accuracy"
 
 
 def _interface(design: Design) -> Report:
@@ -197,7 +197,8 @@ def _interface(design: Design) -> Report:
         positive=None if design.positive is None else schema.classes[design.positive],
         outputs=[{key: getattr(each, key) for key in _OUTPUT_KEYS} for each in outputs],
     )
-    parts = (f"{part}_{_headline_key(report)}" for part in ("test", "estimated", "validation"))
+    key = "rmse" if outputs else "accuracy"
+    parts = (f"{part}_{key}" for part in ("test", "estimated", "validation"))
     return replace(report, stated=_ALWAYS_STATED.union(parts))
 
 

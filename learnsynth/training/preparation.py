@@ -28,7 +28,7 @@ from learnsynth.data.schema import Schema, understanding
 from learnsynth.data.sources import Source, read_inputs
 from learnsynth.data.split import Holdout, Split, split_rows
 from learnsynth.data.task_inference import Wishes, holds_amounts
-from learnsynth.data.tasks import Task, task_named
+from learnsynth.data.tasks import GreyLevel, Task, task_named
 from learnsynth.data.truth_tables import EITHER_READING, find_truth_table
 from learnsynth.data.weights import (
     balancing_weights,
@@ -264,9 +264,13 @@ def check_options(task: Task, options: Options) -> None:
         raise InputError(f"{flag} needs classes, {have}")
     if task.kind != NUMBERS and (flag := options.first_given(Scope.NUMBERS)):
         raise InputError(f"{flag} needs numbers, {have}; --task regression reads them as numbers")
-    if not task.is_discrete and options.min_accuracy is not None:
+    if not task.has_accuracy and options.min_accuracy is not None:
         raise InputError(f"--min-accuracy needs classes, {have}; use --max-rmse or --max-error")
-    if options.learner != "auto" and task.kind not in (tasks := LEARNERS[options.learner].tasks):
+    if options.learner == "auto" or isinstance(task, GreyLevel):
+        return
+    if LEARNERS[options.learner].filters_only:
+        raise InputError(f"--learner {options.learner} is for `learnsynth filter train`")
+    if task.kind not in (tasks := LEARNERS[options.learner].tasks):
         raise InputError(
             f"--learner {options.learner} learns {' or '.join(tasks)}, {have}; use another learner"
         )

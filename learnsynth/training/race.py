@@ -124,7 +124,8 @@ class Entry:
             refitted = self.candidate.refit(rows)
         if self.learner == "vote" and has_judge(problem) and not problem.stop:
             return refitted  # It fits a teacher, and not the rows.
-        return max(self.candidate, refitted, key=lambda each: problem.score_of(each, rows))
+        measure = problem.accuracy_of if problem.schema.task.has_accuracy else problem.score_of
+        return max(self.candidate, refitted, key=lambda each: measure(each, rows))
 
     def with_candidate(self, candidate: Candidate) -> "Entry":
         if candidate is self.candidate:
@@ -286,7 +287,10 @@ def run_race(problem: Problem, *, may_start_tools: bool = False) -> Race:
         return race
     if not problem.schema.task.is_discrete:
         for name, spec in LEARNERS.items():
-            if problem.schema.task.kind in spec.tasks and not spec.filters_only:
+            if (
+                problem.schema.task.kind in spec.tasks
+                and spec.filters_only <= problem.encoding.is_window
+            ):
                 race.run(name)
         return race
     may_vote = _has_classes(problem) and not problem.exact

@@ -239,7 +239,7 @@ def shortest_description(chosen: Entry, entries: Sequence[Entry]) -> Entry:
 
 
 def _can_fit(entry: Entry) -> bool:
-    return _is_discrete(entry) and LEARNERS[entry.learner].fits_every_row
+    return entry.problem.schema.task.has_accuracy and LEARNERS[entry.learner].fits_every_row
 
 
 def _is_discrete(entry: Entry) -> bool:

@@ -2,10 +2,11 @@
 
 from learnsynth.data.tasks.bit_vector import BitVector
 from learnsynth.data.tasks.classification import Classification
+from learnsynth.data.tasks.grey_level import GreyLevel
 from learnsynth.data.tasks.regression import Output, Regression
 from learnsynth.data.tasks.task import Task
 
-__all__ = ["BitVector", "Classification", "Output", "Regression", "Task", "task_named"]
+__all__ = ["BitVector", "Classification", "GreyLevel", "Output", "Regression", "Task", "task_named"]
 
 
 def task_named(

@@ -118,7 +118,7 @@ class Regression(Task):
     """
 
     kind = "numbers"
-    is_discrete = False
+    is_discrete = has_accuracy = False
     best_score = 0.0
     baseline_name = "the mean"
     outputs: tuple[Output, ...]

@@ -21,6 +21,8 @@ class Task(ABC):
     kind: ClassVar[str]
     # Whether an answer is either right or wrong, so that rows can be fitted exactly.
     is_discrete: ClassVar[bool] = True
+    # Whether the share of answers that are exactly right tells anything.
+    has_accuracy: ClassVar[bool] = True
     # The `score` of answers that have no loss.
     best_score: ClassVar[float] = 1.0
     baseline_name: ClassVar[str] = "the most common answer"

@@ -10,9 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from learnsynth._utils.cancel import Stop
-from learnsynth._utils.errors import InputError
 from learnsynth._utils.jit import kernel
-from learnsynth.data.input_spec import ImageWindow
 from learnsynth.data.rows import Rows
 from learnsynth.learners.pareto import front
 from learnsynth.learners.problem import Problem, netlist_of
@@ -139,8 +137,8 @@ def _signals(problem: Problem, values: np.ndarray, reach: Reach) -> tuple[np.nda
 
 def _costs(problem: Problem, estimates: np.ndarray, rows: Rows) -> np.ndarray:
     """(rows, estimates): 1 for a wrong one, plus its squared error, times the row's weight."""
-    errors = (estimates - rows.labels[:, None].astype(np.int16)).astype(np.float32)
-    unit = max(1.0, Tuned.unit_error * problem.classes)
+    errors = (estimates - problem.targets[rows.labels].astype(np.int16)).astype(np.float32)
+    unit = max(1.0, Tuned.unit_error * (1 << problem.schema.task.width))
     return ((errors / unit) ** 2 + (errors != 0)) * rows.weights[:, None].astype(np.float32)
 
 
@@ -197,7 +195,8 @@ class SwitchingFilter:
 
     def predict(self, values: np.ndarray) -> np.ndarray:
         estimates, binned = _signals(self.grower.problem, values, self.reach)
-        return estimates[np.arange(len(values)), _choose(self.tree, binned)].astype(np.int64)
+        chosen = _choose(self.tree, binned)[:, None]
+        return np.take_along_axis(estimates, chosen, axis=1).astype(np.int64)
 
     def build(self, builder: Builder, fields: list[list[int]]) -> list[int]:
         tree, ops, width = self.tree, Gates(builder), len(fields[0])
@@ -240,8 +239,5 @@ class SwitchingFilter:
 
 def learn_rank(problem: Problem) -> Iterator[SwitchingFilter]:
     """Grow one tree on the whole window, and prune it on the validation rows."""
-    is_filter = isinstance(problem.schema.inputs, ImageWindow)
-    if not is_filter or problem.options.reject_rate is not None:
-        raise InputError("--learner rank is for `learnsynth filter train`, and cannot reject")
     prunings = Grower(problem, problem.train).prunings(Reach.WINDOW)
     yield min(prunings, key=lambda each: each.penalized_cost)
