@@ -375,6 +375,10 @@ class Options(Record):
         """The name of the option that asks for the smallest circuit that is good enough."""
         return next((name for name in _REQUIREMENTS if getattr(self, name) is not None), None)
 
+    @property
+    def wants_numbers(self) -> bool:
+        return self.task == "regression" or self.first_given(Scope.NUMBERS) is not None
+
     def first_given(self, *options: Scope | str) -> str | None:
         """The flag of the first option that is set, of those named or in these scopes."""
         for each in options:

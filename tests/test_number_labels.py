@@ -99,6 +99,36 @@ def test_later_labels_are_read_as_the_training_file_wrote_them(write):
     assert schema.encode_labelled(later)[1].tolist() == [[1.25], [0.5]]
 
 
+@pytest.mark.parametrize("label", ["t", ["t", "c1"]])
+@pytest.mark.parametrize(
+    "swept", [np.arange(1200), RANDOM.permutation(1200), np.linspace(0, 1, 1200)]
+)
+def test_a_swept_input_is_not_dropped_as_a_counter_or_a_clock(swept, label):
+    data = table(np.sin(5 * swept / swept.max()) + NOISE / 9)
+    with pytest.raises(InputError, match="--type 'code=number'"):
+        prepared({"code": swept} | data, label=label)
+    assert "id" in prepared({"id": np.arange(1200)} | table(SIGNAL), label=label).left_out
+
+
+def test_an_index_without_a_header_is_not_taken_for_an_input(write):
+    schema = prepared(table(SIGNAL)).problem.schema
+    rows = "".join(f"{n},0.5,1.5,-1,0.25\n" for n in range(9))
+    with pytest.raises(InputError, match="may only number the rows"):
+        schema.encode(open_source(write("later.csv", rows)))
+
+
+def test_folders_are_classes_and_a_total_is_no_row(write, tmp_path):
+    (tmp_path / "ages").mkdir()
+    for age in range(20, 90, 2):
+        write(f"ages/{age}.csv", "a,b\n" + "".join(f"{age + n / 7},{n * n}\n" for n in range(5)))
+    assert task_of(tmp_path / "ages").kind == "classes"
+    assert task_of(tmp_path / "ages", task="regression").kind == "numbers"
+    kinds = ["mean", "kind"] * 30
+    assert task_of({"mood": kinds} | table(SIGNAL[:60])).kind == "numbers"
+    with pytest.raises(InputError, match="row 61: a row of totals"):
+        prepared({"mood": [*kinds, "Sum"]} | table(SIGNAL[:61]))
+
+
 def spoilt(cell):
     return table([cell if row == 7 else f"{each:.3f}" for row, each in enumerate(SIGNAL)])
 

@@ -5,6 +5,7 @@ Values decide. A name settles only what they leave open, and never drops a colum
 
 import math
 import re
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -18,17 +19,21 @@ from learnsynth.data.column_types import holds_times
 from learnsynth.data.dataset import Dataset
 from learnsynth.data.fields import is_whole
 from learnsynth.data.numerals import CLOCK_TIME, Numbers, try_numbers
-from learnsynth.data.quantities import is_unit, measure
+from learnsynth.data.quantities import is_unit, measure, read_numbers
 
 IDENTIFIER, TIME, FREE_TEXT = "an identifier", "a time", "free text"
 
 # With fewer rows, a column of all-different values says nothing about what the column is.
 _FEWEST_ROWS_TO_JUDGE = 20
 _ROWS_COMPARED = 20_000
+# A label with more different numbers than this is predicted by being near, and not equal.
+_MOST_GRADES = 20
 _FIRST_NUMBER = r"(?P<number>(?:^-)?\d{1,18}(?:\.\d+)?)"
 _LAST_NUMBER = rf"{_FIRST_NUMBER}\D*$"
 _IDENTIFIER_NAME = r"(?i:index|id[_ .-].*|(.*[_ .-])?id)|.*[a-z](Id|ID)|\(row\)"
-_COUNTER_NAME = r"X|#|(?i:(.*[_ ])?(no|nr|num(ber)?|row|line|seq|idx|count(er)?|sample|record)\.?)"
+_COUNTER_NAME = (
+    r"X|#|Unnamed: 0|(?i:(.*[_ ])?(no|nr|num(ber)?|row|line|seq|idx|count(er)?|sample|record)\.?)"
+)
 # A capital T is as often a temperature.
 _TIME_NAME = (
     r"(.*[_ .-])?(t|(?i:ts|(date|up)?time(stamp)?|date|epoch|created|updated|elapsed|seconds"
@@ -96,7 +101,9 @@ def why_not_measured(data: Dataset, name: str, parsed: Numbers, unit: str) -> st
         return TIME
     if is_counter:
         if not is_key and _predicts_label(parsed, data):
-            if not (is_time or re.fullmatch(_COUNTER_NAME, name)) and _may_be_swept(values):
+            # A calibration goes through its input's codes once each, from any start.
+            may_be_input = _may_be_swept(values) or _amounts(data) is not None
+            if not (is_time or re.fullmatch(_COUNTER_NAME, name)) and may_be_input:
                 raise _undecided(data, name, "goes in equal steps", "counter")
             remedy = f"--type '{name}=number' makes it an input"
             log.info("%s: %r counts rows and predicts the label; %s", data.source, name, remedy)
@@ -198,6 +205,11 @@ def _predicts_label(parsed: Numbers, data: Dataset) -> bool:
     """
     drawn = stream(0, "identifiers").permutation(np.flatnonzero(~parsed.missing))[:_ROWS_COMPARED]
     rows = drawn[np.unique(parsed.values[drawn], return_index=True)[1]]
+    bar = max(0.25, 3.5 / np.sqrt(len(rows)))
+    if (amounts := _amounts(data)) is not None:
+        ranks = np.unique(amounts[rows], return_inverse=True)[1]
+        centred = ranks - ranks.mean()
+        return bool(centred[1:] @ centred[:-1] > bar * (centred @ centred))
     if isinstance(data.labels, np.ndarray):
         labels = np.unique(data.labels[rows], axis=0, return_inverse=True)[1].ravel()
     else:
@@ -206,4 +218,18 @@ def _predicts_label(parsed: Numbers, data: Dataset) -> bool:
     if chance == 1:
         return False
     kappa = ((labels[1:] == labels[:-1]).mean() - chance) / (1 - chance)
-    return bool(kappa > max(0.25, 3.5 / np.sqrt(len(labels))))
+    return bool(kappa > bar)
+
+
+def _amounts(data: Dataset) -> np.ndarray | None:
+    """The first label of each row, if that has many different numbers."""
+    if isinstance(data.labels, np.ndarray):
+        values = data.labels[:, 0]
+    elif data.labels is None or pa.types.is_dictionary(data.labels.type):
+        return None
+    else:
+        try:
+            values = read_numbers(replace(data, columns={"": data.labels}), "")[0].values
+        except InputError:
+            return None
+    return values if _variety(values) > _MOST_GRADES else None

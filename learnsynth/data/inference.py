@@ -77,6 +77,8 @@ def _fit_inputs(
     if data.array is not None:
         return fit_array(as_images(data, shape) if shape else data), {}
     inputs = data.without(label or "", *data.output_names, *ignored)
+    if data.labels is None:  # Of several numbers, the first shows which columns predict.
+        inputs = replace(inputs, labels=data.columns[data.output_names[0]])
     left_out: dict[str, str] = {}
     if shape:
         encoding = fit_array(as_images(inputs, shape))

@@ -146,7 +146,15 @@ class Schema:
         counts = len(given) - 1 in layouts and cells.counts_rows(columns[0])
         if not (names := layouts.get(len(given))):
             return counts
-        if names[0] not in self.encoding.input_names or label not in names or not self.classes:
+        if names[0] not in self.encoding.input_names or label not in names:
+            return False
+        if not self.classes:
+            # Numbers do not show whether they are labels. A lone input is often swept.
+            if counts and len(self.encoding.input_names) > 1:
+                raise InputError(
+                    f"{source}: the first column may be {names[0]!r}, or may only number the rows; "
+                    "add a header, or remove the index"
+                )
             return False
         labels, rows = cells.distinct(given.get(label, columns[names.index(label)]))
         unknown = int((cells.look_up(labels, self.classes) < 0).sum())

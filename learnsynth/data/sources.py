@@ -85,7 +85,8 @@ def read_inputs(
     reading = Reading(options.header, options.delimiter, options.encoding) if options else GUESSED
     several = isinstance(data, list) and all(map(is_path, data))
     sources = data if several else [data if labels is None else (data, labels)]
-    rows = _joined(sources, reading, has_label=bool(options and (options.label or options.outputs)))
+    names_label = options and (options.label or options.outputs or options.wants_numbers)
+    rows = _joined(sources, reading, has_label=bool(names_label))
     columns = rows.columns if isinstance(rows, Dataset) else ()
     names = tuple(dict.fromkeys([*columns, *rows.input_names]))
     valid, test = (

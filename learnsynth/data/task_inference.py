@@ -23,7 +23,7 @@ from learnsynth.data.tasks import GreyLevel, Output, Regression, Task, task_name
 
 # Fewer different numbers than the first are classes. Up to the second, so are consecutive ones.
 _FEWEST_AMOUNTS, _MOST_GRADES = 8, 20
-_FEWEST_ROWS_A_GRADE = 3
+_FEWEST_ROWS_A_GRADE, _LAST_ROWS = 3, 4
 # Evenly used numbers from 0 or 1 to at most this are taken for the indices of classes.
 _MOST_INDICES = 128
 _NAME_OF_CLASSES = r"(?i)(.*[\W_])?(class(es)?|category|id|type|opcode|digit|letter)"
@@ -86,7 +86,7 @@ def fit_task(
         remarks.append(f"the label's numbers are taken as {taken}; --task {other} overrules")
     if is_number:
         if label is not None:
-            refuse_totals(data, np.arange(len(data))[-LIMITS["classes"] :], "would be learned")
+            refuse_totals(data, _lone_last_rows(data), "would be learned")
         return _regression(table, (name,), wishes, ports), remarks
     classes = ports.ordered_classes(find_classes(data, label, sure=kind == "category"), data)
     return task_named(classes, data.output_names), remarks
@@ -102,10 +102,21 @@ def holds_amounts(data: Dataset, name: str) -> bool:
     return bool(others) and _look_like_numbers(others)
 
 
+def _lone_last_rows(data: Dataset) -> np.ndarray:
+    """Where totals may stand: those of the last rows whose first cell no other row has."""
+    first = next(iter(data.columns.values()))[-cells.FIRST_ROWS :]
+    places = cells.distinct(first)[1]
+    is_lone = np.bincount(places)[places[-_LAST_ROWS:]] == 1
+    return np.arange(len(data) - len(is_lone), len(data))[is_lone]
+
+
 def _label_table(data: Dataset) -> Dataset:
     if not isinstance(data.labels, np.ndarray):
         return data
-    columns = (pa.chunked_array([np.ascontiguousarray(each)]) for each in data.labels.T)
+    labels = data.labels
+    if labels.dtype == np.int8:
+        labels = np.where(labels < 0, np.nan, labels)
+    columns = (pa.chunked_array([np.ascontiguousarray(each)]) for each in labels.T)
     return replace(data, columns=dict(zip(data.output_names, columns, strict=True)))
 
 

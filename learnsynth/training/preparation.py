@@ -108,7 +108,7 @@ def prepare(inputs: Inputs, options: Options) -> Sample | Specification:
     if isinstance(data, Cover):
         log.info("%s", _understanding_of(data))
         schema = _schema_of(data)
-        if _wants_numbers(options):
+        if options.wants_numbers:
             flag = options.first_given(Scope.NUMBERS) or "--task regression"
             raise InputError(f"{flag} needs numbers, and {data.source} is a truth table of bits")
         return Specification(
@@ -320,7 +320,7 @@ def interpreted(
         )
     elif options.outputs and not set(rows.output_names) & set(rows.columns):
         raise InputError(f"{rows.source}: these rows have their labels, so they take no --label")
-    elif is_one_hot(rows) and not (rows.input_names or options.outputs or _wants_numbers(options)):
+    elif is_one_hot(rows) and not (rows.input_names or options.outputs or options.wants_numbers):
         rows = one_hot_classes(rows)
     if isinstance(rows, Cover):
         check_limit(rows.source, "cubes", len(rows.inputs))
@@ -356,7 +356,7 @@ def _pla(cover: Cover, options: Options, suits_sample: bool) -> Dataset | Cover:
 
 def _table(data: Dataset, options: Options, suits_sample: bool) -> Dataset | Cover:
     is_typed = bool(set(options.types.values()) - {"bits"}) or options.shape is not None
-    is_typed |= _wants_numbers(options)
+    is_typed |= options.wants_numbers
     if options.specification or (options.specification is None and not is_typed):
         can_fit = options.learner == "auto" or LEARNERS[options.learner].fits_every_row
         is_inexact = not can_fit or options.min_accuracy not in (None, 1)
@@ -377,10 +377,6 @@ def _table(data: Dataset, options: Options, suits_sample: bool) -> Dataset | Cov
         return replace(data, output_names=tuple(names))
     data = with_output_columns(data, options.outputs)
     return one_hot_classes(data) if is_one_hot(data) else data
-
-
-def _wants_numbers(options: Options) -> bool:
-    return options.task == "regression" or options.first_given(Scope.NUMBERS) is not None
 
 
 def _schema_of(cover: Cover) -> Schema:

@@ -57,7 +57,7 @@ def read_folder(folder: Path, read: Callable[[Path], Dataset | Cover], is_later:
     data = read_images(images, str(folder))
     if others := [each.name for each in top + nested if not (is_image(each) or each.is_dir())]:
         data = data.noting(f"not images: {listing(others, 3)}")
-    labels = pa.chunked_array([[file.parent.name for file in images]])
+    labels = pa.chunked_array([[file.parent.name for file in images]]).dictionary_encode()
     return replace(data, labels=labels) if has_classes else data
 
 
@@ -118,7 +118,10 @@ def _read_tables(
             )
         parts.append(part)
     chunks = (pa.repeat(name, len(part)) for name, part in zip(files.values(), parts, strict=True))
-    labels, data = pa.chunked_array(chunks), replace(join(parts), source=str(folder))
+    labels, data = (
+        pa.chunked_array(chunks).dictionary_encode(),
+        replace(join(parts), source=str(folder)),
+    )
     data = data.noting(f"{len(files):,} tables, each of the class that its name or folder gives")
     if is_later:
         return replace(data, labels=labels)
