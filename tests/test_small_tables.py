@@ -8,11 +8,11 @@ from support import accuracy_on, all_rows, bit_encoding, make_problem, random_bi
 import learnsynth
 from learnsynth.data.dependence import Dependence
 from learnsynth.data.rows import Rows
+from learnsynth.learners.distillation.augmentation import nearest_neighbours
 from learnsynth.learners.vote import kernel_ridge
 from learnsynth.learners.vote.forest import Forest
 from learnsynth.learners.vote.kernel_ridge import KernelRidge
 from learnsynth.learners.vote.small_tables import has_judge
-from learnsynth.learners.vote.teacher import nearest_neighbours
 from learnsynth.report.terminal import training_lines
 
 

@@ -13,11 +13,11 @@ from learnsynth._utils.cancel import Stop
 from learnsynth.data.encoding import Encoding, Field
 from learnsynth.data.rows import Rows
 from learnsynth.hardware.targets import TARGETS, Goal
+from learnsynth.learners.distillation.augmentation import jitter
 from learnsynth.learners.features import Bit
 from learnsynth.learners.problem import netlist_of
 from learnsynth.learners.vote import annealing, loss, moves, work_queue
 from learnsynth.learners.vote.annealing import State, anneal
-from learnsynth.learners.vote.augmentation import jitter
 from learnsynth.learners.vote.classifier import Tally, VotingCircuit
 from learnsynth.learners.vote.data_cache import DataCache
 from learnsynth.learners.vote.hyperparameters import Hyperparameters

@@ -1,11 +1,12 @@
 """How many threads may work at once, and work on many rows with that many."""
 
 import threading
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 # BLAS starts a thread for each core as it loads, and learnsynth uses none of them.
 ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
@@ -75,3 +76,19 @@ def in_parts(work: Callable[[slice], Result], rows: int, bytes_per_row: int) -> 
     with ThreadPoolExecutor(parts) as pool:
         theirs = pool.map(work, others)
         return [work(own), *theirs]
+
+
+def in_threads(work: Callable[[Any], Any], items: Iterable[Any], jobs: int) -> list[Any]:
+    """BLAS's own threads are off, so that sums come out the same on any number of cores."""
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1), warnings.catch_warnings(), ThreadPoolExecutor(jobs) as pool:
+        return list(pool.map(work, items))
+
+
+def alone(work: Callable[[], Any]) -> Any:
+    """With no threads of scikit-learn's own. OpenMP's limit is each thread's own."""
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "openmp"):
+        return work()

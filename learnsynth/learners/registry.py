@@ -76,5 +76,13 @@ LEARNERS = {
     "marchand": LearnerSpec(
         "marchand.sequential:learn_marchand", ("code", "output_weights"), usual_steps=20
     ),
+    "backfit": LearnerSpec(
+        "backfit.candidate:learn_backfit",
+        (),
+        tasks=(NUMBERS,),
+        fits_every_row=False,
+        selects_on_validation=False,
+        is_compact=True,
+    ),
     "rank": LearnerSpec("rank.switching:learn_rank", (), tasks=(NUMBERS,), filters_only=True),
 }

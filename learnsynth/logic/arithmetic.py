@@ -57,13 +57,18 @@ def equals(builder: Builder, number: Number, value: int, largest: int) -> int:
 
 
 def add_up(
-    builder: Builder, numbers: Sequence[Number], arity: int = 2, *, chains: bool = True
+    builder: Builder,
+    numbers: Sequence[Number],
+    arity: int = 2,
+    *,
+    chains: bool = True,
+    quick: bool = False,
 ) -> list[int]:
-    """The sum, in as many bits as it needs if all literals are 1. `chains` is as in `compress`."""
+    """The sum, in as many bits as it needs if all literals are 1. The flags are `compress`'s."""
     places = list(zip_longest(*numbers, fillvalue=FALSE))
     offset = sum(bits.count(TRUE) << place for place, bits in enumerate(places))
     columns = [[bit for bit in bits if bit > TRUE] for bits in places]
-    return compress(builder, columns, offset, arity, chains=chains)
+    return compress(builder, columns, offset, arity, chains=chains, quick=quick)
 
 
 def weighted_sum(builder: Builder, bits: Number, weights: list[int], arity: int = 2) -> list[int]:
@@ -93,6 +98,15 @@ def saturated(
     if not signed:
         overflow = builder.or_(overflow, sign)
     return [builder.mux(overflow, bit, sign ^ 1) for bit in bits[:kept]] + [sign] * signed
+
+
+def clamped(builder: Builder, number: Number, low: int, high: int, width: int) -> list[int]:
+    """The lowest `width` bits of an unsigned number, once it is held from `low` to `high`."""
+    is_inside, is_over = (at_least(builder, number, cut) for cut in (low, high + 1))
+    return [
+        builder.mux(is_over, builder.mux(is_inside, low >> place & 1, bit), high >> place & 1)
+        for place, bit in enumerate(widened(number, width)[:width])
+    ]
 
 
 def difference(builder: Builder, left: Number, right: Number, arity: int = 2) -> list[int]:

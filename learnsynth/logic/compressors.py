@@ -26,10 +26,12 @@ def compress(
     arity: int = 2,
     *,
     chains: bool = True,
+    quick: bool = False,
 ) -> list[int]:
     """The sum of the columns `bits` and a constant, from LUTs of `arity` inputs or from gates.
 
     With `chains` it takes fewer LUTs and more levels, as carry chains are used where they pay.
+    With `quick` less is left to the search, which takes seconds on many tall columns.
     """
     most = constant + sum(len(column) << place for place, column in enumerate(bits))
     columns = _Columns(builder, most.bit_length(), constant)
@@ -38,7 +40,10 @@ def compress(
     if arity == 2:
         _add_in_gates(columns)
     else:
-        _add_in_fewest_luts(columns, arity, chains=chains and arity in _WIDE_RUN)
+        chains = chains and arity in _WIDE_RUN
+        if quick:
+            _cut_down(columns, arity, chains=chains)
+        _add_in_fewest_luts(columns, arity, chains=chains)
     return [
         heap[0][-1] if heap else columns.constant >> place & 1
         for place, heap in enumerate(columns.heaps)
@@ -144,6 +149,27 @@ def _make_odd(columns: _Columns, place: int) -> None:
         (bit,) = columns.take(place, 1)
         columns.put(place, bit ^ 1)
         columns.put(place + 1, bit)
+
+
+def _cut_down(columns: _Columns, arity: int, *, chains: bool) -> None:
+    """Greedily, until no column has more than three bits."""
+    for place, heap in enumerate(columns.heaps):
+        while len(heap) > 3:
+            above = len(columns.heaps[place + 1]) if place + 1 < columns.width else 0
+            if chains and len(heap) >= 7 and arity == 4:
+                _add_seven(columns, place)
+                continue
+            if chains and len(heap) >= 7 and MODE[0]:
+                counter = _Counter((7,), 0, is_chained=True)
+            else:
+                taken = min(len(heap), _full(arity))
+                counter = _Counter(
+                    (taken, min(above, arity - taken, (7 - taken) // 2) * (arity > 4))
+                )
+            columns.put_number(place, columns.apply(place, counter))
+
+
+MODE = [1]
 
 
 def _add_in_fewest_luts(columns: _Columns, arity: int, *, chains: bool) -> None:

@@ -1,8 +1,6 @@
-"""The models that a teacher is made of, and the scaling of fields that they read."""
+"""The models that a teacher is made of."""
 
 import warnings
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from learnsynth._utils.seeds import stream
-from learnsynth.data.encoding import Encoding
+from learnsynth._utils.threads import alone
 from learnsynth.data.rows import Rows
+from learnsynth.learners.distillation.scaling import Scaler, standardised
 from learnsynth.learners.problem import Problem
 from learnsynth.learners.vote.forest import Forest
 from learnsynth.learners.vote.kernel_ridge import KernelRidge
@@ -22,45 +21,6 @@ MEMBERS = ("boosting", "network", "forest")
 LINEAR = "linear"
 # These fit in milliseconds, and answer each of their own rows as if they had not seen it.
 SMALL_TABLE_MEMBERS = ("forest", "shallow forest", "kernel", "kernel on values")
-
-
-@dataclass(frozen=True)
-class Scaler:
-    """Numbers as their ranks, and categories as one column for each of the common ones.
-
-    Each of `columns` is a field's quantiles, or if `is_category`, its common codes.
-    """
-
-    is_category: list[bool]
-    columns: list[np.ndarray]
-
-    @classmethod
-    def fit(cls, encoding: Encoding, values: np.ndarray) -> "Scaler":
-        is_category, columns = [field.kind == "category" for field in encoding.fields], []
-        for column, has_codes in zip(values.T, is_category, strict=True):
-            if has_codes:
-                codes, counts = np.unique(column, return_counts=True)
-                columns.append(codes[np.argsort(-counts, kind="stable")[: Tuned.max_categories]])
-            else:
-                quantiles = np.sort(column)[:: max(1, len(values) // Tuned.quantiles)]
-                columns.append(quantiles.astype(np.float64))
-        return cls(is_category, columns)
-
-    def apply(self, values: np.ndarray, *, as_ranks: bool = True) -> np.ndarray:
-        """float32 (rows, columns), each of a spread near 1. Numbers are ranks, or standardised."""
-        parts = []
-        for column, is_category, marks in zip(
-            np.ascontiguousarray(values.T), self.is_category, self.columns, strict=True
-        ):
-            if is_category:
-                parts += [Tuned.one_hot_scale * (column == code) for code in marks]
-            elif as_ranks:
-                levels, firsts, counts = np.unique(marks, return_index=True, return_counts=True)
-                parts.append(np.interp(column, levels, (4 * firsts + 2 * counts) / len(marks) - 2))
-            else:
-                deviations = (column - marks.mean()) / (marks.std() or np.inf)
-                parts.append(deviations.clip(-Tuned.max_deviations, Tuned.max_deviations))
-        return np.ascontiguousarray(np.array(parts, np.float32).T)
 
 
 @dataclass(frozen=True)
@@ -76,7 +36,7 @@ class Scaled:
 
     def for_member(self, name: str) -> np.ndarray:
         if name in ("kernel on values", LINEAR):
-            return self.scaler.apply(self.values, as_ranks=False)
+            return self.scaler.apply(self.values, standardised)
         return self.ranks
 
 
@@ -131,7 +91,7 @@ def fit_member(name: str, problem: Problem, rows: Rows, features: np.ndarray) ->
     warnings.simplefilter("ignore", ConvergenceWarning)
     warnings.filterwarnings("ignore", "The number of unique classes")
     model.set_params(random_state=problem.seed % 2**32)
-    return _alone(lambda: model.fit(features, rows.labels, rows.weights))
+    return alone(lambda: model.fit(features, rows.labels, rows.weights))
 
 
 def probabilities_of(model: Any, features: np.ndarray, classes: int) -> np.ndarray:
@@ -141,21 +101,5 @@ def probabilities_of(model: Any, features: np.ndarray, classes: int) -> np.ndarr
         result[:] = model.predict_proba(features).T
     else:
         known = model.classes_
-        result[known] = _alone(lambda: model.predict_proba(features)).T[: len(known)]
+        result[known] = alone(lambda: model.predict_proba(features)).T[: len(known)]
     return result
-
-
-def in_threads(work: Callable[[Any], Any], items: Iterable[Any], jobs: int) -> list[Any]:
-    """BLAS's own threads are off, so that sums come out the same on any number of cores."""
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1), warnings.catch_warnings(), ThreadPoolExecutor(jobs) as pool:
-        return list(pool.map(work, items))
-
-
-def _alone(work: Callable[[], Any]) -> Any:
-    """With no threads of scikit-learn's own. OpenMP's limit is each thread's own."""
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1, "openmp"):
-        return work()

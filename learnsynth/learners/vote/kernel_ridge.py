@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from learnsynth.learners.distillation.scaling import squared_distances
+
 _RIDGES = 0.003, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0
 _GAINS = 2.0, 3.0, 4.5, 7.0, 10.0, 15.0
 # Added to the true class's probability, so that one wrong label cannot set the gain.
@@ -42,8 +44,8 @@ class KernelRidge:
         decays: Sequence[float],
     ) -> "KernelRidge":
         """With the decay, ridge and gain of least leave-one-out loss. `targets` is one-hot."""
-        distances = _squared_distances(features, centres)
-        among_centres = _squared_distances(*[centres.astype(np.float64)] * 2)
+        distances = squared_distances(features, centres)
+        among_centres = squared_distances(*[centres.astype(np.float64)] * 2)
         spread = max(float(distances.mean()), 1e-9)
         prior = np.average(targets, axis=0, weights=weights).astype(np.float32)
         roots = np.sqrt(weights, dtype=np.float32)[:, None]
@@ -77,16 +79,9 @@ class KernelRidge:
         """(rows, classes), from (rows, columns)."""
         parts = np.split(features, range(_ROWS_AT_A_TIME, len(features), _ROWS_AT_A_TIME))
         rate = -self.decay / self.spread
-        kernels = (np.exp(rate * _squared_distances(part, self.centres)) for part in parts)
+        kernels = (np.exp(rate * squared_distances(part, self.centres)) for part in parts)
         scores = np.concatenate([kernel @ self.coefficients for kernel in kernels])
         return _softmax(scores + self.intercepts)
-
-
-def _squared_distances(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-    distances = rows @ (-2 * others.T)
-    distances += np.square(rows).sum(axis=1)[:, None]
-    distances += np.square(others).sum(axis=1)
-    return distances
 
 
 def _softmax(scores: np.ndarray) -> np.ndarray:

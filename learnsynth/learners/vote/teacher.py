@@ -12,28 +12,27 @@ from typing import Any
 
 import numpy as np
 
-from learnsynth._utils.jit import kernel
 from learnsynth._utils.seeds import stream
 from learnsynth._utils.statistics import effective_count
+from learnsynth._utils.threads import in_threads
 from learnsynth.data.rows import Rows
+from learnsynth.learners.distillation.augmentation import drawn_by_weight, jitter, neighbours_of
+from learnsynth.learners.distillation.scaling import Scaler
 from learnsynth.learners.problem import Candidate, Problem
 from learnsynth.learners.terms import ScoreTerm
-from learnsynth.learners.vote.augmentation import jitter
 from learnsynth.learners.vote.ensemble import (
     LINEAR,
     MEMBERS,
     SMALL_TABLE_MEMBERS,
     Scaled,
-    Scaler,
     fit_member,
-    in_threads,
     probabilities_of,
 )
 from learnsynth.learners.vote.loss import brier_losses
 from learnsynth.learners.vote.tuning import Tuned
 from learnsynth.options import Scope
 
-_ROWS_AT_A_TIME, _NEIGHBOURHOODS_AT_A_TIME = 1 << 14, 256
+_ROWS_AT_A_TIME = 1 << 14
 
 
 def can_teach(problem: Problem) -> bool:
@@ -235,8 +234,7 @@ class Teacher:
         problem, rows = self.problem, self.rows
         generator = stream(problem.seed, purpose)
         count = int(max(len(rows), min(wanted, Tuned.max_synthetic_cells / rows.values.shape[1])))
-        marks = (np.arange(count) + 0.5) / count * rows.weights.sum()
-        chosen = generator.permutation(np.searchsorted(np.cumsum(rows.weights), marks))
+        chosen = drawn_by_weight(rows.weights, count, generator)
         step = Tuned.small_jitter_step if is_small_table(problem) else Tuned.jitter_step
         values = jitter(rows.values, self._neighbours, chosen, problem.encoding, generator, step)
         probabilities, labels = self._combined(self._by_member(values)), rows.labels[chosen]
@@ -249,33 +247,4 @@ class Teacher:
 
     @cached_property
     def _neighbours(self) -> np.ndarray:
-        count = max(1, min(Tuned.neighbours, len(self.rows) // Tuned.rows_per_neighbour))
-        return nearest_neighbours(self.scaled.ranks, count, self.problem.jobs)
-
-
-def nearest_neighbours(features: np.ndarray, count: int, jobs: int) -> np.ndarray:
-    """(rows, count): for each row of (rows, columns) the nearest ones, itself among them."""
-    halves = np.square(features).sum(axis=1) / 2
-    result = np.zeros((len(features), count), np.int64)
-
-    def fill(start: int) -> None:
-        part = slice(start, start + _NEIGHBOURHOODS_AT_A_TIME)
-        _fill_nearest(features[part] @ features.T, halves, result[part])
-
-    in_threads(fill, range(0, len(features), _NEIGHBOURHOODS_AT_A_TIME), jobs)
-    return result
-
-
-@kernel
-def _fill_nearest(products: np.ndarray, halves: np.ndarray, nearest: np.ndarray) -> None:
-    """For each row of `products`, the columns of the least `halves - products`, in order."""
-    least = np.empty(nearest.shape[1], np.float32)
-    for row in range(len(products)):
-        least[:] = np.inf
-        for other in range(len(halves)):
-            distance, place = halves[other] - products[row, other], len(least) - 1
-            if distance < least[place]:
-                while place and distance < least[place - 1]:
-                    least[place], nearest[row, place] = least[place - 1], nearest[row, place - 1]
-                    place -= 1
-                least[place], nearest[row, place] = distance, other
+        return neighbours_of(self.scaled.ranks, self.problem.jobs)

@@ -162,14 +162,12 @@ class Tuned:
     # Augmentation. At strength 1, the standard deviations of a warp, in half sides of the image.
     shift, stretch, shear, elastic = 0.07, 0.08, 0.12, 0.085
     brightness = 0.9  # The most that a bilevel image's changes, in powers of two.
-    neighbours, rows_per_neighbour, jitter_step = 20, 6, 0.35
-    neighbour_swap_share, random_swap_share = 0.15, 0.02
+    jitter_step = 0.35
     synthetic_per_row, max_synthetic, max_synthetic_cells = 64, 1 << 17, 1 << 23
 
     # The teacher. Beyond the first limits it is used only where it is asked for.
     teacher_rows, teacher_cells, teacher_classes = 40_000, 4_000_000, 64
     max_teacher_rows = 60_000
-    quantiles, max_categories, one_hot_scale, max_deviations = 256, 32, 1.5, 4
     sharpening = 2  # The power of its probabilities that a student learns.
     fresh_per_row, fresh_synthetic = 3, (4096, 16384)  # The rows that regret is measured on.
     member_bonus = 0.03  # Validation rows are few, so a member goes only if it clearly does harm.

@@ -1,0 +1,1 @@
+"""The learner of numbers: a sum of small tables, backfitted to a teacher."""

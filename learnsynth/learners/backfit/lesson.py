@@ -1,0 +1,79 @@
+"""What a sum of tables is fitted to: a teacher's answers on synthetic rows, as integers."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from learnsynth.data.tasks.regression import Output
+from learnsynth.learners.backfit.pins import Pins, fields_of
+from learnsynth.learners.backfit.table_sum import Scale
+from learnsynth.learners.backfit.teacher import Teacher
+from learnsynth.learners.backfit.tuning import Tuned
+
+# The targets' spread has about so many bits, so the tallies of a batch fit 64.
+_SPREAD_BITS, _FARTHEST = 22, 2.0**40
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """int64 `targets` (outputs, rows) for the rows of `pins`, in the units of `scales`.
+
+    The loss is the mean squared error of each output times its `weights`, which is 1 for the
+    labels' spread. `noise` is the loss that even a perfect student would have on real rows.
+    """
+
+    pins: Pins
+    targets: np.ndarray
+    scales: Sequence[Scale]
+    weights: np.ndarray
+    noise: float
+    arity: int
+
+    @classmethod
+    def of(cls, teacher: Teacher) -> "Lesson":
+        """Where every row is to be fitted, the training rows come first, with their own labels."""
+        problem = teacher.problem
+        outputs, rows, arity = problem.regression.outputs, teacher.rows, problem.goal.arity
+        count = min(Tuned.synthetic_rows, Tuned.synthetic_cells // rows.values.shape[1])
+        values = teacher.synthetic_rows(count)
+        answers, known = teacher.predict(values), rows.values
+        if problem.exact:
+            known, labels = problem.train.values, problem.targets[problem.train.labels]
+            values, answers = np.concatenate([known, values]), np.concatenate([labels, answers])
+        scales, targets = zip(*map(_scaled, outputs, answers.T, teacher.targets.T), strict=True)
+        steps, spreads = np.array([(each.step, each.spread) for each in outputs]).T
+        units = steps / 2.0 ** np.array([scale.point for scale in scales])
+        noise = float(((teacher.noise + steps**2 / 12) / spreads**2).sum())
+        pins = Pins.of(fields_of(problem.encoding, known), values, arity)
+        return cls(pins, np.array(targets), scales, np.square(units / spreads), noise, arity)
+
+    def __len__(self) -> int:
+        return self.targets.shape[1]
+
+    def on(self, rows: np.ndarray) -> "Lesson":
+        pins = replace(self.pins, codes=self.pins.codes.take(rows, axis=1))
+        return replace(self, pins=pins, targets=self.targets.take(rows, axis=1))
+
+    @property
+    def ends(self) -> np.ndarray:
+        """int64 (2, outputs, 1): where the sums saturate."""
+        ends = [
+            [math.ldexp(end - each.centre, each.point) for end in (each.lowest, each.highest)]
+            for each in self.scales
+        ]
+        return np.clip(ends, -_FARTHEST, _FARTHEST).astype(np.int64).T[..., None]
+
+
+def _scaled(output: Output, answers: np.ndarray, labels: np.ndarray) -> tuple[Scale, np.ndarray]:
+    """Where labels pile up at an end of their range, the sum saturates there, and not at y's."""
+    words = output.words(labels)
+    lowest, highest = (
+        int(end) if (words == end).sum() > max(2, Tuned.piled_share * len(words)) else limit
+        for end, limit in ((words.min(), output.lowest), (words.max(), output.highest))
+    )
+    steps = output.steps(answers).clip(lowest, highest)
+    centre, point = round(steps.mean()), _SPREAD_BITS - math.frexp(steps.std() + 1)[1]
+    targets = np.rint(np.ldexp(steps - centre, point)).astype(np.int64)
+    return Scale(output.width, centre, point, lowest, highest), targets

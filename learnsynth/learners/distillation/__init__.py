@@ -1,0 +1,1 @@
+"""What teachers of classes and of numbers share: scaled fields and synthetic rows."""
