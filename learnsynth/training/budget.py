@@ -103,7 +103,7 @@ def _fit_smallest(selection: Selection, sample: Sample, requirement: Requirement
             fits.append(_fit(second, selection, sample))
     good = [each for each in fits if requirement.is_met(each.stand_in)]
     if not good:
-        raise requirement.refusal([each.stand_in for each in fits])
+        raise requirement.refusal([each.stand_in for each in fits], sample.problem.options.goal)
     return min(good, key=lambda each: each.circuit.measured.size)
 
 
@@ -180,7 +180,7 @@ class BudgetSearch:
 
     @property
     def goal(self) -> Goal:
-        return self.sample.problem.goal
+        return self.sample.problem.options.goal
 
     def _has_tried_enough(self) -> bool:
         rounds = len(self.rounds)
@@ -226,13 +226,14 @@ class BudgetSearch:
     def _grown(self, latest: Round) -> Round | None:
         limit, max_depth = self.goal.limit, self.goal.max_depth
         size, depth = self.entry.wanted, latest.depth_asked
-        if limit is not None and self.sample.problem.options.requirement is None:
+        if limit is not None:
             if latest.size >= _WELL_USED * limit:
                 return None
             room = math.floor(
                 max(1, latest.candidate.size) * _AIM * limit / self._likely_size(latest)
             )
-            size = room if self.entry.wanted >= _HELD_BACK * limit else min(room, self.entry.wanted)
+            is_enough = size < _HELD_BACK * limit or self.sample.problem.options.requirement
+            size = min(room, size) if is_enough else room
             too_large = [each.candidate.size - 1 for each in self.rounds if each.size > limit]
             size = min([size, *too_large])
         if depth is not None and max_depth is not None and latest.depth < max_depth:

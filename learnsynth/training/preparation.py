@@ -152,8 +152,10 @@ def prepare(inputs: Inputs, options: Options) -> Sample | Specification:
     # A few numbers are no less noisy than many, so they are not learned by heart.
     exact = fits_all or (split.valid is split.train and schema.task.is_discrete)
     stop = Stop(options.time_limit)
+    # The smallest circuit for a bound is measured before a limit is applied, as estimates err.
+    goal = replace(options.goal, limit=None) if options.requirement else options.goal
     problem = Problem(
-        schema, split.train, split.valid, targets, options, options.goal, exact, positive, stop
+        schema, split.train, split.valid, targets, options, goal, exact, positive, stop
     )
     problem = replace(problem, recurrence=split.recurrence, valid_units=split.valid_units)
     if split.folds and exact:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from learnsynth._utils.errors import InputError
+from learnsynth.hardware.targets import Goal
 from learnsynth.options import Options, flag_of
 from learnsynth.training.race import Entry
 
@@ -42,8 +43,11 @@ class Requirement:
             return not entry.losses.any()
         return self.reached(entry) >= self.bound - 1e-12
 
-    def refusal(self, entries: list[Entry]) -> InputError:
-        """With the best figure of these entries, rounded so that asking for it would do."""
+    def refusal(self, entries: list[Entry], goal: Goal | None = None) -> InputError:
+        """With the best figure of these entries, rounded so that asking for it would do.
+
+        `goal` is the one that they were cut to, if it is not their problem's.
+        """
         problem, figures = entries[0].problem, list(map(self.reached, entries))
         if self.option == "min_accuracy":
             best, relax = math.floor(max(figures) * 1e4) / 1e4, "ask for less"
@@ -56,7 +60,9 @@ class Requirement:
             if problem.exact
             else f"{relax}, or raise --effort"
         )
-        within = f" within {problem.goal.flags}" if problem.goal.is_bounded else ""
+        goal, within = goal or problem.goal, ""
+        if goal.is_bounded:
+            within, remedy = f" within {goal.flags}", f"{relax}, or raise the budget"
         return InputError(
             f"{flag_of(self.option)} {self.bound:g}: no circuit that was found{within} reaches it "
             f"on {rows}; the best has {best:g}; {remedy}"

@@ -63,7 +63,8 @@ def select(race: Race) -> Selection:
         if not race.entries:
             raise requirement.refusal([constant])
     if requirement is None and options.reject_rate is None and race.found_nothing:
-        return Selection(constant, None, constant, notes=[_NOTHING_LEARNED[task_kind]])
+        notes = [] if problem.stop else [_NOTHING_LEARNED[task_kind]]
+        return Selection(constant, None, constant, notes=notes)
     entries = list(race.entries.values())
     unconstrained = min(race.uncut, key=lambda entry: (entry.errors, entry.size))
     if requirement is None and race.is_judged:
@@ -250,7 +251,7 @@ def smallest_meeting(fronts: Sequence[Sequence[Entry]], requirement: Requirement
     """The smallest of each front that meets it, smallest first."""
     brackets = []
     for sizes in fronts:
-        good = next(filter(requirement.is_met, sizes), None)
+        good = next(filter(requirement.is_met, sorted(sizes, key=lambda each: each.size)), None)
         if good is not None:
             poor = max((entry.size for entry in sizes if entry.size < good.size), default=0)
             brackets.append((poor, good))
