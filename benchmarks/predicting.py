@@ -6,13 +6,14 @@ from itertools import cycle, islice
 import numpy as np
 import pandas as pd
 from common import files_of, judge, least_seconds, parser
-from xgboost import XGBClassifier
+from xgboost import XGBClassifier, XGBRegressor
 
 import learnsynth
 from learnsynth.data.sources import open_examples
 
 # Budgets at which the circuit comes within a point of XGBoost, and the rows of a batch.
 CASES = {"mnist": (4000, 100_000), "magic": (3000, 500_000)}
+REGRESSIONS = ("concrete", "power-plant", "kin8nm", "california", "pol")
 
 
 def arrays(path):
@@ -49,14 +50,33 @@ def compare(data, name, effort):
     }
 
 
+def compare_regression(data, name, effort, batch_rows=1_000_000):
+    """With no budget, so the circuit is at its largest. The batch repeats the training rows."""
+    table = pd.read_csv(data / "regression" / f"{name}.train.csv.gz")
+    labels = table.pop("label").to_numpy(float)
+    frame = table.iloc[np.arange(batch_rows) % len(table)].reset_index(drop=True)
+    ours = learnsynth.train(table, labels, task="regression", effort=effort)
+    theirs = XGBRegressor(n_estimators=300, max_depth=6, learning_rate=0.1).fit(table, labels)
+    targets = {}
+    for form, batch in (("an array", np.ascontiguousarray(frame)), ("a data frame", frame)):
+        rate, their_rate = (batch_rows / least_seconds(m.predict, batch) for m in (ours, theirs))
+        gates = ours.report["gates"]
+        print(f"{name}, {gates:,} gates, {form}: {rate:,.0f} rows/s; XGBoost {their_rate:,.0f}")
+        text = f"{name}, {form}: {rate / their_rate:.1f} times its rows a second, for 20"
+        targets[text] = rate >= 20 * their_rate
+    return targets
+
+
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument("--only", nargs="+", choices=CASES, default=CASES)
+    names = [*CASES, *REGRESSIONS]
+    arguments.add_argument("--only", nargs="+", choices=names, default=names)
     arguments.add_argument("--effort", type=float, default=1)
     options = arguments.parse_args()
     targets = {}
     for name in options.only:
-        targets |= compare(options.data, name, options.effort)
+        run = compare if name in CASES else compare_regression
+        targets |= run(options.data, name, options.effort)
     return judge(targets)
 
 

@@ -56,6 +56,17 @@ def _carry() -> tuple[bytes, bytes]:
     return _split(f".i 16\n.o 1\n.ilb {names}\n.ob carry\n.type fr\n", rows)
 
 
+def _sensor() -> tuple[bytes, bytes]:
+    from learnsynth._utils.seeds import stream
+
+    generator = stream(0, "sensor")
+    pressures, temperatures = generator.uniform(0, 200, 2500), generator.integers(-20, 86, 2500)
+    bent = pressures * (19 - pressures / 50) * (1 - (temperatures - 25) / 400)
+    readings = 400 + bent + 3 * temperatures + generator.normal(0, 3, len(bent))
+    rows = map("{:.0f},{},{:.2f}\n".format, readings, temperatures, pressures)
+    return _split("bridge,temperature,pressure\n", list(rows))
+
+
 def _split(head: str, rows: list[str]) -> tuple[bytes, bytes]:
     training = [row for index, row in enumerate(rows) if index % _TEST_STRIDE]
     return "".join([head, *training]).encode(), "".join([head, *rows[::_TEST_STRIDE]]).encode()
@@ -84,5 +95,6 @@ EXAMPLES = {
     "photo": Example(
         "two photographs, for a filter (danielbuechele and vultilion, CC BY 2.0)", "jpg", _photos
     ),
+    "sensor": Example("a made-up pressure sensor to calibrate, for regression", "csv", _sensor),
     "carry": Example("a PLA sample of the carry out of an 8-bit adder", "pla", _carry),
 }

@@ -42,7 +42,8 @@ def interval_text(figures: Figures) -> str:
 
 def rmse_rows(figures: Figures, title: str, how: str) -> Rows:
     """The RMSE, its interval, and the RMSE of the baselines on the same rows."""
-    rows = [(title, f"{by_output(figures)} {how}"), ("95% interval", interval_text(figures))]
+    comma = "," * (len(figures["outputs"]) > 1)
+    rows = [(title, f"{by_output(figures)}{comma} {how}"), ("95% interval", interval_text(figures))]
     for rival in filter(figures.get, _RIVALS):
         rows.append((f"{rival} baseline", by_output(figures, rival=rival)))
     if "accuracy" in figures:
