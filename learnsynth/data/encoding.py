@@ -52,6 +52,10 @@ class Encoding:
     def width(self) -> int:
         return max(self.least_width, *(each.position + each.width for each in self.layout))
 
+    @property
+    def is_all_bits(self) -> bool:
+        return all(each.width == 1 for each in self.fields)
+
     @cached_property
     def dtype(self) -> np.dtype:
         return np.min_scalar_type(max((1 << field.width) - 1 for field in self.fields))

@@ -178,7 +178,7 @@ def knee(entries: Sequence[Entry]) -> Entry:
 def _has_teacher(entries: Sequence[Entry]) -> bool:
     """Whether a teacher's student is among the best. Bits may be logic, which no teacher knows."""
     best = min(entries, key=lambda entry: entry.errors)
-    are_bits = all(each.width == 1 for each in best.problem.encoding.fields)
+    are_bits = best.problem.encoding.is_all_bits
     if len(entries) < 2 or are_bits or best.problem.schema.inputs.is_warpable:
         return False
     return any(

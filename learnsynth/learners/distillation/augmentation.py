@@ -37,7 +37,9 @@ def jitter(
     ]
     stranger = generator.integers(0, len(values), count)
     step, rate = spread * generator.standard_normal(count), generator.random(count) * 2
-    swaps = (donor, _NEIGHBOUR_SWAP_SHARE), (stranger, _RANDOM_SWAP_SHARE)
+    # Bits take no steps, so more of them are swapped.
+    from_donor = _NEIGHBOUR_SWAP_SHARE * (1 + encoding.is_all_bits)
+    swaps = (donor, from_donor), (stranger, _RANDOM_SWAP_SHARE)
     result = np.empty((len(encoding.fields), count), values.dtype)
     for index, field in enumerate(encoding.fields):
         column = np.ascontiguousarray(values[:, index])

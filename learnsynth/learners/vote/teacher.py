@@ -118,9 +118,10 @@ class Teacher:
         else:
             wanted = min(Tuned.max_synthetic, Tuned.synthetic_per_row * rows)
         synthetic = self._jittered(wanted * min(problem.effort, 4), "synthetic")
-        if problem.options.first_given(Scope.MARGIN, "reject_rate"):
+        if problem.options.first_given(Scope.MARGIN, "reject_rate") or problem.encoding.is_all_bits:
             return synthetic
         # With no margin to give, logic should go to the teacher's answers and not to its doubts.
+        # Rows of bits lie far apart, and there the doubts keep the student smooth.
         odds = synthetic.probabilities**Tuned.sharpening
         return replace(synthetic, probabilities=odds / odds.sum(axis=0))
 
