@@ -50,3 +50,13 @@ def test_a_saved_run_with_adders_gives_the_answers_that_it_gave():
     values = np.random.default_rng(1).integers(64, size=(4, 5000))
     answers = model.predict(dict(zip("abcd", values, strict=True)))
     assert model.design.netlist.adders and ((answers == "over") == (values.sum(axis=0) > 127)).all()
+
+
+def test_format_4_gives_its_numbers_and_reads_labels_in_their_units(write):
+    """It was trained to within 4 of `(adc - 100) / 5.3` °C, and of `101300 + adc² / 400`."""
+    model, adc = learnsynth.load(SAVED_RUNS / "format-4"), np.arange(256)
+    answers = model.predict({"adc": adc})
+    assert np.abs(answers - np.c_[(adc - 100) / 5.3, 101300 + adc**2 / 400]).max() < 5
+    assert answers[217].tolist() == [21.8818359375, 101415.640625]
+    rows = write("rows.csv", 'pressure,adc,temp\n101415.640625,217,"20,882 °C"\n')
+    assert model.design.schema.encode_labelled(read(rows))[1].tolist() == [[20.882, 101415.640625]]
