@@ -1,10 +1,13 @@
 """Labels that are numbers: telling them from classes, reading them, and the format of `y`."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pytest
 
 from learnsynth._utils.errors import InputError
+from learnsynth.data.labels import label_numbers
 from learnsynth.data.output_formats import choose_output
 from learnsynth.data.sources import open_source
 from learnsynth.options import Options
@@ -90,6 +93,12 @@ def test_several_labels_are_bits_or_else_numbers():
     # Shares that sum to 1 are no one-hot label.
     shares = np.rint(4 * SIGNAL).clip(0, 4) / 4
     assert task_of(X, np.c_[shares, 1 - shares]).kind == "numbers"
+
+
+def test_a_long_array_of_labels_keeps_its_values():
+    for labels in (np.tile(SIGNAL, 700).astype(np.float32), np.tile(GRADES + 1 / 3, 700)):
+        data = open_source((np.zeros((len(labels), 1), np.uint8), labels))
+        assert (label_numbers(replace(data, columns={"y": data.labels}), "y")[0] == labels).all()
 
 
 def test_later_labels_are_read_as_the_training_file_wrote_them(write):

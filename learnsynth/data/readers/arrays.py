@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.lib import format as npy
 
-from learnsynth._utils.errors import InputError, check_limit, check_table_size
+from learnsynth._utils.errors import LIMITS, InputError, check_limit, check_table_size
 from learnsynth.data.dataset import Dataset, by_row, listing
 from learnsynth.data.readers.files import ZIP_FAULTS, read_bytes
 
@@ -66,8 +66,12 @@ def as_labels(labels: np.ndarray) -> pa.ChunkedArray:
     flat = labels.ravel()
     if flat.dtype.kind == "O":
         flat = np.array(["" if _is_absent(label) else label for label in flat], object)
-    texts = np.strings.decode(flat) if flat.dtype.kind == "S" else flat.astype(str)
-    return pa.chunked_array([texts])
+    if flat.dtype.kind == "f" and len(np.unique(flat[: 4 * LIMITS["classes"]])) > LIMITS["classes"]:
+        # These cannot be the names of classes, and writing them out would be slow.
+        return pa.chunked_array([flat.astype(np.float64)])
+    texts = pa.array(np.strings.decode(flat) if flat.dtype.kind == "S" else flat.astype(str))
+    # Arrow cuts a long array of text into chunks itself.
+    return texts if isinstance(texts, pa.ChunkedArray) else pa.chunked_array([texts])
 
 
 def _is_absent(label: object) -> bool:
