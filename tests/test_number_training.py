@@ -102,6 +102,13 @@ def test_a_signal_in_a_few_rows_is_not_taken_for_noise():
     assert learner == "stairs" and values[0] == pytest.approx(1000, abs=2)
 
 
+def test_rows_that_recur_count_each_time():
+    inputs = np.c_[X[:, 0] // 64 * 85, X[:, 1] // 255]
+    labels = X[:, 0] // 64 * 10 + 100 * (NOISE > 0)
+    result = pipeline.train(Inputs(inputs, labels), Options(jobs=1, task="regression"), draft=True)
+    assert result.report.learner == "stairs"
+
+
 def test_weights_move_the_answers():
     is_high = X[:, 1] % 2
     _, values = drafted(X[:, 0] // 128 * 10 + 4 * is_high + NOISE / 9, 1 + 2 * is_high)

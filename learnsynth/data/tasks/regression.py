@@ -231,7 +231,8 @@ class Regression(Task):
     ) -> bool:
         # A likelihood-ratio test. The paired one misses even a perfect fit if a few rows hold
         # most of the variance.
-        ratio = math.exp(-(bar**2) / effective_count(weights))
+        # Equal rows are merged, and then weigh as much as their number.
+        ratio = math.exp(-(bar**2) / max(effective_count(weights), weights.sum()))
         return self.score(losses, weights) > ratio * self.score(rival_losses, weights)
 
     def baseline(self, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
