@@ -15,6 +15,7 @@ import pyarrow as pa
 from learnsynth._utils.errors import InputError, LearnsynthError, MismatchError, UnroutedError
 from learnsynth._utils.progress import log, task, warning_once
 from learnsynth.api.run_folder import Files, RunFolder, merged
+from learnsynth.data.encoding import Encoding
 from learnsynth.data.sources import Source, is_path, log_remarks, open_examples, open_rows
 from learnsynth.hardware.design import Design
 from learnsynth.hardware.file_names import MODEL, PAGE, REPORT, VERILOG, mapped_name
@@ -252,6 +253,7 @@ class Model:
 
     def _values(self, rows: Source, **reading: Any) -> np.ndarray:
         schema = self.design.schema
+        rows = _with_read_columns(rows, schema.encoding)
         data = schema.aligned(open_rows(rows, schema.names, schema.reading(**reading)))
         log_remarks(data)
         values = schema.encode(data)
@@ -266,6 +268,14 @@ class Model:
         report = self.figures
         yield report
         self._files[REPORT] = report.to_json()
+
+
+def _with_read_columns(rows: Source, encoding: Encoding) -> Source:
+    """A pandas frame less the columns that the circuit does not read, as converting one is slow."""
+    if not hasattr(rows, "iloc") or not hasattr(rows, "columns") or encoding.truth_table:
+        return rows
+    read = list(dict.fromkeys(each.name for each in encoding.layout if not each.unread))
+    return rows[read] if read and set(read) < set(rows.columns) else rows
 
 
 def load(run: str | os.PathLike[str]) -> Model:

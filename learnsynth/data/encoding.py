@@ -21,7 +21,7 @@ _SPAN = 512
 _LARGEST_EXPONENT = 999
 # NumPy scales this many rows in far less time than Numba takes to load.
 _MOST_ROWS_FOR_NUMPY = 4096
-_VALUES_AT_A_TIME = 1 << 18
+_VALUES_AT_A_TIME, _VALUES_IN_CACHE = 1 << 18, 1 << 15
 
 
 @dataclass(frozen=True)
@@ -280,10 +280,16 @@ def scaled(array: np.ndarray, scales: np.ndarray, dtype: np.dtype) -> np.ndarray
     values = np.empty(array.shape, dtype)
 
     def scale(rows: slice) -> bool:
-        # Always read-only, so that Numba compiles one version for each type.
-        numbers = array[rows].ravel().view()
-        numbers.flags.writeable = False
-        return to_fixed_point(numbers, scales, values[rows].reshape(-1))
+        # An array in column order is transposed in blocks that stay in the cache.
+        step, is_finite = max(1, _VALUES_IN_CACHE // array.shape[1]), True
+        step = len(array) if array.flags.c_contiguous else step
+        for start in range(rows.start, rows.stop, step):
+            block = slice(start, min(start + step, rows.stop))
+            # Always read-only, so that Numba compiles one version for each type.
+            numbers = array[block].ravel().view()
+            numbers.flags.writeable = False
+            is_finite &= to_fixed_point(numbers, scales, values[block].reshape(-1))
+        return is_finite
 
     return values if all(in_parts(scale, len(array), 8 * array.shape[1])) else None
 

@@ -137,10 +137,19 @@ class Task(ABC):
 
 def to_integers(bits: np.ndarray, signed: bool = False) -> np.ndarray:
     """int64 (rows,) from 0/1 bytes (width, rows), lowest bit first."""
-    integers = bits[0].astype(np.int64)
-    for place in range(1, len(bits)):
-        integers |= np.left_shift(bits[place], place, dtype=np.int64)
-    return integers - np.left_shift(bits[-1], len(bits), dtype=np.int64) if signed else integers
+    integers = np.zeros(bits.shape[1], np.int64)
+    # Eight bits are gathered in a byte first, which takes an eighth of the memory traffic.
+    for low in range(0, len(bits), 8)[::-1]:
+        octets = np.zeros(bits.shape[1], np.uint8)
+        for bit in bits[low : low + 8][::-1]:
+            octets += octets
+            octets += bit
+        integers <<= 8
+        integers |= octets
+    if signed:
+        integers <<= 64 - len(bits)
+        integers >>= 64 - len(bits)
+    return integers
 
 
 def share(part: int, whole: int) -> float | None:
