@@ -33,6 +33,7 @@ LIMITS = {
     "output bits": 4_096,
     "values": 4_000_000_000,
     "input bits": 16_000_000,
+    "function bits": 20,
     "cubes": 2_000_000,
     "bytes": 16_000_000_000,
 }

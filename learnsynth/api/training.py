@@ -25,11 +25,14 @@ def train(
 ) -> Model:
     """Learn, minimise and count a circuit.
 
-    `data` is a path, a list of paths to join, an array or a data frame. `labels` goes with an
+    `data` is a path, a list of paths to join, an array, a data frame, or a function of the
+    fields of `ports`. `labels` goes with an
     array, or with a frame that has no label column. `valid` and `test` are paths, frames or pairs
     (inputs, labels). `sample_weight` has a weight for each row of `data`. The other options are
     those of the command line, with `_` for `-`.
     """
+    if callable(data):
+        options.setdefault("task", "regression")
     inputs = Inputs(data, labels, valid, test, sample_weight)
     return train_model(inputs, Options(**checked(options)))
 

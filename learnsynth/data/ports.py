@@ -6,7 +6,7 @@ import re
 import tomllib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from math import prod
+from math import inf, prod
 from pathlib import Path
 from typing import Any, get_args
 
@@ -37,8 +37,16 @@ _FIELD_KEYS = {
     "codes": dict,
     "fallback": int,
     "notation": str,
+    "min": (float, int),
+    "max": (float, int),
 }
-_TYPE_NAMES = {int: "a whole number", bool: "true or false", dict: "a table", str: "text"}
+_TYPE_NAMES = {
+    float: "a number",
+    int: "a whole number",
+    bool: "true or false",
+    dict: "a table",
+    str: "text",
+}
 
 
 def read_ports(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -56,6 +64,7 @@ class Ports:
     """What is empty or 0 here is left for training to choose.
 
     `y_format` has the keys of [y] that a number takes, and `outputs` the tables [outputs.NAME].
+    `ranges` has, by its port, the values of each field at which a Python function is called.
     """
 
     fields: tuple[Field, ...] = ()
@@ -65,6 +74,7 @@ class Ports:
     score_width: int = 0
     y_format: dict[str, Any] = field(default_factory=dict)
     outputs: dict[str, dict[str, Any]] = field(default_factory=dict)
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, given: object, source: str = "--ports") -> "Ports":
@@ -223,7 +233,11 @@ def _parsed(given: Mapping[str, Any]) -> Ports:
     except TypeError:
         raise ValueError("names and codes must be plain text and whole numbers") from None
     x_width, y_width = x.get("width", 0), y.get("width", 0)
-    return Ports(tuple(fields), x_width, y_width, codes, score_width, y_format, outputs)
+    ranges = {
+        name: (keys.get("min", -inf), keys.get("max", inf))
+        for name, keys in given.get("fields", {}).items()
+    }
+    return Ports(tuple(fields), x_width, y_width, codes, score_width, y_format, outputs, ranges)
 
 
 def _output(name: str, given: object) -> dict[str, Any]:

@@ -11,8 +11,10 @@ import pyarrow as pa
 
 from learnsynth._utils.errors import InputError
 from learnsynth._utils.progress import log
+from learnsynth.data.callables import table_of
 from learnsynth.data.cover import Cover, join_covers
 from learnsynth.data.dataset import GUESSED, Dataset, Reading, join
+from learnsynth.data.ports import Ports
 from learnsynth.data.readers import read
 from learnsynth.data.readers.arrays import from_arrays, read_pair, with_labels
 from learnsynth.data.readers.columnar import from_table
@@ -83,6 +85,10 @@ def read_inputs(
 ) -> tuple[Dataset | Cover, Dataset | None, Dataset | None]:
     """All the reading that `train` does. It takes these three in place of the files."""
     reading = Reading(options.header, options.delimiter, options.encoding) if options else GUESSED
+    if callable(data) and not hasattr(data, "columns"):
+        if labels is not None:
+            raise InputError("a function gives its own labels, so it takes none")
+        data = table_of(data, Ports.of(options and options.ports))
     several = isinstance(data, list) and all(map(is_path, data))
     sources = data if several else [data if labels is None else (data, labels)]
     names_label = options and (options.label or options.outputs or options.wants_numbers)

@@ -8,10 +8,12 @@ from typing import TypeVar
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.compressors import compress
 from learnsynth.logic.netlist import FALSE, TRUE
-from learnsynth.logic.truth_table import tabulate
+from learnsynth.logic.truth_table import MUX, tabulate
 
 Number = Sequence[int]
 T = TypeVar("T")
+
+_MUX4 = tabulate(lambda row: row >> (row >> 4) & 1, 6)
 
 
 def constant(value: int, width: int) -> list[int]:
@@ -30,6 +32,18 @@ def mux_tree(index: Iterable[T], options: Sequence[T], mux: Callable[[T, T, T], 
         chosen = [mux(bit, *pair) for pair in zip(options[::2], options[1::2], strict=False)]
         options = [*chosen, *options[2 * len(chosen) :]]
     return options[0]
+
+
+def choice(builder: Builder, index: Number, options: Sequence[int], arity: int = 2) -> int:
+    """`options[index]`, as `mux_tree` has it, from LUTs of `arity` inputs."""
+    if arity == 2:
+        return mux_tree(index, options, builder.mux)
+    if arity >= 6 and len(index) > 1:
+        padded = [*options, *[options[-1]] * (-len(options) % 4)]
+        fours = (padded[start : start + 4] for start in range(0, len(padded), 4))
+        chosen = [builder.table(_MUX4, (*four, *index[:2])) for four in fours]
+        return choice(builder, index[2:], chosen, arity)
+    return mux_tree(index, options, lambda select, *pair: builder.table(MUX, (*pair, select)))
 
 
 def at_least(builder: Builder, number: Number, threshold: int) -> int:

@@ -62,15 +62,19 @@ class Builder:
         for place, pair in enumerate(zip(left, right, strict=True)):
             is_trivial = len({each >> 1 for each in (*pair, carry)} - {0}) < 2
             if not is_trivial and len(left) - place >= _MIN_ADDER_BITS:
-                key = tuple(left[place:]), tuple(right[place:]), carry
-                if key not in self._adders:
-                    adder = self._adders[key] = Adder(self.inputs + len(self) + 1, *key)
-                    for node in adder.nodes(self.stage):
-                        self._append(node)
-                return low + [2 * net for net in self._adders[key].sums]
+                return low + self.adder(left[place:], right[place:], carry)
             low.append(self.table(XOR3, (*pair, carry)))
             carry = self.table(MAJORITY, (*pair, carry))
         return low
+
+    def adder(self, left: Sequence[int], right: Sequence[int], carry: int = FALSE) -> list[int]:
+        """As `add`, with every place in the `Adder`. The lowest must not be constant."""
+        key = tuple(left), tuple(right), carry
+        if key not in self._adders:
+            adder = self._adders[key] = Adder(self.inputs + len(self) + 1, *key)
+            for node in adder.nodes(self.stage):
+                self._append(node)
+        return [2 * net for net in self._adders[key].sums]
 
     def gates(self, table: int, operands: Sequence[int]) -> int:
         """The same function as `table` gives, from two-input gates by Shannon decomposition."""

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from learnsynth.hardware.design import check_name
 from learnsynth.options import Options
 from learnsynth.report.figures import Report
+from learnsynth.training.approximation import approximate
 from learnsynth.training.budget import fit_best
 from learnsynth.training.circuits import Circuit, finalize, finish_draft
 from learnsynth.training.figures import complete_report, sample_report, specification_report
-from learnsynth.training.preparation import Inputs, Specification, TestRows, prepare
+from learnsynth.training.preparation import Function, Inputs, Specification, TestRows, prepare
 from learnsynth.training.race import run_race
 from learnsynth.training.selection import select
 from learnsynth.training.specification import implement
@@ -36,11 +37,13 @@ def train(
     """
     started = time.monotonic()
     check_name(options.name)
-    job = prepare(inputs, options)
+    job = prepare(inputs, options, as_sample=draft)
     with job.stop.on_interrupt() if interruptible else nullcontext():
         if isinstance(job, Specification):
             circuit = implement(job)
             report = specification_report(circuit.design)
+        elif isinstance(job, Function):
+            circuit, report = approximate(job)
         else:
             race = run_race(job.problem, may_start_tools=not draft)
             selection = select(race)

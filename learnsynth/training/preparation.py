@@ -41,6 +41,7 @@ from learnsynth.learners.registry import CLASSES, LEARNERS, NUMBERS
 from learnsynth.learners.vote.small_tables import has_judge
 from learnsynth.options import Options, Scope
 from learnsynth.training.calibration import OperatingPoint, Rejection
+from learnsynth.training.function_tables import FunctionTable, find_function
 from learnsynth.training.tuning import Tuned
 
 
@@ -73,6 +74,28 @@ class Specification:
     test: TestRows | None
     stop: Stop
 
+    @property
+    def source(self) -> str:
+        return self.cover.source
+
+
+@dataclass(frozen=True)
+class Function:
+    """A table of numbers that is to be met within an error, on every row."""
+
+    table: FunctionTable
+    options: Options
+    test: TestRows | None
+    stop: Stop
+
+    @property
+    def source(self) -> str:
+        return self.table.source
+
+    @property
+    def schema(self) -> Schema:
+        return self.table.schema
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -101,8 +124,13 @@ class Sample:
         return candidate if point is None else point.calibrated(as_scoring(candidate))
 
 
-def prepare(inputs: Inputs, options: Options) -> Sample | Specification:
-    """Read, encode and split the rows, and say how they were understood."""
+def prepare(
+    inputs: Inputs, options: Options, *, as_sample: bool = False
+) -> Sample | Specification | Function:
+    """Read, encode and split the rows, and say how they were understood.
+
+    With `as_sample`, a table of numbers is never taken for a function.
+    """
     data, valid, test = read_inputs(*inputs[:4], options)
     data = interpreted(data, options, valid, inputs.sample_weight)
     if isinstance(data, Cover):
@@ -113,6 +141,17 @@ def prepare(inputs: Inputs, options: Options) -> Sample | Specification:
             raise InputError(f"{flag} needs numbers, and {data.source} is a truth table of bits")
         return Specification(
             data, schema, options, _test_rows(schema, test), Stop(options.time_limit)
+        )
+
+    as_sample |= valid is not None or inputs.sample_weight is not None
+    if not as_sample and (table := find_function(data, options, wishes_of(options))):
+        check_options(table.task, options)
+        log.info("%s", table.description)
+        return Function(table, options, _test_rows(table.schema, test), Stop(options.time_limit))
+    if options.specification:
+        raise InputError(
+            f"{data.source}: a specification of numbers lists every combination of its inputs' "
+            "values, and takes no --learner, weights or split"
         )
 
     group = None if options.group is None else data.column_named(options.group, "--group")
@@ -315,7 +354,7 @@ def interpreted(
         rows = _pla(rows, options, for_sample is not None)
     elif rows.array is None and rows.labels is None:
         rows = _table(rows, options, for_sample is not None)
-    elif options.specification:
+    elif options.specification and not options.wants_numbers:
         raise InputError(
             f"{rows.source}: --specification takes a PLA, or a table that holds its outputs; "
             "--min-accuracy 1 fits every row of other data"
@@ -359,7 +398,8 @@ def _pla(cover: Cover, options: Options, suits_sample: bool) -> Dataset | Cover:
 def _table(data: Dataset, options: Options, suits_sample: bool) -> Dataset | Cover:
     is_typed = bool(set(options.types.values()) - {"bits"}) or options.shape is not None
     is_typed |= options.wants_numbers
-    if options.specification or (options.specification is None and not is_typed):
+    is_sure = options.specification and not options.wants_numbers
+    if is_sure or (options.specification is None and not is_typed):
         can_fit = options.learner == "auto" or LEARNERS[options.learner].fits_every_row
         is_inexact = not can_fit or options.min_accuracy not in (None, 1)
         cover = find_truth_table(

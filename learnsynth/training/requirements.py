@@ -11,6 +11,12 @@ from learnsynth.options import Options, flag_of
 from learnsynth.training.race import Entry
 
 
+def rounded_up(error: float) -> float:
+    """To four digits, so that asking for the result would do."""
+    unit = 10.0 ** (math.floor(math.log10(error or 1)) - 3)
+    return math.ceil(error / unit - 1e-9) * unit
+
+
 @dataclass(frozen=True)
 class Requirement:
     """`option` is `min_accuracy`, `max_rmse` or `max_error`, and holds on the validation rows.
@@ -52,8 +58,7 @@ class Requirement:
         if self.option == "min_accuracy":
             best, relax = math.floor(max(figures) * 1e4) / 1e4, "ask for less"
         else:
-            unit = 10.0 ** (math.floor(math.log10(min(figures))) - 3)
-            best, relax = math.ceil(min(figures) / unit - 1e-9) * unit, "allow more"
+            best, relax = rounded_up(min(figures)), "allow more"
         rows = "the rows given" if problem.valid is problem.train else "the validation rows"
         remedy = (
             f"look for equal rows with different labels, or {relax}"

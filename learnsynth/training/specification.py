@@ -25,14 +25,14 @@ from learnsynth.learners.registry import LEARNERS
 from learnsynth.logic.netlist import Netlist
 from learnsynth.training.circuits import Circuit, build_circuit, design_of
 from learnsynth.training.measurement import measure, minimize
-from learnsynth.training.preparation import Specification, sample_of
+from learnsynth.training.preparation import Function, Specification, sample_of
 from learnsynth.training.race import run_learner
 
 _MAX_INPUTS_TO_LEARN, _MAX_BITS_TO_LEARN = 16, 1 << 26
 # Espresso takes no more cubes than this, and unminimised they lose to a decision diagram.
 _MAX_CUBES_BESIDE_TABLE = 2000
 # Yosys takes minutes over a longer `case` statement.
-_MAX_BITS_IN_CASE = 1 << 16
+MAX_BITS_IN_CASE = 1 << 16
 # A circuit with this many times fewer gates than the best diagram needs no comparison.
 _SURE_MARGIN = 4
 _GATE_SCRIPTS = ("gates.abc", "table_deep.abc")
@@ -65,7 +65,7 @@ def implement(specification: Specification) -> Circuit:
     if table is not None:
         assert isinstance(table.labels, np.ndarray)
         with task("Comparing with a case statement"):
-            forms.append(_within_case(forms, is_free, table.labels, specification))
+            forms.append(within_case(forms, is_free, table.labels, specification))
     best = _without_slack(min(forms, key=_cost))
     if not best.measured.fits:
         raise InputError(
@@ -96,8 +96,8 @@ def _without_slack(form: Circuit) -> Circuit:
     return min(form, form.minimized(measure(tidied, measured.goal), form.minimising), key=_cost)
 
 
-def _within_case(
-    forms: list[Circuit], is_free: bool, table: np.ndarray, specification: Specification
+def within_case(
+    forms: list[Circuit], is_free: bool, table: np.ndarray, specification: Specification | Function
 ) -> Circuit:
     """The best of `forms` and of decision diagrams, restructured until the `case` is no smaller.
 
@@ -117,7 +117,7 @@ def _within_case(
         trial = Circuit(design, measure(design, goal))
         return trial if form is None else min(form, trial, key=_cost)
 
-    has_case = goal.unit != "ands" and table.size <= _MAX_BITS_IN_CASE
+    has_case = goal.unit != "ands" and table.size <= MAX_BITS_IN_CASE
     if is_free or best is None or not has_case:
         best = better(best, restructure(diagrams[0], "gates.abc"))
     if not has_case:
@@ -134,7 +134,7 @@ def _within_case(
         best = better(best, restructure(best.design.netlist, "gates.abc"))
     if best.measured.size > plain:
         message = "%s: Yosys makes %d %s of a plain case statement, and no form as small was found"
-        log.warning(message, specification.cover.source, plain, UNIT_NAMES[goal.unit])
+        log.warning(message, specification.source, plain, UNIT_NAMES[goal.unit])
     return best
 
 

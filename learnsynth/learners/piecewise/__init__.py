@@ -1,0 +1,1 @@
+"""Numeric functions within an error bound, as piecewise polynomials and tables."""

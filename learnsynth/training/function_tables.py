@@ -1,0 +1,147 @@
+"""Recognising a table that specifies a numeric function, and stating what is to be met."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from learnsynth._utils.errors import LIMITS, InputError, check_limit
+from learnsynth.data.cells import counts_rows
+from learnsynth.data.dataset import Dataset
+from learnsynth.data.fields import is_whole
+from learnsynth.data.grids import Axis, array_columns, grid_axes, grid_fields, refuse_misprints
+from learnsynth.data.identifiers import why_not_measured
+from learnsynth.data.inference import fit_schema
+from learnsynth.data.labels import default_label
+from learnsynth.data.output_formats import choose_output
+from learnsynth.data.ports import Ports
+from learnsynth.data.quantities import Spelling, try_plain
+from learnsynth.data.schema import Schema, understanding
+from learnsynth.data.task_inference import Wishes
+from learnsynth.data.tasks import Regression
+from learnsynth.options import Options
+
+# The widest output whose sums, with their guard bits, the search holds in 64 bits.
+_MAX_OUTPUT_BITS = 40
+
+
+@dataclass(frozen=True)
+class FunctionTable:
+    """`values` (rows, fields) and `targets` (rows, outputs) are all the rows.
+
+    The circuit need not read each field's `idle_bits` low bits. `is_fixed` says
+    that the ports give the format of `y`. `description` is the opening lines.
+    """
+
+    source: str
+    schema: Schema
+    values: np.ndarray
+    targets: np.ndarray
+    idle_bits: list[int]
+    is_fixed: bool
+    description: str
+
+    @property
+    def task(self) -> Regression:
+        assert isinstance(self.schema.task, Regression)
+        return self.schema.task
+
+
+def find_function(data: Dataset, options: Options, wishes: Wishes) -> FunctionTable | None:
+    """None unless the labels are numbers and the rows list every combination of the inputs.
+
+    Under `max_error`, every row is to be met anyway, so the inputs need not be evenly spaced.
+    """
+    is_sample = options.first_given("weight", "group", "shape") or options.split != "auto"
+    is_sample = is_sample or data.weights is not None
+    is_typed = set(options.types.values()) - {"number"}
+    is_other = wishes.suits_classes or options.task == "classification" or options.learner != "auto"
+    if options.specification is False or is_sample or is_typed or is_other or not len(data):
+        return None
+    ports = Ports.of(options.ports)
+    loose = options.max_error is not None or bool(options.specification)
+    table, names = _inputs(data, options, ports)
+    axes, index = grid_axes(table, names, loose=loose), list[str]()
+    is_plain = data.array is None and not ports.fields
+    if axes is None and is_plain and names[1:] and counts_rows(table.columns[names[0]]):
+        axes, index = grid_axes(table, names[1:], loose=loose), names[:1]
+    if axes is None:
+        return None
+
+    types = {**dict.fromkeys((axis.name for axis in axes if is_plain), "number"), **options.types}
+    is_guessed = is_plain and not (data.output_names or options.types)
+    if is_guessed and any(_looks_like_counter(table, axis) for axis in axes):
+        # As classes, such rows would be refused, or learned without that column.
+        wishes = replace(wishes, suits_numbers=True)
+    ignore = [*options.ignore, *index]
+    schema, left_out = fit_schema(data, options.label, ignore, types, ports, None, wishes)
+    if not isinstance(task := schema.task, Regression):
+        return None
+    layout, idle = list(schema.encoding.layout), [0] * len(schema.encoding.layout)
+    if ports.fields:
+        refuse_misprints(layout, axes, data.source)
+    else:
+        layout, idle = grid_fields(layout, axes)
+        schema = replace(schema, encoding=replace(schema.encoding, layout=tuple(layout), scale=()))
+    bits = sum(each.width for each in layout) - sum(idle)
+    is_specified = options.specification or all(axis.is_even for axis in axes)
+    is_too_wide = bits > LIMITS["function bits"] and not is_specified
+    if is_too_wide or any(each.kind != "number" for each in layout):
+        return None
+    try:
+        check_limit(data.source, "function bits", bits)
+    except InputError as error:
+        raise InputError(f"{error}; --sample learns from the rows instead") from None
+
+    values, targets = schema.encode_labelled(data)
+    task = _whole_where_labels_are(task, targets, ports)
+    if (widest := max(each.width for each in task.outputs)) > _MAX_OUTPUT_BITS:
+        raise InputError(
+            f"{data.source}: a function's output has at most {_MAX_OUTPUT_BITS} bits, and this one "
+            f"needs {widest}; allow a larger error, or fix a coarser y with --ports"
+        )
+    schema = replace(schema, task=task)
+    data = data.noting(
+        "a function, as the rows list every combination of the inputs, so none is held out; "
+        "--sample learns from them instead"
+    )
+    left_out |= dict.fromkeys(index, "it numbers the rows")
+    is_fixed = bool(ports.y_format or ports.outputs)
+    description = understanding(data, schema, left_out)
+    return FunctionTable(data.source, schema, values, targets, idle, is_fixed, description)
+
+
+def _inputs(data: Dataset, options: Options, ports: Ports) -> tuple[Dataset, list[str]]:
+    """The rows as a table, and the names of the columns that would be its inputs."""
+    if data.array is not None:
+        is_narrow = data.array.ndim <= 2 and data.array[0].size <= LIMITS["function bits"]
+        columns = array_columns(data.array, data.input_names) if is_narrow else {}
+        return replace(data, columns=columns), list(columns)
+    if ports.fields:
+        return data, list(dict.fromkeys(each.name for each in ports.fields_for(data)))
+    ignored = {data.column_named(key, "--ignore") for key in options.ignore}
+    names = [name for name in data.columns if name not in {*ignored, *data.output_names}]
+    if data.labels is None and not data.output_names and names:
+        given = options.label
+        label = default_label(names) if given is None else data.column_named(given, "--label")
+        if label is None:
+            return data, []
+        data, names = replace(data, labels=data.columns[label]), [n for n in names if n != label]
+    return data, names
+
+
+def _looks_like_counter(data: Dataset, axis: Axis) -> bool:
+    plain = try_plain(data, axis.name, Spelling())
+    try:
+        return plain is not None and bool(why_not_measured(data, axis.name, plain[0], ""))
+    except InputError:
+        return True
+
+
+def _whole_where_labels_are(task: Regression, targets: np.ndarray, ports: Ports) -> Regression:
+    """A sample's whole labels may get fraction bits, for means that lie between them."""
+    outputs = list(task.outputs)
+    for at, (output, labels) in enumerate(zip(task.outputs, targets.T, strict=True)):
+        if is_whole(labels) and not (ports.y_format or ports.outputs):
+            whole = choose_output(output.name, labels, max_error=0)
+            outputs[at] = replace(whole, notation=output.notation, spelling=output.spelling)
+    return replace(task, outputs=tuple(outputs))
