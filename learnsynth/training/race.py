@@ -160,7 +160,7 @@ class Race:
         """Whether no validation rows, teacher or count of graft's bits shows anything learned."""
         problem = self.problem
         if not problem.schema.task.is_discrete:
-            return not (problem.exact or any(map(_may_learn, self.uncut)))
+            return not (problem.exact or any(each.has_learned for each in self.uncut))
         if problem.exact or not _has_classes(problem) or "graft" not in self.entries:
             return False
         if has_judge(problem) or any(each.has_learned for each in self.uncut):
@@ -190,6 +190,7 @@ class Race:
             if candidate is None:
                 self.passed_over[name] = "it does not suit these rows and options"
                 return
+            candidate = _with_room(Entry(self.problem, name, candidate, 0)).candidate
             self.entries[name] = self._entry(name, candidate)
         self.uncut.append(self.entries[name].with_candidate(candidate))
 
@@ -385,12 +386,17 @@ def _learner_for(problem: Problem) -> str:
     return options.learner
 
 
-def _may_learn(entry: Entry) -> bool:
-    """Whether it beats the best constant, or would if a small budget did not hold it back."""
-    goal = entry.problem.goal
-    if entry.has_learned or not goal.is_bounded or (goal.limit or 0) >= Tuned.ample_size:
-        return entry.has_learned
-    return entry.with_candidate(entry.candidate.resize(Tuned.ample_size)).has_learned
+def _with_room(entry: Entry) -> Entry:
+    """A larger one, if a small budget has kept a learner of numbers from beating the mean.
+
+    That tells a budget that is too small from noise, and its cut to the goal may do better.
+    """
+    problem = entry.problem
+    is_tight = problem.goal.is_bounded and (problem.goal.limit or 0) < Tuned.ample_size
+    if problem.schema.task.is_discrete or not is_tight or problem.stop or entry.has_learned:
+        return entry
+    larger = entry.with_candidate(entry.candidate.resize(Tuned.ample_size))
+    return larger if larger.has_learned else entry
 
 
 def _are_mostly_numbers(problem: Problem) -> bool:
