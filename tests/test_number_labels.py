@@ -147,6 +147,7 @@ def spoilt(cell):
     [
         (spoilt("open"), {}, "row 8: 'open' in column 't' is not a number"),
         (spoilt("-inf"), {}, "row 8: '-inf' in column 't' is infinite"),
+        (spoilt("9.9e37"), {}, "row 8: '9.9e37' in column 't' is far from the other labels"),
         (spoilt("NA"), {}, "row 8: the label is missing"),
         (table(np.where(NOISE > 1, "failed", SIGNAL.astype(str))), {}, "'failed' in column 't'"),
         (table(0 * SIGNAL + 2.5), {}, "'t' is 2.5 in every row"),

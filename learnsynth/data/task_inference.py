@@ -32,6 +32,8 @@ _ROWS_COMPARED, _COLUMNS_COMPARED = 10_000, 256
 _ORDERED = 0.45
 # A label with more rows than this counts no more, as amounts often have one that is common.
 _AMPLE_ROWS = 15
+# In interquartile ranges.
+_FARTHEST = 2**28
 
 # The fields (rows, fields) of the rows with these indices.
 Encoder = Callable[[np.ndarray], np.ndarray]
@@ -129,6 +131,7 @@ def _regression(data: Dataset, names: tuple[str, ...], wishes: Wishes, ports: Po
                 f"{data.source}: the label {name!r} is {labels[0]:.15g} in every row, so there is "
                 "nothing to learn"
             )
+        _refuse_marks(labels, name, data)
         try:
             output = choose_output(name, labels, wishes.max_error, wishes.max_rmse, fixed)
         except (ValueError, OverflowError) as error:
@@ -148,6 +151,14 @@ def _read(data: Dataset, name: str) -> tuple[np.ndarray, str, Spelling]:
         notation = ""
     labels, spelling = label_numbers(data, name, notation)
     return labels, notation, spelling
+
+
+def _refuse_marks(labels: np.ndarray, name: str, data: Dataset) -> None:
+    """Beside a mark for no reading, such as 9.9e37, all other labels would round to one word."""
+    low, high = np.quantile(labels, [0.25, 0.75])
+    if low < high and (is_far := np.abs(labels - low) > _FARTHEST * (high - low)).any():
+        cause = f"is far from the other labels, which are mostly {low:.4g} to {high:.4g}"
+        raise data.fault(name, is_far, f"{cause}; correct it or remove the row")
 
 
 def _check_fixed(output: Output, labels: np.ndarray, data: Dataset, is_whole_format: bool) -> None:
