@@ -175,7 +175,8 @@ def searched(start, measure, limit=1000):
         measured = Measurement(None, goal, f"aig 0 0 0 0 {size}\n".encode(), b"", gates)
         return SimpleNamespace(measured=measured, minimising=[])
 
-    sample = SimpleNamespace(problem=SimpleNamespace(goal=goal), stop=Stop())
+    options = SimpleNamespace(goal=goal, requirement=None)
+    sample = SimpleNamespace(problem=SimpleNamespace(options=options), stop=Stop())
     search = BudgetSearch(start, SimpleNamespace(wanted=start.size, learner="any"), sample)
     with patch("learnsynth.training.budget.build_circuit", build):
         return search.run().size, len(search.rounds)

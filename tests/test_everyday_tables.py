@@ -10,7 +10,7 @@ from learnsynth.data.fields import parse_numbers
 from learnsynth.data.inference import fit_schema
 from learnsynth.data.sources import open_rows, open_source
 from learnsynth.options import Options
-from learnsynth.training.preparation import interpreted
+from learnsynth.training.interpretation import interpreted
 
 COUNT = 120
 ROWS = np.arange(COUNT)

@@ -13,7 +13,7 @@ from learnsynth.hardware.minimize.specifications import from_table, greedy_order
 from learnsynth.hardware.synthesis import synthesize
 from learnsynth.hardware.targets import TARGETS
 from learnsynth.options import Options
-from learnsynth.training.preparation import interpreted
+from learnsynth.training.interpretation import interpreted
 
 QUICK = {"learner": "id3", "jobs": 1}
 # With `on` low both outputs are 0. Otherwise `gray` is the Gray code of `n`, but free for 3.
