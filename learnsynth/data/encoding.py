@@ -15,6 +15,7 @@ from learnsynth.data.dataset import Dataset, fits_shape, listing
 from learnsynth.data.fields import Field, encode_column, parse_numbers
 from learnsynth.data.numerals import EXACT_IN_FLOATS
 from learnsynth.data.scale import FEWEST_ROWS, check_columns, check_shared, sample_rows
+from learnsynth.data.signal import SignalSpec
 
 # Short rows are repeated to about this many values, which vector instructions need.
 _SPAN = 512
@@ -31,7 +32,8 @@ class Encoding:
     `shape` is that of one row of an array, or None if the rows came from a table. `columns` lists
     all of the training table's columns in order, for files without a header. `scale` is that of all
     values, where the fields share one. In a `truth_table`, the cells X and - are don't-cares.
-    With `is_window`, a row is the square of pixels that an image filter reads.
+    With `is_window`, a row is the square of pixels that an image filter reads. With `signal`, it
+    is one sample.
     """
 
     layout: tuple[Field, ...]
@@ -42,6 +44,7 @@ class Encoding:
     scale: tuple[float, ...] = ()
     truth_table: bool = False
     is_window: bool = False
+    signal: SignalSpec | None = None
 
     @cached_property
     def fields(self) -> tuple[Field, ...]:

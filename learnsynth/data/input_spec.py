@@ -1,8 +1,9 @@
-"""What a row is: a table's columns, an image, or the window around one pixel of an image."""
+"""What a row is: a table's columns, an image, the window around a pixel, or a signal's sample."""
 
 from dataclasses import dataclass
 
 from learnsynth.data.encoding import Encoding
+from learnsynth.data.signal import SignalSpec
 from learnsynth.data.windows import Window
 
 _SMALLEST_SIDE_TO_WARP, _MOST_CHANNELS = 8, 4
@@ -38,11 +39,13 @@ class ImageWindow(Image):
     window: Window
 
 
-InputSpec = Table | Image
+InputSpec = Table | Image | SignalSpec
 
 
 def input_spec_of(encoding: Encoding) -> InputSpec:
     """The kind of input that `model.json` defines."""
+    if encoding.signal is not None:
+        return encoding.signal
     shape = encoding.image_shape
     scales = {(f.kind, f.width, f.offset, f.fraction_bits, f.signed) for f in encoding.fields}
     if shape is not None and encoding.is_window:
