@@ -12,7 +12,7 @@ from learnsynth.hardware.model_json import FORMAT, to_json
 SAVED_RUNS = Path(__file__).with_name("saved_runs")
 
 
-@pytest.mark.parametrize("version", [*map(str, range(1, FORMAT + 1)), "3-adders", "1-filter"])
+@pytest.mark.parametrize("version", [*map(str, range(1, FORMAT)), "3-adders", "1-filter"])
 def test_a_saved_run_of_each_format_loses_nothing_when_it_is_opened(version, tmp_path):
     saved = files_in(SAVED_RUNS / f"format-{version}")
     model = learnsynth.load(SAVED_RUNS / f"format-{version}")

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,13 +11,19 @@ from learnsynth._utils.errors import InputError
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import IDENTIFIER
 from learnsynth.data.schema import Schema
+from learnsynth.data.signal import Signal, Values, fields_of
 from learnsynth.data.tasks import Output, Regression
 from learnsynth.data.tasks.task import to_integers
 from learnsynth.hardware.simulator import Simulator
 from learnsynth.logic.formats import write_aiger
 from learnsynth.logic.netlist import Netlist
 
+if TYPE_CHECKING:
+    from learnsynth.hardware.streams import Stream
+    from learnsynth.logic.streaming import StreamSimulator
+
 REJECT, SCORE = "reject", "score"
+CLOCK, RESET, ENABLE = "clk", "rst", "ce"
 
 
 @dataclass(frozen=True)
@@ -59,9 +65,33 @@ class Design:
             return []
         return list(zip(task.outputs, task.positions, strict=True))
 
-    def output_bits(self, values: np.ndarray) -> np.ndarray:
-        """Every output for rows of fields, as 0/1 bytes (outputs, rows)."""
-        return self._simulator(values)
+    @property
+    def is_sequential(self) -> bool:
+        """Whether the circuit has a clock. A constant one then still has no register."""
+        return self.schema.encoding.signal is not None
+
+    @property
+    def latency(self) -> int:
+        """The edges after which `y` shows the answer to a sample, its own included."""
+        return int(self.is_sequential)
+
+    def output_bits(self, values: Values) -> np.ndarray:
+        """Every output for rows of fields, or for a signal's rows, as 0/1 bytes (outputs, rows)."""
+        if self.is_sequential:
+            return self.stream().answer(Signal.of(values))
+        return self._simulator(fields_of(values))
+
+    def stream(self) -> "Stream":
+        """A sequential circuit after its reset, to be fed samples."""
+        from learnsynth.hardware.streams import Stream
+
+        return Stream(self._stream_simulator, self.schema.encoding)
+
+    @cached_property
+    def _stream_simulator(self) -> "StreamSimulator":
+        from learnsynth.logic.streaming import StreamSimulator
+
+        return StreamSimulator(self.netlist)
 
     @cached_property
     def _simulator(self) -> Simulator:
@@ -80,24 +110,24 @@ class Design:
         start = sum(port.width for port in self.ports[:index])
         return slice(start, start + self.ports[index].width)
 
-    def answers(self, values: np.ndarray) -> np.ndarray:
+    def answers(self, values: Values) -> np.ndarray:
         """The answers of the schema's task, for rows of fields."""
         bits = self.output_bits(values)[self.port_bits("y")]
         return self.schema.task.decode(bits, self.class_codes)
 
-    def scores(self, values: np.ndarray) -> np.ndarray:
+    def scores(self, values: Values) -> np.ndarray:
         """The value of port `score` for each row."""
         if not self.has_score:
             raise InputError("this circuit has no score port; train it with --score")
         return self.port_values(SCORE, values)
 
-    def rejected(self, values: np.ndarray) -> np.ndarray:
+    def rejected(self, values: Values) -> np.ndarray:
         """Whether port `reject` is 1 for each row. A circuit without it rejects none."""
         if not self.has_reject:
             return np.zeros(len(values), bool)
         return self.port_values(REJECT, values) > 0
 
-    def port_values(self, name: str, values: np.ndarray) -> np.ndarray:
+    def port_values(self, name: str, values: Values) -> np.ndarray:
         """int64 (rows,): the value of a port, in two's complement if it is signed."""
         (port,) = (port for port in self.ports if port.name == name)
         return to_integers(self.output_bits(values)[self.port_bits(name)], port.signed)
@@ -113,12 +143,12 @@ def packed_inputs(netlist: Netlist, encoding: Encoding, values: np.ndarray) -> n
     return pack_masked(values, owners, masks, wanted, wanted)
 
 
-def check_name(name: str) -> str:
+def check_name(name: str, is_sequential: bool = False) -> str:
     if not re.fullmatch(IDENTIFIER, name):
         raise InputError(
             f"--name: {name!r} must be letters, digits and _, and not start with a digit"
         )
     # cocotb would take the port for the module.
-    if name in ("x", "y", REJECT, SCORE):
+    if name in ("x", "y", REJECT, SCORE, *(CLOCK, RESET, ENABLE) * is_sequential):
         raise InputError(f"--name: {name!r} is the name of a port; choose another")
     return name

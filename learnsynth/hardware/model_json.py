@@ -13,12 +13,13 @@ from learnsynth.data.fields import Field, check_layout
 from learnsynth.data.ports import check_codes
 from learnsynth.data.quantities import Spelling
 from learnsynth.data.schema import Schema
+from learnsynth.data.signal import SignalSpec
 from learnsynth.data.tasks import GreyLevel, Output, Regression, task_named
 from learnsynth.data.windows import could_be_window
 from learnsynth.hardware.design import Design, Port, check_name
 from learnsynth.logic.netlist import Adder, Netlist, Node, Stage
 
-FORMAT = 4
+FORMAT = 5
 _FORMAT_3_KEYS = ("decimal_mark", "group_mark", "unit", "scale", "unread")
 
 
@@ -35,6 +36,8 @@ def describe_field(each: Field) -> dict[str, Any]:
 def _format_of(schema: Schema) -> int:
     """The earliest format that holds the schema, so that the most releases can open the model."""
     layout = schema.encoding.layout
+    if schema.encoding.signal:
+        return 5
     if isinstance(schema.task, Regression):
         return 4
     if _reading_keys(schema) or any(getattr(f, key) for f in layout for key in _FORMAT_3_KEYS):
@@ -86,9 +89,11 @@ def to_json(design: Design) -> str:
         "columns": schema.encoding.columns,
         "shape": schema.encoding.shape,
         **_reading_keys(schema),
+        **({"signal": asdict(schema.encoding.signal)} if schema.encoding.signal else {}),
         "fields": [describe_field(each) for each in schema.encoding.layout],
         "ports": [asdict(port) for port in design.ports],
         "inputs": netlist.inputs,
+        **({"registers": netlist.registers} if design.is_sequential else {}),
         "nodes": [
             [node.stage.name.lower(), f"{node.table:x}", *node.fanins]
             for _, node in netlist.nodes()
@@ -133,6 +138,7 @@ def _design(document: dict[str, Any]) -> Design:
         document["inputs"] if document["format"] >= 2 else 0,
         _scale(document),
         bool(document.get("truth_table")),
+        signal=SignalSpec(**document["signal"]) if "signal" in document else None,
     )
     numbers = tuple(map(_output, document.get("numbers", ())))
     task = task_named(tuple(document["classes"]), tuple(document["output_names"]), numbers)
@@ -151,12 +157,15 @@ def _design(document: dict[str, Any]) -> Design:
         Adder(first, tuple(left), tuple(right), carry)
         for first, left, right, carry in document.get("adders", ())
     ]
+    registers = document["registers"] if encoding.signal else []
+    ends = [*document["outputs"], *registers]
+    logic = Netlist.from_nodes(document["inputs"] + len(registers), nodes, ends, adders)
     return Design(
-        check_name(document["name"]),
+        check_name(document["name"], encoding.signal is not None),
         Schema(encoding, task, dialect),
         tuple(Port(**port) for port in document["ports"]),
         tuple(document["class_codes"]),
-        Netlist.from_nodes(document["inputs"], nodes, document["outputs"], adders),
+        logic.closed(len(registers)),
         document["made_by"],
         document.get("positive"),
     )
@@ -183,6 +192,8 @@ def _checked(design: Design) -> Design:
         raise ValueError("the fields do not fill the inputs")
     if (schema.encoding.bit_sources[1][netlist.used_inputs] < 0).any():
         raise ValueError("the netlist reads a bit of no field")
+    if design.is_sequential and not netlist.is_moore:
+        raise ValueError("an output reads x through no register")
     if sum(port.width for port in design.ports) != len(netlist.outputs) or not design.ports:
         raise ValueError("the ports do not fill the outputs")
     if design.ports[0].name != "y" or not all(

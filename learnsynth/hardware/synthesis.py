@@ -60,6 +60,8 @@ def synthesize(
         cells, mapped = _cells(folder), read_verilog(folder / "mapped.v").encode()
         depth = int(re.findall(r"Longest topological path .*length=(-?\d+)", log)[-1])
         figures = {**_size(cells, target, folder), "depth": depth}
+        if flip_flops := _count(cells, target.flip_flop_cells):
+            figures["flip_flops"] = flip_flops
         if target.name != "asic":
             return Synthesis({**figures, "cells": cells}, mapped)
         delays = re.findall(r"Delay\s*=\s*([\d.]+) ps", log)

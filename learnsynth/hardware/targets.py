@@ -7,6 +7,7 @@ from learnsynth.option_types import Choice
 
 Unit = Literal["gates", "ands", "luts"]
 UNIT_NAMES = {"gates": "gates", "ands": "ANDs", "luts": "LUTs"}
+GATES_PER_FLIP_FLOP = 4
 # The layers of metal in each of qflow's technologies.
 METALS = {"osu035": 4, "osu018": 6, "osu050": 3}
 # The defaults of the hardware commands, and the deepest pipeline.
@@ -93,6 +94,12 @@ class Goal:
     def arity(self) -> int:
         """The inputs of one unit of size."""
         return self.target.lut_inputs if self.unit == "luts" else 2
+
+    def size_of(self, logic: int, flip_flops: int) -> int:
+        """What these take of the limit. Only a LUT comes with a flip-flop of its own."""
+        if self.unit == "luts":
+            return max(logic, flip_flops)
+        return logic + GATES_PER_FLIP_FLOP * flip_flops
 
     @property
     def counted_on(self) -> str:

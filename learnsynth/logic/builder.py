@@ -20,15 +20,29 @@ class Builder:
         self._nodes: list[Node] = []
         self._known: dict[tuple[int, tuple[int, ...]], int] = {}
         self._adders: dict[tuple[tuple[int, ...], tuple[int, ...], int], Adder] = {}
+        # Until `finish`, a register lies among the nodes, as one with no fanins.
+        self._registers: dict[int, int | None] = {}
 
     def __len__(self) -> int:
-        return len(self._nodes)
+        return len(self._nodes) - len(self._registers)
 
     def input(self, index: int) -> int:
         return 2 * (index + 1)
 
     def input_literals(self) -> list[int]:
         return list(map(self.input, range(self.inputs)))
+
+    def register(self, reset: int = 0) -> int:
+        """The output of a new register. One that is reset to 1 is kept as its complement."""
+        net = self._append(Node(0, (), self.stage))
+        self._registers[net] = None
+        return 2 * net ^ reset
+
+    def drive(self, register: int, literal: int) -> None:
+        """Give a register its next value. With `MUX` of itself and another, it has an enable."""
+        if self._registers.get(register >> 1, FALSE) is not None:
+            raise ValueError("only a register can be driven, and only once")
+        self._registers[register >> 1] = literal ^ (register & 1)
 
     def level(self, literal: int) -> int:
         """The nodes on the longest path to it."""
@@ -53,7 +67,7 @@ class Builder:
 
     def _append(self, node: Node) -> int:
         self._nodes.append(node)
-        self._levels.append(1 + max(map(self._levels.__getitem__, node.fanins)))
+        self._levels.append(1 + max(map(self._levels.__getitem__, node.fanins), default=-1))
         return self.inputs + len(self._nodes)
 
     def add(self, left: Sequence[int], right: Sequence[int], carry: int = FALSE) -> list[int]:
@@ -71,7 +85,7 @@ class Builder:
         """As `add`, with every place in the `Adder`. The lowest must not be constant."""
         key = tuple(left), tuple(right), carry
         if key not in self._adders:
-            adder = self._adders[key] = Adder(self.inputs + len(self) + 1, *key)
+            adder = self._adders[key] = Adder(len(self._levels), *key)
             for node in adder.nodes(self.stage):
                 self._append(node)
         return [2 * net for net in self._adders[key].sums]
@@ -137,10 +151,14 @@ class Builder:
     def any(self, literals: Iterable[int]) -> int:
         return self.all(literal ^ 1 for literal in literals) ^ 1
 
-    def include(self, netlist: Netlist) -> list[int]:
-        """Copy a netlist onto this builder's inputs and give its outputs."""
-        literals = {net: 2 * net for net in range(netlist.first_node)}
+    def include(self, netlist: Netlist, inputs: Sequence[int] | None = None) -> list[int]:
+        """Copy a netlist onto these literals, or this builder's inputs, and give its outputs."""
+        inputs = range(2, 2 * netlist.inputs + 2, 2) if inputs is None else inputs
+        registers = [self.register() for _ in netlist.registers]
+        literals = dict(enumerate([FALSE, *inputs, *registers]))
         self.copy(netlist.nodes(), netlist.adders, literals)
+        for pair in zip(registers, translated(netlist.registers, literals), strict=True):
+            self.drive(*pair)
         return translated(netlist.outputs, literals)
 
     def copy(
@@ -165,6 +183,8 @@ class Builder:
 
     def finish(self, outputs: Sequence[int]) -> Netlist:
         """The netlist of these outputs. Only an adder's lower sums may be left dangling."""
+        if self._registers:
+            return self._finish_with_registers(outputs)
         first = self.inputs + 1
         live, adders = {literal >> 1 for literal in outputs}, list[Adder]()
         owners = {net: adder for adder in self._adders.values() for net in adder.sums}
@@ -194,16 +214,39 @@ class Builder:
         ]
         return Netlist.from_nodes(self.inputs, nodes, translated(outputs, renumbered), words)
 
+    def _finish_with_registers(self, outputs: Sequence[int]) -> Netlist:
+        """Build it again, with the registers that the outputs depend on ahead of all nodes."""
+        nodes = dict(enumerate(self._nodes, self.inputs + 1))
+        live, pending, nexts = set[int](), [literal >> 1 for literal in outputs], {}
+        while pending:
+            if (net := pending.pop()) in live or net not in nodes:
+                continue
+            live.add(net)
+            pending += nodes[net].fanins
+            if net in self._registers:
+                if (literal := self._registers[net]) is None:
+                    raise ValueError("a register is read, and was never driven")
+                nexts[net] = literal
+                pending.append(literal >> 1)
+        kept, logic = sorted(nexts), Builder(self.inputs + len(nexts))
+        sources = (*range(self.inputs + 1), *kept)
+        literals = dict.fromkeys(nodes, FALSE) | {net: 2 * at for at, net in enumerate(sources)}
+        adders = [each for each in self._adders.values() if not live.isdisjoint(each.sums)]
+        copied = (live - nexts.keys()).union(*(each.nets for each in adders))
+        logic.copy(((net, nodes[net]) for net in sorted(copied)), adders, literals)
+        ends = translated([*outputs, *(nexts[net] for net in kept)], literals)
+        return logic.finish(ends).closed(len(kept))
+
 
 def to_gates(netlist: Netlist) -> Netlist:
     """The same function from two-input gates."""
-    builder = Builder(netlist.inputs)
+    builder = Builder(netlist.logic.inputs)
     return _rebuilt(netlist, builder, lambda _, table, operands: builder.gates(table, operands))
 
 
 def to_ands(netlist: Netlist) -> Netlist:
     """The same function from two-input ANDs, with any of their pins inverted."""
-    builder, gates = Builder(netlist.inputs), to_gates(netlist)
+    builder, gates = Builder(netlist.logic.inputs), to_gates(netlist)
     nodes = dict(gates.nodes())
     mixed = {node.fanins for node in nodes.values() if node.table in _ONE_PIN_INVERTED}
 
@@ -223,4 +266,5 @@ def _rebuilt(
 ) -> Netlist:
     literals = {net: 2 * net for net in range(netlist.first_node)}
     builder.copy(netlist.nodes(), (), literals, make)
-    return builder.finish(translated(netlist.outputs, literals))
+    logic = builder.finish(translated(netlist.logic.outputs, literals))
+    return logic.closed(len(netlist.registers))

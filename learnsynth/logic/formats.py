@@ -1,4 +1,4 @@
-"""Netlists as binary AIGER, and to and from combinational BLIF."""
+"""Netlists as binary AIGER and as BLIF, and from combinational BLIF."""
 
 from collections.abc import Sequence
 from graphlib import TopologicalSorter
@@ -20,8 +20,9 @@ def write_aiger(netlist: Netlist, ports: Sequence[tuple[str, int]] = ()) -> byte
         low, high = literals[first] ^ (~row & 1), literals[second] ^ (~row >> 1 & 1)
         body += _varint(2 * net - high) + _varint(high - low)
         literals.append(2 * net + inverted)
-    lines = [f"aig {ands.inputs + len(ands)} {ands.inputs} 0 {len(ands.outputs)} {len(ands)}"]
-    lines += map(str, translated(ands.outputs, literals))
+    counts = ands.inputs, len(ands.registers), len(ands.outputs), len(ands)
+    lines = [" ".join(map(str, ["aig", len(literals) - 1, *counts]))]
+    lines += map(str, translated([*ands.registers, *ands.outputs], literals))
     groups = {"i": [("x", ands.inputs)], "o": ports or [("y", len(ands.outputs))]}
     symbols = [
         f"{kind}{index} {name}\n"
@@ -50,10 +51,13 @@ def _varint(value: int) -> bytes:
 
 
 def write_blif(netlist: Netlist, name: str, ports: Sequence[tuple[str, int]]) -> str:
-    """A `.names` for each node. `ports` has the name and width of each output port."""
+    """A `.names` for each node, and a `.latch` for each register. `ports` is as for AIGER."""
     inputs, outputs = bit_names([("x", netlist.inputs)]), bit_names(ports)
-    nets = ["zero", *inputs, *(f"n{net}" for net, _ in netlist.nodes())]
+    nets = ["zero", *inputs, *(f"n{net}" for net in netlist.register_nets)]
+    nets += [f"n{net}" for net, _ in netlist.nodes()]
+    nexts = [f"next{net}" for net in netlist.register_nets]
     lines = [f".model {name}", " ".join([".inputs", *inputs]), " ".join([".outputs", *outputs])]
+    lines += [f".latch next{net} n{net} 0" for net in netlist.register_nets]
     lines.append(".names zero")
     for net, (table, fanins, _) in netlist.nodes():
         # ABC refuses a node that has inputs and no cube.
@@ -61,7 +65,7 @@ def write_blif(netlist: Netlist, name: str, ports: Sequence[tuple[str, int]]) ->
         lines.append(" ".join([".names", *read, nets[net]]))
         rows = (row for row in range(1 << len(fanins)) if table >> row & 1)
         lines += [f"{row:0{len(fanins)}b}"[::-1] + " 1" for row in rows]
-    for output, literal in zip(outputs, netlist.outputs, strict=True):
+    for output, literal in zip([*outputs, *nexts], netlist.logic.outputs, strict=True):
         lines += [f".names {nets[literal >> 1]} {output}", f"{~literal & 1} 1"]
     return "\n".join([*lines, ".end", ""])
 

@@ -1,14 +1,15 @@
 """The one form that every circuit takes."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import permutations, product
 from typing import NamedTuple
 
 import numpy as np
 
-from learnsynth.logic.truth_table import MAJORITY, MAX_INPUTS, XOR3, compose, ones, variable
+from learnsynth.logic.truth_table import MAJORITY, MAX_INPUTS, MUX, XOR3, compose, ones, variable
 
 FALSE, TRUE = 0, 1
 
@@ -68,12 +69,20 @@ class Adder(NamedTuple):
         return nodes[:-1]
 
 
+class Update(NamedTuple):
+    """A register takes the literal `value` at a step where `enable` is 1, and else holds."""
+
+    enable: int
+    value: int
+
+
 @dataclass(frozen=True, eq=False)
 class Netlist:
     """Truth-table nodes in topological order.
 
-    Net 0 is the constant 0, net 1 + i is input i, and the nodes follow. A literal is twice a net,
-    plus one if it is inverted. Fanins are nets, padded with 0; outputs are literals.
+    Net 0 is the constant 0, net 1 + i is input i, and the registers and the nodes follow. A
+    literal is twice a net, plus one if it is inverted. Fanins are nets, padded with 0; outputs are
+    literals. `registers` has the literal that each takes at a step. All are reset to 0.
 
     The nodes alone give the function. `adders` says which of them Verilog writes as words.
     """
@@ -84,6 +93,7 @@ class Netlist:
     stages: np.ndarray  # uint8 (nodes,)
     outputs: tuple[int, ...]
     adders: tuple[Adder, ...] = ()
+    registers: tuple[int, ...] = ()
 
     @classmethod
     def from_nodes(
@@ -109,12 +119,59 @@ class Netlist:
             tuple(adders),
         )
 
+    @cached_property
+    def logic(self) -> "Netlist":
+        """The same nets with no state: registers follow the inputs, next values the outputs."""
+        if not self.registers:
+            return self
+        outputs = self.outputs + self.registers
+        return replace(self, inputs=self.first_node - 1, outputs=outputs, registers=())
+
+    def closed(self, registers: int) -> "Netlist":
+        """The netlist with so many registers whose `logic` this is."""
+        if not registers:
+            return self
+        if not 0 < registers <= min(self.inputs, len(self.outputs)):
+            raise ValueError("the registers do not fit the inputs and outputs")
+        outputs, nexts = self.outputs[:-registers], self.outputs[-registers:]
+        return replace(self, inputs=self.inputs - registers, outputs=outputs, registers=nexts)
+
     def __len__(self) -> int:
         return len(self.tables)
 
     @property
     def first_node(self) -> int:
-        return self.inputs + 1
+        return self.inputs + 1 + len(self.registers)
+
+    @property
+    def register_nets(self) -> range:
+        return range(self.inputs + 1, self.first_node)
+
+    @cached_property
+    def updates(self) -> tuple[Update, ...]:
+        """For each register. One whose next value is a multiplexer of itself has an enable."""
+        nodes, updates = dict(self.nodes()), []
+        for net, literal in zip(self.register_nets, self.registers, strict=True):
+            update, node = Update(TRUE, literal), nodes.get(literal >> 1)
+            if node and len(set(node.fanins)) == len(node.fanins) == 3 and net in node.fanins:
+                key = node.table ^ ones(3) * (literal & 1), node.fanins.index(net)
+                if pins := _multiplexers().get(key):
+                    update = Update(*translated(pins, [2 * fanin for fanin in node.fanins]))
+            updates.append(update)
+        return tuple(updates)
+
+    def cone(self, literals: Iterable[int]) -> set[int]:
+        """Their nets, and all that these read within one step."""
+        nets = {literal >> 1 for literal in literals}
+        for net, node in reversed(list(self.nodes())):
+            if net in nets:
+                nets.update(node.fanins)
+        return nets
+
+    @property
+    def is_moore(self) -> bool:
+        """Whether the outputs are a function of the registers alone."""
+        return not any(0 < net <= self.inputs for net in self.cone(self.outputs))
 
     def nodes(self) -> Iterator[tuple[int, Node]]:
         """Each node with its net."""
@@ -126,7 +183,7 @@ class Netlist:
     @cached_property
     def used_inputs(self) -> np.ndarray:
         """The indices of the inputs that something reads, in order."""
-        nets = np.union1d(self.fanins, np.array(self.outputs, np.int64) >> 1)
+        nets = np.union1d(self.fanins, np.array(self.logic.outputs, np.int64) >> 1)
         return nets[(nets > 0) & (nets <= self.inputs)] - 1
 
     @cached_property
@@ -134,11 +191,11 @@ class Netlist:
         return self.depth_after([0] * self.inputs)
 
     def depth_after(self, arrivals: Sequence[int]) -> int:
-        """The level of the latest output, given that of each input."""
-        levels = [0, *arrivals]
+        """The level of the latest output or next value, given that of each input."""
+        levels = [0, *arrivals, *[0] * len(self.registers)]
         for fanins in self.fanins.tolist():
             levels.append(1 + max(levels[net] for net in fanins))
-        return max((levels[literal >> 1] for literal in self.outputs), default=0)
+        return max((levels[literal >> 1] for literal in self.logic.outputs), default=0)
 
     @property
     def max_gate_levels(self) -> int:
@@ -153,9 +210,23 @@ class Netlist:
             f"n{net} = {node.table:#x}({', '.join(map(name, node.fanins))})"
             for net, node in self.nodes()
         ]
-        for index, literal in enumerate(self.outputs):
-            lines.append(f"y{index} = {'~' * (literal & 1)}{name(literal >> 1)}")
+        ends = [f"y{index} =" for index in range(len(self.outputs))]
+        ends += [f"n{net} <=" for net in self.register_nets]
+        for end, literal in zip(ends, self.logic.outputs, strict=True):
+            lines.append(f"{end} {'~' * (literal & 1)}{name(literal >> 1)}")
         return "\n".join(lines)
+
+
+@cache
+def _multiplexers() -> dict[tuple[int, int], Update]:
+    """By a table of three pins and the pin that it may keep: literals of the other two pins."""
+    found, full = {}, ones(3)
+    for (own, *others), flips in product(permutations(range(3)), product((0, 1), repeat=2)):
+        update = Update(*(2 * pin + flip for pin, flip in zip(others, flips, strict=True)))
+        pins = 2 * own, update.value, update.enable
+        table = compose(MUX, [variable(pin >> 1, 3) ^ full * (pin & 1) for pin in pins], full)
+        found[table, own] = update
+    return found
 
 
 def _check_adders(adders: Sequence[Adder], nodes: dict[int, Node], outputs: list[int]) -> None:

@@ -28,6 +28,8 @@ class Program(NamedTuple):
     @classmethod
     def of(cls, netlist: Netlist, literals: Sequence[int] | None = None) -> "Program":
         """For the outputs, or for these literals."""
+        if netlist.registers:
+            raise ValueError("a netlist with registers takes a stream, and not rows")
         wanted = np.array(netlist.outputs if literals is None else literals, np.int64)
         rows = np.zeros(netlist.first_node + len(netlist), np.int32)
         rows[netlist.used_inputs + 1] = 1 + np.arange(len(netlist.used_inputs))

@@ -43,11 +43,23 @@ class Measurement:
         return count_ands(self.aiger)
 
     @property
-    def size(self) -> int:
-        """In the goal's unit."""
+    def logic(self) -> int:
+        """In the goal's unit, without the flip-flops."""
         if self.goal.unit == "ands":
             return self.ands
         return self.syntheses[self.goal.counted_on].figures[self.goal.unit]
+
+    @property
+    def flip_flops(self) -> int:
+        """Those that Yosys keeps, or with ANDs the latches of the AIGER file."""
+        if self.goal.unit == "ands":
+            return len(self.design.netlist.registers)
+        return self.syntheses[self.goal.counted_on].figures.get("flip_flops", 0)
+
+    @property
+    def size(self) -> int:
+        """What it takes of a budget."""
+        return self.goal.size_of(self.logic, self.flip_flops)
 
     @property
     def depth(self) -> int:
@@ -62,17 +74,18 @@ class Measurement:
         return not self.excess_depth and (self.goal.limit is None or self.size <= self.goal.limit)
 
     @property
-    def cost(self) -> tuple[int, bool, float]:
+    def cost(self) -> tuple[int, bool, float, int]:
         """Lower is better. Yosys's count hides logic that it removes, which the files still hold.
 
         A gate is at most three ANDs, so a netlist with more counts as that much larger.
         """
-        least = self.ands / 3 if self.goal.unit == "gates" else 0
-        return self.excess_depth, not self.fits, max(self.size, least)
+        least = self.ands / 3 if self.goal.unit == "gates" and not self.flip_flops else 0
+        return self.excess_depth, not self.fits, max(self.size, least), self.logic
 
     def __str__(self) -> str:
         depth = "" if self.goal.max_depth is None else f" at depth {self.depth}"
-        return f"{self.size:,} {UNIT_NAMES[self.goal.unit]}{depth}"
+        state = f" and {self.flip_flops:,} flip-flops" if self.flip_flops else ""
+        return f"{self.logic:,} {UNIT_NAMES[self.goal.unit]}{state}{depth}"
 
 
 def measure(design: Design, goal: Goal, *, jobs: int = 1) -> Measurement:
@@ -113,6 +126,8 @@ class Step(TypedDict):
 
 
 def promising_steps(design: Design, goal: Goal) -> Sequence[str]:
+    if design.netlist.registers:
+        return () if goal.unit == "luts" else ("abc",)
     learner = LEARNERS.get(design.made_by.get("learner", ""))
     is_pointless = goal.unit == "gates" or len(design.netlist) > _MAX_COMPACT_NODES
     if learner and learner.is_compact and is_pointless and goal.max_depth is None:

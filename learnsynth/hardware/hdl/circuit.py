@@ -2,15 +2,15 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, reduce
-from itertools import islice
+from itertools import groupby, islice
 from operator import add
 
 from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib import wiring
 
-from learnsynth.hardware.design import Design, Port
+from learnsynth.hardware.design import ENABLE, Design, Port
 from learnsynth.logic.netlist import TRUE, Netlist
 from learnsynth.logic.truth_table import cofactors, ones, support
 
@@ -19,23 +19,34 @@ MAX_PORT_BITS = (1 << 16) - 2
 _MAX_NESTING = 8
 # Its search for loops recurses along a path, through each node's multiplexers, inverter and wire.
 _CALLS_PER_LEVEL, _CALLS_TO_SPARE = 8, 200
+# An event simulator wakes every reader of a word when one of its bits changes.
+_MAX_REGISTER_BITS = 32
 
 
 class Circuit(wiring.Component):
-    """Combinational. `inputs` gives, for each input port, the netlist inputs that it carries."""
+    """`inputs` gives, for each input port, the netlist inputs that it carries.
+
+    One that `is_sequential` has its registers in the domain `sync`, and steps while `ce` is 1.
+    """
 
     def __init__(
-        self, netlist: Netlist, inputs: Mapping[str, Sequence[int]], outputs: Sequence[Port]
+        self,
+        netlist: Netlist,
+        inputs: Mapping[str, Sequence[int]],
+        outputs: Sequence[Port],
+        is_sequential: bool = False,
     ) -> None:
         self._netlist, self._inputs, self._outputs = netlist, inputs, outputs
-        members = {name: wiring.In(len(bits)) for name, bits in inputs.items()}
+        members = {ENABLE: wiring.In(1, init=1)} if is_sequential else {}
+        members |= {name: wiring.In(len(bits)) for name, bits in inputs.items()}
         for port in outputs:
             members[port.name] = wiring.Out(Shape(port.width, port.signed))
         super().__init__(members)
 
     @classmethod
     def of(cls, design: Design) -> "Circuit":
-        return cls(design.netlist, {"x": range(design.netlist.inputs)}, design.ports)
+        inputs = {"x": range(design.netlist.inputs)}
+        return cls(design.netlist, inputs, design.ports, design.is_sequential)
 
     def elaborate(self, platform: object) -> Module:
         netlist, module = self._netlist, Module()
@@ -48,8 +59,16 @@ class Circuit(wiring.Component):
             port = getattr(self, name)
             values |= {index + 1: port[place] for place, index in enumerate(pins) if index in used}
 
+        registers = [(Signal(len(nets), name=f"r{nets[0]}"), nets) for nets in _words(netlist)]
+        for word, nets in registers:
+            values.update(zip(nets, word, strict=True))
+        updates = dict(zip(netlist.register_nets, netlist.updates, strict=True))
+
         readers = Counter(netlist.fanins.ravel().tolist())
         readers.update(literal >> 1 for literal in netlist.outputs)
+        readers.update(literal >> 1 for update in netlist.updates for literal in update)
+        # A multiplexer that only serves as its register's enable is written with the register.
+        enabling = {each >> 1 for each in netlist.registers if not readers[each >> 1]}
         nesting: Counter[int] = Counter()
 
         def bits(literals: Iterable[int]) -> list[Value]:
@@ -66,17 +85,31 @@ class Circuit(wiring.Component):
                 terms = (_trimmed(each) for each in (adder.left, adder.right, [adder.carry]))
                 module.d.comb += word.eq(reduce(add, (Cat(bits(each)) for each in terms if each)))
                 values.update(zip(adder.sums, word, strict=True))
-            if adder:
+            if adder or net in enabling:
                 continue
             values[net] = _expression(module, f"n{net}", table, [values[each] for each in fanins])
             nesting[net] = 1 + max(nesting[fanin] for fanin in fanins)
             if readers[net] > 1 or nesting[net] >= _MAX_NESTING or len(fanins) > 2:
                 values[net], nesting[net] = _wire(module, f"n{net}", values[net]), 0
 
+        for word, nets in registers:
+            enable = updates[nets[0]].enable
+            steps = self.ce if enable == TRUE else self.ce & _literal(values, enable)
+            module.d.sync += word.eq(Mux(steps, Cat(bits(updates[n].value for n in nets)), word))
+
         outputs = iter(bits(netlist.outputs))
         for port in self._outputs:
             module.d.comb += getattr(self, port.name).eq(Cat(islice(outputs, port.width)))
         return module
+
+
+def _words(netlist: Netlist) -> Iterator[list[int]]:
+    """Runs of registers that share an enable."""
+    pairs = zip(netlist.register_nets, netlist.updates, strict=True)
+    for _, run in groupby(pairs, lambda pair: pair[1].enable):
+        nets = [net for net, _ in run]
+        for start in range(0, len(nets), _MAX_REGISTER_BITS):
+            yield nets[start : start + _MAX_REGISTER_BITS]
 
 
 def _literal(values: Mapping[int, Value], literal: int) -> Value:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from learnsynth._utils.errors import InputError
 from learnsynth.data.input_spec import ImageWindow
 from learnsynth.data.windows import Window
-from learnsynth.hardware.design import Design, Port
+from learnsynth.hardware.design import CLOCK, ENABLE, RESET, Design, Port
 from learnsynth.hardware.hdl.names import field_names, port_names
 from learnsynth.hardware.targets import AXI_WIDTH
 
@@ -75,19 +75,21 @@ class Interface:
 
 def interface_of(design: Design, wrapper: Wrapper, module: str | None = None) -> Interface:
     module = module or (f"{design.name}_{wrapper.kind}" if wrapper.kind else design.name)
-    plain = Interface(module, (Port("x", design.netlist.inputs),), design.ports, wrapper.stages)
+    latency = design.latency + wrapper.stages
+    plain = Interface(module, (Port("x", design.netlist.inputs),), design.ports, latency)
+    reset = RESET if design.is_sequential else None
     if wrapper.kind == "fields":
-        layout, taken = design.schema.encoding.layout, {module, "clk", "ce"}
+        layout, taken = design.schema.encoding.layout, {module, CLOCK, ENABLE, reset or CLOCK}
         outputs = _named_outputs(design, {"x", *taken, *(each.port for each in layout)})
         names = field_names(layout, {*taken, *(port.name for port in outputs)})
         ports = (Port(name, f.width, f.signed) for name, f in zip(names, layout, strict=True))
         plain = replace(plain, inputs=tuple(ports), outputs=outputs)
     if wrapper.kind in (None, "pipeline", "fields"):
-        return replace(plain, clock="clk", enable="ce") if wrapper.stages else plain
+        return replace(plain, clock=CLOCK, enable=ENABLE, reset=reset) if latency else plain
     if wrapper.kind == "axi":
         return _axi(design, plain, wrapper.axi_width)
     inward, outward = Handshake("in_valid", "in_ready"), Handshake("out_valid", "out_ready")
-    stream = replace(plain, clock="clk", reset="rst", in_handshake=inward, out_handshake=outward)
+    stream = replace(plain, clock=CLOCK, reset=RESET, in_handshake=inward, out_handshake=outward)
     return stream if wrapper.kind == "stream" else _pixels(design, stream, *wrapper.image_size)
 
 

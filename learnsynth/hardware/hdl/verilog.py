@@ -9,18 +9,32 @@ from amaranth import ClockDomain, Fragment, Signal
 from amaranth.back import rtlil
 from amaranth.lib import wiring
 
+from learnsynth._utils.errors import InputError
 from learnsynth.hardware.design import Design
 from learnsynth.hardware.hdl.circuit import MAX_PORT_BITS, Circuit
-from learnsynth.hardware.hdl.interface import Interface
+from learnsynth.hardware.hdl.interface import Interface, Wrapper, interface_of
 from learnsynth.hardware.hdl.templates import render
 from learnsynth.hardware.tools.yosys import rtlil_to_verilog
 
 _BANNER = "// Made by learnsynth. Combinational; report.json describes the ports.\n"
+_SEQUENTIAL_BANNER = (
+    "// Made by learnsynth. A rising edge of clk where ce is 1 takes the sample x, and y then\n"
+    "// shows its answer. rst is synchronous and active high. report.json describes the ports.\n"
+)
+_WRAPPER_BANNER = (
+    "// Made by learnsynth. report.json has its latency, its throughput and its size.\n"
+)
 _CORE_PORT_BITS = 1024
 
 
 def to_verilog(design: Design) -> str:
     """The text of `circuit.v`, with the top module `design.name`."""
+    if design.is_sequential:
+        if design.netlist.inputs > MAX_PORT_BITS:
+            raise InputError(f"a sample has more than {MAX_PORT_BITS:,} bits; use fewer channels")
+        with _without_collecting():
+            interface = interface_of(design, Wrapper())
+            return _SEQUENTIAL_BANNER + _clocked(Circuit.of(design), interface)
     if design.netlist.inputs <= MAX_PORT_BITS:
         return _BANNER + convert(Circuit.of(design), design.name)
 
@@ -33,6 +47,10 @@ def to_verilog(design: Design) -> str:
 
 
 def wrapper_verilog(component: wiring.Component, interface: Interface) -> str:
+    return _WRAPPER_BANNER + _clocked(component, interface)
+
+
+def _clocked(component: wiring.Component, interface: Interface) -> str:
     """A component as Verilog, with the interface's own names for the clock and the reset."""
     fragment, signals = Fragment.get(component, None), {}
     if interface.clock:
@@ -47,8 +65,7 @@ def wrapper_verilog(component: wiring.Component, interface: Interface) -> str:
         signals[interface.reset] = domain.rst
     signals |= {name: getattr(component, name) for name in component.signature.members}
     text = rtlil.convert(fragment, interface.module, ports=list(signals.values()), emit_src=False)
-    banner = "// Made by learnsynth. report.json has its latency, its throughput and its size.\n"
-    return banner + _as_verilog(text, interface.module, signals)
+    return _as_verilog(text, interface.module, signals)
 
 
 def convert(component: wiring.Component, name: str) -> str:

@@ -54,7 +54,10 @@ def simplify_cones(
 
     A cone's unseen patterns are free only if the held-out rows show no pattern that is new: if
     they do, so will other rows. With no held-out rows the function stays as it is.
+    So it does with registers, where one new pattern could spoil every later answer.
     """
+    if netlist.registers:
+        return netlist
     nodes = dict(netlist.nodes())
     cones = _find_cones(nodes, netlist.outputs)
     seen, seen_later = (_patterns(netlist, cones, encoding, rows) for rows in (train, held_out))

@@ -10,6 +10,7 @@ from learnsynth.hardware.tools.runner import failure, flow, workspace
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.formats import read_blif, write_aiger
 from learnsynth.logic.netlist import FALSE, Netlist, Stage, translated
+from learnsynth.logic.sequential import between_words
 from learnsynth.logic.simulation import simulate
 from learnsynth.logic.truth_table import variable
 
@@ -23,6 +24,8 @@ def restructure(netlist: Netlist, script: str, lut_inputs: int = 0) -> Netlist:
     """Run one of the ABC scripts in `flows/`. Some of them map to LUTs of so many inputs."""
     if not len(netlist):
         return netlist
+    if netlist.registers:
+        return between_words(netlist, lambda loose: restructure(loose, script, lut_inputs))
     before, template = write_aiger(netlist), Template(abc_script(script, netlist.max_gate_levels))
     commands = template.safe_substitute(lut_inputs=lut_inputs)
     with workspace({"before.aig": before, "gates.genlib": flow("gates.genlib")}) as folder:
@@ -65,6 +68,8 @@ def merge_equal_nodes(netlist: Netlist) -> Netlist:
     Counters over votes are full of such nodes, and a SAT solver, as in Yosys's mapping, can take
     hours to prove them equal.
     """
+    if netlist.registers:
+        return netlist
     words = 1 << max(0, len(netlist.used_inputs) - 6)
     if len(netlist) < _MIN_NODES_TO_MERGE or words * len(netlist) > _MAX_NODE_WORDS:
         return netlist

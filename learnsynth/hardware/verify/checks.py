@@ -7,6 +7,7 @@ import numpy as np
 
 from learnsynth._utils.errors import MismatchError, ToolError
 from learnsynth._utils.progress import task
+from learnsynth.data.signal import Values
 from learnsynth.hardware.design import Design
 from learnsynth.hardware.file_names import AIGER, VERILOG, cells_name, mapped_name
 from learnsynth.hardware.hdl.interface import Wrapper
@@ -20,7 +21,7 @@ from learnsynth.hardware.verify.proofs import verilog_equals
 
 def check_answers(
     design: Design,
-    values: np.ndarray,
+    values: Values,
     answers: np.ndarray,
     ports: Mapping[str, np.ndarray],
     what: str,

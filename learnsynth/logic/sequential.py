@@ -1,0 +1,56 @@
+"""Taking a netlist with registers apart, and putting it together again."""
+
+from collections.abc import Callable
+from graphlib import CycleError, TopologicalSorter
+
+from learnsynth.logic.builder import Builder
+from learnsynth.logic.netlist import FALSE, Netlist, translated
+from learnsynth.logic.truth_table import MUX
+
+
+def between_words(netlist: Netlist, optimize: Callable[[Netlist], Netlist]) -> Netlist:
+    """Apply `optimize` to all logic but the adders and the registers' enables, which stay whole.
+
+    It gets a combinational netlist, to which the registers and the adders' sums are inputs.
+    """
+    sums = [net for adder in netlist.adders for net in adder.sums]
+    inner = {net for adder in netlist.adders for net in adder.nets}
+    read = [each for adder in netlist.adders for each in adder.operands]
+    read += [*netlist.outputs, *(each for update in netlist.updates for each in update)]
+    read, sources = list(dict.fromkeys(read)), [*range(netlist.first_node), *sums]
+    builder = Builder(len(sources) - 1)
+    literals = {net: 2 * place for place, net in enumerate(sources)}
+    builder.copy((each for each in netlist.nodes() if each[0] not in inner), (), literals)
+    loose = optimize(builder.finish(translated(read, literals)))
+    moved = dict(zip(read, loose.outputs, strict=True))
+
+    # From here on, nets are those of `loose`.
+    nodes, stages = dict(loose.nodes()), {net: node.stage for net, node in netlist.nodes()}
+    adders = {literals[adder.first] >> 1: adder for adder in netlist.adders}
+    needs = {net: node.fanins for net, node in nodes.items()}
+    for first, adder in adders.items():
+        needs[first] = tuple(moved[each] >> 1 for each in adder.operands)
+        needs |= dict.fromkeys(range(first + 1, first + len(adder.sums)), (first,))
+    try:
+        order = list(TopologicalSorter(needs).static_order())
+    except CycleError:  # An operand now reads its own adder's sum, though to no effect.
+        return netlist
+    builder = Builder(netlist.inputs)
+    registers = [builder.register() for _ in netlist.registers]
+    built = dict(enumerate([FALSE, *builder.input_literals(), *registers]))
+
+    def rebuilt(*old: int) -> list[int]:
+        return translated(map(moved.__getitem__, old), built)
+
+    for net in order:
+        if net in nodes:
+            builder.copy([(net, nodes[net])], (), built)
+        elif net in adders:
+            adder, builder.stage = adders[net], stages[adders[net].first]
+            word = builder.add(rebuilt(*adder.left), rebuilt(*adder.right), *rebuilt(adder.carry))
+            built.update(enumerate(word, net))
+    for register, old, update in zip(registers, netlist.registers, netlist.updates, strict=True):
+        builder.stage = stages.get(old >> 1, builder.stage)
+        operands = register, *rebuilt(update.value, update.enable)
+        builder.drive(register, builder.table(MUX, operands))
+    return builder.finish(rebuilt(*netlist.outputs))
