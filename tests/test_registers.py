@@ -1,6 +1,7 @@
 """Netlists with registers: building them, simulating them, and their files."""
 
 import json
+import pickle
 from dataclasses import replace
 from itertools import pairwise
 
@@ -107,3 +108,19 @@ def test_a_decision_is_held_until_another_has_lasted(samples):
     signal = Signal((raw[:, None] >> np.arange(2) & 1).astype(np.uint8), starts)
     assert design.port_values("y", signal).tolist() == expected
     assert held_answers(raw, starts, samples, initial).tolist() == expected
+
+
+@pytest.mark.parametrize(("seed", "parts", "widest"), [(0, 40, 9), (1, 12, 40), (2, 8, 90)])
+def test_wide_words_and_many_loops_give_the_oracles_answers(seed, parts, widest):
+    (design, twin), signal = random_machine(seed, 7, parts, widest), random_signal(seed, 150)
+    assert (design.output_bits(signal) == twin.replay(signal)).all()
+
+
+def test_a_long_stream_carries_its_state_across_blocks():
+    (design, twin), short = random_machine(5), random_signal(5, 9000)
+    expected = twin.replay(short := replace(short, starts=np.array([0, 5000])))
+    starts = (short.starts + 9000 * np.arange(32)[:, None]).ravel()
+    bits = pickle.loads(pickle.dumps(design)).output_bits(
+        Signal(np.tile(short.samples, (32, 1)), starts)
+    )
+    assert (bits == np.tile(expected, 32)).all()

@@ -152,6 +152,19 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def call_address(typing_context: Any, address: Any, first: Any, second: Any, count: Any) -> Any:
+    """Call the machine code at an address with the data of two arrays, and an int64."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        arrays = zip((first, second), arguments[1:3], strict=True)
+        given = [pointer_to(context, builder, *each, cgutils.intp_t(0)) for each in arrays]
+        kind = ir.FunctionType(ir.VoidType(), [each.type for each in (*given, arguments[3])])
+        builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), [*given, arguments[3]])
+
+    return types.none(types.int64, first, second, types.int64), emit
+
+
+@intrinsic
 def atomic_read(typing_context: Any, array: Any, index: Any) -> Any:
     """`array[index]` of int64, after all that its writer did before writing it."""
 

@@ -15,7 +15,7 @@ class Stream:
 
     def __init__(self, simulator: StreamSimulator, encoding: Encoding) -> None:
         self._simulator, self._encoding = simulator, encoding
-        self._state = np.zeros(len(simulator.netlist.registers), np.uint8)
+        self._state = simulator.reset_state()
 
     def reset(self) -> None:
         self._state[:] = 0

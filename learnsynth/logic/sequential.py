@@ -8,6 +8,17 @@ from learnsynth.logic.netlist import FALSE, Netlist, translated
 from learnsynth.logic.truth_table import MUX
 
 
+def output_logic(netlist: Netlist) -> tuple[Netlist, list[int]]:
+    """The outputs as a netlist of their own, and the index of the register at each input."""
+    cone = netlist.cone(netlist.outputs)
+    read = [index for index, net in enumerate(netlist.register_nets) if net in cone]
+    inputs = [FALSE] * netlist.logic.inputs
+    builder = Builder(len(read))
+    for index, literal in zip(read, builder.input_literals(), strict=True):
+        inputs[netlist.inputs + index] = literal
+    return builder.finish(builder.include(netlist.logic, inputs)[: len(netlist.outputs)]), read
+
+
 def between_words(netlist: Netlist, optimize: Callable[[Netlist], Netlist]) -> Netlist:
     """Apply `optimize` to all logic but the adders and the registers' enables, which stay whole.
 
