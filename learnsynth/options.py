@@ -43,6 +43,7 @@ class Scope(Flag):
 
 _READING = Scope.FILES | Scope.READING
 _CLASSES = Scope.SAMPLES | Scope.CLASSES
+_SIGNAL = Scope.SAMPLES | Scope.NO_FILTERS
 _GOAL = Scope.GOAL | Scope.SWEPT | Scope.FILTERS
 _BOUND = Scope.NUMBERS | Scope.SWEPT
 _REQUIREMENTS = ("min_accuracy", "max_rmse", "max_error")
@@ -153,6 +154,36 @@ class Options(Record):
         "The inputs are an image's pixels, row by row.",
         Scope.SAMPLES | Scope.NO_FILTERS,
         "HxW[xC]",
+    )
+    signal: bool = option(
+        False,
+        kinds.switch,
+        "The rows are samples in time order, for a circuit with state.",
+        _SIGNAL,
+        shown_default="for WAV and .ts files",
+    )
+    recording: str | None = option(
+        None,
+        kinds.column,
+        "A signal's state is reset where this column changes.",
+        _SIGNAL | Scope.FILES,
+        "COLUMN",
+        shown_default="the column named recording, or that of --group",
+    )
+    window: int | None = option(
+        None,
+        kinds.Number(int, 1, 1_000_000),
+        "About how many samples of a signal matter.",
+        _SIGNAL,
+        "N",
+        shown_default="by the labels",
+    )
+    hold: int | None = option(
+        None,
+        kinds.Number(int, 1, 1_000_000),
+        "A signal's decision changes only once the new one has lasted N samples.",
+        _SIGNAL | Scope.CLASSES,
+        "N",
     )
     label: str | None = option(
         None,
@@ -379,6 +410,10 @@ class Options(Record):
     def wants_numbers(self) -> bool:
         return self.task == "regression" or self.first_given(Scope.NUMBERS) is not None
 
+    @property
+    def wants_signal(self) -> bool:
+        return self.first_given("signal", "recording", "window", "hold") is not None
+
     def first_given(self, *options: Scope | str) -> str | None:
         """The flag of the first option that is set, of those named or in these scopes."""
         for each in options:
@@ -416,6 +451,8 @@ class Options(Record):
             raise InputError("--max-fpr needs --positive LABEL, the class that is to be found")
         if self.max_fpr is not None and self.min_accuracy is not None:
             raise InputError("--max-fpr and --min-accuracy are different goals; give one of them")
+        if self.reject_rate is not None and self.hold is not None:
+            raise InputError("--reject-rate and --hold both withhold a decision; give one of them")
         if self.reject_rate is not None and self.min_accuracy == 1:
             raise InputError(
                 "--reject-rate needs held-out rows, and --min-accuracy 1 fits them all"

@@ -28,6 +28,9 @@ class MismatchError(LearnsynthError):
 LIMITS = {
     "rows": 50_000_000,
     "columns": 200_000,
+    "samples": 250_000_000,
+    "channels": 256,
+    "recordings": 1_000_000,
     "classes": 1_024,
     "outputs": 4_096,
     "output bits": 4_096,

@@ -30,8 +30,9 @@ from learnsynth._utils.threads import thread_limit
 from learnsynth.api.model import Model
 from learnsynth.api.training import model_of
 from learnsynth.data.cells import look_up
-from learnsynth.data.dataset import Dataset
+from learnsynth.data.dataset import Dataset, Reading
 from learnsynth.data.readers.arrays import as_labels
+from learnsynth.data.signal import Signal, Values
 from learnsynth.data.sources import Source, open_rows
 from learnsynth.data.weights import checked_weights
 from learnsynth.learners.registry import LEARNERS, NUMBERS
@@ -48,7 +49,7 @@ if TYPE_CHECKING:
 
 
 # Enough for the report and for cocotb, and few enough to pickle.
-_MAX_ROWS_KEPT = 2048
+_MAX_ROWS_KEPT, _MAX_SAMPLES_KEPT = 2048, 1 << 16
 
 Arguments = ParamSpec("Arguments")
 
@@ -156,12 +157,14 @@ class _CircuitEstimator(BaseEstimator):
         options |= {"seed": Number(int)("random_state", seed), "jobs": jobs, "task": self._task}
         return Options(**options)
 
-    def _values(self, X: Source) -> np.ndarray:
+    def _values(self, X: Source) -> Values:
         check_is_fitted(self)
         return self._result.circuit.design.schema.encode(self._rows(X))
 
     def _rows(self, X: Source, *, is_fit: bool = False) -> Dataset:
         """After `fit`, the columns get the names that they had there."""
+        if (self._options() if is_fit else self._result.options).wants_signal:
+            return _recordings(X)
         is_frame = hasattr(X, "columns")
         has_text = not is_frame and _has_text(X)
         if not is_frame:
@@ -348,8 +351,23 @@ def _trained(rows: Dataset, weights: np.ndarray | None, options: Options) -> pip
         result = pipeline.train(inputs, options, draft=draft, interruptible=False)
     values = result.circuit.values
     assert values is not None
+    if isinstance(values, Signal):
+        first = values.starts < _MAX_SAMPLES_KEPT
+        head = Signal(values.samples[:_MAX_SAMPLES_KEPT].copy(), values.starts[first])
+        return replace(result, circuit=replace(result.circuit, values=head))
     kept = values[stream(options.seed, "kept rows").permutation(len(values))[:_MAX_ROWS_KEPT]]
     return replace(result, circuit=replace(result.circuit, values=kept))
+
+
+def _recordings(X: Source) -> Dataset:
+    """scikit-learn shuffles and splits rows, so a row of a signal must be a whole recording."""
+    rows = open_rows(X, (), Reading(signal=True))
+    if rows.recordings is None:
+        raise InputError(
+            "with signal=True, X is a list of recordings or an array (recordings, samples, "
+            "channels); learnsynth.train takes samples that have their own labels"
+        )
+    return rows
 
 
 def _has_text(X: Source) -> bool:

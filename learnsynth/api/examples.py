@@ -67,6 +67,28 @@ def _sensor() -> tuple[bytes, bytes]:
     return _split("bridge,temperature,pressure\n", list(rows))
 
 
+def _motor() -> tuple[bytes, bytes]:
+    """A motor's vibration at 200 Hz. Each recording has its own gain, offset and speed."""
+    import numpy as np
+
+    from learnsynth._utils.seeds import stream
+
+    generator, head, recordings = stream(0, "motor"), "recording,time,vibration,label\n", []
+    for number in range(1, 31):
+        states = np.repeat(generator.permutation([0, 1, 1, 2]), generator.integers(300, 500, 4))
+        turns = np.arange(len(states)) * generator.uniform(0.03, 0.04)
+        # A worn bearing knocks once a turn, and rings.
+        knocks = np.exp(-4 * (turns % 1)) * np.cos(2.4 * np.arange(len(states))) * (states == 2)
+        shaking = (np.sin(2 * np.pi * turns) * (states > 0) + knocks) * generator.uniform(25, 50)
+        samples = shaking + generator.normal(generator.uniform(-8, 8), 3, len(states))
+        # No one could tell a state in its first moments, so they have no label.
+        is_settled = (states == np.roll(states, 60)) & (np.arange(len(states)) >= 60)
+        labels = np.where(is_settled, np.array(["off", "running", "worn"])[states], "")
+        line = f"{number},{{:.3f}},{{:z.0f}},{{}}\n".format
+        recordings.append("".join(map(line, np.arange(len(states)) / 200, samples, labels)))
+    return _split(head, recordings)
+
+
 def _split(head: str, rows: list[str]) -> tuple[bytes, bytes]:
     training = [row for index, row in enumerate(rows) if index % _TEST_STRIDE]
     return "".join([head, *training]).encode(), "".join([head, *rows[::_TEST_STRIDE]]).encode()
@@ -96,5 +118,6 @@ EXAMPLES = {
         "two photographs, for a filter (danielbuechele and vultilion, CC BY 2.0)", "jpg", _photos
     ),
     "sensor": Example("a made-up pressure sensor to calibrate, for regression", "csv", _sensor),
+    "motor": Example("a made-up motor's vibration: a signal, with its faults", "csv", _motor),
     "carry": Example("a PLA sample of the carry out of an 8-bit adder", "pla", _carry),
 }

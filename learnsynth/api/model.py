@@ -14,8 +14,10 @@ import pyarrow as pa
 
 from learnsynth._utils.errors import InputError, LearnsynthError, MismatchError, UnroutedError
 from learnsynth._utils.progress import log, task, warning_once
+from learnsynth.api.answers import predictions
 from learnsynth.api.run_folder import Files, RunFolder, merged
 from learnsynth.data.encoding import Encoding
+from learnsynth.data.signal import Signal, Values, fields_of
 from learnsynth.data.sources import Source, is_path, log_remarks, open_examples, open_rows
 from learnsynth.hardware.design import Design
 from learnsynth.hardware.file_names import MODEL, PAGE, REPORT, VERILOG, mapped_name
@@ -27,6 +29,8 @@ from learnsynth.report.figures import Figures, Report, failed_checks, report_byt
 if TYPE_CHECKING:
     from amaranth.lib import wiring
 
+    from learnsynth.api.stream import Stream
+
 
 class Model:
     """Made by `learnsynth.train` or `learnsynth.load`. Only `save` and `update` write to disk."""
@@ -34,7 +38,7 @@ class Model:
     def __init__(self, design: Design, files: dict[str, bytes]) -> None:
         self.design = design
         # Rows for `verify` to drive when it is given none. They are never saved.
-        self.sample_rows: np.ndarray | None = None
+        self.sample_rows: Values | None = None
         self._files, self._saved = files, dict(files)
 
     @property
@@ -64,13 +68,18 @@ class Model:
         A regression gives float64 in the label's units: (rows,), or for several (rows, outputs).
         A row that the circuit rejects gets `?`, which no class can be, unless `reject` is false.
         Here and in the other methods, `reading` is `header`, `delimiter` and `encoding`.
+
+        A signal's table or array has a row for each sample. A folder, a WAV or .ts file or a list
+        has one for each recording, answered at its last sample, unless `every_sample=True`.
         """
-        values = self._values(rows, **reading)
-        schema = self.design.schema
-        labels = schema.task.predictions(self.design.answers(values), schema.encoding.columns)
-        if reject and self.design.has_reject:
-            return np.where(self.design.rejected(values), "?", labels)
-        return labels
+        bits = self.design.output_bits(self._values(rows, **reading))
+        return predictions(self.design, bits, reject)
+
+    def stream(self) -> "Stream":
+        """A signal's circuit just after its reset, to be fed samples in pieces."""
+        from learnsynth.api.stream import Stream
+
+        return Stream(self.design)
 
     def rejected(self, rows: Source, **reading: Any) -> np.ndarray:
         """Whether port `reject` is 1 for each row. A circuit without it rejects none."""
@@ -81,8 +90,9 @@ class Model:
         return self.design.scores(self._values(rows, **reading))
 
     def encode(self, rows: Source, **reading: Any) -> list[int]:
-        """The value of port `x` for each row."""
-        return self.design.schema.encoding.port_values(self._values(rows, **reading))
+        """The value of port `x` for each row, or for each sample of a signal."""
+        samples = Signal.of(self._values(rows, **reading)).samples
+        return self.design.schema.encoding.port_values(samples)
 
     def words(self, rows: Source, **reading: Any) -> list[int]:
         """The bits of port `y` for each row, as an unsigned integer."""
@@ -97,14 +107,14 @@ class Model:
 
         schema = self.design.schema
         source = rows if labels is None else (rows, labels)
-        data = schema.aligned(open_examples(source, schema.names, schema.reading(**reading)))
+        data = schema.examples(open_examples(source, schema.names, schema.reading(**reading)))
         log_remarks(data)
         with warning_once():
             values, targets = schema.encode_labelled(data)
             stored = None if schema.task.is_discrete else self.figures.baselines
             baselines = stored and Baselines.from_figures(stored, schema.encoding)
-            rivals = baselines.of_data(data, schema, values) if baselines else {}
-        whole = with_unread(values, data, schema.encoding)
+            rivals = baselines.of_data(data, schema, fields_of(values)) if baselines else {}
+        whole = None if isinstance(values, Signal) else with_unread(values, data, schema.encoding)
         figures = score(self.design, values, targets, whole=whole)
         add_rivals(figures, rivals, targets, np.ones(len(targets)))
         return figures
@@ -139,7 +149,7 @@ class Model:
         """
         from learnsynth.hardware.verify.checks import run_checks
 
-        values = self.sample_rows if rows is None else self._values(rows, **reading)
+        values: Any = self.sample_rows if rows is None else self._values(rows, **reading)
         with self._amended() as report:
             results = run_checks(
                 self.design, self.file, report.synthesis, report.wrappers, values, most_rows
@@ -187,7 +197,7 @@ class Model:
         from learnsynth.api.boards import hil
 
         reading = {key: options.pop(key, None) for key in ("header", "delimiter", "encoding")}
-        values = self._values(rows, **reading)
+        values: Any = self._values(rows, **reading)
         return hil(self.design, self.file, self.figures.bitstreams, values, port, **options)
 
     def layout(self, tech: str = "osu035", **options: Any) -> dict[str, Any]:
@@ -251,7 +261,7 @@ class Model:
         ports = ", ".join(f"{port.name}[{port.width}]" for port in self.design.ports)
         return f"<Model {self.design.name}: x[{self.design.netlist.inputs}] -> {ports}>"
 
-    def _values(self, rows: Source, **reading: Any) -> np.ndarray:
+    def _values(self, rows: Source, *, every_sample: bool = False, **reading: Any) -> Values:
         schema = self.design.schema
         rows = _with_read_columns(rows, schema.encoding)
         data = schema.aligned(open_rows(rows, schema.names, schema.reading(**reading)))
@@ -260,7 +270,7 @@ class Model:
         del data
         if is_path(rows):  # Arrow would keep the room that the file's text took.
             pa.default_memory_pool().release_unused()
-        return values
+        return values.at(None) if every_sample and isinstance(values, Signal) else values
 
     @contextmanager
     def _amended(self) -> Iterator[Report]:
@@ -275,6 +285,8 @@ def _with_read_columns(rows: Source, encoding: Encoding) -> Source:
     if not hasattr(rows, "iloc") or not hasattr(rows, "columns") or encoding.truth_table:
         return rows
     read = list(dict.fromkeys(each.name for each in encoding.layout if not each.unread))
+    if spec := encoding.signal:
+        read += [name for name in (spec.recording, spec.time) if name and name in rows.columns]
     return rows[read] if read and set(read) < set(rows.columns) else rows
 
 

@@ -30,6 +30,9 @@ def train(
     array, or with a frame that has no label column. `valid` and `test` are paths, frames or pairs
     (inputs, labels). `sample_weight` has a weight for each row of `data`. The other options are
     those of the command line, with `_` for `-`.
+
+    With `signal=True`, `data` may also be a list of recordings or an array (recordings, samples,
+    channels). `labels` then has one label for each, or a list with those of its samples.
     """
     if callable(data):
         options.setdefault("task", "regression")

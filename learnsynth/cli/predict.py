@@ -21,10 +21,11 @@ if TYPE_CHECKING:
 @click.option("--scores", is_flag=True, help="Print the value of port score instead.")
 @click.option("--no-reject", is_flag=True, help="Print the label of a rejected row too.")
 @click.option("--raw", is_flag=True, help="Print the value of port y instead, in hex.")
+@click.option("--every-sample", is_flag=True, help="Answer each sample of whole recordings.")
 def predict(
     run: Path, file: Path, scores: bool, no_reject: bool, raw: bool, **reading: Any
 ) -> None:
-    """Print the circuit's answer for each row, or ? for one that it rejects."""
+    """Print the circuit's answer for each row or recording, or ? for one that it rejects."""
     if scores and raw:
         raise InputError("--scores and --raw print different ports; give one of them")
     model = learnsynth.load(run)

@@ -50,6 +50,7 @@ class Reading:
     values of its categorical columns and its label. `has_lone_comma_input` says that its only input
     is a number written with commas. With `keeps_empty_rows`, a row of empty cells counts as a row.
     `part` is which rows to take of a file that has training, validation and test rows.
+    With `signal`, rows are samples, and a folder, a list or an array of three axes has recordings.
     """
 
     header: bool | None = None
@@ -61,6 +62,7 @@ class Reading:
     has_lone_comma_input: bool = False
     keeps_empty_rows: bool = False
     part: str = "train"
+    signal: bool = False
 
     def __post_init__(self) -> None:
         if self.header not in (None, True, False):
@@ -94,6 +96,10 @@ def by_row(source: str) -> Locator:
     return lambda row: f"{source}, row {row + 1}"
 
 
+def by_sample(source: str) -> Locator:
+    return lambda row: f"{source}, sample {row + 1}"
+
+
 def chained(locators: Sequence[Locator], lengths: Sequence[int]) -> Locator:
     """For the rows of several files, one after another."""
     starts = np.cumsum([0, *lengths])
@@ -103,6 +109,19 @@ def chained(locators: Sequence[Locator], lengths: Sequence[int]) -> Locator:
         return locators[index](row - int(starts[index]))
 
     return locate
+
+
+@dataclass(frozen=True)
+class Recordings:
+    """The `samples` of a signal, and the position among them of each row of a dataset.
+
+    `rate` and `full_scale` are those of `SignalSpec`, where the format states them.
+    """
+
+    samples: "Dataset"
+    positions: np.ndarray
+    rate: float | None = None
+    full_scale: float | None = None
 
 
 @dataclass(frozen=True)
@@ -140,13 +159,23 @@ class Dataset:
     # Each row's weight, where the format has a place for it.
     weights: np.ndarray | None = None
     dialect: Dialect = field(default_factory=Dialect)
+    # The first row of each file or recording, where there are several.
+    starts: np.ndarray | None = None
+    # Where the rows are some of a signal's samples. They may then lack the channels' columns.
+    recordings: Recordings | None = None
 
     def __len__(self) -> int:
+        if self.recordings is not None:
+            return len(self.recordings.positions)
         return len(next(iter(self.columns.values())) if self.array is None else self.array)
+
+    @property
+    def first_rows(self) -> np.ndarray:
+        return np.zeros(1, np.int64) if self.starts is None else self.starts
 
     def column_named(self, key: str | int, option: str) -> str:
         """The name of the column that `key` names, or numbers from 1."""
-        key, names = str(key), list(self.columns)
+        key, names = str(key), list((self.recordings.samples if self.recordings else self).columns)
         if self.array is not None:
             raise InputError(f"{self.source}: {option} names a column, and this is not a table")
         if key in names:
@@ -192,7 +221,7 @@ class Dataset:
 
     def taking(self, rows: np.ndarray) -> "Dataset":
         """These rows alone. Messages still name their places in the file."""
-        labels, locate = self.labels, self.locate
+        labels, locate, recordings = self.labels, self.locate, self.recordings
         if labels is not None:
             labels = labels[rows] if isinstance(labels, np.ndarray) else labels.take(rows)
         return replace(
@@ -202,6 +231,8 @@ class Dataset:
             array=None if self.array is None else self.array[rows],
             labels=labels,
             weights=None if self.weights is None else self.weights[rows],
+            starts=None,
+            recordings=recordings and replace(recordings, positions=recordings.positions[rows]),
         )
 
 
@@ -265,8 +296,10 @@ def join(parts: Sequence[Dataset]) -> Dataset:
         refuse_other_units(part, first.dialect, first.source)
         tables.append(part.columns)
     weights = [np.ones(len(part)) if part.weights is None else part.weights for part in parts]
+    offsets = np.cumsum([0, *map(len, parts[:-1])])
     return replace(
         first,
+        starts=np.concatenate([e.first_rows + at for e, at in zip(parts, offsets, strict=True)]),
         source=" + ".join(part.source for part in parts),
         locate=chained([part.locate for part in parts], list(map(len, parts))),
         columns={name: _concatenated([each[name] for each in tables]) for name in first.columns},

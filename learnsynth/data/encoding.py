@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from learnsynth._utils.errors import InputError
+from learnsynth._utils.progress import log
 from learnsynth._utils.threads import in_parts
 from learnsynth.data import cells
 from learnsynth.data.dataset import Dataset, fits_shape, listing
@@ -100,14 +101,17 @@ class Encoding:
     def _scales(self) -> np.ndarray | None:
         return scales_of(self.layout)
 
-    def encode(self, data: Dataset) -> np.ndarray:
-        """Unsigned integers (rows, fields). A sign bit is inverted, so that numbers keep order."""
+    def encode(self, data: Dataset, previous: np.ndarray | None = None) -> np.ndarray:
+        """Unsigned integers (rows, fields). A sign bit is inverted, so that numbers keep order.
+
+        A signal's missing sample repeats the one before it, which for the first is `previous`.
+        """
         if data.array is None:
             read = dict.fromkeys(each.name for each in self.layout if not each.unread)
             absent = [name for name in read if name not in data.columns]
             if absent:
                 raise InputError(f"{data.source}: the model needs the column {listing(absent)}")
-            return self._encode_columns(data)
+            return self._encode_columns(data, previous)
 
         array = self._as_matrix(data.array, data.source)
         if self._raw_limit is not None and self.image_shape and array.dtype.kind == "f":
@@ -126,7 +130,7 @@ class Encoding:
                 return values
         columns = zip(self.input_names, array.T, strict=True)
         table = {name: pa.chunked_array([np.ascontiguousarray(part)]) for name, part in columns}
-        return self._encode_columns(replace(data, columns=table))
+        return self._encode_columns(replace(data, columns=table), previous)
 
     def without_unread(self, bits_read: np.ndarray) -> "Encoding":
         """For a circuit that reads these bits of `x`: nothing of the other columns' values is kept.
@@ -182,7 +186,7 @@ class Encoding:
                 "takes whole numbers; scale the images as the training images were"
             )
 
-    def _encode_columns(self, data: Dataset) -> np.ndarray:
+    def _encode_columns(self, data: Dataset, previous: np.ndarray | None) -> np.ndarray:
         flags = [each for each in self.layout if each.kind == "missing"]
         flagged = {each.name for each in flags}
         flags_read = {each.name for each in flags if not each.unread}
@@ -200,7 +204,13 @@ class Encoding:
             parsed = parse_numbers(each, data) if each.kind == "number" else None
             if parsed is not None and (self.scale or each.scale):
                 samples.append(sample_rows(parsed.values).astype(np.float64))
-            codes, missing = encode_column(each, data, parsed, each.name in flagged)
+            codes, missing = encode_column(
+                each, data, parsed, bool(self.signal) or each.name in flagged
+            )
+            if self.signal and missing.any():
+                if previous is not None and missing[0]:
+                    codes[0] = int(previous[index]) ^ each.sign_bit
+                codes = _held(codes, missing, data, each.name)
             if each.name in flagged:
                 gaps[each.name] = missing
             if each.kind == "bits":
@@ -295,6 +305,15 @@ def scaled(array: np.ndarray, scales: np.ndarray, dtype: np.dtype) -> np.ndarray
         return is_finite
 
     return values if all(in_parts(scale, len(array), 8 * array.shape[1])) else None
+
+
+def _held(codes: np.ndarray, missing: np.ndarray, data: Dataset, name: str) -> np.ndarray:
+    """Each missing sample takes the last one before it in its recording."""
+    message = "%s: %r is missing (samples in all: %s); the sample before it stands in"
+    log.warning(message, data.place(missing), name, f"{missing.sum():,}")
+    sources = np.where(missing, 0, np.arange(len(codes)))
+    sources[data.first_rows] = data.first_rows
+    return codes[np.maximum.accumulate(sources)]
 
 
 def _split(each: Field) -> Iterator[Field]:

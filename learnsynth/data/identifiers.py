@@ -30,12 +30,12 @@ _ROWS_COMPARED = 20_000
 _MOST_GRADES = 20
 _FIRST_NUMBER = r"(?P<number>(?:^-)?\d{1,18}(?:\.\d+)?)"
 _LAST_NUMBER = rf"{_FIRST_NUMBER}\D*$"
-_IDENTIFIER_NAME = r"(?i:index|id[_ .-].*|(.*[_ .-])?id)|.*[a-z](Id|ID)|\(row\)"
+IDENTIFIER_NAME = r"(?i:index|id[_ .-].*|(.*[_ .-])?id)|.*[a-z](Id|ID)|\(row\)"
 _COUNTER_NAME = (
     r"X|#|Unnamed: 0|(?i:(.*[_ ])?(no|nr|num(ber)?|row|line|seq|idx|count(er)?|sample|record)\.?)"
 )
 # A capital T is as often a temperature.
-_TIME_NAME = (
+TIME_NAME = (
     r"(.*[_ .-])?(t|(?i:ts|(date|up)?time(stamp)?|date|epoch|created|updated|elapsed|seconds"
     r"|millis|micros|ticks?))( ?[(\[].*|[_ .-](?i:at|utc|[mun]?s|sec\w*))?|time unit:.*"
 )
@@ -85,8 +85,8 @@ def why_not_measured(data: Dataset, name: str, parsed: Numbers, unit: str) -> st
     values = parsed.values[~parsed.missing] if parsed.missing.any() else parsed.values
     if len(values) < _FEWEST_ROWS_TO_JUDGE:
         return None
-    one_way, is_time = _share_one_way(values), bool(re.fullmatch(_TIME_NAME, name))
-    is_key = bool(re.fullmatch(_IDENTIFIER_NAME, name))
+    one_way, is_time = _share_one_way(values), bool(re.fullmatch(TIME_NAME, name))
+    is_key = bool(re.fullmatch(IDENTIFIER_NAME, name))
     is_counter = _is_counter(values)
     if (is_time or is_counter or one_way == 1) and not is_key and _is_swept(data, name, unit):
         return None
@@ -145,7 +145,7 @@ def _is_swept(data: Dataset, name: str, unit: str) -> bool:
     units = [unit, stated, *re.findall(r"[(\[](.+)[)\]]$", name)]
     if any(is_unit(each) and measure(each)[0] not in ("s", "") for each in units):
         return True
-    others = (each for each in data.columns if not re.fullmatch(_IDENTIFIER_NAME, each))
+    others = (each for each in data.columns if not re.fullmatch(IDENTIFIER_NAME, each))
     return all(_cycles(data.columns[each]) for each in others if each != name)
 
 

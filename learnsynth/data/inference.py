@@ -1,6 +1,6 @@
 """Inferring a schema from the training rows: the label, the task and each column's field."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
@@ -11,11 +11,13 @@ import pyarrow.compute as pc
 from learnsynth._utils.errors import InputError, check_limit
 from learnsynth._utils.progress import log
 from learnsynth.data import cells
+from learnsynth.data.channels import array_channels, fit_channel
+from learnsynth.data.clocks import check_order, sample_rate
 from learnsynth.data.column_types import guess_type, notation_of
-from learnsynth.data.dataset import LABEL_NAME, Dataset, listing
+from learnsynth.data.dataset import LABEL_NAME, Dataset, Recordings, listing
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field, is_whole, number_field
-from learnsynth.data.identifiers import why_not_measured, why_not_names
+from learnsynth.data.identifiers import TIME, why_not_measured, why_not_names
 from learnsynth.data.images import as_images
 from learnsynth.data.labels import default_label
 from learnsynth.data.numerals import try_numbers, words
@@ -23,6 +25,7 @@ from learnsynth.data.ports import Ports
 from learnsynth.data.quantities import Spelling, read_numbers, try_plain
 from learnsynth.data.scale import scale_of
 from learnsynth.data.schema import Schema, no_labels
+from learnsynth.data.signal import SignalSpec
 from learnsynth.data.task_inference import Wishes, fit_task
 
 COLUMN_TYPES = ("number", "category", "bits")
@@ -36,8 +39,12 @@ def fit_schema(
     ports: Ports | None = None,
     shape: tuple[int, ...] | None = None,
     wishes: Wishes | None = None,
+    signal: SignalSpec | None = None,
 ) -> tuple[Schema, dict[str, str]]:
-    """The schema of training rows, and the reason for each column that is left out."""
+    """The schema of training rows, and the reason for each column that is left out.
+
+    `signal` is what the options say of the rows' recordings, if they have any.
+    """
     ports = ports or Ports()
     ignored = [data.column_named(key, "--ignore") for key in ignore]
     chosen = {data.column_named(key, "--type"): kind for key, kind in (types or {}).items()}
@@ -50,12 +57,20 @@ def fit_schema(
         raise InputError("; ".join([f"{data.source}: {no_labels(None)}", *data.remarks]))
     if data.labels is None and not data.output_names:
         taken = {*ignored, *(each.name for each in ports.fields_for(data))}
-        label = label or _default_label(data, taken)
+        label = label or default_label_column(data, taken)
         data = replace(data, labels=data.columns[label])
     # The columns are fitted last if they can be, so that a wrong label is refused at once.
     inputs = cache(partial(_fit_inputs, data, label, ignored, chosen, ports, shape))
+    if data.recordings is not None:
+        others, spec = (
+            [*filter(None, [label]), *data.output_names, *ignored],
+            signal or SignalSpec(),
+        )
+        inputs = cache(partial(_fit_signal, data.recordings, label, others, chosen, ports, spec))
 
     def encode(rows: np.ndarray) -> np.ndarray:
+        if data.recordings is not None:
+            return inputs()[0].encode(data.recordings.samples)[data.recordings.positions[rows]]
         return inputs()[0].encode(data.taking(rows))
 
     task, remarks = fit_task(
@@ -91,6 +106,45 @@ def _fit_inputs(
     return replace(encoding, layout=fields, label=label, columns=tuple(data.columns)), left_out
 
 
+def _fit_signal(
+    recordings: Recordings,
+    label: str | None,
+    others: Sequence[str],
+    types: Mapping[str, str],
+    ports: Ports,
+    spec: SignalSpec,
+) -> tuple[Encoding, dict[str, str]]:
+    """As `_fit_inputs`. `others` are the columns that are no channels, whatever they hold."""
+    samples, left_out = recordings.samples, dict[str, str]()
+    inputs, time = samples.without(*others, spec.recording or ""), None
+    channels = len(inputs.columns) if samples.array is None else samples.array.shape[1]
+    check_limit(samples.source, "channels", channels)
+    if channels > (longest := np.diff(samples.first_rows, append=len(samples)).max()):
+        raise InputError(
+            f"{samples.source}: {channels:,} channels, and no recording has more than {longest:,} "
+            "samples; a recording has a row for each sample and a column for each channel"
+        )
+    if samples.array is not None:
+        encoding = Encoding(_placed(array_channels(samples)), (channels,))
+        encoding = ports.array_encoding(samples) if ports.fields else encoding
+    else:
+        if ports.fields:
+            fields, left_out = _listed(ports.fields_for(samples), inputs, types)
+            found = (name for name in left_out if fit_channel(inputs, name, None) == TIME)
+        else:
+            fields, left_out = _fit_table(inputs, types, fit_channel)
+            found = (name for name, reason in left_out.items() if reason == TIME)
+        encoding = Encoding(fields, None, label, tuple(samples.columns), ports.x_width)
+        time = next(found, None)
+    if odd := next((each for each in encoding.layout if each.kind != "number"), None):
+        raise InputError(f"--ports: a signal's fields are numbers, and {odd.port} is none")
+    if time:
+        check_order(samples, time)
+    rate = sample_rate(samples, time) if time else recordings.rate
+    spec = replace(spec, rate=rate, time=time, full_scale=recordings.full_scale)
+    return replace(encoding, signal=spec), left_out
+
+
 def group_numbers(data: Dataset, name: str) -> np.ndarray:
     """Each row's group, numbered in order of appearance."""
     texts, rows = cells.distinct(data.columns[name])
@@ -100,7 +154,7 @@ def group_numbers(data: Dataset, name: str) -> np.ndarray:
     return rows
 
 
-def _default_label(data: Dataset, taken: set[str]) -> str:
+def default_label_column(data: Dataset, taken: set[str]) -> str:
     if len(data.columns) < 2:
         raise InputError(
             f"{data.source}: only one column; a table needs inputs and a label, separated by "
@@ -137,12 +191,16 @@ def _listed(
     return fields, {name: "not among the ports" for name in inputs.columns if name not in read}
 
 
-def _fit_table(data: Dataset, types: Mapping[str, str]) -> tuple[tuple[Field, ...], dict[str, str]]:
+def _fit_table(
+    data: Dataset,
+    types: Mapping[str, str],
+    fit_column: Callable[[Dataset, str, str | None], list[Field] | str] | None = None,
+) -> tuple[tuple[Field, ...], dict[str, str]]:
     """The fields of a table's columns, and the reason for each column that is left out."""
     fields: list[Field] = []
     left_out: dict[str, str] = {}
     for name in data.columns:
-        made = _fit_column(data, name, types.get(name))
+        made = (fit_column or _fit_column)(data, name, types.get(name))
         if isinstance(made, str):
             left_out[name] = made
         else:

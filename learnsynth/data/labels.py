@@ -175,13 +175,17 @@ def class_named(label: str, classes: tuple[str, ...], option: str) -> int:
     return index
 
 
+def missing_labels(texts: Sequence[str]) -> Collection[str]:
+    """The spellings of no label, in lower case. Among names, NA or null may well be a class."""
+    gaps = MISSING_NUMBER - {"none", "nil"}
+    names = (text for text in texts[: LIMITS["classes"]] if text.lower() not in gaps)
+    return gaps if all(isinstance(meaning(name), Decimal) for name in names) else {"", "?"}
+
+
 def _label_texts(data: Dataset) -> tuple[list[str], np.ndarray]:
     assert isinstance(data.labels, pa.ChunkedArray)
     texts, rows = distinct(data.labels)
-    # Among names, a word such as NA or null may well be a class.
-    gaps = MISSING_NUMBER - {"none", "nil"}
-    names = (text for text in texts[: LIMITS["classes"]] if text.lower() not in gaps)
-    absent = gaps if all(isinstance(meaning(name), Decimal) for name in names) else {"", "?"}
+    absent = missing_labels(texts)
     for index, text in enumerate(texts):
         if text.lower() in absent or "\n" in text or "\r" in text:
             cause = "is missing" if text.lower() in absent else "has a line break"

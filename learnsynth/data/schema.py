@@ -15,6 +15,9 @@ from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field
 from learnsynth.data.input_spec import InputSpec, input_spec_of
 from learnsynth.data.labels import label_columns
+from learnsynth.data.recordings import cut_at_changes, labelled_samples, samples_of
+from learnsynth.data.signal import Values
+from learnsynth.data.signal_encoding import encode_signal
 from learnsynth.data.tasks import Task
 from learnsynth.data.truth_tables import input_rows, labelled_rows
 
@@ -60,17 +63,20 @@ class Schema:
             categories=frozenset(self.classes).union(*(each.categories for each in layout)),
             has_lone_comma_input=has_commas and len(self.encoding.input_names) == 1,
             part="test",
+            signal=self.encoding.signal is not None,
         )
 
-    def encode(self, data: Dataset) -> np.ndarray:
+    def encode(self, data: Dataset) -> Values:
         data = self.aligned(data)
+        if self.encoding.signal:
+            return encode_signal(self.encoding, data)
         if self.encoding.truth_table and data.array is None:
             return input_rows(data, self.encoding)
         return self.encoding.encode(data)
 
-    def encode_labelled(self, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
-        """Unsigned integers (rows, fields), and the targets of the task."""
-        data = self.aligned(data)
+    def encode_labelled(self, data: Dataset) -> tuple[Values, np.ndarray]:
+        """Unsigned integers (rows, fields) or a signal, and the targets of the task."""
+        data = self.examples(data)
         is_truth_table = self.encoding.truth_table and data.array is None
         if is_truth_table:
             data = labelled_rows(data, self.encoding, self.task)
@@ -81,10 +87,36 @@ class Schema:
         if not len(data):
             raise InputError(f"{data.source}: no row has a label")
         targets = self.task.targets(data)
+        if self.encoding.signal:
+            return encode_signal(self.encoding, data), targets
         return np.asarray(data.array) if is_truth_table else self.encoding.encode(data), targets
+
+    def examples(self, data: Dataset) -> Dataset:
+        """As `aligned`, but of a signal only the samples that have a label."""
+        data = self.aligned(data)
+        if self.encoding.signal is None or (data.recordings and data.labels is not None):
+            return data
+        samples, outputs = samples_of(data), self.task.output_names
+        labels = [name for name in outputs if name in samples.columns] if len(outputs) > 1 else []
+        if samples.labels is None and not labels:
+            return data
+        others = set(samples.columns) - set(self.encoding.input_names)
+        rows = labelled_samples(samples, labels, others)
+        return replace(rows, remarks=data.remarks)
 
     def aligned(self, data: Dataset) -> Dataset:
         """A table under the model's column names, with its label taken out."""
+        spec, recordings = self.encoding.signal, data.recordings
+        if recordings is None:
+            data = self._named(data)
+            return data if spec is None else cut_at_changes(data, spec.recording)
+        if spec is None:
+            raise InputError(f"{data.source}: these are recordings, and the model is of no signal")
+        return replace(
+            data, recordings=replace(recordings, samples=self.aligned(recordings.samples))
+        )
+
+    def _named(self, data: Dataset) -> Dataset:
         if data.array is not None:
             if not data.from_images:
                 return data
@@ -179,8 +211,8 @@ def no_labels(column: str | None) -> str:
     if column:
         return f"the label column {column!r} is missing"
     return (
-        "no labels; an .npz needs an array 'y', image files a folder for each class, and an .npy "
-        "or IDX images their labels file beside them, as y_test.npy is beside X_test.npy"
+        "no labels; an .npz needs an array 'y', images or WAV files a folder for each class, and "
+        "an .npy or IDX images their labels file beside them, as y_test.npy is beside X_test.npy"
     )
 
 
@@ -190,6 +222,11 @@ def understanding(data: Dataset, schema: Schema, left_out: dict[str, str]) -> st
     label = "" if encoding.label is None else f", label {encoding.label!r}"
     groups: dict[str, list[str]] = {}
     lines = [f"{data.source}: {len(data):,} rows{label}, {schema.task.description}", *data.remarks]
+    if spec := encoding.signal:
+        samples, rate = samples_of(data), f" at {spec.rate:,g} Hz" if spec.rate else ""
+        lines[0] = f"{data.source}: a signal{label}, {schema.task.description}"
+        counts = f"recordings: {len(samples.first_rows):,}; labels: {len(data):,}"
+        lines.insert(1, f"{len(samples):,} samples{rate}; {counts}")
     lines += [*schema.remarks, *schema.task.format_lines[:_MOST_OUTPUTS_SHOWN]]
     if encoding.shape is not None:
         shape = " x ".join(map(str, encoding.shape))

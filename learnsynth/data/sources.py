@@ -13,17 +13,19 @@ from learnsynth._utils.errors import InputError
 from learnsynth._utils.progress import log
 from learnsynth.data.callables import table_of
 from learnsynth.data.cover import Cover, join_covers
-from learnsynth.data.dataset import GUESSED, Dataset, Reading, join
+from learnsynth.data.dataset import GUESSED, Dataset, Reading, by_sample, chained
 from learnsynth.data.ports import Ports
 from learnsynth.data.readers import read
-from learnsynth.data.readers.arrays import from_arrays, read_pair, with_labels
+from learnsynth.data.readers.arrays import from_arrays, read_pair, with_labels, without_padding
 from learnsynth.data.readers.columnar import from_table
 from learnsynth.data.readers.folders import refuse_files_of_classes
+from learnsynth.data.recordings import as_clips, joined, samples_of
 
 if TYPE_CHECKING:
     from learnsynth.options import Options
 
 # A path, an array (rows, ...), a data frame or dict of columns, or a pair (inputs, labels).
+# A signal may also be a list of recordings, or an array (recordings, samples, channels).
 Source = Any
 
 
@@ -37,22 +39,94 @@ def open_source(
     if isinstance(source, Dataset | Cover):
         return source
     if is_path(source):
-        return read(Path(source), known_columns, reading)
+        data = read(Path(source), known_columns, reading)
+        return _as_samples(data) if reading.signal else data
     is_pair = isinstance(source, tuple) and len(source) == 2
     if is_pair and (pair := read_pair(source)) is not None:
-        return pair
-    inputs, labels = (source[0], np.asarray(source[1])) if is_pair else (source, None)
+        return _as_samples(pair) if reading.signal else pair
+    inputs, labels = source if is_pair else (source, None)
+    if _is_list_of_recordings(inputs, reading):
+        return _from_recordings(inputs, labels, known_columns, reading)
+    data = _from_memory(inputs, reading.signal)
+    if labels is not None:
+        data = with_labels(data, np.asarray(labels), may_lack=reading.signal)
+    return _as_samples(data) if reading.signal else data
+
+
+def _from_memory(inputs: Source, is_signal: bool, name: str = "") -> Dataset:
     if not (isinstance(inputs, dict) or hasattr(inputs, "columns")):
-        return from_arrays(np.asarray(inputs), labels, "the array")
+        array = np.asarray(inputs)
+        is_one_channel = is_signal and array.ndim == 1
+        return from_arrays(array[:, None] if is_one_channel else array, None, name or "the array")
     try:
         if isinstance(inputs, dict) or not hasattr(inputs, "index"):
             table = pa.table(inputs)
         else:
             table = pa.Table.from_pandas(inputs, preserve_index=False)
     except (pa.ArrowException, ValueError) as error:
-        raise InputError(f"the table: {error}") from None
-    data = from_table(table, "the table")
-    return data if labels is None else with_labels(data, labels)
+        raise InputError(f"{name or 'the table'}: {error}") from None
+    return from_table(table, name or "the table")
+
+
+def _is_list_of_recordings(inputs: Source, reading: Reading) -> bool:
+    """Plain lists of one length are rows, as NumPy takes them."""
+    if not isinstance(inputs, list | tuple) or not inputs:
+        return False
+    if all(map(is_path, inputs)) or not reading.signal:
+        return all(map(is_path, inputs))
+    if all(isinstance(each, list | tuple) for each in inputs):
+        return len(set(map(len, inputs))) > 1
+    return all(hasattr(each, "__len__") and not isinstance(each, str) for each in inputs)
+
+
+def _from_recordings(
+    sources: Sequence[Source], labels: Any, known_columns: Collection[str], reading: Reading
+) -> Dataset:
+    """`labels` has a label for each recording, or a list with one for each of its samples."""
+    parts = []
+    for index, each in enumerate(sources):
+        if is_path(each):
+            part = open_source(each, known_columns, reading)
+        else:
+            part = _from_memory(each, True, f"recording {index + 1}")
+        if isinstance(part, Cover) or (part.array is not None and part.array.ndim > 2):
+            raise InputError(
+                f"{part.source}: a recording is a table or an array (samples, channels)"
+            )
+        parts.append(part)
+    data = joined(parts)
+    source = data.source if len(parts) <= 3 else f"the {len(parts):,} recordings"
+    data = replace(data, source=source)
+    lengths = [len(samples_of(part)) for part in parts]
+    if labels is not None and [np.shape(each)[:1] for each in labels] == [(n,) for n in lengths]:
+        each_sample = np.concatenate([np.asarray(each) for each in labels])
+        return with_labels(samples_of(data), each_sample, may_lack=True)
+    data = as_clips(data) if reading.signal and data.recordings is None else data
+    if labels is not None and len({np.shape(each) for each in labels}) > 1:
+        raise InputError(f"{source}: y needs a label for each recording, or one for each sample")
+    return data if labels is None else with_labels(data, np.asarray(labels))
+
+
+def _as_samples(data: Dataset | Cover) -> Dataset:
+    """An array (recordings, samples, channels) becomes a row for each recording."""
+    if (
+        isinstance(data, Cover)
+        or data.from_images
+        or (data.array is not None and data.array.ndim > 3)
+    ):
+        raise InputError(
+            f"{data.source}: a signal is a table, WAV or .ts files, or an array (samples, "
+            "channels) or (recordings, samples, channels)"
+        )
+    if data.array is None or data.array.ndim == 2:
+        return data
+    series = [without_padding(each, data.locate(row)) for row, each in enumerate(data.array)]
+    lengths = list(map(len, series))
+    starts = np.cumsum([0, *lengths[:-1]])
+    locate = chained([by_sample(data.locate(row)) for row in range(len(data))], lengths)
+    samples = Dataset(data.source, locate, array=np.concatenate(series), starts=starts)
+    clips = as_clips(samples, data.labels)
+    return replace(clips, output_names=data.output_names, remarks=data.remarks)
 
 
 def open_rows(
@@ -85,15 +159,18 @@ def read_inputs(
 ) -> tuple[Dataset | Cover, Dataset | None, Dataset | None]:
     """All the reading that `train` does. It takes these three in place of the files."""
     reading = Reading(options.header, options.delimiter, options.encoding) if options else GUESSED
+    reading = replace(reading, signal=bool(options and options.wants_signal))
     if callable(data) and not hasattr(data, "columns"):
         if labels is not None:
             raise InputError("a function gives its own labels, so it takes none")
         data = table_of(data, Ports.of(options and options.ports))
-    several = isinstance(data, list) and all(map(is_path, data))
+    several = isinstance(data, list) and all(map(is_path, data)) and labels is None
     sources = data if several else [data if labels is None else (data, labels)]
     names_label = options and (options.label or options.outputs or options.wants_numbers)
     rows = _joined(sources, reading, has_label=bool(names_label))
-    columns = rows.columns if isinstance(rows, Dataset) else ()
+    columns = samples_of(rows).columns if isinstance(rows, Dataset) else ()
+    if isinstance(rows, Dataset) and rows.recordings:
+        reading = replace(reading, signal=True)
     names = tuple(dict.fromkeys([*columns, *rows.input_names]))
     valid, test = (
         None if each is None else open_examples(each, names, reading.for_later_files(part))
@@ -109,7 +186,7 @@ def _joined(sources: Sequence[Source], reading: Reading, has_label: bool) -> Dat
     if not sources:
         raise InputError("no training file was given")
     if (pair := read_pair(sources)) is not None:
-        return pair
+        return _as_samples(pair) if reading.signal else pair
     first = open_source(sources[0], (), reading)
     known = first.columns if isinstance(first, Dataset) and first.has_header else ()
     parts = [first, *(open_source(source, known, reading) for source in sources[1:])]
@@ -121,4 +198,4 @@ def _joined(sources: Sequence[Source], reading: Reading, has_label: bool) -> Dat
     tables = [part for part in parts if isinstance(part, Dataset)]
     if not has_label:
         refuse_files_of_classes(tables)
-    return join(tables)
+    return joined(tables)

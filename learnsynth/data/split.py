@@ -1,4 +1,4 @@
-"""The one place where rows are held out. Those that are held out are independent of the others."""
+"""Holding out rows that are independent of the others. A signal's are in `signal_split.py`."""
 
 from dataclasses import dataclass, replace
 
@@ -15,7 +15,7 @@ TRAIN, VALID, ESTIMATE, GAP = range(4)
 _FEWEST_ROWS_TO_SPLIT, _FEWEST_ROWS_TO_FOLD, _FOLDS = 50, 10, 5
 _MANY_ROWS = 20_000
 # The share of a part that sets a threshold, and of one that has few blocks.
-_LARGE_SHARE = 0.2
+LARGE_SHARE = 0.2
 # A block is this many correlation lengths long, within these numbers of blocks.
 _BLOCK_LENGTHS, _FEWEST_BLOCKS, _MANY_BLOCKS = 4, 10, 100
 # Of this many random orders of groups or blocks, the one that spreads the classes best is used.
@@ -27,7 +27,7 @@ _GOLDEN_RATIO = 0.6180339887498949
 class Holdout:
     """Rows that steer no fit, one for each row of the file, and each one's independent unit.
 
-    `unit_name` is what a unit is: a row, a distinct row, a group or a block.
+    `unit_name` is what a unit is: a row, a distinct row, a group, a block or a recording.
     """
 
     rows: Rows
@@ -50,7 +50,7 @@ class Split:
     has the fitted and the held-out rows of each fold of a cross-validation.
 
     `values` has the rows of `train` and then all the others, with equal rows merged. `method` is
-    `random`, `blocks`, `time`, `groups` or `none`, and `remarks` are sentences for the user.
+    `random`, `blocks`, `time`, `groups`, `recordings` or `none`. `remarks` are for the user.
     `recurrence` is that of `Dependence`, without the estimate's rows. `valid_units` numbers the
     group or block of each of the rows `valid`, unless those are independent.
     """
@@ -113,9 +113,9 @@ def split_rows(
     if used == "none":
         parts = np.full(len(rows), TRAIN)
     elif used == "random":
-        parts = _split_at_random(dependence, rows.labels, shares, seed)
+        parts = split_at_random(dependence, rows.labels, shares, seed)
     elif groups is not None:
-        parts, by_class = _split_groups(groups, classes, shares, method == "time", seed)
+        parts, by_class = split_groups(groups, classes, shares, method == "time", seed)
     else:
         parts, by_class = _split_in_order(units, classes, shares, used == "time", seed)
     parts = _with_copies_together(parts, dependence)
@@ -124,7 +124,7 @@ def split_rows(
     rows = replace(rows, weights=rows.weights * (draws / len(rows)))
     unit_ids, unit_name = (units.units, units.unit_name) if groups is None else (groups, "group")
     whole = Holdout(rows, unit_ids, unit_name)
-    split = _gathered(whole, dependence.inputs, parts, valid, VALID if calibrating else GAP)
+    split = gathered(whole, dependence.inputs, parts, valid, VALID if calibrating else GAP)
     has_folds = used == "none" and not is_complete and draws >= _FEWEST_ROWS_TO_FOLD
     return replace(
         split,
@@ -145,12 +145,12 @@ def _shares(units: Dependence, method: str, *, validating: bool, calibrating: bo
     """Of `TRAIN`, `VALID` and `ESTIMATE`."""
     valid, estimate = (0.15, 0.10) if len(units.inputs) < _MANY_ROWS else (0.10, 0.05)
     if method == "blocks" and _block_count(units) < _MANY_BLOCKS:
-        valid = estimate = _LARGE_SHARE
-    held_out = np.array([valid * validating, _LARGE_SHARE if calibrating else estimate])
+        valid = estimate = LARGE_SHARE
+    held_out = np.array([valid * validating, LARGE_SHARE if calibrating else estimate])
     return np.array([1 - held_out.sum(), *held_out])
 
 
-def _gathered(
+def gathered(
     whole: Holdout, inputs: np.ndarray, parts: np.ndarray, valid: Rows | None, last_refitted: int
 ) -> Split:
     """The rows of each part, with equal ones merged. The refit takes those up to a part."""
@@ -162,7 +162,7 @@ def _gathered(
     if valid is not None:
         known += valid
     train, fitted = known[: ends[TRAIN]], ends[last_refitted]
-    has_units = whole.unit_name in ("group", "block") and ends[VALID] > ends[TRAIN]
+    has_units = whole.unit_name in ("group", "block", "recording") and ends[VALID] > ends[TRAIN]
     return Split(
         known.values,
         train,
@@ -261,7 +261,7 @@ def _ranks(dependence: Dependence, labels: np.ndarray, seed: int) -> np.ndarray:
     return ranks
 
 
-def _split_at_random(
+def split_at_random(
     dependence: Dependence, labels: np.ndarray, shares: np.ndarray, seed: int
 ) -> np.ndarray:
     # Steps of the golden ratio fill [0, 1) evenly over any run of draws, and so in every class.
@@ -314,7 +314,7 @@ def _with_gaps(parts: np.ndarray, gap: int) -> np.ndarray:
     return np.where(is_near & (parts != TRAIN), GAP, parts)
 
 
-def _split_groups(
+def split_groups(
     groups: np.ndarray, classes: np.ndarray, shares: np.ndarray, by_time: bool, seed: int
 ) -> tuple[np.ndarray, bool]:
     """As `_split_in_order`, for whole groups: the last ones, or random ones."""

@@ -13,6 +13,7 @@ from learnsynth.data.encoding import Encoding
 from learnsynth.data.input_spec import Image
 from learnsynth.data.rows import Rows
 from learnsynth.data.schema import Schema
+from learnsynth.data.signal import Signal, Values
 from learnsynth.data.tasks import Classification, Regression
 from learnsynth.hardware.targets import Goal
 from learnsynth.learners.features import FeatureBank, PackedRows
@@ -36,6 +37,7 @@ class Problem:
     `positive` is the class that a score speaks for. `recurrence` is the share of new rows that are
     likely to be copies of known ones. `valid_units` numbers each validation row's group or block,
     unless they are independent. Without `may_sum`, learners read only single fields.
+    With `signal`, a row's one value is the position of its sample there.
     """
 
     schema: Schema
@@ -50,6 +52,7 @@ class Problem:
     recurrence: float = 0.0
     may_sum: bool = True
     valid_units: np.ndarray | None = None
+    signal: Signal | None = None
 
     @property
     def encoding(self) -> Encoding:
@@ -106,6 +109,10 @@ class Problem:
     def learned_bits(self) -> int:
         """About how many models a learner of one bit must make."""
         return max(self.classes - 1, self.schema.task.width)
+
+    def inputs(self, values: np.ndarray) -> Values:
+        """What a design takes, for the `values` of some rows."""
+        return values if self.signal is None else self.signal.at(values[:, 0])
 
     def losses(self, answers: np.ndarray, rows: Rows) -> np.ndarray:
         """The task's loss for each of these rows."""

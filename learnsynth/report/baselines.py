@@ -10,6 +10,7 @@ from learnsynth.data.dataset import Dataset
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field, check_layout
 from learnsynth.data.schema import Schema
+from learnsynth.data.signal import fields_of
 from learnsynth.data.tasks.residuals import error_figures
 from learnsynth.hardware.design import Design
 from learnsynth.hardware.model_json import describe_field
@@ -91,7 +92,7 @@ class Baselines:
         """
         try:
             if self.restored:
-                values = replace(schema, encoding=self.encoding).encode_labelled(data)[0]
+                values = fields_of(replace(schema, encoding=self.encoding).encode_labelled(data)[0])
         except InputError:
             return self._rivals(None, len(values))
         return self._rivals(self._predict(values), len(values))

@@ -134,6 +134,7 @@ class Report:
     working_point: OperatingPointFigures | None = None
     rejection: RejectionFigures | None = None
     filter: Figures | None = None
+    signal: Figures | None = None
 
     # A regression's error
     test_rmse: float | None = None
@@ -164,6 +165,8 @@ class Report:
     gates: int | None = None
     ands: int | None = None
     depth: int | None = None
+    flip_flops: int | None = None
+    latency: int | None = None
     hidden_units: int | None = None
     perceptron_outputs: int | None = None
     nodes: dict[str, int] = field(default_factory=dict)

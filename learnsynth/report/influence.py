@@ -1,22 +1,29 @@
 """Which inputs matter: how much the answer changes when one column comes from another row."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from learnsynth._utils.seeds import stream
+from learnsynth.data.signal import Signal, Values
 from learnsynth.data.tasks import Regression, Task
 from learnsynth.hardware.design import Design, packed_inputs
 from learnsynth.report.figures import Influence
 
 # Work goes with columns times nodes times words of 64 rows.
 _MAX_WORK, _MIN_WORDS, _MAX_WORDS = 200_000_000, 4, 128
+# A signal is tried on so many pieces, of so many samples in all.
+_PIECES, _MAX_SAMPLES = 64, 1 << 19
 
 
-def influence(design: Design, values: np.ndarray | None) -> Influence:
+def influence(design: Design, values: Values | None) -> Influence:
     """The share of answers that change, for each column that the circuit reads.
 
     For numbers, it is the root mean square of the change, as a share of that from taking every
     column from the other row. Rows are drawn from `values`, or without them are random bits.
     """
+    if isinstance(values, Signal):
+        return _of_channels(design, values)
     # Commands that only show a run's figures again start without Numba.
     from learnsynth.logic.simulation import simulate
 
@@ -44,6 +51,34 @@ def influence(design: Design, values: np.ndarray | None) -> Influence:
     whole = 1 if task.is_discrete else _change(task, answers, simulate(netlist, others, y)) or 1
     shares = {name: round(each / whole, 4) for name, each in zip(columns, changes, strict=True)}
     return {"of": "random" if values is None else "training", "rows": 64 * words, "columns": shares}
+
+
+def _of_channels(design: Design, labelled: Signal) -> Influence:
+    """Each channel in turn comes from half the excerpt away. That is pieces from all over."""
+    task, read, places = design.schema.task, _columns_read(design), np.sort(labelled.places)
+    ends = places[np.linspace(0, len(places) - 1, _PIECES).astype(int)] + 1
+    starts = np.maximum(
+        ends - _MAX_SAMPLES // _PIECES, labelled.starts[labelled.recordings_of(ends - 1)]
+    )
+    taken = np.concatenate([np.arange(*span) for span in zip(starts, ends, strict=True)])
+    firsts = np.cumsum(ends - starts) - (ends - starts)
+    excerpt = Signal(labelled.samples[taken], firsts, np.flatnonzero(np.isin(taken, places)))
+    answers, others = design.answers(excerpt), np.roll(excerpt.samples, len(taken) // 2, axis=0)
+
+    def change(is_moved: np.ndarray | bool) -> float:
+        later = design.answers(
+            replace(excerpt, samples=np.where(is_moved, others, excerpt.samples))
+        )
+        if isinstance(task, Regression):
+            return float(np.sqrt(task.losses(later, task.values(answers)).mean()))
+        return float((later != answers).reshape(len(later), -1).any(axis=1).mean())
+
+    names, whole = (
+        np.array(design.schema.encoding.input_names),
+        1 if task.is_discrete else change(True) or 1,
+    )
+    shares = {name: round(change(names == name) / whole, 4) for name in read}
+    return {"of": "training", "rows": len(excerpt), "columns": shares}
 
 
 def _change(task: Task, before: np.ndarray, after: np.ndarray) -> float:

@@ -3,8 +3,11 @@
 import numpy as np
 
 from learnsynth.data.dependence import Dependence
+from learnsynth.data.signal import Signal, SignalSpec, Values
+from learnsynth.data.signal_split import independent_units
 from learnsynth.data.tasks.task import share
 from learnsynth.hardware.design import Design
+from learnsynth.report.episodes import episode_figures
 from learnsynth.report.figures import Figures
 
 
@@ -30,7 +33,7 @@ def roc_curve(scores: np.ndarray, is_positive: np.ndarray) -> Figures | None:
 
 def score(
     design: Design,
-    values: np.ndarray,
+    values: Values,
     targets: np.ndarray,
     groups: np.ndarray | None = None,
     whole: np.ndarray | None = None,
@@ -40,14 +43,22 @@ def score(
     `whole` tells which rows are copies, where `values` has 0 for the columns that are not read.
     """
     task, answers, weights = design.schema.task, design.answers(values), np.ones(len(targets))
-    dependence = Dependence.of(values if whole is None else whole, task.strata(targets))
-    units = dependence.units if groups is None else groups
+    if groups is not None:
+        units, unit_name = groups, "group"
+    elif isinstance(values, Signal):
+        window = (design.schema.encoding.signal or SignalSpec()).window
+        units, unit_name, _ = independent_units(values, task.strata(targets), window)
+    else:
+        dependence = Dependence.of(values if whole is None else whole, task.strata(targets))
+        units, unit_name = dependence.units, dependence.unit_name
     figures: Figures = {
         "rows": len(targets),
         **task.tally(answers, targets, weights, units),
         "units": len(np.unique(units)),
-        "unit": dependence.unit_name if groups is None else "group",
+        "unit": unit_name,
     }
+    if isinstance(values, Signal):
+        figures |= episode_figures(design.schema, values, answers, targets)
     if design.positive is not None:
         figures |= _of_positives(design, values, targets, answers)
     if design.has_reject:
@@ -66,7 +77,7 @@ def _of_rejection(is_rejected: np.ndarray, is_wrong: np.ndarray) -> Figures:
 
 
 def _of_positives(
-    design: Design, values: np.ndarray, labels: np.ndarray, answers: np.ndarray
+    design: Design, values: Values, labels: np.ndarray, answers: np.ndarray
 ) -> Figures:
     """Without a score port, the curve has the circuit's one operating point."""
     assert design.positive is not None

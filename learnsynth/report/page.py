@@ -10,7 +10,7 @@ from learnsynth.data.tasks import Classification
 from learnsynth.data.tasks.task import share
 from learnsynth.hardware.design import Design
 from learnsynth.hardware.file_names import COMPARISON
-from learnsynth.report import regression, summary
+from learnsynth.report import regression, signals, summary
 from learnsynth.report.charts import Chart, Point, share_axis, size_chart
 from learnsynth.report.figures import Figures, RejectionFigures, Report, failed_checks
 from learnsynth.report.influence import influence
@@ -18,6 +18,7 @@ from learnsynth.report.markup import heat_map, render
 from learnsynth.report.portmap import input_rows, output_rows
 from learnsynth.report.schematic import equations, gates_of, schematic_of
 from learnsynth.report.text import Rows
+from learnsynth.report.timeline import drawing
 
 _MAX_CLASSES_TABULATED, _MAX_MISTAKES_LISTED = 30, 10
 
@@ -27,6 +28,7 @@ def report_page(design: Design, report: Report, files: Mapping[str, bytes]) -> b
     encoding, circuit = design.schema.encoding, gates_of(design)
     headline = summary.headline(report)
     effects = report.influence or influence(design, None)
+    timeline = report.signal and report.signal["timeline"]
     return render(
         "report.html",
         design=design,
@@ -35,6 +37,8 @@ def report_page(design: Design, report: Report, files: Mapping[str, bytes]) -> b
         files=files,
         summary=summary,
         regression=regression,
+        signals=signals,
+        timeline=timeline and drawing(timeline, report.classes),
         failed_checks=failed_checks,
         is_classifier=isinstance(design.schema.task, Classification),
         headline=headline,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from learnsynth.options import Options, flag_of
-from learnsynth.report import regression
+from learnsynth.report import regression, signals
 from learnsynth.report.figures import CandidateFigures, Figures, Report
 from learnsynth.report.quality import WORST_ERROR, Quality, quality_among
 from learnsynth.report.text import Rows, counted, of_units, percent
@@ -178,6 +178,8 @@ def learning_rows(report: Report) -> Rows:
         *quality_rows(report),
         *operating_point_rows(report),
         *rejected_rows(report),
+        *signals.false_alarm_rows(headline(report), report.positive),
+        *signals.timing_rows(report),
     ]
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import cast
 
 from learnsynth.hardware.file_names import COMPARISON, PAGE
-from learnsynth.report import regression
+from learnsynth.report import regression, signals
 from learnsynth.report.figures import Figures, Report
 from learnsynth.report.summary import (
     compared_by,
@@ -16,9 +16,9 @@ from learnsynth.report.summary import (
     rejection_text,
     summary_rows,
 )
-from learnsynth.report.text import counted, labelled, percent, table
+from learnsynth.report.text import counted, labelled, percent, printable, table
 
-_MAX_CLASSES_SHOWN, _MAX_POINTS_SHOWN = 40, 12
+_MAX_CLASSES_SHOWN, _MAX_POINTS_SHOWN, _MAX_FEATURES_SHOWN = 40, 12, 8
 
 
 def training_lines(report: Report, run: str) -> list[str]:
@@ -26,6 +26,7 @@ def training_lines(report: Report, run: str) -> list[str]:
     outputs = headline(report)["outputs"] if report.outputs and not report.bound else []
     errors = [line for each in outputs for line in ("", *table(regression.error_table(each)))]
     tables = [*_pareto_lines(report), *_rejection_lines(report), *_filter_lines(report.filter, run)]
+    tables += _feature_lines(report.signal)
     return [*labelled(rows), *errors * (report.filter is None), *tables]
 
 
@@ -67,6 +68,21 @@ def _curve_table(head: Sequence[str], points: Sequence[Sequence[str]]) -> list[s
     return [*map(str.rstrip, table([(*head, ""), *rows])), ""]
 
 
+def _feature_lines(signal: Figures | None) -> list[str]:
+    if not (features := signal and signal["features"]):
+        return []
+    lines = [
+        line
+        for place, each in enumerate(features[:_MAX_FEATURES_SHOWN], 1)
+        for line in (
+            printable(f"{place:>3}  {each['words']}"),
+            printable(f"     {each['formula']}"),
+        )
+    ]
+    more = len(features) - _MAX_FEATURES_SHOWN
+    return ["", "Learned features", *lines, *[f"The report has {more:,} more."] * (more > 0)]
+
+
 def _filter_lines(figures: Figures | None, run: str) -> list[str]:
     if figures is None:
         return []
@@ -103,7 +119,7 @@ def _accuracy_lines(figures: Figures) -> list[str]:
     rows.append(("balanced accuracy", percent(figures["balanced_accuracy"])))
     if "rejection" in figures:
         rows.append(("rows rejected", rejection_text(figures["rejection"])))
-    rows += detection_rows(figures)
+    rows += [*detection_rows(figures), *signals.false_alarm_rows(figures, figures.get("positive"))]
     classes = [
         (each["label"], each["rows"], percent(each["precision"]), percent(each["recall"]))
         for each in figures["classes"]
@@ -113,6 +129,7 @@ def _accuracy_lines(figures: Figures) -> list[str]:
         "",
         *table([("class", "rows", "precision", "recall"), *classes]),
         "",
+        *([*table(episodes), ""] if (episodes := signals.episode_table(figures)) else []),
         *_roc_lines(figures.get("roc")),
     ]
     if len(classes) > _MAX_CLASSES_SHOWN:

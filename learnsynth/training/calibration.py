@@ -1,6 +1,7 @@
 """Thresholds that held-out rows set: the operating point, and the limit for rejection."""
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,8 +12,9 @@ from learnsynth._utils.statistics import CONFIDENCE, allowed_errors, effective_c
 from learnsynth.data.rows import Rows
 from learnsynth.data.split import Holdout
 from learnsynth.hardware.design import Design
-from learnsynth.learners.problem import Candidate, Rejecting, Scoring, as_rejecting
+from learnsynth.learners.problem import Candidate, Problem, Rejecting, Scoring, as_rejecting
 from learnsynth.report.figures import OperatingPointFigures, RejectionFigures, RejectionPoint
+from learnsynth.training.hold import Held
 
 
 @dataclass(frozen=True)
@@ -55,10 +57,23 @@ class OperatingPoint:
         """Shifted as far towards the positive class as the allowed false positives let it."""
         if not self.negatives:
             return candidate
+        if isinstance(candidate, Held):
+            return self._bisected(candidate)
         margins = candidate.margins(self.holdout.rows.values)
         # The last entry is reached only if every negative may be a false positive.
         ranked = np.append(np.sort(margins[self.is_negative])[::-1], margins.min() - 1)
         return candidate.shifted(-int(ranked[self.allowed]))
+
+    def _bisected(self, candidate: Scoring) -> Scoring:
+        """Where an answer does not follow from its row's own margin, each shift must be tried."""
+        negatives, reach = self.holdout.rows.values[self.is_negative], 1 << candidate.score_port[0]
+
+        def is_over(votes: int) -> bool:
+            answers = candidate.shifted(votes).predict(negatives)
+            return int((answers == self.positive).sum()) > self.allowed
+
+        shifts = range(-reach, reach + 1)
+        return candidate.shifted(shifts[max(0, bisect_left(shifts, True, key=is_over) - 1)])
 
     def warn_unless_promised(self) -> None:
         if self.is_promised:
@@ -77,8 +92,8 @@ class OperatingPoint:
             cause,
         )
 
-    def figures(self, design: Design) -> OperatingPointFigures:
-        is_flagged = design.answers(self.holdout.rows.values) == self.positive
+    def figures(self, design: Design, problem: Problem) -> OperatingPointFigures:
+        is_flagged = design.answers(problem.inputs(self.holdout.rows.values)) == self.positive
         return {
             "max_fpr": self.max_fpr,
             "promised": self.is_promised,

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
 
-import numpy as np
-
 from learnsynth._utils.errors import MismatchError
 from learnsynth._utils.progress import task
 from learnsynth.data.schema import Schema
+from learnsynth.data.signal import Values
 from learnsynth.hardware.design import REJECT, SCORE, Design, Port
 from learnsynth.hardware.minimize.restructure import merge_equal_nodes
 from learnsynth.hardware.output_ports import fit_outputs, port_scores
@@ -18,6 +17,7 @@ from learnsynth.learners.bitwise import Bitwise
 from learnsynth.learners.problem import Candidate, as_rejecting, as_scoring, netlist_of
 from learnsynth.logic.netlist import Netlist
 from learnsynth.options import Options, Scope
+from learnsynth.training.hold import without_hold
 from learnsynth.training.measurement import (
     CareRows,
     Measurement,
@@ -33,14 +33,14 @@ from learnsynth.training.preparation import Sample
 class Circuit:
     """A design and what is known of it. A draft has no `measurement`, as no tool has seen it.
 
-    `values` are rows of fields, from the `rows_checked` that it was checked on. `counts` are the
-    learner's own figures, under their keys in the report.
+    `values` are rows of fields or a signal, from the `rows_checked` that it was checked on.
+    `counts` are the learner's own figures, under their keys in the report.
     """
 
     design: Design
     measurement: Measurement | None = None
     minimising: list[Step] = field(default_factory=list)
-    values: np.ndarray | None = None
+    values: Values | None = None
     rows_checked: int = 0
     counts: dict[str, int] = field(default_factory=dict)
 
@@ -85,11 +85,12 @@ def build_circuit(
     design = _design(candidate, learner, sample)
     if options.score:
         ports[SCORE] = port_scores(design, as_scoring(candidate).margins(values))
-    check_answers(design, values, answers, ports, "netlist")
+    inputs = sample.problem.inputs(values)
+    check_answers(design, inputs, answers, ports, "netlist")
 
     design = replace(design, netlist=merge_equal_nodes(design.netlist))
     counts = candidate.counts if isinstance(candidate, Bitwise) else {}
-    circuit = Circuit(design, values=values, rows_checked=len(values), counts=counts)
+    circuit = Circuit(design, values=inputs, rows_checked=len(values), counts=counts)
     if draft:
         return circuit
     # Further ports must agree with `y`, and a promised rate hold, on rows that no one has seen.
@@ -100,20 +101,28 @@ def build_circuit(
     care = CareRows(split.train.values, values[:0] if is_exact else split.held_out_values)
     steps = promising_steps(design, options.goal) if steps is None else steps
     circuit = circuit.minimized(*minimize(design, options.goal, care, options.jobs, steps))
-    check_answers(circuit.design, values, answers, ports, "minimised netlist")
+    check_answers(circuit.design, inputs, answers, ports, "minimised netlist")
     return circuit
 
 
 def _design(candidate: Candidate, learner: str, sample: Sample) -> Design:
     problem = sample.problem
     netlist, positive = netlist_of(candidate.build, problem.encoding), problem.positive
-    design = design_of(netlist, problem.schema, problem.options, learner)
+    design = design_of(netlist, _with_window(problem.schema, candidate), problem.options, learner)
     ports = [*design.ports, *[Port(REJECT, 1)] * (sample.rejection is not None)]
     if problem.options.score:
         ports.append(Port(SCORE, *as_scoring(candidate).score_port))
         positive = 1 if positive is None and problem.classes == 2 else positive
     design = replace(design, ports=tuple(ports), positive=positive)
     return fit_outputs(design, sample.ports, problem.positive)
+
+
+def _with_window(schema: Schema, candidate: Candidate) -> Schema:
+    """With the window that the learner of a signal found, unless the user gave one."""
+    spec, found = schema.encoding.signal, getattr(without_hold(candidate), "window", None)
+    if spec is None or spec.window:
+        return schema
+    return replace(schema, encoding=replace(schema.encoding, signal=replace(spec, window=found)))
 
 
 def finalize(circuit: Circuit) -> Circuit:

@@ -10,6 +10,7 @@ import numpy as np
 from learnsynth._utils.errors import MismatchError
 from learnsynth._utils.progress import task
 from learnsynth.data.rows import Rows, row_hashes
+from learnsynth.data.signal import Signal, Values, fields_of
 from learnsynth.data.split import Split
 from learnsynth.data.tasks import Regression
 from learnsynth.hardware.design import Design
@@ -20,11 +21,14 @@ from learnsynth.logic.builder import to_gates
 from learnsynth.logic.netlist import Netlist, Stage
 from learnsynth.options import Options
 from learnsynth.report.baselines import Baselines, Rivals, add_rivals
+from learnsynth.report.episodes import episode_figures
 from learnsynth.report.figures import CandidateFigures, Figures, Report
 from learnsynth.report.influence import influence
 from learnsynth.report.metrics import score
+from learnsynth.report.timeline import timeline_of
 from learnsynth.training.budget import Fit
 from learnsynth.training.circuits import Circuit
+from learnsynth.training.hold import without_hold
 from learnsynth.training.preparation import Sample, TestRows
 from learnsynth.training.race import Entry, Race, run_learner
 from learnsynth.training.selection import Selection, curve_of
@@ -76,7 +80,8 @@ def sample_report(sample: Sample, race: Race, selection: Selection, fit: Fit) ->
     """The figures of learning, which need no outside tool."""
     problem, split, point = sample.problem, sample.split, sample.operating_point
     design, fitted = fit.circuit.design, split.all_fitted
-    answers, baselines = design.answers(fitted.values), _baselines(problem, design, fitted)
+    answers = design.answers(problem.inputs(fitted.values))
+    baselines = _baselines(problem, design, fitted)
     is_refitted = fit.stand_in.candidate is not fit.candidate or bool(split.folds)
     estimated = (
         None if point else estimate(fit.stand_in, design, split, sample.weighted, is_refitted)
@@ -106,7 +111,7 @@ def sample_report(sample: Sample, race: Race, selection: Selection, fit: Fit) ->
         baselines=baselines.to_figures() if baselines else None,
         weighted=sample.weighted,
         own_rows=own_rows,
-        working_point=point.figures(design) if point else None,
+        working_point=point.figures(design, problem) if point else None,
         rejection=rejection.figures(sample.calibrated(fit.candidate)) if rejection else None,
         split=split.method,
         distinct_rows={
@@ -122,10 +127,42 @@ def sample_report(sample: Sample, race: Race, selection: Selection, fit: Fit) ->
         measurements=[
             {"estimated_size": each.candidate.size, "size": each.size} for each in fit.rounds
         ],
+        signal=_signal_figures(sample, fit),
         stopped_by=sample.stop.reason,
         notes=[*split.remarks, *selection.notes],
         stated=report.stated | _STATED_FOR_SAMPLES,
     )
+
+
+def _signal_figures(sample: Sample, fit: Fit) -> Figures | None:
+    """Its timeline is of held-out rows, until test rows give another."""
+    problem, design, estimated = sample.problem, fit.circuit.design, sample.split.estimate
+    if problem.signal is None or (spec := design.schema.encoding.signal) is None:
+        return None
+    rows, features = estimated.rows if estimated else problem.valid, []
+    for each in getattr(without_hold(fit.candidate), "features", ()):
+        features.append(dict(zip(("words", "formula", "size", "flip_flops"), each, strict=False)))
+    return {
+        "rate": spec.rate,
+        "window": spec.window,
+        "hold": problem.options.hold,
+        "samples": len(problem.signal.samples),
+        "recordings": len(problem.signal.starts),
+        "features": features,
+        "timeline": None
+        if sample.test
+        else _timeline(
+            design,
+            problem.inputs(rows.values),
+            problem.targets[rows.labels],
+            "estimate" if estimated else "training",
+        ),
+    }
+
+
+def _timeline(design: Design, values: Values, targets: np.ndarray, part: str) -> Figures | None:
+    timeline = timeline_of(design, Signal.of(values), targets)
+    return timeline and {"of": part, **timeline}
 
 
 def complete_report(
@@ -134,6 +171,9 @@ def complete_report(
     """`report` with the figures of the minimised and counted circuit, and of the test rows."""
     measured, design, goal = circuit.measured, circuit.design, circuit.measured.goal
     tested = None if test is None else _tested(report, design, test)
+    if test and report.signal:
+        timeline = _timeline(design, test.values, test.targets, "test")
+        report = replace(report, signal=report.signal | {"timeline": timeline})
     synthesis = {target: each.figures for target, each in sorted(measured.syntheses.items())}
     return replace(
         _with_headlines(report, test=tested),
@@ -149,7 +189,9 @@ def complete_report(
             "size": measured.size,
             "depth": measured.depth,
         },
-        luts=measured.size if goal.unit == "luts" else None,
+        luts=measured.logic if goal.unit == "luts" else None,
+        flip_flops=measured.flip_flops if design.is_sequential else None,
+        latency=design.latency if design.is_sequential else None,
         gates=synthesis["generic"]["gates"],
         ands=measured.ands,
         depth=synthesis["generic"]["depth"],
@@ -170,7 +212,7 @@ def _tested(report: Report, design: Design, test: TestRows) -> Figures:
     figures = score(design, test.values, test.targets, test.groups)
     if report.baselines:
         baselines = Baselines.from_figures(report.baselines, design.schema.encoding)
-        rivals = baselines.of_values(test.values, test.encoding)
+        rivals = baselines.of_values(fields_of(test.values), test.encoding)
         add_rivals(figures, rivals, test.targets, np.ones(len(test.targets)))
     return figures
 
@@ -222,11 +264,14 @@ def _quality(problem: Problem, answers: np.ndarray, rows: Rows) -> Figures:
 
 
 def _baselines(problem: Problem, design: Design, rows: Rows) -> Baselines | None:
-    return Baselines.fit(design, rows.values, problem.targets[rows.labels], rows.weights)
+    values = fields_of(problem.inputs(rows.values))
+    return Baselines.fit(design, values, problem.targets[rows.labels], rows.weights)
 
 
 def _rivals(baselines: Baselines | None, problem: Problem, rows: Rows) -> Rivals:
-    return baselines.of_values(rows.values, problem.encoding) if baselines else {}
+    if baselines is None:
+        return {}
+    return baselines.of_values(fields_of(problem.inputs(rows.values)), problem.encoding)
 
 
 def estimate(
@@ -287,6 +332,8 @@ def tally(
     targets = problem.targets[rows.labels]
     figures = problem.schema.task.tally(answers, targets, rows.weights, units, inflation)
     add_rivals(figures, rivals, targets, rows.weights)
+    if isinstance(labelled := problem.inputs(rows.values), Signal):
+        figures |= episode_figures(problem.schema, labelled, answers, targets)
     if "confusion" in figures:
         cells = np.array(figures["confusion"])
         figures["confusion"] = (cells.round(2) if weighted else cells.round().astype(int)).tolist()

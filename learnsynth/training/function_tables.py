@@ -16,6 +16,7 @@ from learnsynth.data.output_formats import choose_output
 from learnsynth.data.ports import Ports
 from learnsynth.data.quantities import Spelling, try_plain
 from learnsynth.data.schema import Schema, understanding
+from learnsynth.data.signal import fields_of
 from learnsynth.data.task_inference import Wishes
 from learnsynth.data.tasks import Regression
 from learnsynth.options import Options
@@ -92,7 +93,8 @@ def find_function(data: Dataset, options: Options, wishes: Wishes) -> FunctionTa
     except InputError as error:
         raise InputError(f"{error}; --sample learns from the rows instead") from None
 
-    values, targets = schema.encode_labelled(data)
+    encoded, targets = schema.encode_labelled(data)
+    values = fields_of(encoded)
     task = _whole_where_labels_are(task, targets, ports)
     if (widest := max(each.width for each in task.outputs)) > _MAX_OUTPUT_BITS:
         raise InputError(

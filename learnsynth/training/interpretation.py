@@ -72,7 +72,7 @@ def _pla(cover: Cover, options: Options, suits_sample: bool) -> Dataset | Cover:
 
 def _table(data: Dataset, options: Options, suits_sample: bool) -> Dataset | Cover:
     is_typed = bool(set(options.types.values()) - {"bits"}) or options.shape is not None
-    is_typed |= options.wants_numbers
+    is_typed |= options.wants_numbers or data.recordings is not None
     is_sure = options.specification and not options.wants_numbers
     if is_sure or (options.specification is None and not is_typed):
         can_fit = options.learner == "auto" or LEARNERS[options.learner].fits_every_row

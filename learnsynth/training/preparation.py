@@ -21,6 +21,8 @@ from learnsynth.data.labels import (
 from learnsynth.data.ports import Ports
 from learnsynth.data.rows import Rows
 from learnsynth.data.schema import Schema, understanding
+from learnsynth.data.signal import Signal, Values, fields_of
+from learnsynth.data.signal_split import split_signal
 from learnsynth.data.sources import Source, read_inputs
 from learnsynth.data.split import Holdout, Split, split_rows
 from learnsynth.data.tasks import task_named
@@ -36,6 +38,7 @@ from learnsynth.options import Options, Scope
 from learnsynth.training.calibration import OperatingPoint, Rejection
 from learnsynth.training.function_tables import FunctionTable, find_function
 from learnsynth.training.interpretation import check_options, interpreted, wishes_of
+from learnsynth.training.signal_rows import signal_rows
 from learnsynth.training.tuning import Tuned
 
 
@@ -52,7 +55,7 @@ class Inputs(NamedTuple):
 class TestRows(NamedTuple):
     """Encoded before training, so that a fault in them does not come after minutes of it."""
 
-    values: np.ndarray
+    values: Values
     targets: np.ndarray
     groups: np.ndarray | None
     encoding: Encoding
@@ -126,7 +129,12 @@ def prepare(
     With `as_sample`, a table of numbers is never taken for a function.
     """
     data, valid, test = read_inputs(*inputs[:4], options)
-    data = interpreted(data, options, valid, inputs.sample_weight)
+    label, spec, sample_weight = options.label, None, inputs.sample_weight
+    if isinstance(data, Dataset) and (options.wants_signal or data.recordings):
+        if sample_weight is not None and options.weight is None:
+            data, sample_weight = replace(data, weights=checked_weights(sample_weight, data)), None
+        data, label, spec = signal_rows(data, options)
+    data = interpreted(data, options, valid, sample_weight)
     if isinstance(data, Cover):
         log.info("%s", _understanding_of(data))
         schema = _schema_of(data)
@@ -137,7 +145,7 @@ def prepare(
             data, schema, options, _test_rows(schema, test), Stop(options.time_limit)
         )
 
-    as_sample |= valid is not None or inputs.sample_weight is not None
+    as_sample |= valid is not None or sample_weight is not None or spec is not None
     if not as_sample and (table := find_function(data, options, wishes_of(options))):
         check_options(table.task, options)
         log.info("%s", table.description)
@@ -150,16 +158,16 @@ def prepare(
 
     group = None if options.group is None else data.column_named(options.group, "--group")
     weight = None if options.weight is None else data.column_named(options.weight, "--weight")
-    data, weights = _weighed(data, weight, inputs.sample_weight)
+    data, weights = _weighed(data, weight, sample_weight)
     ignore, ports = [*options.ignore, *filter(None, (group, weight))], Ports.of(options.ports)
     schema, left_out = fit_schema(
-        data, options.label, ignore, options.types, ports, options.shape, wishes_of(options)
+        data, label, ignore, options.types, ports, options.shape, wishes_of(options), spec
     )
     if weight is not None and weight == schema.encoding.label:
         raise InputError(f"--weight: {weight!r} is the label column")
     check_options(schema.task, options)
     positive = _positive(schema, options)
-    targets, rows, valid_rows = _encoded(schema, data, weights, valid, weight)
+    targets, rows, valid_rows, signal = _encoded(schema, data, weights, valid, weight)
     by_class = _class_weights(rows, schema, options, positive)
     rows, valid_rows = _with_mean_one(rows, by_class), _with_mean_one(valid_rows, by_class)
     groups = None if group is None else group_numbers(data, group)
@@ -169,28 +177,27 @@ def prepare(
     pa.default_memory_pool().release_unused()
 
     fits_all = options.min_accuracy == 1 or options.max_error is not None
+    strata = schema.task.strata(targets[rows.labels])
+    how: dict[str, Any] = {"method": options.split, "groups": groups, "valid": valid_rows or None}
+    how["calibrating"] = options.first_given("max_fpr", "reject_rate") is not None
     if fits_all:
         split = Split.whole(rows + valid_rows)
+    elif signal is not None:
+        split = split_signal(rows, strata, signal, options.seed, window=options.window, **how)
     else:
-        split = split_rows(
-            rows,
-            schema.task.strata(targets[rows.labels]),
-            schema.encoding.width if schema.task.is_discrete else None,
-            options.seed,
-            method=options.split,
-            groups=groups,
-            valid=valid_rows or None,
-            calibrating=options.first_given("max_fpr", "reject_rate") is not None,
-        )
+        input_bits = schema.encoding.width if schema.task.is_discrete else None
+        split = split_rows(rows, strata, input_bits, options.seed, **how)
     # A few numbers are no less noisy than many, so they are not learned by heart.
-    exact = fits_all or (split.valid is split.train and schema.task.is_discrete)
+    exact = fits_all or (split.valid is split.train and schema.task.is_discrete and signal is None)
     stop = Stop(options.time_limit)
     # The smallest circuit for a bound is measured before a limit is applied, as estimates err.
     goal = replace(options.goal, limit=None) if options.requirement else options.goal
     problem = Problem(
         schema, split.train, split.valid, targets, options, goal, exact, positive, stop
     )
-    problem = replace(problem, recurrence=split.recurrence, valid_units=split.valid_units)
+    problem = replace(
+        problem, recurrence=split.recurrence, valid_units=split.valid_units, signal=signal
+    )
     if split.folds and exact:
         problem = _unless_fitted_by_chance(problem)
     weighted = bool(np.ptp(rows.weights))
@@ -214,7 +221,7 @@ def sample_of(specification: Specification, table: Dataset) -> Sample:
     """The rows of a specification's truth table, every one of which is to be fitted."""
     options = specification.options
     schema, _ = fit_schema(table)
-    targets, rows, _ = _encoded(schema, table, np.ones(len(table)))
+    targets, rows, _, _ = _encoded(schema, table, np.ones(len(table)))
     # No cut to a budget: the circuit fits every row or it is of no use.
     problem = Problem(
         specification.schema, rows, rows, targets, options, exact=True, stop=specification.stop
@@ -228,27 +235,35 @@ def _encoded(
     weights: np.ndarray,
     valid: Dataset | None = None,
     weight_column: str | None = None,
-) -> tuple[np.ndarray, Rows, Rows]:
-    """The distinct targets, and the training and validation rows, whose labels index them."""
+) -> tuple[np.ndarray, Rows, Rows, Signal | None]:
+    """The distinct targets, and the training and validation rows, whose labels index them.
+
+    The rows of a signal are positions in the one that is given last, which holds both files.
+    """
     values, targets = schema.encode_labelled(data)
-    valid_values, valid_targets, valid_weights = values[:0], targets[:0], weights[:0]
+    valid_values, valid_targets, valid_weights = None, targets[:0], weights[:0]
     if valid is not None:
-        valid = schema.aligned(valid)
+        valid = schema.examples(valid)
         valid, valid_weights = _weighed(
             valid, weight_column if weight_column in valid.columns else None
         )
         valid_values, valid_targets = schema.encode_labelled(valid)
+    signal = None
+    if isinstance(values, Signal):
+        signal = values if valid_values is None else values + Signal.of(valid_values)
+        values, valid_values = np.split(signal.places[:, None], [len(values)])
+    valid_values = values[:0] if valid_values is None else fields_of(valid_values)
     distinct, indices = schema.task.indexed(np.concatenate([targets, valid_targets]))
     labels, valid_labels = np.split(indices, [len(targets)])
     # A class that training lacks is wrong for every candidate, so it cannot choose among them.
     known = Rows(valid_values, valid_labels, valid_weights)[valid_labels >= 0]
-    return distinct, Rows(values, labels, weights), known
+    return distinct, Rows(values, labels, weights), known, signal and signal.at(None)
 
 
 def _test_rows(schema: Schema, test: Dataset | None, group: str | None = None) -> TestRows | None:
     if test is None:
         return None
-    test = schema.aligned(test)
+    test = schema.examples(test)
     groups = group_numbers(test, group) if group and group in test.columns else None
     return TestRows(*schema.encode_labelled(test), groups, schema.encoding)
 

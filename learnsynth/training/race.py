@@ -20,6 +20,7 @@ from learnsynth.learners.terms import ScoreTerm
 from learnsynth.learners.vote.small_tables import has_judge
 from learnsynth.learners.vote.trials import pilot_vote
 from learnsynth.options import Scope
+from learnsynth.training.hold import with_hold
 from learnsynth.training.precompile import Precompiler
 from learnsynth.training.tuning import Tuned
 
@@ -365,7 +366,7 @@ def _steps_of(learner: str, problem: Problem) -> Iterator[Candidate]:
             # The first step is not timed, as it may have compiled kernels.
             count_work(1)
             expect_work(max(usual - step, step / 4))
-        yield candidate
+        yield with_hold(candidate, problem)
 
 
 def _learner_for(problem: Problem) -> str:

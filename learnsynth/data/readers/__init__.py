@@ -24,9 +24,11 @@ from learnsynth.data.readers import (
     pla,
     serial_logs,
     sheets,
+    ts,
+    wav,
 )
 from learnsynth.data.readers.files import as_utf8, read_bytes, zip_members
-from learnsynth.data.readers.separators import SPACES, find_separator, squeezed
+from learnsynth.data.readers.separators import SPACES, find_separator, squeezed, with_empty_labels
 
 _XLS = b"\xd0\xcf\x11\xe0"
 _WORKBOOK_MEMBERS = {"[Content_Types].xml", "content.xml"}
@@ -34,6 +36,7 @@ _IMAGE = rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|BM.{4}\0{4}|II\*\0|MM\0\*|RIFF.{4}WEB
 # How each begins, and what to do with it.
 _OTHER_FORMATS = {
     rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf": "an archive; unpack it first",
+    rb"fLaC\0|OggS\0|ID3[\2-\4]\0|FORM(?s:.{4})AIF": "audio of another format; save it as WAV",
     rb'\s*+(\[\s*+[\[{]|\{\s*+")': "JSON; save the table as CSV",
     rb"\s*+<(\?xml|(?i:!doctype|html|table))": "XML or a web page; save the table as CSV",
     rb"[-+.\d]++ (\d++:[-+.\deE]++ ){2}": "LIBSVM's sparse format; save the table as CSV",
@@ -47,7 +50,7 @@ def read(
     source, reading = str(path), replace(reading, names=tuple(known_columns))
     if path.is_dir():
         each = partial(read, known_columns=known_columns, reading=reading)
-        return folders.read_folder(path, each, is_later=bool(known_columns))
+        return folders.read_folder(path, each, bool(known_columns), reading.signal)
     book, _, sheet = source.rpartition("#")
     if not path.exists() and Path(book).is_file():
         return sheets.read_workbook(read_bytes(Path(book)), book, sheet, reading)
@@ -55,6 +58,8 @@ def read(
     for beginning, advice in _OTHER_FORMATS.items():
         if re.match(beginning, content):
             raise InputError(f"{path}: this is {advice}")
+    if wav.is_wav(content):
+        return wav.read_wav(content, source)
     members = zip_members(content, path)
     if content.startswith(_XLS) or _WORKBOOK_MEMBERS.intersection(members):
         return sheets.read_workbook(content, source, None, reading)
@@ -85,6 +90,8 @@ def _read_text(content: bytes, path: Path, reading: Reading) -> Dataset | Cover:
     source = str(path)
     if not content or content.isspace():
         raise InputError(f"{path}: the file is empty")
+    if ts.is_ts(content):
+        return ts.read_ts(content, source)
     if arff.is_arff(content):
         return arff.read_arff(content, source)
     if path.name.lower().removesuffix(".gz").endswith(".pla") or pla.looks_like_pla(content):
@@ -102,4 +109,5 @@ def _read_text(content: bytes, path: Path, reading: Reading) -> Dataset | Cover:
     if is_log:
         content, count = serial_logs.without_messages(content, separator)
         remarks += [f"lines passed over, as messages or cut short: {count:,}"] if count else []
+    content = with_empty_labels(content, separator, source) if reading.signal else content
     return delimited.read_table(content, separator, source, reading).noting(*remarks)

@@ -44,8 +44,17 @@ def from_arrays(inputs: np.ndarray, labels: np.ndarray | None, source: str) -> D
     return data if labels is None else with_labels(data, labels)
 
 
-def with_labels(data: Dataset, labels: np.ndarray) -> Dataset:
-    """`labels` is (rows,), or numbers as (rows, outputs)."""
+def without_padding(samples: np.ndarray, place: str) -> np.ndarray:
+    """A recording (samples, channels), less the rows of NaN that make it as long as others."""
+    if samples.dtype.kind != "f" or not np.isnan(samples[-1:]).all():
+        return samples
+    if not len(present := np.flatnonzero(~np.isnan(samples).all(axis=1))):
+        raise InputError(f"{place}: the recording has no samples")
+    return samples[: present[-1] + 1]
+
+
+def with_labels(data: Dataset, labels: np.ndarray, *, may_lack: bool = False) -> Dataset:
+    """`labels` is (rows,), or numbers as (rows, outputs). With `may_lack`, a row may be all NaN."""
     source = data.source
     if labels.ndim not in (1, 2) or len(labels) != len(data) or not labels.size:
         raise InputError(f"{source}: X has {len(data):,} rows, and y has shape {labels.shape}")
@@ -53,7 +62,8 @@ def with_labels(data: Dataset, labels: np.ndarray) -> Dataset:
         return replace(data, labels=as_labels(labels))
     if labels.dtype.kind not in "buif":
         raise InputError(f"{source}: y has several columns, so each must hold numbers")
-    if labels.dtype.kind == "f" and (is_bad := ~np.isfinite(labels).all(axis=1)).any():
+    is_bad = ~np.isfinite(labels).all(axis=1) & ~(may_lack & np.isnan(labels).all(axis=1))
+    if is_bad.any():
         place = data.place(is_bad)
         raise InputError(f"{place}: a label is missing or infinite; correct it or remove the row")
     check_limit(source, "outputs", labels.shape[1])

@@ -1,9 +1,10 @@
-"""Folders: a subfolder of images or tables for each class, a table for each, or only images."""
+"""Folders: a subfolder of images, tables or WAV files for each class, or only such files."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from learnsynth._utils.errors import InputError, check_limit
 from learnsynth.data.cells import FIRST_ROWS, share_matching
 from learnsynth.data.cover import Cover
 from learnsynth.data.dataset import LABEL_NAME, Dataset, join, listing
+from learnsynth.data.recordings import as_clips, joined, samples_of
 
 _TABLE = re.compile(
     r"(?i)(?![_~]|readme|licen[sc]e)(.+)\.(csv|tsv|txt|dat|data|log|arff|xlsx?|ods|parquet)(\.gz)?"
@@ -22,14 +24,21 @@ _CLUTTER = re.compile(r"\..*|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini")
 _PART = r"train(ing)?|test(ing)?|val(id(ation)?)?|dev"
 
 
-def read_folder(folder: Path, read: Callable[[Path], Dataset | Cover], is_later: bool) -> Dataset:
-    """The rows of its files, in the order of their paths. `read` opens one table."""
+def read_folder(
+    folder: Path, read: Callable[[Path], Dataset | Cover], is_later: bool, is_signal: bool = False
+) -> Dataset:
+    """The rows of its files, in the order of their paths. `read` opens one file.
+
+    A WAV file is one row, and so is a table if `is_signal`.
+    """
     from learnsynth.data.images import is_image
 
     top = _entries(folder)
     nested = [entry for each in top if each.is_dir() for entry in _entries(each)]
     for files in (nested, top):
         tables = {file: match for file in files if (match := _TABLE.fullmatch(file.name))}
+        if len(list(filter(_is_sound, files))) >= max(1, len(tables), sum(map(is_image, files))):
+            return _read_sounds(folder, top, nested, read)
         if sum(map(is_image, files)) >= max(2, len(tables)):
             break
         if tables:
@@ -40,25 +49,63 @@ def read_folder(folder: Path, read: Callable[[Path], Dataset | Cover], is_later:
                 for file, match in tables.items()
                 if match[2].lower() == usual or match[2].lower() not in ("txt", "log")
             }
-            return _read_tables(folder, classes, read, is_later)
+            return _read_tables(folder, classes, read, is_later, is_signal)
+    return _by_class(
+        folder, top, nested, "image", is_image, partial(read_images, source=str(folder))
+    )
+
+
+def _by_class(
+    folder: Path,
+    top: list[Path],
+    nested: list[Path],
+    kind: str,
+    is_kind: Callable[[Path], bool],
+    read_all: Callable[[list[Path]], Dataset],
+) -> Dataset:
+    """A row for each file of this kind, with the name of its subfolder as its label."""
     has_classes = any(each.is_dir() for each in top)
     check_limit(str(folder), "classes", sum(each.is_dir() for each in top))
-    if has_classes and (stray := next(filter(is_image, top), None)):
+    if has_classes and (stray := next(filter(is_kind, top), None)):
         raise InputError(
-            f"{stray}: this image lies beside the folders of the classes; move it into one"
+            f"{stray}: this {kind} lies beside the folders of the classes; move it into one"
         )
     if deeper := next((each for each in nested if each.is_dir()), None):
         raise InputError(
-            f"{deeper.parent}: it holds folders, where the images of one class should be; name the "
+            f"{deeper.parent}: it holds folders, where the files of one class should be; name the "
             "folder that has one folder for each class"
         )
-    if not (images := list(filter(is_image, top + nested))):
+    if not (files := list(filter(is_kind, top + nested))):
         raise InputError(f"{folder}: this is a folder without images; name a file of rows")
-    data = read_images(images, str(folder))
-    if others := [each.name for each in top + nested if not (is_image(each) or each.is_dir())]:
-        data = data.noting(f"not images: {listing(others, 3)}")
-    labels = pa.chunked_array([[file.parent.name for file in images]]).dictionary_encode()
+    data = read_all(files)
+    if others := [each.name for each in top + nested if not (is_kind(each) or each.is_dir())]:
+        data = data.noting(f"not {kind}s: {listing(others, 3)}")
+    labels = pa.chunked_array([[file.parent.name for file in files]]).dictionary_encode()
     return replace(data, labels=labels) if has_classes else data
+
+
+def _is_sound(file: Path) -> bool:
+    return file.suffix.lower() in (".wav", ".wave")
+
+
+def _read_sounds(
+    folder: Path, top: list[Path], nested: list[Path], read: Callable[[Path], Dataset | Cover]
+) -> Dataset:
+    def read_all(files: list[Path]) -> Dataset:
+        check_limit(str(folder), "recordings", len(files))
+        parts, samples = [], 0
+        for file in files:
+            part = read(file)
+            if not isinstance(part, Dataset) or not (part.recordings and part.recordings.rate):
+                raise InputError(f"{file}: this is no WAV file")
+            check_limit(str(folder), "samples", samples := samples + len(samples_of(part)))
+            parts.append(part)
+        data = joined(parts)
+        assert data.recordings is not None
+        whole = replace(data.recordings.samples, source=str(folder))
+        return replace(data, source=str(folder), recordings=replace(data.recordings, samples=whole))
+
+    return _by_class(folder, top, nested, "WAV file", _is_sound, read_all)
 
 
 def read_images(files: list[Path], source: str) -> Dataset:
@@ -100,7 +147,11 @@ def _entries(folder: Path) -> list[Path]:
 
 
 def _read_tables(
-    folder: Path, files: dict[Path, str], read: Callable[[Path], Dataset | Cover], is_later: bool
+    folder: Path,
+    files: dict[Path, str],
+    read: Callable[[Path], Dataset | Cover],
+    is_later: bool,
+    is_signal: bool,
 ) -> Dataset:
     """For training, the classes are a last column, `label`. A model may have another name."""
     classes = list(dict.fromkeys(files.values()))
@@ -117,6 +168,9 @@ def _read_tables(
                 "files, and not their folder"
             )
         parts.append(part)
+    if is_signal:
+        names = pa.chunked_array([list(files.values())]).dictionary_encode()
+        return as_clips(replace(join(parts), source=str(folder)), names)
     chunks = (pa.repeat(name, len(part)) for name, part in zip(files.values(), parts, strict=True))
     labels, data = (
         pa.chunked_array(chunks).dictionary_encode(),

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
 
+import numpy as np
+
 from learnsynth._utils.errors import check_limit
 from learnsynth.data.cells import MISSING_NUMBER, NUMBER_LIKE, folded
-from learnsynth.data.dataset import Reading
+from learnsynth.data.dataset import LABEL_NAME, Reading
 
 # In a tie the first wins: commas also occur as decimal marks.
 _SEPARATORS = ("\t", ";", ",", "|")
@@ -105,6 +107,13 @@ def find_separator(content: bytes, source: str, reading: Reading) -> str:
         return "\t"
     best = max(samples, key=lambda each: _agreement(samples[each]))
     sample = samples[best]
+    if reading.signal and not _agreement(sample) and sample:
+        # One channel, whose rows mostly lack the label that the first line has.
+        samples[SPACES] = first_records(squeezed(content[: sample[0].end]), SPACES, source)
+        pairs = (each for each, rows in samples.items() if rows and len(rows[0].cells) == 2)
+        names = (each for each in pairs if any(map(LABEL_NAME.fullmatch, samples[each][0].cells)))
+        if found := next(names, None):
+            return found
     spaced = first_records(squeezed(content[: sample[-1].end if sample else 0]), SPACES, source)
     return SPACES if _is_spaced(spaced, sample, best) else best
 
@@ -123,6 +132,21 @@ def _is_spaced(spaced: list[Record], sample: list[Record], separator: str) -> bo
         return len(spaced) > 1  # The commas are decimal marks.
     is_padded = any(cell.endswith(separator) for cell in marked)
     return gain > 0 and width > usual_width(sample) and not is_padded
+
+
+def with_empty_labels(content: bytes, separator: str, source: str) -> bytes:
+    """A signal's rows may end before their last cell, as they must where spaces separate."""
+    sample = first_records(content, separator, source)
+    usual = usual_width(sample)
+    widths = [len(row.cells) for row in sample if abs(len(row.cells) - usual) <= 1]
+    if not widths or widths.count(widths[0] - 1) < 2 or b'"' in content:
+        return content
+    octets = np.frombuffer(content if content.endswith(b"\n") else content + b"\n", np.uint8)
+    ends = np.flatnonzero(octets == ord("\n"))
+    ends -= octets[ends - 1] == ord("\r")
+    counts = np.diff(np.searchsorted(np.flatnonzero(octets == ord(separator)), ends), prepend=0)
+    is_short = (counts == widths[0] - 2) & (octets[ends - 1] != ord("\n"))
+    return np.insert(octets, ends[is_short], ord(separator)).tobytes()
 
 
 def squeezed(content: bytes) -> bytes:

@@ -152,5 +152,5 @@ def to_integers(bits: np.ndarray, signed: bool = False) -> np.ndarray:
     return integers
 
 
-def share(part: int, whole: int) -> float | None:
+def share(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
