@@ -1,6 +1,7 @@
 """A regression's errors as rows, tables and charts."""
 
 from collections.abc import Sequence
+from decimal import ROUND_CEILING, Context
 
 import numpy as np
 
@@ -67,7 +68,9 @@ def goal_rows(report: Report) -> Rows:
 def bound_text(report: Report) -> str:
     assert report.bound is not None
     asked, inputs = report.bound["max_error"], counted(report.bound["inputs"], "input")
-    within = number(report.bound["worst_error"]) if asked is None else f"{asked:g}"
+    # A promise must not be rounded down.
+    worst = Context(4, ROUND_CEILING).create_decimal(repr(report.bound["worst_error"]))
+    within = number(float(worst) if asked is None else asked, 15)
     return f"within {within} on every one of its {inputs}, checked on the circuit"
 
 
