@@ -25,9 +25,9 @@ def approximations(function, widths, bound, arity=6, trials=12):
     codes = np.indices([1 << width for width in widths]).reshape(len(widths), -1)
     labels = function(*codes).astype(float)
     curve = Curve(Output("y", 14, signed=True), codes.T, labels, widths)
-    found = Approximator([curve], Stop()).within([bound], GOALS[arity], trials)
+    found = Approximator([curve], Stop()).within([bound], GOALS[arity], trials, 3)
     netlists = []
-    for each in found[:3]:
+    for each in found:
         builder = Builder(sum(widths))
         bits = builder.input_literals()
         fields = [bits[sum(widths[at + 1 :]) :][:width] for at, width in enumerate(widths)]

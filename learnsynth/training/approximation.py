@@ -29,12 +29,14 @@ from learnsynth.training.specification import MAX_BITS_IN_CASE, within_case
 # The formats that are tried at the usual effort: for one bound, and for each of a bisection's.
 _TRIALS, _QUICK_TRIALS = 300, 60
 # Yosys counts so many of the best estimates, as far as they have no more nodes in all than this.
-_FINALISTS, _MAX_NODES_COUNTED = 3, 3000
+_FINALISTS, _MAX_NODES_COUNTED = 4, 1500
 # Below the first share of the budget an estimate is taken to fit, and over the second not to.
 _SURELY_FITS, _SURELY_MISSES = 0.6, 1.25
 # A bisection ends at this ratio of its bounds.
 _RESOLUTION = 1.06
-_DEPTH_ROUNDS = 3
+# Once a circuit fits, it also ends when Yosys has counted so many nodes more.
+_MAX_NODES_BISECTED = 4000
+_DEPTH_ROUNDS = 2
 _MIN_DEFAULT_BITS = 8
 # A worst error seldom exceeds the RMSE by more than this.
 _CREST = 16
@@ -71,6 +73,8 @@ class _Road:
         ]
         nearest = np.column_stack([curve.nearest[tuple(codes.T)] for curve in self.curves])
         self._rounding = np.abs(table.task.residuals(nearest, table.targets))
+        self._finalists = max(1, round(_FINALISTS * math.sqrt(function.options.effort)))
+        self._nodes_counted = 0
         self._approximator = Approximator(self.curves, function.stop)
 
     def as_usual(self) -> tuple[Measurement, float | None]:
@@ -118,7 +122,7 @@ class _Road:
 
         def is_too_coarse(error: float) -> bool:
             bounds = [error] * len(self.curves)
-            found = self._within(bounds, _QUICK_TRIALS)[:_FINALISTS]
+            found = self._within(bounds, _QUICK_TRIALS)
             met = [each for each in found if self._rmse(self._design(self._netlist(each))) <= bound]
             good.extend((each, bounds) for each in met)
             return bool(found) and not met
@@ -129,7 +133,7 @@ class _Road:
                 is_too_coarse(error)
         max_depth = self.goal.max_depth or math.inf
         good.sort(key=lambda each: (max(max_depth, each[0].depth), each[0].size))
-        best = self._counted(good[:_FINALISTS])
+        best = self._counted(good[: self._finalists])
         best = best and self._no_larger_than_rom(best)
         if best is None or not best.fits:
             raise self._over_budget(
@@ -138,7 +142,7 @@ class _Road:
         return best
 
     def _smallest(self, bounds: Sequence[float]) -> Measurement | None:
-        best = self._fitted(bounds, _TRIALS, _FINALISTS)
+        best = self._fitted(bounds)
         return best and self._no_larger_than_rom(best)
 
     def least_error(self, floors: Sequence[float]) -> Measurement:
@@ -146,18 +150,22 @@ class _Road:
         spans = np.ptp(self.table.targets, axis=0)
         limit = self.goal.limit or math.inf
         fitting: dict[float, Measurement | None] = {}
+        last_count = self._nodes_counted + _MAX_NODES_BISECTED * self.function.options.effort
 
         def bounds_at(share: float) -> list[float]:
             return np.maximum(floors, share * spans).tolist()
 
         def fits(share: float, may_guess: bool = True) -> bool:
+            is_spent = self._nodes_counted > last_count or self.function.stop
+            if is_spent and may_guess and fitting:
+                return False
             bounds = bounds_at(share)
             found = self._within(bounds, _QUICK_TRIALS, limit)
             if not found or found[0].size > _SURELY_MISSES * limit + 2:
                 return False
             if may_guess and found[0].size < _SURELY_FITS * limit and self.goal.max_depth is None:
                 fitting[share] = None
-            elif (best := self._fitted(bounds, _QUICK_TRIALS, 1, found)) and best.fits:
+            elif (best := self._counted([(found[0], bounds)])) and best.fits:
                 fitting[share] = best
             else:
                 fitting.pop(share, None)
@@ -171,7 +179,7 @@ class _Road:
             fits(min(fitting), may_guess=False)
         counted = [each for each in fitting.values() if each]
         # A constant is within any budget.
-        counted = counted or list(filter(None, [self._fitted(bounds_at(math.inf), 0, 1)]))
+        counted = counted or list(filter(None, [self._fitted(bounds_at(math.inf))]))
         return min(counted, key=lambda each: ((self._errors(each.design) / spans).max(), each.size))
 
     def _bisect(self, low: float, high: float, is_above: Callable[[float], bool]) -> float:
@@ -182,34 +190,27 @@ class _Road:
         return low
 
     def _within(
-        self, bounds: Sequence[float], trials: int, most: float = math.inf, shallower: int = 0
+        self, bounds: Sequence[float], trials: int, most: float = math.inf, depth: int | None = None
     ) -> list[Approximation]:
-        goal = self.goal
-        if goal.max_depth is not None:
-            goal = replace(goal, max_depth=max(1, goal.max_depth - shallower))
+        goal = replace(self.goal, max_depth=depth or self.goal.max_depth)
         trials = round(trials * self.function.options.effort)
-        return self._approximator.within(bounds, goal, trials, _SURELY_MISSES * most + 2)
+        return self._approximator.within(
+            bounds, goal, trials, self._finalists, _SURELY_MISSES * most + 2
+        )
 
-    def _fitted(
-        self,
-        bounds: Sequence[float],
-        trials: int,
-        finalists: int,
-        found: list[Approximation] | None = None,
-    ) -> Measurement | None:
+    def _fitted(self, bounds: Sequence[float]) -> Measurement | None:
         """The best that was counted. While that is too deep, less depth is asked for."""
-        counted, shallower = [], 0
+        counted, depth = list[Measurement](), self.goal.max_depth
         for _ in range(_DEPTH_ROUNDS):
-            found = found or self._within(bounds, trials, shallower=shallower)
-            best = self._counted([(each, bounds) for each in found[:finalists]])
-            counted += [best] if best else []
-            if (
-                not (best and best.excess_depth)
-                or found[0].depth > (self.goal.max_depth or 0) - shallower
-            ):
+            found = self._within(bounds, _TRIALS, depth=depth)
+            if counted and not (found and depth and found[0].depth <= depth):
                 break
-            shallower = (self.goal.max_depth or 0) - found[0].depth + best.excess_depth
-            found = None
+            if (best := self._counted([(each, bounds) for each in found])) is None:
+                break
+            counted.append(best)
+            if not (best.excess_depth and depth and found[0].depth <= depth):
+                break
+            depth = max(1, found[0].depth - best.excess_depth)
         return min(counted, key=lambda each: each.cost, default=None)
 
     def _counted(
@@ -224,10 +225,14 @@ class _Road:
             nodes += len(netlist)
             forms = [netlist]
             if self.goal.arity == 6:
-                forms = [fenced(netlist), *forms[: not rank or self.goal.max_depth is not None]]
+                # Fences add depth.
+                forms = [fenced(netlist), netlist][:: 1 if self.goal.max_depth is None else -1]
             elif self.goal.arity == 2:
-                forms = [restructure(netlist, "gates.abc"), *forms[: not rank]]
+                forms = [restructure(netlist, "gates.abc"), netlist]
+            if rank or 2 * len(netlist) > _MAX_NODES_COUNTED:
+                del forms[1:]
             designs |= {str(each): self._checked(self._design(each), bounds) for each in forms}
+        self._nodes_counted += sum(len(design.netlist) for design in designs.values())
         with tool_pool(min(2, self.function.options.jobs)) as pool:
             jobs = [pool.submit(measure, design, self.goal) for design in designs.values()]
             counted = [job.result() for job in jobs]

@@ -106,15 +106,15 @@ class Approximator:
         self._seeds: defaultdict[Curve, list[Point]] = defaultdict(list)
 
     def within(
-        self, bounds: Sequence[float], goal: Goal, trials: int, most: float = math.inf
+        self, bounds: Sequence[float], goal: Goal, trials: int, wanted: int, most: float = math.inf
     ) -> list[Approximation]:
-        """With a bound for each curve, best first. Those over `most` in size may be left out."""
+        """Up to `wanted`, with a bound for each curve. Those over `most` may be left out."""
         ranked = []
         for curve, bound in zip(self.curves, bounds, strict=True):
             search = Search(
                 curve.grid(bound), curve.width, goal, self._solved[curve], self.stop, most
             )
-            ranked.append(search.run(trials, self._seeds[curve][-_SEEDS:]))
+            ranked.append(search.run(trials, wanted, self._seeds[curve][-_SEEDS:]))
             self._seeds[curve] += [each.point for each in ranked[-1][:1] if each.point.form]
         if not all(ranked):
             return []

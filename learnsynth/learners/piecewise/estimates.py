@@ -1,6 +1,7 @@
 """What Yosys is likely to count for a datapath, whose adders take in the logic in front of them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Container
 
 from learnsynth.hardware.targets import Goal
 from learnsynth.learners.size_estimates import size_of
@@ -14,10 +15,11 @@ def estimate(netlist: Netlist, goal: Goal) -> tuple[int, int]:
     if goal.arity < 6:
         return size_of(netlist, goal), netlist.depth
     inside = {net for adder in netlist.adders for net in adder.nets}
-    luts = {net: node.fanins for net, node in netlist.nodes() if net not in inside}
-    readers = Counter(net for fanins in luts.values() for net in fanins)
-    readers.update(bit >> 1 for bit in netlist.outputs)
+    luts = {net: set(node.fanins) for net, node in netlist.nodes() if net not in inside}
+    readers = Counter(bit >> 1 for bit in netlist.outputs)
     readers.update(bit >> 1 for adder in netlist.adders for bit in adder.operands)
+    _collapse(luts, readers.keys())
+    readers.update(net for fanins in luts.values() for net in fanins)
     adders = {adder.first: adder for adder in netlist.adders}
     size, levels = len(luts), Counter[int]()
     for net in sorted([*luts, *adders]):
@@ -38,6 +40,20 @@ def estimate(netlist: Netlist, goal: Goal) -> tuple[int, int]:
             level = 1 + max(level, *arrivals[places])
             levels.update(dict.fromkeys(adder.sums[places], level))
     return size, max(levels[bit >> 1] for bit in netlist.outputs)
+
+
+def _collapse(luts: dict[int, set[int]], needed: Container[int]) -> None:
+    """Take out each LUT that all its readers have the inputs to take in."""
+    readers = defaultdict(list)
+    for fanins in luts.values():
+        for net in fanins:
+            readers[net].append(fanins)
+    for net, fanins in list(luts.items()):
+        if net not in needed and all(len(each | fanins) <= 6 for each in readers[net]):
+            del luts[net]
+            for each in readers[net]:
+                each.remove(net)
+                each.update(fanins)
 
 
 def _length(number: tuple[int, ...]) -> int:

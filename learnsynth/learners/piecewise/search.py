@@ -2,7 +2,8 @@
 
 import heapq
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, permutations
@@ -36,6 +37,9 @@ _SEGMENTS_PER_UNIT = {2: 0.2, 4: 0.6, 6: 1.5}
 _MAX_GUARD, _MAX_FACTOR_BITS, _ANY_DIGITS = 6, 10, 12
 # So many starts get a descent of their own, before the best formats of all are varied.
 _DESCENTS = 3
+_HANDICAP = 0.06
+# A format with more segments counts as several trials.
+_SEGMENTS_OF_TRIAL = 128
 
 Build = Callable[[Builder, list[list[int]]], list[int]]
 
@@ -57,6 +61,7 @@ class Found:
     point: Point
     cost: Cost
     depth: int
+    fingerprint: bytes
     build: Build
 
 
@@ -94,10 +99,10 @@ class Search:
         self._grids = {grid.folds: grid for grid in self.grid.variants()}
         self._segmenters: dict[tuple[tuple[Fold, ...], int], Segmenter] = {}
         self._tried: dict[Point, tuple[Cost, list[Format]] | None] = {}
-        self._best = Cost(MAX_NODES, MAX_NODES)
+        self._best, self._work = Cost(MAX_NODES, MAX_NODES), 0.0
 
-    def run(self, trials: int, seeds: Sequence[Point] = ()) -> list[Found]:
-        """The circuits found in about so many trials, best first. `seeds` are tried too."""
+    def run(self, trials: int, wanted: int = 1, seeds: Sequence[Point] = ()) -> list[Found]:
+        """Up to `wanted` circuits from so many trials, best first. `seeds` are tried too."""
         starts = [each for each in seeds if each.folds in self._grids]
         # The most folded go first, as they tend to set a size that spares work on the others.
         own = (Point(each, form) for each in reversed(self._grids) for form in self._starts(each))
@@ -106,38 +111,54 @@ class Search:
         for folds, grid in reversed(self._grids.items()):
             if grid.total is None:
                 self._try(Point(folds, None))
-        begun = len(self._tried)
+        begun = self._work
         families = {_family(each): each for each in reversed(ranked) if each.form}
         for rank, start in enumerate(sorted(families.values(), key=self._cost)[:_DESCENTS], 1):
             self._descend(start, begun + rank * trials // (_DESCENTS + 1))
         self._vary_best(begun + trials)
-        return sorted(self.found, key=lambda each: each.cost)
+        whole = {each.point for each in self.found}
+        for point in self._varied(filter(self._tried.get, self._tried))[: 2 * wanted]:
+            if point not in whole:
+                self._try(point, thoroughly=True)
+        # Formats that differ only in what they do not use give the same circuit.
+        distinct = {each.fingerprint: each for each in reversed(self.found)}
+        by_point = {each.point: each for each in distinct.values()}
+        return [by_point[point] for point in self._varied(by_point)[:wanted]]
+
+    def _varied(self, points: Iterable[Point]) -> list[Point]:
+        """Best first, but for a handicap on each that is like an earlier one, as estimates err."""
+        earlier, keys = Counter[object](), {}
+        for point in sorted(points, key=self._cost):
+            excess, size = self._cost(point)
+            keys[point] = excess, size * (1 + _HANDICAP * earlier[_family(point)])
+            earlier[_family(point)] += 1
+        return sorted(keys, key=keys.__getitem__)
 
     def _cost(self, point: Point) -> Cost:
         outcome = self._tried[point]
         return outcome[0] if outcome else Cost(MAX_NODES, MAX_NODES)
 
-    def _untried(self, point: Point, last: int) -> Iterator[Point]:
-        """The neighbours that work, each tried as it is asked for, until trial number `last`."""
+    def _untried(self, point: Point, last: float) -> Iterator[Point]:
+        """The neighbours that work, each tried as it is asked for, until the work is `last`."""
         outcome = self._tried[point]
         for form in outcome[1] if outcome else ():
-            if len(self._tried) >= last or self.stop:
+            if self._work >= last or self.stop:
                 return
             other = Point(point.folds, form)
             if other not in self._tried and self._try(other):
                 yield other
 
-    def _descend(self, point: Point | None, last: int) -> None:
+    def _descend(self, point: Point | None, last: float) -> None:
         while point is not None:
             cost = self._cost(point)
             point = next(
                 (each for each in self._untried(point, last) if self._cost(each) < cost), None
             )
 
-    def _vary_best(self, last: int) -> None:
+    def _vary_best(self, last: float) -> None:
         heap = [(self._cost(each), at, each) for at, each in enumerate(self._tried)]
         heapq.heapify(heap)
-        while heap and len(self._tried) < last and not self.stop:
+        while heap and self._work < last and not self.stop:
             entry = cost, _, point = heapq.heappop(heap)
             for other in self._untried(point, last):
                 heapq.heappush(heap, (self._cost(other), len(self._tried), other))
@@ -162,9 +183,11 @@ class Search:
         affordable = self._size_to_beat * _SEGMENTS_PER_UNIT[self.goal.arity]
         most = min(most, _FEW_SEGMENTS + int(affordable))
         segmenter = self._segmenter(point.folds, point.form.correction)
-        return segmenter.segments(point.form, most, sampled=sampled)
+        blocks = segmenter.segments(point.form, most, sampled=sampled)
+        self._work += max(1, (sum(map(len, blocks)) if blocks else most) / _SEGMENTS_OF_TRIAL)
+        return blocks
 
-    def _try(self, point: Point) -> bool:
+    def _try(self, point: Point, *, thoroughly: bool = False) -> bool:
         """Only what looks the best so far on a sample is fitted to every cell."""
         self._tried[point] = None
         folds, form = point
@@ -177,7 +200,7 @@ class Search:
             found = self._estimated(point, self._datapath(point, blocks)) if blocks else None
             if found is None or blocks is None:
                 return False
-            if found.cost > self._best:
+            if found.cost >= self._best and not thoroughly:
                 self._tried[point] = found.cost, self._neighbours(point, blocks)
                 return True
             if not (blocks := self._segments(point, sampled=False)):
@@ -204,10 +227,10 @@ class Search:
             outputs = build(builder, [[next(inputs) for _ in range(n)] for n in self.grid.widths])
         except _TooLarge:
             return None
-        size, depth = estimate(builder.finish(outputs), self.goal)
-        return Found(
-            point, Cost(max(0, depth - (self.goal.max_depth or depth)), size), depth, build
-        )
+        netlist = builder.finish(outputs)
+        size, depth = estimate(netlist, self.goal)
+        cost = Cost(max(0, depth - (self.goal.max_depth or depth)), size)
+        return Found(point, cost, depth, netlist.tables.tobytes(), build)
 
     def _starts(self, folds: tuple[Fold, ...]) -> Iterator[Format]:
         widths, is_rough = self._grids[folds].widths, True
@@ -306,8 +329,7 @@ class Search:
 
 
 def _family(point: Point) -> object:
-    assert point.form is not None
-    return point.folds, len(point.form.terms), point.form.aligned
+    return point.folds, point.form and (len(point.form.terms), point.form.aligned)
 
 
 def _is_valid(form: Format, widths: tuple[int, ...]) -> bool:
