@@ -83,6 +83,7 @@ LEARNERS = {
         fits_every_row=False,
         selects_on_validation=False,
         is_compact=True,
+        usual_steps=18,
     ),
     "rank": LearnerSpec("rank.switching:learn_rank", (), tasks=(NUMBERS,), filters_only=True),
 }

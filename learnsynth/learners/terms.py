@@ -174,6 +174,21 @@ def _at_least(builder: Builder, number: list[int], cut: int, arity: int) -> int:
 
 
 @dataclass(frozen=True, eq=False)
+class ShiftedTerm(Term):
+    """The top `width` bits of a derived term, which are wires."""
+
+    @classmethod
+    def top(cls, part: Term, width: int) -> "ShiftedTerm":
+        return cls(width, 0, (1 << width) - 1, parts=(part,))
+
+    def values(self, fields: np.ndarray) -> np.ndarray:
+        return self.parts[0].values(fields) >> self.parts[0].width - self.width
+
+    def _combine(self, builder: Builder, numbers: list[list[int]], arity: int) -> list[int]:
+        return numbers[0][-self.width :]
+
+
+@dataclass(frozen=True, eq=False)
 class SumTerm(Term):
     """The sum of derived terms, each times its weight, which is plus or minus a power of two.
 

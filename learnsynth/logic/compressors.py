@@ -159,7 +159,7 @@ def _cut_down(columns: _Columns, arity: int, *, chains: bool) -> None:
             if chains and len(heap) >= 7 and arity == 4:
                 _add_seven(columns, place)
                 continue
-            if chains and len(heap) >= 7 and MODE[0]:
+            if chains and len(heap) >= 7:
                 counter = _Counter((7,), 0, is_chained=True)
             else:
                 taken = min(len(heap), _full(arity))
@@ -167,9 +167,6 @@ def _cut_down(columns: _Columns, arity: int, *, chains: bool) -> None:
                     (taken, min(above, arity - taken, (7 - taken) // 2) * (arity > 4))
                 )
             columns.put_number(place, columns.apply(place, counter))
-
-
-MODE = [1]
 
 
 def _add_in_fewest_luts(columns: _Columns, arity: int, *, chains: bool) -> None:

@@ -14,6 +14,7 @@ from learnsynth.learners.backfit.table_sum import TableSum
 from learnsynth.learners.backfit.teacher import Teacher
 from learnsynth.learners.backfit.tuning import Tuned
 from learnsynth.learners.distillation.augmentation import drawn_by_weight
+from learnsynth.learners.pareto import front
 from learnsynth.learners.problem import Problem
 from learnsynth.logic.builder import Builder
 
@@ -27,7 +28,10 @@ def learn_backfit(problem: Problem) -> Iterator["Backfit"]:
 
 @dataclass(frozen=True)
 class Backfit:
-    """`loss` and `price` are those of its search, and `smaller` the sizes that it grew through."""
+    """`price` is that of its search, and `smaller` the sizes that it grew through.
+
+    `loss` is the lesson's, or where every row is to be fitted, the worst error over its bound.
+    """
 
     teacher: Teacher
     lesson: Lesson
@@ -55,15 +59,16 @@ class Backfit:
     def resize(self, size: int, depth: int | None = None) -> "Backfit":
         if size == self.size and self.model.depth <= (depth or math.inf):
             return self
-        front = self.pareto_front()
-        shallow = [each for each in front if each.model.depth <= (depth or math.inf)] or front[:1]
+        sizes = self.pareto_front()
+        shallow = [each for each in sizes if each.model.depth <= (depth or math.inf)] or sizes[:1]
         if shallow[-1] is not self:
             size = min(size, round(shallow[-1].size * Tuned.growth))
         start = next((each for each in shallow if each.size >= size), shallow[-1])
         return start.annealed(size, depth, Tuned.resize_sweeps)
 
     def pareto_front(self, most: float = math.inf) -> Sequence["Backfit"]:
-        return [*(each for each in self.smaller if each.size < self.size), self]
+        smaller = (each for each in self.smaller if each.size < self.size)
+        return [*front(smaller, lambda each: (each.size, each.loss)), self]
 
     def finished(self, limit: int | None) -> "Backfit":
         """It fills the budget, unless it stopped well short of that as more would not help."""
@@ -73,25 +78,25 @@ class Backfit:
         return self.annealed(size, None, Tuned.sweeps)
 
     def annealed(self, size: int, depth: int | None, sweeps: int) -> "Backfit":
-        """The last state within the size and the depth, or else a smaller size that is."""
+        """The best state within the size and the depth, which may be one of its smaller sizes."""
         problem, student = self.teacher.problem, _Student(self)
         sweeps = max(2, round(sweeps * problem.effort / max(1, student.work(size)) ** 0.5))
+        sweeps = max(2, round(sweeps * min(1, len(self.lesson) / Tuned.batch_rows) ** 0.5))
         found = [*self.pareto_front()]
         for left in range(sweeps)[::-1]:
             if problem.stop:
                 break
             heat = left / sweeps
-            # Tables that are grown beyond the size compete with the old ones as it shrinks back.
-            student.sweep(size * (1 + Tuned.overshoot * max(0, 1.5 * heat - 0.5)), heat)
-            if left == sweeps // 4 or (depth is not None and heat < 0.3):
-                found.append(student.snapshot(self.smaller))
+            student.sweep(size, heat)
+            if left == sweeps // 4 or (heat < 0.3 and (depth is not None or problem.exact)):
+                found.append(student.snapshot(self.pareto_front()))
         for cut in range(Tuned.last_cuts):
-            student.sweep(size * (1 - 0.004 * cut**2), is_last=True)
-            found.append(student.snapshot(self.smaller))
+            student.settle(size * (1 - 0.004 * cut**2))
+            found.append(student.snapshot(self.pareto_front()))
             if found[-1].size <= size:
                 break
         fitting = [c for c in found if c.size <= size and c.model.depth <= (depth or math.inf)]
-        return (fitting or found[:1])[-1]
+        return min(fitting, key=lambda each: each.loss, default=found[0])
 
 
 class _Student:
@@ -113,37 +118,54 @@ class _Student:
     def work(self, size: float) -> float:
         return size / Tuned.usual_size[self.problem.goal.arity]
 
-    def sweep(self, size: float, heat: float = 0, *, is_last: bool = False) -> None:
-        """The last is on all the rows."""
-        search, lesson = self.search, self.start.lesson
-        if self.problem.exact:
-            self._emphasise()
-            count = Tuned.batch_rows * (1 + is_last)
-            search.lesson = lesson.on(drawn_by_weight(self.emphasis, count, search.generator))
-        rows = Tuned.synthetic_rows if is_last else Tuned.batch_rows
-        rewirings = 1 if is_last else Tuned.rewirings
-        search.sweep(size / self.ratio, rows, Tuned.temperature * heat, rewirings, not is_last)
+    def grow(self, size: float) -> None:
+        """While tables are few, a fresh start competes."""
+        searches = [self.search]
+        if 0 < len(self.search.tables) <= Tuned.restart_tables:
+            searches.append(self.search.restarted(size / self.ratio, Tuned.batch_rows))
+        for self.search in searches:
+            for _ in range(round(Tuned.growth_sweeps * min(1, self.problem.effort) ** 0.3)):
+                self.sweep(size, 1)
+            if len(searches) > 1:
+                self.settle()
+        price = min(each.price for each in searches)
+        self.search = min(searches, key=lambda each: each.loss + price * each.size)
+
+    def sweep(self, size: float, heat: float) -> None:
+        self._emphasise(Tuned.batch_rows)
+        self.search.sweep(size / self.ratio, Tuned.batch_rows, Tuned.temperature * heat)
+
+    def settle(self, size: float = math.inf) -> None:
+        """Fit the entries to all rows, as a batch lacks some of the rare cells."""
+        self._emphasise(2 * Tuned.batch_rows)
+        self.search.settle(size / self.ratio)
 
     def snapshot(self, smaller: Sequence[Backfit]) -> Backfit:
-        model, search = self._model(), self.search
+        self.settle()
+        model, problem = self._model(), self.problem
         self._calibrate(model)
-        return replace(
-            self.start, model=model, loss=search.loss, price=search.price, smaller=smaller
-        )
+        loss = _errors_over_bound(problem, model).max() if problem.exact else self.search.loss
+        return replace(self.start, model=model, loss=loss, price=self.search.price, smaller=smaller)
 
     def _model(self) -> TableSum:
         tables, biases = tuple(self.search.tables), self.search.biases.tolist()
         return replace(self.start.model, tables=tables, biases=biases)
 
     def _calibrate(self, model: TableSum) -> None:
-        self.ratio = (model.size + 1) / (self.search.size + 1)
+        # The prior keeps a circuit of a few gates from setting it.
+        prior = 2 * Tuned.first_size[self.problem.goal.arity]
+        self.ratio = (model.size + prior) / (self.search.size + prior)
 
-    def _emphasise(self) -> None:
+    def _emphasise(self, count: int) -> None:
         """As in Lawson's algorithm for the least worst error: rows gain weight as they err."""
+        if not self.problem.exact:
+            return
         errors = _errors_over_bound(self.problem, self._model())
         own = self.emphasis[: len(errors)]
         own *= (errors / max(0.8, np.quantile(errors, 0.9))).clip(0.9, 2)
         own.clip(own.mean() / 10, out=own)
+        drawn = drawn_by_weight(self.emphasis, count, self.search.generator)
+        self.search.lesson = self.start.lesson.on(drawn)
 
 
 def _errors_over_bound(problem: Problem, model: TableSum) -> np.ndarray:
@@ -158,31 +180,36 @@ def _grown(teacher: Teacher, limit: float) -> Iterator[Backfit]:
     """From a constant up, until the limit is reached or more logic would not help."""
     problem, lesson = teacher.problem, Lesson.of(teacher)
     goal, biases = problem.goal, [0] * len(lesson.scales)
-    model = TableSum(lesson.pins.features, (), biases, lesson.scales, goal)
+    model = TableSum(lesson.pins, (), biases, lesson.scales, goal)
     loss = float(lesson.weights @ lesson.targets.var(axis=1))
-    front = [Backfit(teacher, lesson, model, loss, loss * Tuned.first_price[goal.arity])]
-    student, size = _Student(front[0]), float(Tuned.first_size[goal.arity])
-    yield front[0]
-    while not (problem.stop or _is_enough(front, student.work(size), is_limited=limit < math.inf)):
-        for _ in range(Tuned.growth_sweeps):
-            student.sweep(min(size, limit), 1)
-        front.append(student.snapshot(tuple(front)))
-        yield front[-1]
+    price = (loss or 1) * Tuned.first_price / Tuned.first_size[goal.arity]
+    path = [Backfit(teacher, lesson, model, loss, price)]
+    if problem.exact:
+        path[0] = replace(path[0], loss=_errors_over_bound(problem, model).max())
+    student, size = _Student(path[0]), float(Tuned.first_size[goal.arity])
+    yield path[0]
+    while not (_is_enough(path, student.work(size), is_limited=limit < math.inf)):
+        student.grow(min(size, limit))
+        path.append(student.snapshot(tuple(path)))
+        yield path[-1]
         if size >= limit:
             return
-        size *= Tuned.growth
+        size = max(size, min(path[-1].size, 2 * size)) * Tuned.growth
 
 
-def _is_enough(front: Sequence[Backfit], work: float, *, is_limited: bool) -> bool:
-    latest, problem = front[-1], front[-1].teacher.problem
+def _is_enough(path: Sequence[Backfit], work: float, *, is_limited: bool) -> bool:
+    latest, problem = path[-1], path[-1].teacher.problem
+    if problem.stop and len(path) > Tuned.stopped_sizes:
+        return True
     if latest.model.depth > Tuned.depth_slack * (problem.goal.max_depth or math.inf):
         return True
-    if work > Tuned.max_work * problem.effort * (Tuned.budget_work if is_limited else 1):
+    most = Tuned.max_work * problem.effort * (Tuned.budget_work if is_limited else 1)
+    if work > most * (len(latest.lesson) / Tuned.synthetic_rows[1]) ** 0.5:
         return True
     if problem.exact:
-        return bool(_errors_over_bound(problem, latest.model).max() <= 1)
+        return latest.loss <= 1
     is_pressed = is_limited or problem.options.max_rmse is not None
     tolerance, noise = Tuned.tolerances[is_pressed], latest.lesson.noise
     # With what one doubling of the size has gained.
-    earlier = front[-4].loss if len(front) > 8 else math.inf
+    earlier = path[-4].loss if len(path) > 8 else math.inf
     return min(latest.loss, earlier - latest.loss) <= tolerance * (noise + latest.loss)

@@ -12,7 +12,7 @@ from learnsynth._utils.jit import kernel, lowest_bit
 COUNT_BITS, CODES = 18, 64
 _COUNTS = (1 << COUNT_BITS) - 1
 _HALF = 32  # The cells of a table of six pins, once one is taken off.
-_PHASES, _RECENTRINGS = 5, 2
+_PHASES, _RECENTRINGS = 4, 2
 
 
 @kernel
@@ -102,16 +102,19 @@ def best_grid(
     for cell in range(len(means)):
         least += counts[cell] * (means[cell] - mean) ** 2
     best, span = (mean, min_shift, 0), int(np.log2(highest - lowest + 1)) + 1
+    # A rare cell may lie far from the bulk, and then is better clipped.
+    bulk = min(span - 1, int(np.log2(np.sqrt(least / rows) + 1)) + 1)
     for width in range(1, max(2, span - min_shift + 1)):
         if width * bit_price >= least:
             break
         most = 2.0**width - 1
-        for shift in range(max(min_shift, span - width - 3), max(min_shift, span - width) + 1):
+        for shift in range(max(min_shift, bulk - width), max(min_shift, span - width) + 1):
             step = 2.0**shift
-            for phase in range(_PHASES + 1):
+            for phase in range(_PHASES + 2):
                 # From the grid that starts at the lowest cell to that which ends at the highest.
                 base = lowest + (highest - lowest - most * step) * phase / (_PHASES - 1)
                 base = last_base if phase == _PHASES else base
+                base = mean - most * step / 2 if phase > _PHASES else base
                 for _ in range(_RECENTRINGS):
                     error, drift = width * bit_price, 0.0
                     for cell in range(len(means)):

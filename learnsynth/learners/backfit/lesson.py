@@ -8,6 +8,7 @@ import numpy as np
 
 from learnsynth.data.tasks.regression import Output
 from learnsynth.learners.backfit.pins import Pins, fields_of
+from learnsynth.learners.backfit.projections import projections
 from learnsynth.learners.backfit.table_sum import Scale
 from learnsynth.learners.backfit.teacher import Teacher
 from learnsynth.learners.backfit.tuning import Tuned
@@ -29,14 +30,15 @@ class Lesson:
     scales: Sequence[Scale]
     weights: np.ndarray
     noise: float
-    arity: int
 
     @classmethod
     def of(cls, teacher: Teacher) -> "Lesson":
         """Where every row is to be fitted, the training rows come first, with their own labels."""
         problem = teacher.problem
-        outputs, rows, arity = problem.regression.outputs, teacher.rows, problem.goal.arity
-        count = min(Tuned.synthetic_rows, Tuned.synthetic_cells // rows.values.shape[1])
+        outputs, rows = problem.regression.outputs, teacher.rows
+        wanted = Tuned.synthetic_per_row * len(rows) * min(1, problem.effort) ** 0.5
+        wanted = min(wanted, Tuned.synthetic_cells / rows.values.shape[1])
+        count = round(np.clip(wanted, *Tuned.synthetic_rows))
         values = teacher.synthetic_rows(count)
         answers, known = teacher.predict(values), rows.values
         if problem.exact:
@@ -46,8 +48,13 @@ class Lesson:
         steps, spreads = np.array([(each.step, each.spread) for each in outputs]).T
         units = steps / 2.0 ** np.array([scale.point for scale in scales])
         noise = float(((teacher.noise + steps**2 / 12) / spreads**2).sum())
-        pins = Pins.of(fields_of(problem.encoding, known), values, arity)
-        return cls(pins, np.array(targets), scales, np.square(units / spreads), noise, arity)
+        terms = fields_of(problem.encoding, known)
+        if problem.may_sum and problem.goal.max_depth is None and len(rows) >= Tuned.min_sum_rows:
+            sample = slice(-Tuned.pursuit_rows, None)
+            scaled = np.array(targets)[:, sample] * (units / spreads)[:, None]
+            terms += projections(terms, values[sample], scaled)
+        pins = Pins.of(terms, values, problem.goal)
+        return cls(pins, np.array(targets), scales, np.square(units / spreads), noise)
 
     def __len__(self) -> int:
         return self.targets.shape[1]

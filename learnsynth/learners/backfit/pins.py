@@ -2,16 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from learnsynth.data.encoding import Encoding
+from learnsynth.hardware.targets import Goal
+from learnsynth.learners.backfit.chains import build_chain, chains_of, has_chains
 from learnsynth.learners.backfit.kernels import CODES
 from learnsynth.learners.backfit.tuning import Tuned
 from learnsynth.learners.features import Bit, Equality, Feature, Threshold
-from learnsynth.learners.terms import Term, terms_of
+from learnsynth.learners.terms import Term, price_of, terms_of
+from learnsynth.logic.builder import Builder
 
 _CODE_BITS = 6
 
@@ -30,7 +34,7 @@ class Pins:
 
     `codes` is uint8 (columns, rows). The features of a column lie between its `starts`, and
     `columns`, `masks` and `prices` have an item for each feature. Each of `words` is the features
-    that are a term's bits, from the top.
+    that are a term's bits, from the top. `terms` numbers each feature's term in `term_prices`.
     """
 
     features: Sequence[Feature]
@@ -40,16 +44,20 @@ class Pins:
     masks: np.ndarray
     prices: np.ndarray
     words: Sequence[Sequence[int]]
+    terms: np.ndarray
+    term_prices: np.ndarray
+    goal: Goal
 
     @classmethod
-    def of(cls, terms: Sequence[Term], values: np.ndarray, arity: int) -> "Pins":
+    def of(cls, terms: Sequence[Term], values: np.ndarray, goal: Goal) -> "Pins":
         """For these rows of fields (rows, fields)."""
         found = [_Column(np.zeros(len(values), np.uint8), [Threshold(terms[0], 1 << 64)], [0])]
-        values = np.asfortranarray(values)
+        values, arity = np.asfortranarray(values), goal.arity
         for term in terms:
             found += [each for each in _columns_of(term, term.values(values)) if each.features]
         features = [feature for each in found for feature in each.features]
         sizes = [len(each.features) for each in found]
+        numbers = {term: number for number, term in enumerate(terms, 1)}
         words: dict[Term, list[int]] = {}
         for number, feature in enumerate(features):
             if isinstance(feature, Bit):
@@ -62,7 +70,56 @@ class Pins:
             np.array([mask for each in found for mask in each.masks], np.uint64),
             np.array([0, *(price_of_pin(feature, arity) for feature in features[1:])], float),
             list(words.values()),
+            np.array([0, *(numbers[feature.term] for feature in features[1:])]),
+            np.array([0, *((2 * t.price(arity) + price_of([t], arity)) / 3 for t in terms)]),
+            goal,
         )
+
+    @cached_property
+    def are_bits(self) -> np.ndarray:
+        """(columns,): whether its features are bits."""
+        return np.array([isinstance(self.features[start], Bit) for start in self.starts[:-1]])
+
+    @cached_property
+    def tangle_price(self) -> float:
+        """What a pin adds to each bit of a table that has another of its term, with no chain."""
+        return 0 if has_chains(self.goal) else Tuned.tangle[self.goal.arity]
+
+    def are_tangled(self, pins: np.ndarray, others: Sequence[int]) -> np.ndarray:
+        """For each of `pins`, in a table that also reads `others`."""
+        return (self._tangle_groups[pins, None] == self._tangle_groups[list(others)]).any(axis=1)
+
+    def tangle(self, pins: Sequence[int]) -> float:
+        """The price for one bit of a table."""
+        groups = self._tangle_groups[[pin for pin in pins if pin]].tolist()
+        return self.tangle_price * (len(groups) - len(set(groups)))
+
+    def size_of(self, read: Sequence[int]) -> float:
+        """Of these features, without their terms."""
+        thresholds = sum(isinstance(self.features[pin], Threshold) for pin in read)
+        size = float(self.prices[list(read)].sum()) + len(self._chains(read))
+        return size + Tuned.threshold_extra * thresholds * has_chains(self.goal)
+
+    def build(
+        self, builder: Builder, fields: list[list[int]], read: Sequence[int]
+    ) -> dict[int, int]:
+        """The literal of each of these features."""
+        arity, literals = self.goal.arity, dict[int, int]()
+        for chain in self._chains(read):
+            features = [self.features[pin] for pin in chain]
+            number = features[0].term.build(builder, fields, arity)
+            literals.update(zip(chain, build_chain(builder, number, features), strict=True))
+        loose = (pin for pin in read if pin not in literals)
+        return literals | {pin: self.features[pin].build(builder, fields, arity) for pin in loose}
+
+    @cached_property
+    def _tangle_groups(self) -> np.ndarray:
+        """(features,): equal for those of one term, unless they are wires."""
+        return np.where(self.prices > 0, self.terms, -np.arange(len(self.terms)))
+
+    def _chains(self, read: Sequence[int]) -> list[list[int]]:
+        features = {pin: self.features[pin] for pin in read if self.prices[pin]}
+        return list(chains_of(features)) if has_chains(self.goal) else []
 
 
 def price_of_pin(feature: Feature, arity: int) -> float:

@@ -110,8 +110,9 @@ def boosting(
 ) -> Regressor:
     from sklearn.ensemble import HistGradientBoostingRegressor  # It takes a second to import.
 
+    steps = min(len(targets), Tuned.boosting_cells / columns.size)
     model = HistGradientBoostingRegressor(
-        max_iter=round(np.clip(Tuned.boosting_cells / columns.size, *Tuned.boosting_steps)),
+        max_iter=round(np.clip(steps, *Tuned.boosting_steps)),
         learning_rate=Tuned.boosting_rate,
         max_leaf_nodes=round(np.clip(len(targets) ** 0.5 / 3, *Tuned.boosting_leaves)),
         min_samples_leaf=round(np.clip(len(targets) / 100, *Tuned.leaf_rows)),

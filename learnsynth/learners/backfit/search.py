@@ -15,7 +15,10 @@ from learnsynth.learners.backfit.tuning import Tuned
 
 @dataclass
 class Search:
-    """Lowers the loss plus `price` times the size, on one batch of the rows after another."""
+    """Lowers the loss plus `price` times the size, on one batch of the rows after another.
+
+    Sizes are in the goal's unit, by a price for each bit of a table and for each feature.
+    """
 
     lesson: Lesson
     generator: np.random.Generator
@@ -30,35 +33,49 @@ class Search:
         self._uses = np.zeros(len(pins.features), np.int64)
         for table in self.tables:
             np.add.at(self._uses, list(table.pins), 1)
+        self._known: dict[tuple[int, ...], float] = {}
+        self._bits_only, self._size = False, math.inf
         self._interest = np.ones(len(pins.codes))
-        self._width = Tuned.pins[self.lesson.arity]
-        self._bit_sizes = Tuned.bit_sizes[self.lesson.arity]
+        self._width = Tuned.pins[pins.goal.arity]
+        self._bit_sizes = Tuned.bit_sizes[pins.goal.arity]
 
     @property
     def size(self) -> float:
         features = self.lesson.pins.prices @ (self._uses > 0)
+        features += self.lesson.pins.term_prices @ (self._term_uses() > 0)
         return features + sum(each.width * self._bit_size(each.pins) for each in self.tables)
 
-    def sweep(
-        self, size: float, rows: int, temperature: float, rewirings: int, may_grow: bool
-    ) -> None:
-        """On the next batch of so many rows: refit every table, and add or drop to reach `size`."""
+    def sweep(self, size: float, rows: int, temperature: float) -> None:
+        """On a batch of so many rows: rewire every table, and add or drop to reach `size`."""
+        self._size = size
         self._load(rows)
-        for index in self.generator.permutation(len(self.tables)):
-            table, cells = self.tables[index], self._cells[index]
-            self._take_out(table, cells)
-            self.tables[index] = self._improved(table, cells, rewirings, temperature)
-            self._put_in(self.tables[index], cells)
-        for index in range(len(self.tables))[::-1]:
-            if not self.tables[index].width:
-                self._drop(index)
-        while self.tables and self.size > size:
-            self._drop(int(np.argmin([self._worth(each, 1) for each in self.tables])))
-        if may_grow:
-            self._grow(size)
+        self._revisit(Tuned.rewirings, temperature)
+        self._shrink(size)
+        self._grow(size)
+
+    def settle(self, size: float) -> None:
+        """On all rows: refit every table, shrink to `size`, and measure the `loss`."""
+        self._load(len(self.lesson))
+        self._revisit()
+        self._shrink(size)
         self.loss = float(self._losses().sum())
 
+    def restarted(self, size: float, rows: int) -> "Search":
+        """From no tables, at a low price, and on bits alone.
+
+        A smooth function wants a few wide tables of bits. Growth from a small size does not get
+        there, as it has cut the residual up with thresholds by then.
+        """
+        price, biases = self.price * Tuned.restart_price, np.zeros_like(self.biases)
+        fresh = Search(self.lesson, self.generator, [], biases, price)
+        fresh._size, fresh._bits_only = size, True
+        fresh._load(rows)
+        fresh._grow(size)
+        fresh._bits_only = False
+        return fresh
+
     def _load(self, rows: int) -> None:
+        """The next batch. A row whose sum saturates counts as if the sum were at that end."""
         lesson, total = self.lesson, self.lesson.targets.shape[1]
         start = self._start if self._start + rows <= total else 0
         batch, self._start = slice(start, start + rows), start + rows
@@ -68,23 +85,11 @@ class Search:
         sums = np.zeros_like(targets) + self.biases[:, None]
         for table, cells in zip(self.tables, self._cells, strict=True):
             kernels.add_entries(sums[table.output], cells, table.values)
-        clipped = sums.clip(*lesson.ends)
-        residuals = targets - clipped
-        if Tuned.sat == 0:
-            residuals = targets - sums
+        residuals = targets - sums.clip(*lesson.ends)
         drift = residuals.sum(axis=1) // residuals.shape[1]
         self.biases = self.biases + drift
         self._tallies = (residuals - drift[:, None] << COUNT_BITS) + 1
         self._rows = targets.shape[1]
-        if Tuned.sat == 2:
-            keep = (
-                np.abs(sums - clipped)
-                <= Tuned.margin * residuals.std(axis=1)[:, None] + 2 * np.abs(residuals)
-            ).any(axis=0)
-            if not keep.all() and keep.any():
-                self._tallies = self._tallies.compress(keep, axis=1)
-                self._codes = self._codes.compress(keep, axis=1)
-                self._cells = [c[keep] for c in self._cells]
 
     def _losses(self) -> np.ndarray:
         """(outputs,)"""
@@ -117,41 +122,71 @@ class Search:
         self._tallies[table.output] -= mean << COUNT_BITS
         self.biases[table.output] += mean
 
-    def _bit_size(self, pins: Sequence[int]) -> float:
-        return self._bit_sizes[len(pins) - pins.count(0)]
+    def _bit_size(self, pins: tuple[int, ...]) -> float:
+        if pins not in self._known:
+            tangle = self.lesson.pins.tangle(pins)
+            self._known[pins] = self._bit_sizes[len(pins) - pins.count(0)] + tangle
+        return self._known[pins]
+
+    def _term_uses(self) -> np.ndarray:
+        pins = self.lesson.pins
+        return np.bincount(pins.terms, self._uses, len(pins.term_prices))
+
+    def _term_shares(self) -> np.ndarray:
+        """What a pin pays for its term. No single pin could afford a new sum, nor give one up."""
+        prices, uses = self.lesson.pins.term_prices, self._term_uses()
+        shares = Tuned.term_share * prices / (uses + Tuned.term_readers)
+        return np.where(prices > Tuned.max_term_share * self._size, 10 * prices, shares)
 
     def _own_size(self, table: Table, uses: int) -> float:
         """With the features that have no more than so many uses."""
         pins = list(table.pins)
         features = self.lesson.pins.prices[pins] @ (self._uses[pins] <= uses)
-        return table.width * self._bit_size(pins) + features
+        features += self._term_shares()[self.lesson.pins.terms[pins]].sum()
+        return table.width * self._bit_size(table.pins) + features
 
     def _worth(self, table: Table, uses: int) -> float:
-        return table.gain / max(1, self._own_size(table, uses))
+        return max(0, table.gain) / max(1, self._own_size(table, uses))
+
+    def _revisit(self, rewirings: int = 0, temperature: float = 0) -> None:
+        for index in self.generator.permutation(len(self.tables)):
+            table, cells = self.tables[index], self._cells[index]
+            self._take_out(table, cells)
+            self.tables[index] = self._improved(table, cells, rewirings, temperature)
+            self._put_in(self.tables[index], cells)
+        for index in range(len(self.tables))[::-1]:
+            if not self.tables[index].width:
+                self._drop(index)
+
+    def _shrink(self, size: float) -> None:
+        """Drop the tables that barely pay, or else raise the price, which narrows the others."""
+        while self.tables and self.size > size:
+            worths = [self._worth(each, 1) for each in self.tables]
+            if min(worths) < Tuned.drop_worth * self.price:
+                self._drop(int(np.argmin(worths)))
+            else:
+                self.price *= Tuned.price_step
+                self._revisit()
 
     def _grow(self, size: float) -> None:
-        """New tables, for the output of the highest loss. What they gain sets the price."""
-        failures = 0
-        while self.size < size and failures < 3:
+        """Add tables that pay until the size is passed, or else lower the price."""
+        least = self.price * Tuned.price_fall
+        while self.size < size and self.price > least:
             losses = self._losses() * self.generator.random(len(self.biases))
             trials = [self._new_table(int(losses.argmax()), start) for start in self._seeds()]
             table, cells = max(trials, key=lambda each: self._worth(each[0], 0))
-            if not table.width:
-                self.price, failures = self.price / 2, failures + 1
-                continue
-            wanted = Tuned.price_share * self._worth(table, 0)
-            self.price = self.price**0.7 * wanted**0.3 if self.price else wanted
-            self.price = min(self.price, 1.5 * wanted)
-            if self.size + self._own_size(table, 0) > size:
-                return
-            self.tables.append(table)
-            self._cells.append(cells)
-            self._put_in(table, cells)
+            if self._worth(table, 0) > Tuned.birth_worth * self.price:
+                self.tables.append(table)
+                self._cells.append(cells)
+                self._put_in(table, cells)
+            else:
+                self.price /= Tuned.price_step
+                self._revisit()
 
     def _seeds(self) -> list[tuple[int, ...]]:
         """No pins, and a run of one term's bits: rewiring one pin at a time seldom finds those."""
         words, seeds = self.lesson.pins.words, [(0,) * self._width]
-        for _ in range(Tuned.seeds * bool(words)):
+        if words:
             interest = self._interest[self.lesson.pins.columns[[word[0] for word in words]]]
             word = words[self.generator.choice(len(words), p=interest / interest.sum())]
             start = int(np.argmin([*self._uses[word], 0])) if self.generator.random() < 0.5 else 0
@@ -162,42 +197,52 @@ class Search:
     def _new_table(self, output: int, pins: tuple[int, ...]) -> tuple[Table, np.ndarray]:
         cells, table = self._cells_of(pins), Table(output, pins, np.zeros(0, np.int64))
         table = self._improved(table, cells, pins.count(0), 0)
-        return self._improved(table, cells, Tuned.birth, 0), cells
+        return self._improved(table, cells, Tuned.birth_rewirings, 0), cells
 
     def _improved(
         self, table: Table, cells: np.ndarray, rewirings: int, temperature: float
     ) -> Table:
-        """For a table that is taken out. `cells` follow its pins."""
+        """For a table that is taken out. Pins leave below and enter above, also in `cells`."""
         lesson, pins, tallies = self.lesson, table.pins, self._tallies[table.output]
         loss_unit = lesson.weights[table.output] / self._rows
         # A new table has no grid yet, so its entries are as good as free.
         grid = table.base, 1 << table.shift, (1 << table.width) - 1
         base, step, most = map(float, grid if table.width else (-(2**40), 1, 2**41))
         for _ in range(rewirings):
-            columns = self._columns_to_try(pins)
-            arrays = self._codes, columns, lesson.pins.starts, lesson.pins.masks
+            arrays = self._codes, self._columns_to_try(pins), lesson.pins.starts, lesson.pins.masks
             gains = loss_unit * kernels.pin_gains(tallies, cells, *arrays, base, step, most)
             tried = np.flatnonzero(gains > -np.inf)
-            sizes = lesson.pins.prices[tried] * np.where(self._uses[tried], 0, Tuned.fp)
-            sizes[0] -= table.width * (self._bit_size((1, *pins[1:])) - self._bit_size(pins[1:]))
-            sizes[0] -= 1e-6
+            sizes = self._pin_sizes(tried, pins[1:], table.width)
             if temperature:
+                # With Gumbel's noise, the best is a draw from Boltzmann's distribution.
                 sizes -= temperature * self.generator.gumbel(size=len(tried))
-            profits = gains[tried] - self.price * sizes
-            pin = int(tried[profits.argmax()])
+            pin = int(tried[np.argmax(gains[tried] - self.price * sizes)])
             pins = (*pins[1:], 0 if pin in pins[1:] else pin)
             self._interest[lesson.pins.columns[pin]] += 1
             self._push(cells, pins[-1])
-        return self._fitted(replace(table, pins=pins), cells, loss_unit)
+        return self._fitted(replace(table, pins=pins), cells)
+
+    def _pin_sizes(self, tried: np.ndarray, others: tuple[int, ...], width: int) -> np.ndarray:
+        """What each of these features would add to the size. The first is the constant."""
+        pins, connected = self.lesson.pins, len(others) - others.count(0)
+        sizes = pins.prices[tried] * (self._uses[tried] == 0)
+        sizes += self._term_shares()[pins.terms[tried]]
+        if pins.tangle_price:
+            sizes += (width or 2) * pins.tangle_price * pins.are_tangled(tried, others)
+        sizes[1:] += width * (self._bit_sizes[connected + 1] - self._bit_sizes[connected]) + 1e-6
+        return sizes
 
     def _columns_to_try(self, pins: Sequence[int]) -> np.ndarray:
         """That of the pin at hand, and a draw that favours those which were taken before."""
-        keys = self.generator.exponential(size=len(self._interest)) / self._interest**Tuned.ipow
+        keys = self.generator.exponential(size=len(self._interest)) / np.sqrt(self._interest)
+        if self._bits_only:
+            keys[~self.lesson.pins.are_bits] = np.inf
         keys[[0, self.lesson.pins.columns[pins[0]]]] = -1
-        return np.argsort(keys)[: Tuned.columns]
+        return np.argsort(keys)[: min(Tuned.columns, (keys < np.inf).sum())]
 
-    def _fitted(self, table: Table, cells: np.ndarray, loss_unit: float) -> Table:
+    def _fitted(self, table: Table, cells: np.ndarray) -> Table:
         """With the grid and the entries that suit its pins."""
+        loss_unit = self.lesson.weights[table.output] / self._rows
         totals = kernels.cell_totals(self._tallies[table.output], cells, 1 << self._width)
         counts = (totals & (1 << COUNT_BITS) - 1).astype(np.float64)
         sums, is_seen = (totals >> COUNT_BITS).astype(np.float64), counts > 0
@@ -209,12 +254,24 @@ class Search:
             max(0, self.lesson.scales[table.output].point - Tuned.guard_bits),
             float(table.base),
         )
-        # A cell that no row has takes the entry of the nearest that one has.
-        nearest = _DISTANCES[: len(counts), np.flatnonzero(is_seen)].argmin(axis=1)
-        entries = np.rint((means[nearest] - base) / 2**shift).clip(0, 2**width - 1).astype(np.int64)
+        filled = means if is_seen.all() else _filled(means, is_seen)
+        entries = np.rint((filled - base) / 2**shift).clip(0, 2**width - 1).astype(np.int64)
         values = base + entries * 2.0**shift
         gain = (values @ (2 * sums - counts * values) - sums.sum() ** 2 / counts.sum()) * loss_unit
         return Table(table.output, table.pins, entries, round(base), shift, width, gain)
 
 
+def _filled(means: np.ndarray, is_seen: np.ndarray) -> np.ndarray:
+    """All cells, from the means of those that rows have.
+
+    Each other takes the nearest such cell's, plus the mean effects of the pins that differ.
+    """
+    pins, seen = _PIN_VALUES[: len(is_seen)], np.flatnonzero(is_seen)
+    centred = pins[seen] - pins[seen].mean(axis=0)
+    trend = pins @ np.linalg.solve(centred.T @ centred + _RIDGE, means @ centred)
+    return trend + (means - trend[seen])[_DISTANCES[: len(pins), seen].argmin(axis=1)]
+
+
 _DISTANCES = np.bitwise_count(np.arange(64) ^ np.arange(64)[:, None])
+_PIN_VALUES = (np.arange(64)[:, None] >> np.arange(6) & 1).astype(np.float64)
+_RIDGE = 1e-6 * np.eye(6)

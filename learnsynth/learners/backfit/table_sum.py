@@ -9,7 +9,8 @@ import numpy as np
 
 from learnsynth.data.rows import in_batches
 from learnsynth.hardware.targets import Goal
-from learnsynth.learners.backfit.pins import price_of_pin
+from learnsynth.learners.backfit.pins import Pins, price_of_pin
+from learnsynth.learners.backfit.tuning import Tuned
 from learnsynth.learners.features import Feature
 from learnsynth.learners.size_estimates import size_of, size_of_gates
 from learnsynth.learners.terms import lookup, price_of
@@ -54,7 +55,7 @@ class Scale:
 class TableSum:
     """Each output is its bias plus its tables, at its scale. The goal gives the unit of size."""
 
-    features: Sequence[Feature]
+    pins: Pins
     tables: Sequence[Table]
     biases: Sequence[int]
     scales: Sequence[Scale]
@@ -65,18 +66,19 @@ class TableSum:
         return in_batches(self._words, values)
 
     def build(self, builder: Builder, fields: list[list[int]]) -> list[int]:
-        builder.stage, arity = Stage.ENCODER, self.goal.arity
-        pins = {pin: feature.build(builder, fields, arity) for pin, feature in self._read.items()}
+        builder.stage = Stage.ENCODER
+        pins = self.pins.build(builder, fields, list(self._read))
         return self._build_sums(builder, pins)[1]
 
     @cached_property
     def size(self) -> int:
-        arity, features = self.goal.arity, self._read.values()
-        pins = sum(price_of_pin(feature, arity) for feature in features)
-        terms = price_of((feature.term for feature in features), arity)
+        pins = self.pins.size_of(list(self._read))
+        pins += sum(table.width * self.pins.tangle(table.pins) for table in self.tables)
+        terms = price_of((feature.term for feature in self._read.values()), self.goal.arity)
         sums, words = self._netlists
         clamps = size_of_gates(max(0, len(words) - len(sums)), self.goal)
-        return math.ceil(pins + terms + size_of(sums, self.goal) + clamps)
+        size = pins + terms + size_of(sums, self.goal) + clamps
+        return max(bool(self.tables), round(size * Tuned.mapped_share[self.goal.arity]))
 
     @cached_property
     def depth(self) -> int:
@@ -90,7 +92,7 @@ class TableSum:
 
     @cached_property
     def _read(self) -> dict[int, Feature]:
-        return {pin: self.features[pin] for table in self.tables for pin in table.pins if pin}
+        return {pin: self.pins.features[pin] for table in self.tables for pin in table.pins if pin}
 
     @cached_property
     def _netlists(self) -> list[Netlist]:

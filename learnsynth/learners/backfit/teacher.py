@@ -40,7 +40,7 @@ class Teacher:
 
         rows, outputs = _sample(problem, problem.train), problem.targets.shape[1]
         shares = np.ones((outputs, 1 + len(_MEMBERS)))
-        shares[:, 1] = len(rows) >= Tuned.min_mlp_rows
+        shares[:, 1:] = np.less_equal(Tuned.min_rows, len(rows))
         whole = cls(problem, rows, shares, np.zeros(outputs))
         valid = _sample(problem, problem.valid)
         trials = [] if problem.valid is problem.train else [(whole, valid)]
@@ -87,12 +87,11 @@ class Teacher:
         if len(values) <= Tuned.max_jittered_rows:
             near = neighbours_of(self._scaler.apply(values), problem.jobs)
             # Steps between any two rows fill the gaps between clusters, such as calibration points.
-            far = generator.integers(0, len(values), near.shape)
-            for neighbours, share, spread in zip((near, far), *Tuned.jitter, strict=True):
+            far = generator.integers(0, len(values), (len(values), Tuned.far_rows))
+            far_share = np.clip(Tuned.far_rows / len(values), *Tuned.far_shares)
+            for neighbours, share in (near, Tuned.near_share), (far, far_share):
                 part = slice(round(share * count))
-                result[part] = jitter(
-                    values, neighbours, chosen[part], problem.encoding, generator, spread
-                )
+                result[part] = jitter(values, neighbours, chosen[part], problem.encoding, generator)
         return generator.permutation(result)
 
     @cached_property
@@ -116,7 +115,7 @@ class Teacher:
                 generator = stream(problem.seed, "teacher", index)
                 return _MEMBERS[index](bent, goals, weights, generator)
 
-            wanted = np.flatnonzero(shares[1:]).tolist()
+            wanted = [] if problem.stop else np.flatnonzero(shares[1:]).tolist()
             members = dict(zip(wanted, in_threads(fit, wanted, problem.jobs), strict=True))
             stacks.append(_Stack(line, spread, is_base, members, scale))
         return stacks
@@ -130,9 +129,11 @@ class Teacher:
             plain, bent = (self._scaler.apply(values[part], form) for form in (affine, compressed))
             for own, stack, shares in zip(result[..., part], models, self.shares, strict=True):
                 own[0] = stack.spread * stack.line(plain)
-                for index, member in stack.members.items():
-                    if shares[1 + index]:
-                        own[1 + index] = stack.is_base * own[0] + stack.scale * member(bent)
+                for index in np.flatnonzero(shares[1:]).tolist():
+                    # Once learning is stopped, the line stands in for members that are not fitted.
+                    own[1 + index] = own[0] * (stack.is_base or index not in stack.members)
+                    if member := stack.members.get(index):
+                        own[1 + index] += stack.scale * member(bent)
 
         in_threads(fill, range(0, len(values), _ROWS_AT_A_TIME), self.problem.jobs)
         return result

@@ -19,33 +19,50 @@ class Tuned:
     boosting_steps, boosting_cells, boosting_rate, boosting_l2 = (100, 400), 1e9, 0.07, 3.0
     boosting_leaves, leaf_rows, boosting_column_share = (4, 48), (2, 10), 0.5
     early_stopping_rows, patience = 2000, 30
-    min_mlp_rows, mlp_layers, mlp_l2, mlp_rate = 1000, (128, 64), 0.01, 0.003
+    min_rows = 1000, 40, 3  # For the network, the trees and the Gaussian process.
+    mlp_layers, mlp_l2, mlp_rate = (128, 64), 0.01, 0.003
     mlp_rows_seen, mlp_epochs = 600_000, (8, 100)
 
     # Synthetic rows. The shares that step among neighbours and among all rows, and how far.
-    jitter = (0.85, 0.05), (0.35, 0.2)
+    near_share, far_shares, far_rows = 0.85, (0.05, 0.8), 10
     max_jittered_rows = 30_000
-    synthetic_rows, synthetic_cells, batch_rows = 1 << 17, 40_000_000, 1 << 15
+    synthetic_rows, synthetic_per_row, synthetic_cells = (1 << 12, 1 << 17), 200, 40_000_000
+    batch_rows = 1 << 15
 
-    # Pins.
+    piled_share = 0.01  # Of the labels at an end of their range, for the sum to saturate there.
+
+    # Pins. A field's range is rounded to so many bits.
     range_bits, max_field_bits, quantile_rows = 5, 18, 16_384
-    comparator_share: Final = {2: 0.6, 4: 1.0, 6: 1.0}
 
-    # Tables. The size of one bit, with its share of the adders, is by the pins that are connected.
+    # Sums of fields. A sum's worth is its gain over `sum_bits` plus the bits that it adds up.
+    min_sum_rows, pursuit_rows, max_operands, operand_bits, tail = 100, 16_384, 16, 6, 0.002
+    max_sums, min_sum_gain, pursuit_rounds, sum_bits = 10, 0.02, 2, 40
+    term_share, term_readers = 0.5, 3  # A pin pays this share, split as if with so many more.
+    max_term_share = 0.15  # Of the size.
+
+    # Sizes, against Yosys's counts. That of a table's bit, with its share of the adders, is by the
+    # pins that are connected.
     pins: Final = {2: 4, 4: 4, 6: 6}
     bit_sizes: Final = {
-        2: (5, 5, 5.8, 7.3, 9.5, 15, 25),
-        4: (1.7, 1.7, 2.7, 2.7, 2.7, 4.5, 8),
+        2: (5, 5, 5.8, 7.3, 9.5),
+        4: (1.7, 1.7, 2.7, 2.7, 2.7),
         6: (0.9, 0.9, 1.9, 1.9, 1.9, 1.9, 1.9),
     }
-    columns, seeds, price_share = 12, 1, 0.8
-    sat, margin, fp, ipow, birth = 1, 1.0, 1.0, 0.5, 3
-    guard_bits, piled_share = 2, 0.01
+    comparator_share: Final = {2: 0.6, 4: 1.0, 6: 1.0}
+    tangle: Final = {2: 0.0, 4: 0.15, 6: 0.35}
+    mapped_share: Final = {2: 0.93, 4: 1.05, 6: 1.05}
+    threshold_extra, guard_bits = 0.4, 2
 
-    # The schedule.
+    # The search. Worths are in units of the price, and so is the temperature.
+    columns, rewirings, birth_rewirings = 12, 2, 3
+    birth_worth, drop_worth = 1.5, 3.0
+    first_price, price_step, price_fall = 0.3, 1.3, 0.1
+    restart_price, restart_tables = 0.3, 24
+
+    # The schedule. Work is the size in units of the usual one.
     first_size: Final = {2: 20, 4: 8, 6: 6}
-    first_price: Final = {2: 0.002, 4: 0.005, 6: 0.005}
     usual_size: Final = {2: 3000, 4: 1000, 6: 800}
-    growth, growth_sweeps, rewirings = 1.26, 3, 2
-    sweeps, resize_sweeps, last_cuts, temperature, overshoot = 60, 16, 8, 0.3, 0.2
-    tolerances, max_work, budget_work, depth_slack = (0.03, 0.005), 8, 4, 1.5
+    growth, growth_sweeps, stopped_sizes = 1.26, 3, 4
+    sweeps, resize_sweeps, last_cuts, temperature = 50, 16, 8, 0.3
+    max_work, budget_work, depth_slack = 6, 4, 1.5
+    tolerances = 0.03, 0.005  # Of the whole loss, with no budget and with one.
