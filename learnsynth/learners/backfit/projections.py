@@ -29,7 +29,7 @@ def projections(fields: Sequence[Term], values: np.ndarray, targets: np.ndarray)
     operands = [each.table(each.codes) for each in best]
     pursuit = _Pursuit(operands, values)
     terms: dict[tuple[int, int], Term] = {}
-    found = []
+    found: list[Term] = []
     for direction in pursuit.directions(residuals):
         read = np.flatnonzero(direction).tolist()
         parts = [
