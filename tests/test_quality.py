@@ -74,3 +74,27 @@ def test_accuracy_and_size_stay_in_their_bands(name, tmp_path):
     (least, most), (smallest, largest) = BANDS[name]
     assert least <= 100 * report["test_accuracy"] <= most
     assert smallest <= report["gates"] <= largest
+
+
+# The most RMSE in units of the noise, and the least and the most gates.
+NUMBER_BANDS = {"sensor": (1.2, (1200, 3000)), "friedman": (1.22, (400, 1200))}
+
+
+def numbers(name, rows, seed):
+    """Inputs and labels, with noise of a standard deviation of 1."""
+    random = np.random.default_rng(seed)
+    if name == "sensor":
+        x = random.integers([500, 0], [4000, 1024], (rows, 2))
+        y = 30 * np.sqrt(x[:, 0]) * (1 + x[:, 1] / 9000)
+    else:
+        x = random.random((rows, 7)).round(3)
+        y = 10 * np.sin(np.pi * x[:, 0] * x[:, 1]) + 20 * (x[:, 2] - 0.5) ** 2 + x[:, 3:5] @ [10, 5]
+    return x, y + random.normal(size=rows)
+
+
+@pytest.mark.parametrize("name", NUMBER_BANDS)
+def test_rmse_and_size_stay_in_their_bands(name):
+    report = learnsynth.train(*numbers(name, 400, 0), test=numbers(name, 3000, 1)).report
+    most, (smallest, largest) = NUMBER_BANDS[name]
+    assert 0.95 <= report["test_rmse"] <= most
+    assert smallest <= report["gates"] <= largest

@@ -208,7 +208,9 @@ def _is_enough(path: Sequence[Backfit], work: float, *, is_limited: bool) -> boo
         return True
     if problem.exact:
         return latest.loss <= 1
-    is_pressed = is_limited or problem.options.max_rmse is not None
+    # On a handful of rows the noise is overrated, as each one that is held out leaves a wide gap.
+    is_few = len(problem.train) <= Tuned.fold_rows**0.5
+    is_pressed = is_limited or is_few or problem.options.max_rmse is not None
     tolerance, noise = Tuned.tolerances[is_pressed], latest.lesson.noise
     # With what one doubling of the size has gained.
     earlier = path[-4].loss if len(path) > 8 else math.inf

@@ -45,13 +45,13 @@ class Teacher:
         valid = _sample(problem, problem.valid)
         trials = [] if problem.valid is problem.train else [(whole, valid)]
         if not trials or (len(valid) < Tuned.min_stacking_rows and problem.valid_units is None):
-            folds = np.arange(len(rows)) % Tuned.folds
+            folds = np.arange(len(rows)) % max(Tuned.folds, Tuned.fold_rows // len(rows))
             parts = [folds == fold for fold in np.unique(folds)] if len(rows) > 1 else []
             trials += [(replace(whole, rows=rows[~part]), rows[part]) for part in parts]
         trials = trials or [(whole, rows)]
         answers = np.concatenate([each._by_member(held.values) for each, held in trials], axis=2)
         misses = np.concatenate([problem.targets[held.labels] - each.mean for each, held in trials])
-        weights = np.concatenate([held.weights for _, held in trials])
+        weights = np.concatenate([each._relevance(held) for each, held in trials])
         roots = np.sqrt(weights / weights.sum())
         for output in range(outputs):
             columns, wanted = (roots * answers[output]).T, roots * misses[:, output]
@@ -107,7 +107,9 @@ class Teacher:
             spread = _spread(targets, weights)
             line = regressors.linear(plain, targets / spread, weights, None)
             left = targets - spread * line(plain)
-            is_base = _spread(left, weights) < Tuned.nearly_linear * spread
+            # What a line leaves of a few points on a curve would pass for noise.
+            is_base = len(left) >= Tuned.min_base_rows
+            is_base &= _spread(left, weights) < Tuned.nearly_linear * spread
             goals = left if is_base else targets
             scale = _spread(goals, weights)
 
@@ -119,6 +121,12 @@ class Teacher:
             members = dict(zip(wanted, in_threads(fit, wanted, problem.jobs), strict=True))
             stacks.append(_Stack(line, spread, is_base, members, scale))
         return stacks
+
+    def _relevance(self, held: Rows) -> np.ndarray:
+        """Their weights. The circuit clips its inputs, so how models extrapolate matters little."""
+        known = self.rows.values
+        is_beyond = (held.values < known.min(axis=0)) | (held.values > known.max(axis=0))
+        return held.weights * np.where(is_beyond.any(axis=1), Tuned.beyond_weight, 1)
 
     def _by_member(self, values: np.ndarray) -> np.ndarray:
         """(outputs, 1 + members, rows), less the mean. A member with no share gives 0."""

@@ -12,8 +12,9 @@ class Tuned:
     # The teacher.
     teacher_rows, teacher_cells, max_categories = 100_000, 16_000_000, 256
     min_stacking_rows, folds, min_share = 400, 4, 0.04
-    nearly_linear = 0.3  # The share of the spread that a linear model leaves.
-    ridge_rounds = 3
+    fold_rows = 100  # Fewer rows get more folds, so that they fit about so many in all.
+    nearly_linear, min_base_rows = 0.3, 40  # The share of the spread that a linear model leaves.
+    ridge_rounds, beyond_weight = 3, 0.02
     likelihood_rows, likelihood_steps, length_prior = 500, 20, 1.5
     centres, kernel_rows = 800, 16_000
     boosting_steps, boosting_cells, boosting_rate, boosting_l2 = (100, 400), 1e9, 0.07, 3.0
