@@ -46,6 +46,10 @@ class Bench:
 
     async def reset(self) -> None:
         """With no reset port, the next words push out what is in the stages."""
+        if self.job["reset"]:
+            self.dut[self.job["reset"]].value, self.dut[self.job["enable"]].value = 1, 0
+            await RisingEdge(self.clock)
+            self.dut[self.job["reset"]].value = 0
 
     async def run(self, chance: float, words: int) -> list[str]:
         """Send so many words. After the last, wait for the answers, and for any too many."""

@@ -29,9 +29,9 @@ def random_design(seed=0, inputs=21, nodes=30, outputs=11):
     return design_around(random_netlist(seed, inputs, nodes, outputs))
 
 
-def classifier_of(layout, classes=("a", "b"), shape=None, name="circuit", nodes=30):
+def classifier_of(layout, classes=("a", "b"), shape=None, name="circuit", nodes=30, **encoding):
     """A random circuit on these fields, for a power of two of classes."""
-    encoding, width = Encoding(tuple(layout), shape), (len(classes) - 1).bit_length()
+    encoding, width = Encoding(tuple(layout), shape, **encoding), (len(classes) - 1).bit_length()
     netlist = random_netlist(0, encoding.width, nodes, width)
     return Design(
         name,

@@ -21,9 +21,8 @@ from learnsynth.logic.netlist import TRUE
 from learnsynth.options import WrapperOptions
 
 PLAIN = random_design()
-FILTER = classifier_of(
-    [Field(f"p{i}", "number", 2, 2 * i) for i in range(25)], tuple("0123"), (5, 5), nodes=90
-)
+PIXELS = [Field(f"p{i}", "number", 2, 2 * i) for i in range(25)]
+FILTER = classifier_of(PIXELS, tuple("0123"), (5, 5), nodes=90, is_window=True)
 CONSTANT = design_around(Builder(1).finish([TRUE]), "wire")
 NEVER_STALLING = r"\b(ce|moving) \?", "1'b1 ?"
 HOSTILE = [
@@ -75,7 +74,7 @@ def test_no_row_is_lost_doubled_or_changed(design, wrapper, clocks_for, tmp_path
     [
         (*NEVER_STALLING, "the answers under stalls", "FAIL"),
         # Reset only at the start of time, which the Verilog bench cannot tell.
-        (r"if \(rst\)", "if (rst && $time < 30)", "the answers under stalls", "PASS"),
+        ("= rst;", "= rst && $time < 30;", "the answers under stalls", "PASS"),
     ],
 )
 def test_a_broken_stream_is_caught(pattern, replacement, fault, verdict, tmp_path):

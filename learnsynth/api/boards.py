@@ -14,8 +14,9 @@ import serial
 
 from learnsynth._utils.errors import InputError, ToolError
 from learnsynth._utils.progress import task
+from learnsynth.data.signal import Signal, Values, fields_of
 from learnsynth.hardware.design import Design
-from learnsynth.hardware.hdl.frames import identity
+from learnsynth.hardware.hdl.frames import FLAG_BYTES, identity, request_bytes
 from learnsynth.hardware.targets import (
     BAUD,
     MAX_STAGES,
@@ -51,20 +52,30 @@ def bitstream(
     require_fpga_tools()
     # `hil` needs none of these, and starts sooner without them.
     from learnsynth.hardware.fpga import meet_clock, refuse_too_large, remedy
-    from learnsynth.hardware.hdl.uart import Server, max_stages
+    from learnsynth.hardware.hdl.uart import Server, Stepper, max_stages
     from learnsynth.hardware.hdl.wrappers import Core, map_to_target, stages_for
+    from learnsynth.logic.multicycle import depth_in_luts
 
     refuse_too_large(design, board)
     netlist = map_to_target(design.netlist, TARGETS[board.target])
-    most = min(MAX_STAGES, max_stages(divisor))
+    most, depth = min(MAX_STAGES, max_stages(divisor, design.is_sequential)), netlist.depth
+    if design.is_sequential:
+        depth = depth_in_luts(netlist)
+
+    def server(stages: int) -> Server:
+        if design.is_sequential:
+            return Server(design, Stepper(netlist, -(-depth // stages)), divisor)
+        return Server(design, Core(netlist, stages), divisor)
+
     routed = meet_clock(
-        lambda stages: Server(design, Core(netlist, stages), divisor),
-        netlist.depth,
-        min(most, stages_for(netlist.depth, board.clock_mhz, board.level_ns)),
+        server,
+        depth,
+        min(most, stages_for(depth, board.clock_mhz, board.level_ns)),
         board,
         board.clock_mhz,
         Deadline(time_limit, f"raise --time-limit, or train a smaller circuit: {remedy(board)}"),
         most,
+        with_carries=bool(netlist.adders),
     )
     figures = {
         "file": board.bitstream_name,
@@ -98,7 +109,7 @@ def hil(
     design: Design,
     read: Callable[[str], bytes],
     bitstreams: dict[str, Figures],
-    values: np.ndarray,
+    values: Values,
     port: str | os.PathLike[str] | None,
     *,
     simulate: str | None = None,
@@ -112,7 +123,10 @@ def hil(
     for flag, value in {"--baud": baud, "--timeout": timeout, "--rows": most_rows}.items():
         if value is not None:
             positive(flag, value)
-    if not len(values := values[:most_rows]):
+    values = (
+        Signal.of(values).head(most_rows) if design.is_sequential else fields_of(values)[:most_rows]
+    )
+    if not len(values):
         raise InputError("there is no row to send")
     rows, expected = exchanged_bytes(design, values)
     with ExitStack() as opened:
@@ -145,10 +159,13 @@ def hil(
         return {"rows": len(rows), "seconds": round(time.monotonic() - start, 3)}
 
 
-def exchanged_bytes(design: Design, values: np.ndarray) -> tuple[list[bytes], list[bytes]]:
-    """The bytes of `x` for each row, and those of the model's outputs."""
-    size = -(-design.netlist.inputs // 8)
-    rows = [x.to_bytes(size, "little") for x in design.schema.encoding.port_values(values)]
+def exchanged_bytes(design: Design, values: Values) -> tuple[list[bytes], list[bytes]]:
+    """The bytes of the request for each row or sample, and those of the model's outputs."""
+    words = design.schema.encoding.port_values(fields_of(values))
+    if design.is_sequential:
+        starts = set(Signal.of(values).starts.tolist())
+        words = [x << 8 * FLAG_BYTES | (at in starts) for at, x in enumerate(words)]
+    rows = [word.to_bytes(request_bytes(design), "little") for word in words]
     return rows, list(map(bytes, np.packbits(design.output_bits(values).T, 1, "little")))
 
 

@@ -19,12 +19,21 @@ from learnsynth.hardware.hdl.uart import Probe
 from learnsynth.hardware.hdl.verilog import to_verilog, wrapper_verilog
 from learnsynth.hardware.hdl.wrappers import Core, estimated_mhz, map_to_target, stages_for, wrapped
 from learnsynth.hardware.synthesis import count_wrapper
-from learnsynth.hardware.targets import AXI_WIDTH, BOARDS, ROUTING_SECONDS, Target, find_target
+from learnsynth.hardware.targets import (
+    AXI_WIDTH,
+    BOARDS,
+    MAX_STAGES,
+    ROUTING_SECONDS,
+    Target,
+    find_target,
+)
 from learnsynth.hardware.tools.runner import Deadline, require_fpga_tools
 from learnsynth.hardware.tools.yosys import verilog_to_rtlil
 from learnsynth.hardware.verify.benches import traffic_for
 from learnsynth.logic.formats import write_blif
+from learnsynth.logic.multicycle import depth_in_luts
 from learnsynth.logic.netlist import Netlist
+from learnsynth.logic.sequential import output_logic, with_outputs
 from learnsynth.option_types import Choice, positive
 from learnsynth.options import FORMATS, WrapperOptions
 from learnsynth.report.figures import Figures, Report
@@ -72,27 +81,49 @@ def plan_wrapper(
     if board:
         require_fpga_tools()
         refuse_too_large(design, board)
-    if options.is_clocked:
+    clock = options.clock
+    # A signal's circuit has registers of its own, which is all that a handshake needs.
+    is_asked = bool(options.pipeline or clock) or options.kind == "pipeline"
+    if is_asked or (options.is_clocked and not design.is_sequential):
         with task("Cutting into stages"):
-            netlist = map_to_target(netlist, target)
-        depth, clock = netlist.depth, options.clock
+            netlist, depth, feedback = _mapped(design, target)
         stages = stages_for(depth, clock, level_ns) if clock else options.pipeline or 1
         mhz = estimated_mhz(depth, stages, level_ns) if level_ns else None
+        if mhz and feedback:
+            fastest = estimated_mhz(feedback, 1, level_ns)
+            mhz = min(mhz, fastest)
+            if clock and clock > fastest and not board:
+                raise InputError(
+                    f"--clock: the logic between a sample and the state, which no pipeline can "
+                    f"cut, does not reach {clock:g} MHz here; ask for {fastest:g} or less"
+                )
     if board and mhz:
         deadline = Deadline(time_limit, f"raise --time-limit, or train smaller: {remedy(board)}")
 
         def probe(count: int) -> Probe:
-            return Probe(Core(netlist, count))
+            return Probe(Core(netlist, count, design.is_sequential))
 
+        carries = bool(netlist.adders)
         if clock:
-            routed = meet_clock(probe, depth, stages, board, clock, deadline)
+            routed = meet_clock(probe, depth, stages, board, clock, deadline, MAX_STAGES, carries)
         else:
-            routed = route(probe(stages), stages, board, mhz, deadline)
+            routed = route(probe(stages), stages, board, mhz, deadline, carries)
         stages, mhz = routed.stages, None
     wrapper = replace(wrapper, stages=stages)
     return Plan(
         design, netlist, wrapper, interface_of(design, wrapper, module), target, mhz, routed
     )
+
+
+def _mapped(design: Design, target: Target) -> tuple[Netlist, int, int]:
+    """The netlist to pipeline, the levels that stages cut, and those of its next-state logic."""
+    if not design.netlist.registers:
+        netlist = map_to_target(design.netlist, target)
+        return netlist, netlist.depth, 0
+    logic, read = output_logic(design.netlist)
+    logic, state = map_to_target(logic, target), with_outputs(design.netlist, read)
+    feedback = depth_in_luts(map_to_target(state, target))
+    return with_outputs(design.netlist, read, logic), logic.depth, feedback
 
 
 def to_amaranth(design: Design, trained_for: str, /, **options: Any) -> wiring.Component:

@@ -149,7 +149,7 @@ class Model:
         """
         from learnsynth.hardware.verify.checks import run_checks
 
-        values: Any = self.sample_rows if rows is None else self._values(rows, **reading)
+        values = self.sample_rows if rows is None else self._values(rows, **reading)
         with self._amended() as report:
             results = run_checks(
                 self.design, self.file, report.synthesis, report.wrappers, values, most_rows
@@ -197,7 +197,7 @@ class Model:
         from learnsynth.api.boards import hil
 
         reading = {key: options.pop(key, None) for key in ("header", "delimiter", "encoding")}
-        values: Any = self._values(rows, **reading)
+        values = self._values(rows, **reading)
         return hil(self.design, self.file, self.figures.bitstreams, values, port, **options)
 
     def layout(self, tech: str = "osu035", **options: Any) -> dict[str, Any]:

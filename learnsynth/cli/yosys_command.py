@@ -58,7 +58,7 @@ def add_module(
     else:
         with show_progress():
             model = learnsynth.train(list(files), **given)
-    name = check_name(given.get("name", model.design.name))
+    name = check_name(given.get("name", model.design.name), model.design.is_sequential)
     plan = plan_wrapper(model.design, settings, model.figures.target, name)
     _remove_black_box(context.obj, plan.interface)
     with workspace({"learned.v": plan.verilog()}) as folder, chdir(folder):

@@ -59,6 +59,11 @@ class Signal:
     def at(self, positions: np.ndarray | None) -> "Signal":
         return replace(self, positions=positions)
 
+    def head(self, count: int | None) -> "Signal":
+        """Its first samples, or all of them, each of which is a row."""
+        samples = self.samples[:count]
+        return Signal(samples, self.starts[self.starts < len(samples)])
+
     @property
     def places(self) -> np.ndarray:
         """The position of each row."""

@@ -80,6 +80,11 @@ def lay_out(
     deadline = Deadline(positive("--time-limit", time_limit), remedy)
     if density is not None:
         Number(float, 0.05, 1)("--density", density)
+    if design.is_sequential:
+        raise InputError(
+            "layout builds no clock tree, so it takes no signal's circuit; "
+            "`learnsynth synth RUN --target asic` maps it to cells for another flow"
+        )
     library = require_technology(tech)
     if not len(design.netlist.used_inputs):
         raise InputError(

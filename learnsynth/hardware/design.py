@@ -75,6 +75,11 @@ class Design:
         """The edges after which `y` shows the answer to a sample, its own included."""
         return int(self.is_sequential)
 
+    @property
+    def hold(self) -> int:
+        """The samples that a decision must last before `y` shows it."""
+        return int(self.made_by.get("options", {}).get("hold") or 1)
+
     def output_bits(self, values: Values) -> np.ndarray:
         """Every output for rows of fields, or for a signal's rows, as 0/1 bytes (outputs, rows)."""
         if self.is_sequential:

@@ -30,11 +30,12 @@ _MAX_UTILISATION = 0.9
 _WRAPPER_CELLS = 400
 # The default router takes many times as long over learned logic.
 _NEXTPNR = "--router router2 --timing-allow-fail --report report.json"
-# The placer would search for ever to fit a carry chain, or any cell of two LUTs, among the spares.
 _OPTIONS = {
-    "ice40": {"synth_opts": "-nocarry", "nextpnr_opts": f"{_NEXTPNR} --placer-heap-beta 0.7"},
-    "ecp5": {"synth_opts": "-nowidelut -noccu2 -nolutram", "nextpnr_opts": _NEXTPNR},
+    "ice40": {"synth_opts": "{}", "nextpnr_opts": f"{_NEXTPNR} --placer-heap-beta 0.7"},
+    "ecp5": {"synth_opts": "-nowidelut {} -nolutram", "nextpnr_opts": _NEXTPNR},
 }
+# The placer would search for ever to fit a carry chain, or any cell of two LUTs, among the spares.
+_NO_CARRIES = {"ice40": "-nocarry", "ecp5": "-noccu2"}
 _CELL_TYPES = {"ice40": "ICESTORM_LC", "ecp5": "TRELLIS_COMB"}
 
 _ROUTER_PROGRESS = r"iter=(\d+).* overused=(\d+)"
@@ -57,7 +58,12 @@ class Routed:
 
 def refuse_too_large(design: Design, board: Board) -> None:
     """Raise `InputError` if a quick, low estimate of the cells already exceeds the board's."""
-    luts, stored = count_luts(design.aiger(), 4), len(design.netlist.used_inputs)
+    netlist, stored = design.netlist, len(design.netlist.used_inputs)
+    if netlist.registers:
+        # ABC would count each enable and each carry as a LUT.
+        luts = max(len(netlist.registers), sum(len(adder.sums) for adder in netlist.adders))
+    else:
+        luts = count_luts(design.aiger(), 4)
     if luts + stored + _WRAPPER_CELLS > board.cells:
         share = (board.cells - _WRAPPER_CELLS) / (luts + stored)
         needs = (
@@ -80,10 +86,11 @@ def meet_clock(
     mhz: float,
     deadline: Deadline,
     max_stages: int = MAX_STAGES,
+    with_carries: bool = False,
 ) -> Routed:
     """Route `make(stages)`, a pipeline of `depth` LUT levels, adding stages to meet `mhz`."""
     while True:
-        routed = route(make(stages), stages, board, mhz, deadline)
+        routed = route(make(stages), stages, board, mhz, deadline, with_carries)
         if routed.fmax_mhz >= mhz:
             return routed
         levels = -(-depth // stages)
@@ -97,12 +104,21 @@ def meet_clock(
 
 
 def route(
-    inner: wiring.Component, stages: int, board: Board, mhz: float, deadline: Deadline
+    inner: wiring.Component,
+    stages: int,
+    board: Board,
+    mhz: float,
+    deadline: Deadline,
+    with_carries: bool = False,
 ) -> Routed:
-    """Synthesise, place, route and pack `inner`, which has the ports `rx` and `tx`."""
+    """Synthesise, place, route and pack `inner`, which has the ports `rx` and `tx`.
+
+    `with_carries` keeps its adders on carry chains, and so adds no spares.
+    """
     platform = _platform(board, mhz)
     with task(f"Building for {board.name} with {stages} stage(s)") as update:
-        options = _OPTIONS[board.target]
+        flag = "" if with_carries else _NO_CARRIES[board.target]
+        options = {key: text.format(flag) for key, text in _OPTIONS[board.target].items()}
         plan = platform.prepare(OnBoard(inner, board.pulled_up), verbose=True, **options)
         _, nextpnr, pack = json.loads(plan.files["build_top.json"])["commands"]
 
@@ -119,7 +135,8 @@ def route(
         with workspace(plan.files) as folder:
             update("synthesising")
             run_yosys(plan.files["top.ys"], folder)
-            spares = _add_spares(folder / "top.json", platform.device, board.cells)
+            netlist = folder / "top.json"
+            spares = 0 if with_carries else _add_spares(netlist, platform.device, board.cells)
             place_and_route([f"yowasp-{nextpnr[0]}", *nextpnr[1:]], folder, deadline, show)
             run_tool(pack[0], [f"yowasp-{pack[0]}", *pack[1:]], folder)
             report = json.loads((folder / "report.json").read_text())

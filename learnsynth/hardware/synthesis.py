@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -59,6 +59,10 @@ def synthesize(
             raise InputError(f"{liberty}: this library cannot be mapped to. {error}") from None
         cells, mapped = _cells(folder), read_verilog(folder / "mapped.v").encode()
         depth = int(re.findall(r"Longest topological path .*length=(-?\d+)", log)[-1])
+        if target.name == "asic":
+            kinds = read_statistics(folder / "flip_flops.json").get("num_cells_by_type", {})
+            names = (re.escape(kind) for kind in kinds if not kind.startswith("$"))
+            target = replace(target, flip_flop_cells="|".join(names))
         figures = {**_size(cells, target, folder), "depth": depth}
         if flip_flops := _count(cells, target.flip_flop_cells):
             figures["flip_flops"] = flip_flops

@@ -8,8 +8,13 @@ from learnsynth.logic.netlist import Netlist, translated
 from learnsynth.logic.truth_table import ones, variable
 
 
-def write_aiger(netlist: Netlist, ports: Sequence[tuple[str, int]] = ()) -> bytes:
-    """`ports` has the name and width of each output port. Bits are named as Yosys names them."""
+def write_aiger(
+    netlist: Netlist, ports: Sequence[tuple[str, int]] = (), controls: Sequence[str] = ()
+) -> bytes:
+    """`ports` has the name and width of each output port. Bits are named as Yosys names them.
+
+    `controls` names the first inputs, and the rest are `x`. A register is a latch.
+    """
     ands = to_ands(netlist)
     literals = [2 * net for net in range(ands.first_node)]
     body = bytearray()
@@ -23,7 +28,8 @@ def write_aiger(netlist: Netlist, ports: Sequence[tuple[str, int]] = ()) -> byte
     counts = ands.inputs, len(ands.registers), len(ands.outputs), len(ands)
     lines = [" ".join(map(str, ["aig", len(literals) - 1, *counts]))]
     lines += map(str, translated([*ands.registers, *ands.outputs], literals))
-    groups = {"i": [("x", ands.inputs)], "o": ports or [("y", len(ands.outputs))]}
+    inputs = [*((name, 1) for name in controls), ("x", ands.inputs - len(controls))]
+    groups = {"i": inputs, "o": ports or [("y", len(ands.outputs))]}
     symbols = [
         f"{kind}{index} {name}\n"
         for kind, group in groups.items()
@@ -34,6 +40,10 @@ def write_aiger(netlist: Netlist, ports: Sequence[tuple[str, int]] = ()) -> byte
 
 def count_ands(aiger: bytes) -> int:
     return int(aiger[: aiger.index(b"\n")].split()[5])
+
+
+def has_latches(aiger: bytes) -> bool:
+    return aiger.split(maxsplit=4)[3:4] not in ([], [b"0"])
 
 
 def bit_names(ports: Sequence[tuple[str, int]]) -> list[str]:

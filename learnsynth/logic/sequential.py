@@ -1,6 +1,7 @@
 """Taking a netlist with registers apart, and putting it together again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from learnsynth.logic.builder import Builder
@@ -17,6 +18,36 @@ def output_logic(netlist: Netlist) -> tuple[Netlist, list[int]]:
     for index, literal in zip(read, builder.input_literals(), strict=True):
         inputs[netlist.inputs + index] = literal
     return builder.finish(builder.include(netlist.logic, inputs)[: len(netlist.outputs)]), read
+
+
+def with_outputs(
+    netlist: Netlist, registers: Sequence[int], logic: Netlist | None = None
+) -> Netlist:
+    """With the registers of these indices as its outputs, or what `logic` makes of them."""
+    builder = Builder(netlist.inputs)
+    nets = [netlist.register_nets[index] for index in registers]
+    outputs = builder.include(replace(netlist, outputs=tuple(2 * net for net in nets)))
+    return builder.finish(outputs if logic is None else builder.include(logic, outputs))
+
+
+def one_step(netlist: Netlist) -> Netlist:
+    """As `netlist.logic`, but the outputs are those after the step."""
+    if not netlist.registers:
+        return netlist
+    builder, (logic, read) = Builder(netlist.logic.inputs), output_logic(netlist)
+    nexts = builder.include(netlist.logic)[len(netlist.outputs) :]
+    return builder.finish([*builder.include(logic, [nexts[index] for index in read]), *nexts])
+
+
+def with_controls(netlist: Netlist) -> Netlist:
+    """With a clock that nothing reads, a reset and an enable ahead of its inputs. Reset wins."""
+    builder = Builder(3 + netlist.inputs)
+    _, reset, enable, *inputs = builder.input_literals()
+    registers = [builder.register() for _ in netlist.registers]
+    ends = builder.include(netlist.logic, [*inputs, *registers])
+    for register, literal in zip(registers, ends[len(netlist.outputs) :], strict=True):
+        builder.drive(register, builder.and_(reset ^ 1, builder.mux(enable, register, literal)))
+    return builder.finish(ends[: len(netlist.outputs)])
 
 
 def between_words(netlist: Netlist, optimize: Callable[[Netlist], Netlist]) -> Netlist:

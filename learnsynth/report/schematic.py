@@ -42,7 +42,9 @@ class Gates:
 
 
 def gates_of(design: Design) -> Gates | None:
-    """None unless the circuit is small. Each gate takes the form with the fewest inversions."""
+    """None unless it is small and has no clock. Each gate takes the form with fewest inversions."""
+    if design.is_sequential:
+        return None
     if len(design.netlist) > _MAX_GATES or len(design.netlist.outputs) > _MAX_OUTPUTS:
         return None
     netlist = to_gates(design.netlist)

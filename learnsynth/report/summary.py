@@ -216,6 +216,8 @@ def synthesis_text(figures: Figures) -> str:
         )
     else:
         size = f"{figures['gates']:,} gates"
+    if "flip_flops" in figures:
+        size += f", {counted(figures['flip_flops'], 'flip-flop')}"
     return f"{size}, depth {figures['depth']}"
 
 
@@ -262,7 +264,8 @@ def hardware_tables(report: Report) -> dict[str, Rows]:
 
 def wrapper_rows(kind: str, figures: Figures) -> Rows:
     rows = [(f"wrapper {kind}", f"module {figures['module']}")]
-    if stages := figures["stages"]:
+    if figures["latency"]:
+        stages = figures["stages"]
         clocks, items = figures["clocks_per_row"], "pixels" if kind == "pixels" else "rows"
         latency = f"{counted(figures['latency'], 'clock')}, with {counted(stages, 'stage')}"
         interval = "1 clock" if clocks == 1 else f"{clocks:g} clocks"

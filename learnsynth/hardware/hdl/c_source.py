@@ -14,6 +14,7 @@ from learnsynth.data.numerals import EXACT_IN_FLOATS
 from learnsynth.hardware.design import Design
 from learnsynth.hardware.hdl.names import field_names
 from learnsynth.hardware.hdl.templates import render
+from learnsynth.logic.sequential import one_step
 
 _INTEGER_RANGES = {"SIGNED": (-(2**63), 2**63 - 1), "UNSIGNED": (0, 2**64 - 1)}
 
@@ -49,7 +50,7 @@ class Entry:
 
 
 def c_files(design: Design) -> dict[str, str]:
-    encoding, netlist = design.schema.encoding, design.netlist
+    encoding, netlist = design.schema.encoding, one_step(design.netlist)
     members = _members(encoding)
     # Only the inputs that are read get a place among the nets.
     nets = [0, *(netlist.used_inputs + 1).tolist(), *(net for net, _ in netlist.nodes())]
@@ -63,6 +64,7 @@ def c_files(design: Design) -> dict[str, str]:
         "nodes": [(n.table, [place[net] for net in n.fanins]) for _, n in netlist.nodes()],
         "outputs": [2 * place[literal >> 1] + (literal & 1) for literal in netlist.outputs],
         "nets": len(nets),
+        "bits_read": netlist.used_inputs.tolist(),
     }
     return {f"{design.name}.{suffix}": render(f"circuit.{suffix}", **values) for suffix in "ch"}
 

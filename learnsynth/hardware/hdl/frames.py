@@ -1,17 +1,19 @@
 """The frames that pass between a host and a board: SLIP (RFC 1055) around a CRC-16.
 
 A request is a tag and the bytes of `x`. A reply is a status, that tag, the identity of the circuit
-and the bytes of its outputs. Numbers go lowest byte first, but for the CRC.
+and the bytes of its outputs. Numbers go lowest byte first, but for the CRC. For a signal, a byte
+before `x` is 1 where the circuit must be reset before it takes that sample.
 """
 
 import hashlib
 from binascii import crc_hqx
 from enum import IntEnum
 
+from learnsynth.hardware.design import Design
 from learnsynth.logic.netlist import Netlist
 
 END, ESCAPE, ESCAPED_END, ESCAPED_ESCAPE = 0xC0, 0xDB, 0xDC, 0xDD
-IDENTITY_BYTES, CRC_BYTES = 4, 2
+IDENTITY_BYTES, CRC_BYTES, FLAG_BYTES = 4, 2, 1
 
 # In the order of sending: the other way round, an escape would be escaped.
 _ESCAPES = (
@@ -28,6 +30,11 @@ class Status(IntEnum):
 
 def identity(netlist: Netlist) -> bytes:
     return hashlib.sha256(f"{netlist.inputs}\n{netlist}".encode()).digest()[:IDENTITY_BYTES]
+
+
+def request_bytes(design: Design) -> int:
+    """Those between the tag and the CRC."""
+    return FLAG_BYTES * design.is_sequential + -(-design.netlist.inputs // 8)
 
 
 def framed(body: bytes) -> bytes:

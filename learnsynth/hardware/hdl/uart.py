@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 
-from amaranth import Cat, Const, Elaboratable, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Elaboratable, Module, Mux, ResetInserter, Signal, Value
 from amaranth.build import Attrs, Pins, Platform, Resource
 from amaranth.lib import io, wiring
 from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.crc.catalog import CRC16_IBM_3740
 
-from learnsynth.hardware.design import Design
+from learnsynth.hardware.design import Design, Port
 from learnsynth.hardware.hdl import frames
+from learnsynth.hardware.hdl.circuit import Circuit
 from learnsynth.hardware.hdl.frames import END, ESCAPE, ESCAPED_END, ESCAPED_ESCAPE, Status
 from learnsynth.hardware.hdl.wrappers import Core, Deserializer, pick, words
+from learnsynth.logic.multicycle import spread
+from learnsynth.logic.netlist import Netlist
 
 # A start bit, eight data bits and a stop bit.
 _BITS = 10
@@ -70,15 +73,52 @@ class Transmitter(wiring.Component):
         return module
 
 
-def max_stages(divisor: int) -> int:
-    """The deepest pipeline whose answer is ready when a request's CRC has been received."""
-    return _BITS * frames.CRC_BYTES * divisor
+def max_stages(divisor: int, is_sequential: bool = False) -> int:
+    """The deepest pipeline whose answer is ready when a request's CRC has been received.
+
+    A sample has as long after its frame. It settles twice, in up to twice the stages asked for.
+    """
+    return _BITS * frames.CRC_BYTES * divisor // (5 if is_sequential else 1)
+
+
+class Stepper(wiring.Component):
+    """A sequential netlist with so many `levels` to a clock. It is `busy` after `start`.
+
+    `x` is its `bits` of a request, and must stay while it is busy. If the first is 1, it is reset
+    before it takes the sample. `y` then stays until the next start.
+    """
+
+    def __init__(self, netlist: Netlist, levels: int) -> None:
+        self._netlist, self._clocks = spread(netlist, levels)
+        self._read = netlist.used_inputs.tolist()
+        self.bits = [0, *(8 * frames.FLAG_BYTES + bit for bit in self._read)]
+        given = {"y": wiring.Out(len(netlist.outputs)), "busy": wiring.Out(1)}
+        super().__init__({"x": wiring.In(len(self.bits)), "start": wiring.In(1)} | given)
+
+    def elaborate(self, platform: object) -> Module:
+        module, clear, step = Module(), Signal(), Signal()
+        inputs = {"x": [*self._read, self._netlist.inputs - 1]}
+        circuit = Circuit(self._netlist, inputs, [Port("y", len(self.y))], is_sequential=True)
+        module.submodules.circuit = ResetInserter(clear)(circuit)
+        left = Signal(range(2 * self._clocks + 2))
+        module.d.comb += [
+            circuit.x.eq(Cat(self.x[1:], step)),
+            self.y.eq(circuit.y),
+            self.busy.eq(left != 0),
+        ]
+        module.d.sync += [
+            clear.eq(self.start & self.x[0]),
+            step.eq(left == self._clocks + 1),
+            left.eq(Mux(self.start, 2 * self._clocks + 1, left - self.busy)),
+        ]
+        return module
 
 
 class Server(wiring.Component):
     """Replies to each request frame, unless it is empty or ends while a reply is being sent."""
 
-    def __init__(self, design: Design, core: Core, divisor: int) -> None:
+    def __init__(self, design: Design, core: Core | Stepper, divisor: int) -> None:
+        self._request_bytes = frames.request_bytes(design)
         self._netlist, self._core, self._divisor = design.netlist, core, divisor
         super().__init__({"rx": wiring.In(1, init=1), "tx": wiring.Out(1, init=1)})
 
@@ -87,15 +127,24 @@ class Server(wiring.Component):
         module.submodules.core = self._core
         ended, status, tag = self._receive(module)
         held, sending = Signal(len(status) + len(tag) + len(self._core.y)), Signal()
-        with module.If(ended & ~sending):
-            module.d.sync += [held.eq(Cat(status, tag, self._core.y)), sending.eq(1)]
+        if isinstance(core := self._core, Stepper):
+            # Only a whole, undamaged sample may touch the state, so its answer comes later.
+            waiting = Signal()
+            with module.If(ended & ~sending & ~waiting):
+                module.d.comb += core.start.eq(status == Status.ANSWERED)
+                module.d.sync += [held[:16].eq(Cat(status, tag)), waiting.eq(1)]
+            with module.If(waiting & ~core.busy):
+                module.d.sync += [held[16:].eq(core.y), waiting.eq(0), sending.eq(1)]
+        else:
+            with module.If(ended & ~sending):
+                module.d.sync += [held.eq(Cat(status, tag, core.y)), sending.eq(1)]
         identity = [Const(byte, 8) for byte in frames.identity(self._netlist)]
         self._send(module, sending, [held[:8], held[8:16], *identity, *words(held[16:], 8)])
         return module
 
     def _receive(self, module: Module) -> tuple[Value, Value, Value]:
         """Whether a frame ends on this clock, with its status and its tag."""
-        length = 1 + -(-self._netlist.inputs // 8) + frames.CRC_BYTES
+        length = 1 + self._request_bytes + frames.CRC_BYTES
         module.submodules.receiver = receiver = Receiver(self._divisor)
         module.submodules.request_crc = crc = CRC16_IBM_3740(8).create()
         store = Deserializer([8 + bit for bit in self._core.bits], 8, length + 2)

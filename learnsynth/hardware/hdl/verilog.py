@@ -65,7 +65,7 @@ def _clocked(component: wiring.Component, interface: Interface) -> str:
         signals[interface.reset] = domain.rst
     signals |= {name: getattr(component, name) for name in component.signature.members}
     text = rtlil.convert(fragment, interface.module, ports=list(signals.values()), emit_src=False)
-    return _as_verilog(text, interface.module, signals)
+    return _as_verilog(text, interface.module, signals, with_always=False)
 
 
 def convert(component: wiring.Component, name: str) -> str:
@@ -86,7 +86,7 @@ def _without_collecting() -> Iterator[None]:
             gc.enable()
 
 
-def _as_verilog(text: str, name: str, ports: Iterable[str]) -> str:
+def _as_verilog(text: str, name: str, ports: Iterable[str], with_always: bool = True) -> str:
     # Amaranth names an inner module `top.inner`, which Verilog would have to escape.
     text = re.sub(
         rf"(?<=module |  cell )\\{name}\.\S+", lambda found: found[0].replace(".", "__"), text
@@ -94,7 +94,8 @@ def _as_verilog(text: str, name: str, ports: Iterable[str]) -> str:
     # It numbers ports from 0, which Yosys takes for no number, and so lists that port last.
     head = rf"(?<=^module )(\\?{name} ?)\(.*?\);"
     flags = re.DOTALL | re.MULTILINE
-    text = re.sub(head, rf"\1({', '.join(ports)});", rtlil_to_verilog(text), count=1, flags=flags)
+    text = rtlil_to_verilog(text, with_always=with_always)
+    text = re.sub(head, rf"\1({', '.join(ports)});", text, count=1, flags=flags)
     # A netlist's only wide nets are its adders. Amaranth trims their operands to unequal widths.
     if re.search(r"wire \[\d+:0\] n\d+;", text):
         return f"// verilator lint_off WIDTH\n{text}// verilator lint_on WIDTH\n"

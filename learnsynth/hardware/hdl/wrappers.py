@@ -21,6 +21,7 @@ from learnsynth.logic.arithmetic import mux_tree
 from learnsynth.logic.builder import Builder, to_gates
 from learnsynth.logic.netlist import Netlist
 from learnsynth.logic.pipelining import cut
+from learnsynth.logic.sequential import output_logic, with_outputs
 
 
 def equals(value: Value, number: int) -> Value:
@@ -48,21 +49,36 @@ class Core(wiring.Component):
     """`x` is the `bits` of the netlist's input that it reads, and `y` all of its outputs.
 
     A register follows each of the `stages`, and holds while `ce` is 0. With none it has no clock.
+
+    One that `is_sequential` has its state ahead of the stages, which cut only the output logic.
+    The state takes `x` where both `ce` and `take` are 1.
     """
 
-    def __init__(self, netlist: Netlist, stages: int) -> None:
+    def __init__(self, netlist: Netlist, stages: int, is_sequential: bool = False) -> None:
         self.stages, self.bits = stages, netlist.used_inputs.tolist() or [0]
-        self._parts = cut(netlist, max(1, stages))
-        if (widest := max(part.inputs for part in self._parts)) > MAX_PORT_BITS:
+        self.latency, self._state = stages + is_sequential, netlist if is_sequential else None
+        if is_sequential and stages:
+            logic, read = output_logic(netlist)
+            self._state = with_outputs(netlist, [read[index] for index in logic.used_inputs])
+            self._parts = cut(logic, stages)
+        else:
+            self._parts = [] if is_sequential else cut(netlist, max(1, stages))
+        if (widest := max((part.inputs for part in self._parts), default=0)) > MAX_PORT_BITS:
             raise InputError(
                 f"a stage would hold {widest:,} bits, and a wrapper can hold {MAX_PORT_BITS:,}; "
                 "train with a smaller budget"
             )
         x, y = wiring.In(len(self.bits)), wiring.Out(len(netlist.outputs))
-        super().__init__({"x": x, "ce": wiring.In(1, init=1), "y": y})
+        take = {"take": wiring.In(1, init=1)} if is_sequential else {}
+        super().__init__({"x": x, "ce": wiring.In(1, init=1), "y": y, **take})
 
     def elaborate(self, platform: object) -> Module:
         module, held = Module(), self.x
+        if self._state is not None and self._state.outputs:
+            ports = [Port("y", len(self._state.outputs))]
+            module.submodules.state = state = Circuit(self._state, {"x": self.bits}, ports, True)
+            module.d.comb += [state.x.eq(self.x), state.ce.eq(self.ce & self.take)]
+            held = state.y
         for index, part in enumerate(self._parts):
             logic = Circuit(part, {"x": range(part.inputs)}, [Port("y", len(part.outputs))])
             module.submodules[f"stage{index}"] = logic
@@ -110,7 +126,7 @@ class PlainPorts(Wrapped):
             core.x.eq(Cat(sources.get(bit, 0) for bit in core.bits)),
             self._outputs().eq(core.y),
         ]
-        if core.stages:
+        if core.latency:
             module.d.comb += core.ce.eq(self.ce)
         return module
 
@@ -137,7 +153,7 @@ class ElasticCore(wiring.Component):
         module.d.comb += [core.x.eq(self.x), core.ce.eq(moving), self.in_ready.eq(moving)]
 
         beside = Cat(self.in_valid, self.in_tag)
-        for index in range(core.stages):
+        for index in range(core.latency):
             later = Signal(len(beside), name=f"beside{index}")
             module.d.sync += later.eq(Mux(moving, beside, later))
             beside = later
@@ -170,6 +186,8 @@ class Stream(Wrapped):
             self.out_valid.eq(flow.out_valid),
             flow.out_ready.eq(self.out_ready),
         ]
+        if self._design.is_sequential:
+            module.d.comb += self._core.take.eq(self.in_valid)
         return module
 
 
@@ -227,6 +245,7 @@ class AxiStream(Wrapped):
 
     TLAST passes from the end of a row to the end of its answer. Inside a row, it ends the row, and
     TUSER marks the answer as void. A signed score's sign may fill the answer's last beat.
+    A signal's state lasts across TLAST, and does not take a void sample.
     """
 
     def elaborate(self, platform: object) -> Module:
@@ -234,6 +253,8 @@ class AxiStream(Wrapped):
         module.submodules.flow = flow = ElasticCore(self._core, tag_bits=2)
         self._gather(module, flow)
         self._send(module, flow)
+        if self._design.is_sequential:
+            module.d.comb += self._core.take.eq(flow.in_valid & ~flow.in_tag[1])
         return module
 
     def _gather(self, module: Module, flow: ElasticCore) -> None:
@@ -396,4 +417,4 @@ def wrapped(design: Design, netlist: Netlist, wrapper: Wrapper, interface: Inter
         )
     kinds = {"stream": Stream, "axi": AxiStream, "pixels": PixelStream}
     kind = kinds.get(wrapper.kind or "", PlainPorts)
-    return kind(design, wrapper, interface, Core(netlist, wrapper.stages))
+    return kind(design, wrapper, interface, Core(netlist, wrapper.stages, design.is_sequential))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from learnsynth._utils.errors import ToolError
 from learnsynth.hardware.tools.runner import failure, flow, run_tool, workspace
+from learnsynth.logic.formats import has_latches
 
 # `amap` stops at 4,094 levels of ANDs. A level of gates can be two, and optimising adds more.
 _MAX_AMAP_LEVELS = 1000
@@ -30,14 +31,20 @@ def run_abc(script: str, folder: Path) -> str:
 
 
 def are_equivalent(first: bytes, second: bytes, *, by_name: bool = False) -> bool:
-    """Prove or refute that two AIGER circuits are one function. Pins match in order, or by name."""
+    """Prove or refute that two AIGER circuits are one function. Pins match in order, or by name.
+
+    With latches, their outputs must be equal at every step from the initial state on.
+    """
     with workspace({"first.aig": first, "second.aig": second}) as folder:
         # cec gives up after 20 s by default; the runner's timeout is the only one that we want.
         order = "" if by_name else "-n"
-        output = run_abc(f"cec {order} -T 1000000 -C 100000000 first.aig second.aig", folder)
+        script = f"cec {order} -T 1000000 -C 100000000 first.aig second.aig"
+        if has_latches(first) or has_latches(second):
+            script = f"miter {order} first.aig second.aig; {flow('sequential.abc')}"
+        output = run_abc(script, folder)
     if "Networks are equivalent" in output:
         return True
-    if "NOT EQUIVALENT" in output or "Miter computation has failed" in output:
+    if "NOT EQUIVALENT" in output.upper() or "Miter computation has failed" in output:
         return False
     raise failure("ABC's equivalence check", output)
 

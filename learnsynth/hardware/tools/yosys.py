@@ -13,7 +13,7 @@ _INTERNAL = " ".join(
     for name in ("generator", "top", "src", "amaranth.hierarchy", "amaranth.decoding")
 )
 _TO_VERILOG = (
-    "read_rtlil design.il; proc -nomux -norom; memory_collect; "
+    "read_rtlil design.il; proc $style -norom; memory_collect; "
     f"attrmap {_INTERNAL}; attrmap -modattr {_INTERNAL}; write_verilog -norename design.v"
 )
 
@@ -41,14 +41,17 @@ def read_statistics(path: Path) -> dict[str, Any]:
     return json.loads(path.read_text())["design"]
 
 
-def rtlil_to_verilog(rtlil: str) -> str:
+def rtlil_to_verilog(rtlil: str, *, with_always: bool = True) -> str:
     """What Amaranth's `verilog.convert` gives with `strip_internal_attrs`, less the banner.
 
     That one starts any Yosys on the PATH, whose text varies by machine, and which would die of a
     first Ctrl-C and outlive a kill.
+
+    Without `with_always`, multiplexers stand for each `always @*`. A SystemVerilog simulator need
+    not run one before an input changes, so a reset that is high from the start would do nothing.
     """
     with workspace({"design.il": rtlil}) as folder:
-        run_yosys(_TO_VERILOG, folder)
+        run_yosys(_TO_VERILOG.replace("$style", "-nomux" * with_always), folder)
         return read_verilog(folder / "design.v")
 
 

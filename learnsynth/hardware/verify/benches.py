@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from learnsynth._utils.seeds import stream
+from learnsynth.data.signal import Signal, Values, fields_of
 from learnsynth.hardware.design import Design
 from learnsynth.hardware.hdl.interface import Wrapper, beats_of, filter_window, interface_of
 from learnsynth.hardware.simulator import bit_masks
@@ -19,25 +20,36 @@ _GATE_VECTORS, _MIN_VECTORS, _MAX_VECTORS = 4_000_000, 64, 2048
 _MAX_BEATS, _MIN_ROWS = 2048, 8
 # A wrapper's row costs so many vectors: its bench sends each more than once, with idle clocks.
 _COST_OF_A_ROW = 8
+_MADE_UP_RECORDINGS = 4
 
 
 def simulate_verilog(
-    design: Design, verilog: bytes, rows: np.ndarray | None, most_rows: int | None = None
+    design: Design, verilog: bytes, rows: Values | None, most_rows: int | None = None
 ) -> dict[str, Any]:
     """Drive data rows, random vectors and corners; give their counts and any mismatches."""
     kinds = _vectors_by_kind(design, rows, _affordable_vectors(design), most_rows)
-    values = np.concatenate(list(kinds.values()))
-    vectors = [f"{value:x}" for value in design.schema.encoding.port_values(values)]
-    expected = [(row + ord("0")).tobytes().decode() for row in design.output_bits(values).T]
+    values: Values = np.concatenate(list(kinds.values()))
+    vectors = [f"{value:x}" for value in design.schema.encoding.port_values(fields_of(values))]
     job = {"ports": [port.name for port in design.ports], "vectors": vectors}
-    answers = _run_job("combinational", design.name, verilog, job)
+    if design.is_sequential:
+        # The data's own recordings, and then made-up ones that start in mid-stream.
+        count = len(kinds["data_rows"])
+        own = Signal.of(values if rows is None else rows).head(count).starts
+        starts = np.union1d(
+            own, np.linspace(count, len(values), _MADE_UP_RECORDINGS, False, dtype=int)
+        )
+        values = Signal(fields_of(values), starts)
+        job["starts"] = starts.tolist()
+    expected = [(row + ord("0")).tobytes().decode() for row in design.output_bits(values).T]
+    bench = "sequential" if design.is_sequential else "combinational"
+    answers = _run_job(bench, design.name, verilog, job)
     mismatches = sum(got != wanted for got, wanted in zip(answers, expected, strict=True))
     counts = {kind: len(part) for kind, part in kinds.items()}
     return {"passed": not mismatches, "mismatches": mismatches, **counts}
 
 
 def simulate_wrapper(
-    design: Design, wrapper: Wrapper, verilog: bytes, rows: np.ndarray | None
+    design: Design, wrapper: Wrapper, verilog: bytes, rows: Values | None
 ) -> dict[str, Any]:
     """Drive a wrapper with stalls and a reset. `clocks` is how long it took with no stall."""
     interface = interface_of(design, wrapper)
@@ -70,7 +82,7 @@ def _affordable_vectors(design: Design) -> int:
 
 
 def _vectors_by_kind(
-    design: Design, rows: np.ndarray | None, count: int, most_rows: int | None = None
+    design: Design, rows: Values | None, count: int, most_rows: int | None = None
 ) -> dict[str, np.ndarray]:
     """Rows of fields: `count` of the data, and half as many each of random vectors and corners.
 
@@ -84,8 +96,10 @@ def _vectors_by_kind(
     owners, places = encoding.bit_sources
     walking = np.zeros((len(bits) + 1, len(ones)), ones.dtype)
     walking[1 + np.arange(len(bits)), owners[bits]] = np.uint64(1) << places[bits].astype(np.uint64)
+    if rows is not None and design.is_sequential:
+        rows = Signal.of(rows).head(most_rows or count)
     return {
-        "data_rows": random[:0] if rows is None else _spread(rows, most_rows or count),
+        "data_rows": random[:0] if rows is None else _spread(fields_of(rows), most_rows or count),
         "random_vectors": random,
         "corners": _spread(np.concatenate([walking, (ones ^ walking)[::-1]]), count // 2),
     }
@@ -102,15 +116,19 @@ class Traffic(NamedTuple):
     expected: list[int]
 
 
-def traffic_for(design: Design, wrapper: Wrapper, rows: np.ndarray | None, count: int) -> Traffic:
-    """The words of about `count` synthetic rows and as many of `rows`, with their answers."""
+def traffic_for(design: Design, wrapper: Wrapper, rows: Values | None, count: int) -> Traffic:
+    """The words of about `count` synthetic rows and as many of `rows`, with their answers.
+
+    For a signal they are one recording, in which the data's samples keep their order.
+    """
     generator = stream(0, "traffic")
     if wrapper.kind == "pixels":
         return _images(design, *wrapper.image_size, count, generator)
     if wrapper.kind == "axi":
         beats = max(beats_of(design, wrapper.axi_width))
         count = min(count, max(_MIN_ROWS, _MAX_BEATS // beats))
-    values = generator.permutation(np.vstack([*_vectors_by_kind(design, rows, count).values()]))
+    values = np.vstack([*_vectors_by_kind(design, rows, count).values()])
+    values = values if design.is_sequential else generator.permutation(values)
     inputs = design.schema.encoding.port_values(values)
     answers = bit_masks(design.output_bits(values).T)
     if wrapper.kind == "fields":

@@ -16,7 +16,7 @@ from learnsynth.hardware.tools.abc import are_equivalent
 from learnsynth.hardware.tools.icarus import why_no_simulation
 from learnsynth.hardware.tools.runner import tool_pool
 from learnsynth.hardware.verify.benches import simulate_verilog, simulate_wrapper
-from learnsynth.hardware.verify.proofs import verilog_equals
+from learnsynth.hardware.verify.proofs import reference, verilog_equals
 
 
 def check_answers(
@@ -46,16 +46,16 @@ def run_checks(
     read: Callable[[str], bytes],
     targets: Iterable[str],
     exported: Mapping[str, Any],
-    rows: np.ndarray | None,
+    rows: Values | None,
     most_rows: int | None,
 ) -> dict[str, Any]:
     """Of a run's files, which `read` gives by name, with its `targets` and `exported` wrappers."""
-    model, verilog, missing = design.aiger(), read(VERILOG), why_no_simulation()
+    model, verilog, missing = reference(design), read(VERILOG), why_no_simulation()
     with task("Verifying") as update, tool_pool(2) as pool:
         bench = None if missing else pool.submit(simulate_verilog, design, verilog, rows, most_rows)
         proofs = {
             VERILOG: pool.submit(verilog_equals, model, verilog, design.name),
-            AIGER: pool.submit(are_equivalent, model, read(AIGER)),
+            AIGER: pool.submit(are_equivalent, design.aiger(), read(AIGER)),
         }
         for target in targets:
             cells = (

@@ -3,6 +3,7 @@
 from string import Template
 
 from learnsynth.data.cover import Cover, cube_texts
+from learnsynth.hardware.design import CLOCK, ENABLE, RESET, Design
 from learnsynth.hardware.file_names import VERILOG, cells_name
 from learnsynth.hardware.tools.abc import are_equivalent
 from learnsynth.hardware.tools.runner import flow, workspace
@@ -11,6 +12,14 @@ from learnsynth.logic.builder import Builder
 from learnsynth.logic.factoring import cube_literals
 from learnsynth.logic.formats import write_aiger
 from learnsynth.logic.netlist import FALSE, Netlist
+from learnsynth.logic.sequential import with_controls
+
+
+def reference(design: Design) -> bytes:
+    """The AIGER that the design's Verilog must equal. A sequential one has all of its ports."""
+    if not design.is_sequential:
+        return design.aiger()
+    return write_aiger(with_controls(design.netlist), design.port_widths, (CLOCK, RESET, ENABLE))
 
 
 def verilog_equals(
@@ -20,18 +29,23 @@ def verilog_equals(
     cell_models: str | bytes | None = None,
     file_name: str = VERILOG,
 ) -> bool:
-    """Whether Verilog is the function of the AIGER `model`.
+    """Whether Verilog is the function of the AIGER `model`, under any resets and stalls.
 
     For a mapped netlist, `cell_models` is Verilog, or the name of a file that Yosys has.
     """
-    files = {file_name: verilog}
+    files, is_clocked = {file_name: verilog}, f"i0 {CLOCK}\n".encode() in model
+    lines = {
+        "with_registers": is_clocked,
+        "in_a_library": is_clocked and isinstance(cell_models, bytes),
+    }
+    switches = {name: "" if is_on else "#" for name, is_on in lines.items()}
     script = f"read_verilog {file_name}\n"
     if isinstance(cell_models, bytes):
         files[cells_name("asic")], cell_models = cell_models, cells_name("asic")
     if cell_models:
         script += f"read_verilog -defer {cell_models}\n"
     with workspace(files) as folder:
-        run_yosys(script + Template(flow("to_aiger.ys")).safe_substitute(top=top), folder)
+        run_yosys(script + Template(flow("to_aiger.ys")).safe_substitute(switches, top=top), folder)
         return are_equivalent(model, (folder / "circuit.aig").read_bytes(), by_name=True)
 
 
