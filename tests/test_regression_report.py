@@ -110,6 +110,17 @@ def test_all_that_is_shown_speaks_of_errors_and_keeps_names_as_text(two, cli, tm
     assert json.loads(cli("evaluate", two.run, two.file, "--json").out) == two.model.report["test"]
 
 
+def test_frames_and_arrays_in_either_order_get_the_same_answers():
+    generator = np.random.default_rng(0)
+    frame = pd.DataFrame(generator.normal(size=(20_000, 2)), columns=["a", "b"])
+    model = learnsynth.train(frame[:60], frame["a"][:60] - 2 * frame["b"][:60], **QUICK)
+    frame.iloc[-1, 0] = np.nan
+    for rows in (frame, frame[:-1]):
+        expected = model.predict(dict(rows.items()))
+        forms = rows, rows[["b", "a"]], np.asfortranarray(rows), np.ascontiguousarray(rows)
+        assert np.ptp(expected) > 1 and all((model.predict(f) == expected).all() for f in forms)
+
+
 def test_influence_is_how_far_the_answer_moves(two):
     shares = two.model.report["influence"]["columns"]
     assert 0.9 < shares["flow"] <= 1.02 and shares.get("valve", 0) < 0.3
