@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from learnsynth.data.tasks.regression import Output
 from learnsynth.learners.backfit.pins import Pins, fields_of
-from learnsynth.learners.backfit.projections import projections
+from learnsynth.learners.backfit.projections import projections, table_gain
 from learnsynth.learners.backfit.table_sum import Scale
 from learnsynth.learners.backfit.teacher import Teacher
 from learnsynth.learners.backfit.tuning import Tuned
@@ -62,6 +63,18 @@ class Lesson:
     def on(self, rows: np.ndarray) -> "Lesson":
         pins = replace(self.pins, codes=self.pins.codes.take(rows, axis=1))
         return replace(self, pins=pins, targets=self.targets.take(rows, axis=1))
+
+    @cached_property
+    def interest(self) -> np.ndarray:
+        """(columns,): how often to try each. Among many, those that explain most alone lead."""
+        if len(self.pins.codes) <= Tuned.many_columns:
+            return np.ones(len(self.pins.codes))
+        scaled = self.targets[:, : Tuned.batch_rows] * np.sqrt(self.weights)[:, None]
+        gains = np.array(
+            [table_gain(each, scaled) for each in self.pins.codes[:, : Tuned.batch_rows]]
+        )
+        excess = (gains - np.median(gains)).clip(0)
+        return 1 + Tuned.max_interest * excess / (excess.max() or 1)
 
     @property
     def ends(self) -> np.ndarray:

@@ -24,7 +24,7 @@ def projections(fields: Sequence[Term], values: np.ndarray, targets: np.ndarray)
         Window.over(each, *bulk_of(each, each.values(values), Tuned.tail), Tuned.operand_bits)
         for each in numbers
     ]
-    gains = [_gain(each.places(each.field.values(values)), residuals) for each in windows]
+    gains = [table_gain(each.places(each.field.values(values)), residuals) for each in windows]
     best = [windows[at] for at in np.argsort(gains)[::-1][: Tuned.max_operands]]
     operands = [each.table(each.codes) for each in best]
     pursuit = _Pursuit(operands, values)
@@ -92,7 +92,9 @@ class _Pursuit:
                 return direction
 
     def _worth(self, direction: np.ndarray, residuals: np.ndarray) -> float:
-        return _gain(self._bins(direction), residuals) / (Tuned.sum_bits + np.abs(direction).sum())
+        return table_gain(self._bins(direction), residuals) / (
+            Tuned.sum_bits + np.abs(direction).sum()
+        )
 
     def _bins(self, direction: np.ndarray) -> np.ndarray:
         total = np.zeros_like(self.codes[0])
@@ -102,7 +104,7 @@ class _Pursuit:
         return total
 
 
-def _gain(bins: np.ndarray, residuals: np.ndarray) -> float:
+def table_gain(bins: np.ndarray, residuals: np.ndarray) -> float:
     """The squared error that a table of the bins (rows,) saves."""
     counts = np.bincount(bins) + 1
     return float(sum((np.square(np.bincount(bins, each)) / counts).sum() for each in residuals))

@@ -35,7 +35,7 @@ class Search:
             np.add.at(self._uses, list(table.pins), 1)
         self._known: dict[tuple[int, ...], float] = {}
         self._bits_only, self._size = False, math.inf
-        self._interest = np.ones(len(pins.codes))
+        self._interest = self.lesson.interest.copy()
         self._width = Tuned.pins[pins.goal.arity]
         self._bit_sizes = Tuned.bit_sizes[pins.goal.arity]
 

@@ -44,7 +44,8 @@ class Teacher:
         whole = cls(problem, rows, shares, np.zeros(outputs))
         valid = _sample(problem, problem.valid)
         trials = [] if problem.valid is problem.train else [(whole, valid)]
-        if not trials or (len(valid) < Tuned.min_stacking_rows and problem.valid_units is None):
+        is_few = len(valid) < Tuned.min_stacking_rows and rows.values.size <= Tuned.fold_cells
+        if not trials or (is_few and problem.valid_units is None):
             folds = np.arange(len(rows)) % max(Tuned.folds, Tuned.fold_rows // len(rows))
             parts = [folds == fold for fold in np.unique(folds)] if len(rows) > 1 else []
             trials += [(replace(whole, rows=rows[~part]), rows[part]) for part in parts]
@@ -58,8 +59,9 @@ class Teacher:
             found = nnls(columns, wanted)[0]
             is_kept = found >= Tuned.min_share
             found, residual = nnls(columns * is_kept, wanted)
-            # A sum above 1 would magnify a member that merely happened to lean the right way.
-            shares[output], whole.noise[output] = found / max(1, found.sum()), residual**2
+            # Members shrink themselves, so only a low sum, as on noise, shrinks them further.
+            total = found.sum() if found.sum() > Tuned.trusted_sum else 1
+            shares[output], whole.noise[output] = found / total, residual**2
         return whole
 
     def refit(self, rows: Rows) -> "Teacher":

@@ -11,9 +11,10 @@ class Tuned:
 
     # The teacher.
     teacher_rows, teacher_cells, max_categories = 100_000, 16_000_000, 256
-    min_stacking_rows, folds, min_share = 400, 4, 0.04
+    min_stacking_rows, folds, min_share, trusted_sum = 400, 4, 0.04, 0.7
     fold_rows = 100  # Fewer rows get more folds, so that they fit about so many in all.
     nearly_linear, min_base_rows = 0.3, 40  # The share of the spread that a linear model leaves.
+    fold_cells = 60_000
     ridge_rounds, beyond_weight = 3, 0.02
     likelihood_rows, likelihood_steps, length_prior = 500, 20, 1.5
     centres, kernel_rows = 800, 16_000
@@ -27,7 +28,7 @@ class Tuned:
     # Synthetic rows. The shares that step among neighbours and among all rows, and how far.
     near_share, far_shares, far_rows = 0.85, (0.05, 0.8), 10
     max_jittered_rows = 30_000
-    synthetic_rows, synthetic_per_row, synthetic_cells = (1 << 12, 1 << 17), 200, 40_000_000
+    synthetic_rows, synthetic_per_row, synthetic_cells = (1 << 12, 1 << 17), 200, 16_000_000
     batch_rows = 1 << 15
 
     piled_share = 0.01  # Of the labels at an end of their range, for the sum to saturate there.
@@ -56,6 +57,7 @@ class Tuned:
 
     # The search. Worths are in units of the price, and so is the temperature.
     columns, rewirings, birth_rewirings = 12, 2, 3
+    many_columns, max_interest = 200, 1000
     birth_worth, drop_worth = 1.5, 3.0
     first_price, price_step, price_fall = 0.3, 1.3, 0.1
     restart_price, restart_tables = 0.3, 24
