@@ -110,10 +110,8 @@ class _Student:
         )
         self._calibrate(model)
         # Where a worst error is to be met: how often each row is drawn, the real ones first.
-        self.emphasis = np.ones(len(start.lesson) * self.problem.exact)
-        self.emphasis[: len(self.problem.train)] *= max(
-            1, len(self.emphasis) / len(self.problem.train)
-        )
+        self.emphasis, real = np.ones(len(start.lesson)), len(self.problem.train)
+        self.emphasis[:real] = max(1, len(start.lesson) / real)
 
     def work(self, size: float) -> float:
         return size / Tuned.usual_size[self.problem.goal.arity]
@@ -121,10 +119,11 @@ class _Student:
     def grow(self, size: float) -> None:
         """While tables are few, a fresh start competes."""
         searches = [self.search]
+        sweeps = max(1, round(Tuned.growth_sweeps * min(1, self.problem.effort) ** 0.3))
         if 0 < len(self.search.tables) <= Tuned.restart_tables:
             searches.append(self.search.restarted(size / self.ratio, Tuned.batch_rows))
         for self.search in searches:
-            for _ in range(round(Tuned.growth_sweeps * min(1, self.problem.effort) ** 0.3)):
+            for _ in range(sweeps):
                 self.sweep(size, 1)
             if len(searches) > 1:
                 self.settle()
@@ -188,7 +187,7 @@ def _grown(teacher: Teacher, limit: float) -> Iterator[Backfit]:
         path[0] = replace(path[0], loss=_errors_over_bound(problem, model).max())
     student, size = _Student(path[0]), float(Tuned.first_size[goal.arity])
     yield path[0]
-    while not (_is_enough(path, student.work(size), is_limited=limit < math.inf)):
+    while not _is_enough(path, student.work(size), is_limited=limit < math.inf):
         student.grow(min(size, limit))
         path.append(student.snapshot(tuple(path)))
         yield path[-1]

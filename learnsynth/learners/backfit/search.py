@@ -12,6 +12,9 @@ from learnsynth.learners.backfit.lesson import Lesson
 from learnsynth.learners.backfit.table_sum import Table
 from learnsynth.learners.backfit.tuning import Tuned
 
+# Where the fit is exact, the price would fall to 0 and never rise again.
+_MIN_PRICE = 1e-24
+
 
 @dataclass
 class Search:
@@ -170,7 +173,7 @@ class Search:
 
     def _grow(self, size: float) -> None:
         """Add tables that pay until the size is passed, or else lower the price."""
-        least = self.price * Tuned.price_fall
+        least = max(_MIN_PRICE, self.price * Tuned.price_fall)
         while self.size < size and self.price > least:
             losses = self._losses() * self.generator.random(len(self.biases))
             trials = [self._new_table(int(losses.argmax()), start) for start in self._seeds()]
