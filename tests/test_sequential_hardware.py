@@ -22,11 +22,11 @@ from learnsynth.hardware.hdl.uart import Server, Stepper
 from learnsynth.hardware.hdl.verilog import to_verilog, wrapper_verilog
 from learnsynth.hardware.synthesis import synthesize
 from learnsynth.hardware.targets import TARGETS, Goal
-from learnsynth.hardware.tools.abc import are_equivalent, run_abc
+from learnsynth.hardware.tools.abc import run_abc
 from learnsynth.hardware.tools.icarus import run_bench
 from learnsynth.hardware.tools.runner import workspace
 from learnsynth.hardware.verify.benches import simulate_verilog, simulate_wrapper, traffic_for
-from learnsynth.hardware.verify.proofs import reference, verilog_equals
+from learnsynth.hardware.verify.proofs import aiger_equals, reference, verilog_equals
 from learnsynth.hardware.verify.serial import bench_files
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.formats import write_blif
@@ -90,6 +90,27 @@ def test_the_proof_fails_on_a_mutation(old, new):
     design, verilog = summer()
     mutated, count = re.subn(old, new, verilog, count=1)
     assert count and not verilog_equals(reference(design), mutated.encode(), design.name)
+
+
+def test_the_proof_tells_registers_apart_that_only_one_input_in_2_to_the_40_does():
+    def lock(key, flipped=0):
+        builder = Builder(40)
+        bit = builder.all(x ^ (key >> at & 1) for at, x in enumerate(builder.input_literals()))
+        for reset in (0, flipped, 0):
+            register = builder.register(reset)
+            builder.drive(register, bit ^ reset)
+            bit = register ^ reset
+        return signal_design(builder.finish([bit])).aiger()
+
+    assert aiger_equals(lock(0x5A3C96E1D2), lock(0x5A3C96E1D2, flipped=1))
+    assert not aiger_equals(lock(0x5A3C96E1D2), lock(0x5A3C96E1D3))
+
+
+@pytest.mark.parametrize("cut", [0, 10, 40, 400])
+def test_a_damaged_aiger_file_is_no_proof(cut):
+    aiger = random_machine(1)[0].aiger()
+    with pytest.raises(learnsynth.ToolError, match="cannot be read"):
+        aiger_equals(aiger, aiger[:cut])
 
 
 def test_the_proof_refuses_another_clock():
@@ -157,10 +178,10 @@ def test_abc_reads_the_same_machine_from_blif_and_aiger(tmp_path):
     design = random_machine(3)[0]
     (tmp_path / "ours.blif").write_text(write_blif(design.netlist, "circuit", design.port_widths))
     run_abc("read ours.blif; strash; write_aiger theirs.aig", tmp_path)
-    assert are_equivalent(design.aiger(), (tmp_path / "theirs.aig").read_bytes())
+    assert aiger_equals(design.aiger(), (tmp_path / "theirs.aig").read_bytes())
     nexts = design.netlist.registers
     other = replace(design, netlist=replace(design.netlist, registers=nexts[1:] + nexts[:1]))
-    assert not are_equivalent(design.aiger(), other.aiger())
+    assert not aiger_equals(design.aiger(), other.aiger())
 
 
 @pytest.mark.parametrize(

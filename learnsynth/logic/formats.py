@@ -1,10 +1,12 @@
-"""Netlists as binary AIGER and as BLIF, and from combinational BLIF."""
+"""Netlists to and from binary AIGER, to BLIF, and from combinational BLIF."""
 
 from collections.abc import Sequence
 from graphlib import TopologicalSorter
+from io import BytesIO
+from itertools import count
 
 from learnsynth.logic.builder import Builder, to_ands
-from learnsynth.logic.netlist import Netlist, translated
+from learnsynth.logic.netlist import FALSE, Netlist, translated
 from learnsynth.logic.truth_table import ones, variable
 
 
@@ -40,6 +42,44 @@ def write_aiger(
 
 def count_ands(aiger: bytes) -> int:
     return int(aiger[: aiger.index(b"\n")].split()[5])
+
+
+def read_aiger(aiger: bytes) -> tuple[Netlist, list[str], list[str]]:
+    """With the names of its inputs and of its outputs. Raises ValueError if it is malformed."""
+    file = BytesIO(aiger)
+
+    def varint() -> int:
+        value = 0
+        for shift in count(0, 7):
+            (octet,) = file.read(1)
+            value |= (octet & 0x7F) << shift
+            if octet < 0x80:
+                break
+        return value
+
+    kind, _, *counts = file.readline().split()
+    inputs, latches, outputs, ands = map(int, counts)
+    if kind != b"aig" or not 0 <= 2 * (latches + outputs + ands) <= len(aiger):
+        raise ValueError("it is not binary AIGER")
+    builder = Builder(inputs)
+    lines = [[*map(int, file.readline().split()), 0] for _ in range(latches + outputs)]
+    if any(line[1:2] not in ([0], [1]) for line in lines):
+        raise ValueError("a latch has no initial value")
+    registers = [builder.register(line[1]) for line in lines[:latches]]
+    nets = dict(enumerate([FALSE, *builder.input_literals(), *registers]))
+    try:
+        for net in range(len(nets), len(nets) + ands):
+            high = 2 * net - varint()
+            nets[net] = builder.and_(*translated([high, high - varint()], nets))
+        ends = translated((line[0] for line in lines), nets)
+    except KeyError:
+        raise ValueError("a literal names a net that does not exist") from None
+    for pair in zip(registers, ends, strict=False):
+        builder.drive(*pair)
+    symbols = dict(line.partition(" ")[::2] for line in file.read().decode().splitlines())
+    input_names = [symbols.get(f"i{index}", "") for index in range(inputs)]
+    output_names = [symbols.get(f"o{index}", "") for index in range(outputs)]
+    return builder.finish(ends[latches:]), input_names, output_names
 
 
 def has_latches(aiger: bytes) -> bool:

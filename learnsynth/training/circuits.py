@@ -11,8 +11,8 @@ from learnsynth.data.signal import Values
 from learnsynth.hardware.design import REJECT, SCORE, Design, Port
 from learnsynth.hardware.minimize.restructure import merge_equal_nodes
 from learnsynth.hardware.output_ports import fit_outputs, port_scores
-from learnsynth.hardware.tools.abc import are_equivalent
 from learnsynth.hardware.verify.checks import check_answers
+from learnsynth.hardware.verify.proofs import aiger_equals
 from learnsynth.learners.bitwise import Bitwise
 from learnsynth.learners.problem import Candidate, as_rejecting, as_scoring, netlist_of
 from learnsynth.logic.netlist import Netlist
@@ -140,6 +140,6 @@ def finish_draft(draft: Circuit, options: Options) -> Circuit:
     """Minimised with no don't-cares, so that every answer stays the draft's, and counted."""
     steps = promising_steps(draft.design, options.goal)
     circuit = draft.minimized(*minimize(draft.design, options.goal, None, options.jobs, steps))
-    if not are_equivalent(draft.design.aiger(), circuit.measured.aiger):
+    if not aiger_equals(draft.design.aiger(), circuit.measured.aiger):
         raise MismatchError("minimising changed the circuit's function; please report this")
     return finalize(circuit)

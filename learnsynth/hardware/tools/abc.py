@@ -6,7 +6,6 @@ from pathlib import Path
 
 from learnsynth._utils.errors import ToolError
 from learnsynth.hardware.tools.runner import failure, flow, run_tool, workspace
-from learnsynth.logic.formats import has_latches
 
 # `amap` stops at 4,094 levels of ANDs. A level of gates can be two, and optimising adds more.
 _MAX_AMAP_LEVELS = 1000
@@ -31,22 +30,28 @@ def run_abc(script: str, folder: Path) -> str:
 
 
 def are_equivalent(first: bytes, second: bytes, *, by_name: bool = False) -> bool:
-    """Prove or refute that two AIGER circuits are one function. Pins match in order, or by name.
-
-    With latches, their outputs must be equal at every step from the initial state on.
-    """
+    """Prove or refute that two AIGER circuits are one function. Pins match in order, or by name."""
     with workspace({"first.aig": first, "second.aig": second}) as folder:
         # cec gives up after 20 s by default; the runner's timeout is the only one that we want.
         order = "" if by_name else "-n"
-        script = f"cec {order} -T 1000000 -C 100000000 first.aig second.aig"
-        if has_latches(first) or has_latches(second):
-            script = f"miter {order} first.aig second.aig; {flow('sequential.abc')}"
-        output = run_abc(script, folder)
+        output = run_abc(f"cec {order} -T 1000000 -C 100000000 first.aig second.aig", folder)
     if "Networks are equivalent" in output:
         return True
-    if "NOT EQUIVALENT" in output.upper() or "Miter computation has failed" in output:
+    if "NOT EQUIVALENT" in output or "Miter computation has failed" in output:
         return False
     raise failure("ABC's equivalence check", output)
+
+
+def satisfy(aiger: bytes) -> list[int] | None:
+    """A bit for each input that makes the only output 1, or None if there provably is none."""
+    with workspace({"miter.aig": aiger}) as folder:
+        output = run_abc("read miter.aig; iprove; write_cex inputs.txt", folder)
+        if "UNSATISFIABLE" in output:
+            return None
+        if "SATISFIABLE" not in output or not (folder / "inputs.txt").exists():
+            raise failure("ABC's proof", output)
+        text = (folder / "inputs.txt").read_text().partition("#")[0]
+    return [int(bit) for bit in text if bit in "01"]
 
 
 def count_luts(aiger: bytes, inputs: int) -> int:

@@ -12,11 +12,10 @@ from learnsynth.hardware.design import Design
 from learnsynth.hardware.file_names import AIGER, VERILOG, cells_name, mapped_name
 from learnsynth.hardware.hdl.interface import Wrapper
 from learnsynth.hardware.targets import find_target
-from learnsynth.hardware.tools.abc import are_equivalent
 from learnsynth.hardware.tools.icarus import why_no_simulation
 from learnsynth.hardware.tools.runner import tool_pool
 from learnsynth.hardware.verify.benches import simulate_verilog, simulate_wrapper
-from learnsynth.hardware.verify.proofs import reference, verilog_equals
+from learnsynth.hardware.verify.proofs import aiger_equals, reference, verilog_equals
 
 
 def check_answers(
@@ -55,7 +54,7 @@ def run_checks(
         bench = None if missing else pool.submit(simulate_verilog, design, verilog, rows, most_rows)
         proofs = {
             VERILOG: pool.submit(verilog_equals, model, verilog, design.name),
-            AIGER: pool.submit(are_equivalent, design.aiger(), read(AIGER)),
+            AIGER: pool.submit(aiger_equals, design.aiger(), read(AIGER)),
         }
         for target in targets:
             cells = (

@@ -2,6 +2,7 @@
 
 from string import Template
 
+from learnsynth._utils.errors import ToolError
 from learnsynth.data.cover import Cover, cube_texts
 from learnsynth.hardware.design import CLOCK, ENABLE, RESET, Design
 from learnsynth.hardware.file_names import VERILOG, cells_name
@@ -10,7 +11,7 @@ from learnsynth.hardware.tools.runner import flow, workspace
 from learnsynth.hardware.tools.yosys import run_yosys
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.factoring import cube_literals
-from learnsynth.logic.formats import write_aiger
+from learnsynth.logic.formats import has_latches, read_aiger, write_aiger
 from learnsynth.logic.netlist import FALSE, Netlist
 from learnsynth.logic.sequential import with_controls
 
@@ -20,6 +21,31 @@ def reference(design: Design) -> bytes:
     if not design.is_sequential:
         return design.aiger()
     return write_aiger(with_controls(design.netlist), design.port_widths, (CLOCK, RESET, ENABLE))
+
+
+def aiger_equals(model: bytes, other: bytes, *, by_name: bool = False) -> bool:
+    """Whether two AIGER circuits, with or without latches, are equal. Pins match as for ABC."""
+    if not (has_latches(model) or has_latches(other)):
+        return are_equivalent(model, other, by_name=by_name)
+    # It loads Numba, which other proofs do without.
+    from learnsynth.hardware.verify.induction import correspond
+
+    ours, *our_names = read_aiger(model)
+    try:
+        theirs, *their_names = read_aiger(other)
+    except ValueError as error:
+        raise ToolError(f"its AIGER cannot be read: {error}") from None
+    if not by_name:
+        our_names, their_names = (
+            [[*map(str, range(len(side)))] for side in names] for names in (our_names, their_names)
+        )
+    if [*map(sorted, our_names)] != [*map(sorted, their_names)]:
+        return False
+    builder = Builder(ours.inputs)
+    inputs = dict(zip(our_names[0], builder.input_literals(), strict=True))
+    ends = builder.include(theirs, [inputs[name] for name in their_names[0]])
+    outputs = dict(zip(their_names[1], ends, strict=True))
+    return correspond(ours, builder.finish([outputs[name] for name in our_names[1]]))
 
 
 def verilog_equals(
@@ -46,7 +72,7 @@ def verilog_equals(
         script += f"read_verilog -defer {cell_models}\n"
     with workspace(files) as folder:
         run_yosys(script + Template(flow("to_aiger.ys")).safe_substitute(switches, top=top), folder)
-        return are_equivalent(model, (folder / "circuit.aig").read_bytes(), by_name=True)
+        return aiger_equals(model, (folder / "circuit.aig").read_bytes(), by_name=True)
 
 
 def meets_specification(netlist: Netlist, cover: Cover) -> bool:
