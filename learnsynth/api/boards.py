@@ -13,7 +13,7 @@ import numpy as np
 import serial
 
 from learnsynth._utils.errors import InputError, ToolError
-from learnsynth._utils.progress import task
+from learnsynth._utils.progress import log, task
 from learnsynth.data.signal import Signal, Values, fields_of
 from learnsynth.hardware.design import Design
 from learnsynth.hardware.hdl.frames import FLAG_BYTES, identity, request_bytes
@@ -40,6 +40,8 @@ _MIN_CYCLES_PER_BIT, _BAUD_TOLERANCE = 4, 0.02
 _SILENCE_SECONDS, _SIMULATED_SILENCE_SECONDS, _PROGRAMMING_SECONDS = 2, 600, 600
 # A pseudo-terminal ignores its rate, but on macOS it opens only at a standard one.
 _PSEUDO_TERMINAL_BAUD = 115_200
+# A simulated board takes a few samples a second, and a file has many thousands.
+_SIMULATED_SAMPLES = 256
 
 
 def bitstream(
@@ -123,6 +125,12 @@ def hil(
     for flag, value in {"--baud": baud, "--timeout": timeout, "--rows": most_rows}.items():
         if value is not None:
             positive(flag, value)
+    if design.is_sequential and simulate and most_rows is None:
+        most_rows, count = _SIMULATED_SAMPLES, len(Signal.of(values).samples)
+        if count > most_rows:
+            log.info(
+                "Simulating the first %d of %s samples; --rows sends more", most_rows, f"{count:,}"
+            )
     values = (
         Signal.of(values).head(most_rows) if design.is_sequential else fields_of(values)[:most_rows]
     )

@@ -144,8 +144,10 @@ def bitstream(run: Path, board: str, baud: int | None, time_limit: float, progra
 def hil(run: Path, file: Path, **options: Any) -> None:
     """Send rows to a board, and compare every answer with the model's."""
     with show_progress():
-        figures = learnsynth.load(run).hil(file, **options)
-    answered = f"the model's answers on all {figures['rows']:,} rows, in {figures['seconds']:.1f} s"
+        model = learnsynth.load(run)
+        figures = model.hil(file, **options)
+    sent = f"{figures['rows']:,} {'samples sent' if model.design.is_sequential else 'rows'}"
+    answered = f"the model's answers on all {sent}, in {figures['seconds']:.1f} s"
     print_rows([("simulated board" if options["simulate"] else "board", f"gave {answered}")])
 
 
