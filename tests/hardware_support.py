@@ -14,6 +14,8 @@ from learnsynth.hardware.model_json import to_json
 from learnsynth.hardware.tools.runner import find_program
 from learnsynth.report.figures import report_bytes
 
+STRICT_C = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-O1"]
+
 
 def model_of(design, with_verilog=False):
     files = {

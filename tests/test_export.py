@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 import pytest
-from hardware_support import classifier_of, icarus, model_of, tool
+from hardware_support import STRICT_C, classifier_of, icarus, model_of, tool
 from test_wrappers import CONSTANT, HOSTILE
 
 import learnsynth
@@ -17,7 +17,6 @@ from learnsynth.hardware.tools.abc import run_abc
 from learnsynth.hardware.tools.runner import workspace
 from learnsynth.hardware.tools.yosys import run_yosys
 
-STRICT_C = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-O1"]
 CHECKED_C = ["-fsanitize=undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
 SHOW = """
     #include <math.h>

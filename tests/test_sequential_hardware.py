@@ -6,14 +6,15 @@ from functools import cache
 
 import numpy as np
 import pytest
-from hardware_support import icarus, model_of, tool
+from hardware_support import STRICT_C, classifier_of, icarus, model_of, tool
 from sequential_support import random_machine, random_signal, signal_design
 from support import as_integers
 
 import learnsynth
 from learnsynth.api.boards import exchanged_bytes
 from learnsynth.api.export import plan_wrapper
-from learnsynth.data.signal import Signal
+from learnsynth.data.fields import Field
+from learnsynth.data.signal import Signal, SignalSpec
 from learnsynth.hardware.hdl import frames
 from learnsynth.hardware.hdl.c_source import c_files
 from learnsynth.hardware.hdl.interface import Interface
@@ -167,11 +168,39 @@ def test_icarus_and_c_give_the_oracles_answers(seed, tmp_path):
     files = c_files(design) | {"main.c": main, "all.v": to_verilog(design) + bench}
     for name, text in files.items():
         (tmp_path / name).write_text(text)
-    tool("cc", "-std=c99", "-Wall", "-Werror", "main.c", "circuit.c", "-lm", folder=tmp_path)
+    tool("cc", *STRICT_C, "main.c", "circuit.c", "-lm", folder=tmp_path)
     expected = list(map(str, as_integers(twin.replay(signal).T)))
     assert tool(str(tmp_path / "a.out")).split() == icarus(tmp_path, "all.v").split() == expected
     # In SystemVerilog, the first reset comes with no event.
     assert icarus(tmp_path, "-g2012", "all.v").split() == expected
+
+
+def test_c_repeats_a_missing_sample_as_predict_does(tmp_path):
+    fields = [Field("a", "number", 4, 0, signed=True, fallback=13), Field("b", "number", 3, 4)]
+    design = classifier_of(fields, tuple("pqrs"), signal=SignalSpec(recording="take"))
+    netlist = random_machine(0)[0].netlist
+    design = replace(design, netlist=replace(netlist, outputs=netlist.outputs[:2]))
+    random, takes = np.random.default_rng(0), np.arange(200) // 10
+    values = np.where(random.random((200, 2)) < 0.3, np.nan, random.integers(-9, 9, (200, 2)))
+    rows = ", ".join(f"{{{a}, {b}}}" for a, b in values).replace("nan", "NAN")
+    main = f"""
+        #include <math.h>
+        #include <stdio.h>
+        #include "circuit.h"
+        static const circuit_row rows[] = {{ {rows} }};
+        int main(void) {{
+          circuit_state state;
+          circuit_answer answer;
+          for (int at = 0; at < 200; at++) {{
+            if (at % 10 == 0) circuit_reset(&state);
+            if (circuit_predict(&state, rows + at, &answer) == 0) puts(answer.label);
+          }}
+        }}"""
+    for name, text in (c_files(design) | {"main.c": main}).items():
+        (tmp_path / name).write_text(text)
+    tool("cc", *STRICT_C, "main.c", "circuit.c", "-lm", folder=tmp_path)
+    labels = model_of(design).predict({"take": takes, "a": values[:, 0], "b": values[:, 1]})
+    assert tool(str(tmp_path / "a.out")).split() == labels.tolist() and len(set(labels)) > 1
 
 
 def test_abc_reads_the_same_machine_from_blif_and_aiger(tmp_path):
