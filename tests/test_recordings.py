@@ -13,6 +13,8 @@ from scipy.io import wavfile
 from learnsynth import InputError
 from learnsynth._utils.errors import LIMITS
 from learnsynth.data.channels import channel_field
+from learnsynth.data.dataset import Reading
+from learnsynth.data.readers import delimited, read
 from learnsynth.data.sources import open_rows
 from learnsynth.options import Options
 from learnsynth.training.preparation import Inputs, prepare
@@ -120,6 +122,19 @@ def test_one_channel_with_few_labels(tmp_path, separator, ending):
     sample = prepared(path, signal=True)
     assert samples_of(sample)[:, 0].tolist() == samples and labels_of(sample) == labels
     assert (later(sample, path).samples == sample.problem.signal.samples).all()
+
+
+def test_a_long_table_is_packed_and_reads_the_same(tmp_path, monkeypatch):
+    table = frame(40, 300).astype({"b": object})
+    table.loc[11_000, "b"], table["label"] = 2.5, np.where(table.label == "up", "01", "1.5")
+    table.to_csv(path := tmp_path / "long.csv", index=False)
+    plain = prepared(path, signal=True)
+    monkeypatch.setattr(delimited, "_FEWEST_BYTES_TO_PACK", 10_000)
+    assert read(path, (), Reading(signal=True)).columns["a"].type == "int16"
+    packed = prepared(path, signal=True)
+    assert packed.problem.encoding == plain.problem.encoding
+    assert (samples_of(packed) == table[["a", "b"]]).all(axis=None)
+    assert labels_of(packed) == labels_of(plain) and "01" in packed.problem.schema.classes
 
 
 def test_clocks_counters_and_names_are_no_channels():
@@ -362,6 +377,13 @@ def test_a_promise_counts_recordings_and_not_samples(caplog):
     point = prepared(frame(20, 600), signal=True, positive="up", max_fpr=0.1).operating_point
     assert point.negatives == 800 and point.negative_units == 4 and not point.is_promised
     assert "4 independent recordings" in caplog.text
+
+
+def test_ports_fix_the_width_of_a_channel():
+    ports = {"fields": {"a": {"width": 12, "signed": True}}}
+    sample = prepared(table := frame(), signal=True, ports=ports)
+    assert sample.problem.encoding.width == 12 and sample.problem.schema.inputs.rate == 50
+    assert (samples_of(sample)[:, 0] == table.a).all()
 
 
 def test_validation_recordings_follow_the_training_ones():

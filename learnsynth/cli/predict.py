@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,8 @@ from learnsynth.cli.options import run_and_rows
 
 if TYPE_CHECKING:
     import numpy as np
+
+_SHORTEST_RUN = 8
 
 
 @click.command()
@@ -39,9 +42,25 @@ def predict(
     if answers.dtype.kind == "f":
         _print_numbers(answers.reshape(len(answers), len(model.design.schema.task.output_names)))
     elif answers.ndim == 1:
-        print_lines(_items(answers))
+        _print_labels(answers)
     else:
         print_lines((row + ord("0")).tobytes().decode() for row in answers)
+
+
+def _print_labels(labels: "np.ndarray") -> None:
+    """A signal's come in long runs, which are written without a step for each line."""
+    for start in range(0, len(labels), LINES_AT_A_TIME):
+        batch = labels[start : start + LINES_AT_A_TIME]
+        changes = (batch[1:] != batch[:-1]).nonzero()[0] + 1
+        if _SHORTEST_RUN * len(changes) > len(batch):
+            print_lines(batch.tolist())
+            continue
+        runs = zip(
+            batch[[0, *changes]].tolist(), pairwise([0, *changes.tolist(), len(batch)]), strict=True
+        )
+        click.echo(
+            "".join(f"{label}\n" * (end - at) for label, (at, end) in runs), nl=False, color=True
+        )
 
 
 def _print_numbers(numbers: "np.ndarray") -> None:

@@ -107,6 +107,7 @@ def _ticks(samples: Dataset, name: str, column: pa.ChunkedArray) -> tuple[np.nda
     if epoch := next((size for (low, high), size in _EPOCHS.items() if low <= first <= high), None):
         return ticks, epoch
     # Other units are written as whole numbers.
-    return ticks, 1.0 if 0 < _usual_step(np.diff(ticks[:_STEPS_TIMED])) < 1 and (
-        ticks % 1
+    head = ticks[:_STEPS_TIMED]
+    return ticks, 1.0 if 0 < _usual_step(np.diff(head)) < 1 and (
+        np.floor(head) < head
     ).any() else None

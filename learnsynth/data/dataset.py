@@ -302,20 +302,21 @@ def join(parts: Sequence[Dataset]) -> Dataset:
         starts=np.concatenate([e.first_rows + at for e, at in zip(parts, offsets, strict=True)]),
         source=" + ".join(part.source for part in parts),
         locate=chained([part.locate for part in parts], list(map(len, parts))),
-        columns={name: _concatenated([each[name] for each in tables]) for name in first.columns},
-        array=_concatenated([part.array for part in parts]),
-        labels=_concatenated([part.labels for part in parts]),
-        weights=None if all(part.weights is None for part in parts) else _concatenated(weights),
+        columns={name: concatenated([each[name] for each in tables]) for name in first.columns},
+        array=concatenated([part.array for part in parts]),
+        labels=concatenated([part.labels for part in parts]),
+        weights=None if all(part.weights is None for part in parts) else concatenated(weights),
         remarks=tuple(dict.fromkeys(remark for part in parts for remark in part.remarks)),
     )
 
 
-def _concatenated(pieces: list[Any]) -> Any:
-    """Of arrays or of columns, which become text if their types differ. Nones give None."""
+def concatenated(pieces: list[Any]) -> Any:
+    """Of arrays or of columns, which take a type that holds them all. Nones give None."""
     if not isinstance(pieces[0], pa.ChunkedArray):
         return None if pieces[0] is None else np.concatenate(pieces)
-    if len({piece.type for piece in pieces}) > 1:
-        pieces = [piece.cast(pa.string()) for piece in pieces]
+    if len(types := {piece.type for piece in pieces}) > 1:
+        common = pa.int64() if all(map(pa.types.is_signed_integer, types)) else pa.string()
+        pieces = [piece.cast(common) for piece in pieces]
     return pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks])
 
 

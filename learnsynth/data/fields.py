@@ -80,12 +80,15 @@ class Field:
             reach = np.iinfo(steps.dtype)
             low, high = (min(max(end, reach.min), reach.max) for end in (self.lowest, self.highest))
             # Unsigned subtraction wraps, which is exact here as the result fits.
-            codes = np.clip(steps, low, high).astype(np.uint64) - np.uint64(self.lowest % 2**64)
+            codes = np.clip(steps, low, high).astype(np.uint64)
+            codes -= np.uint64(self.lowest % 2**64)
             if self.lowest > reach.max or self.highest < reach.min:
                 codes[:] = 0 if self.lowest > reach.max else self.largest
         else:
             codes = (np.clip(steps, self.lowest, self.highest) - self.lowest).astype(np.uint64)
-        return codes ^ np.uint64(self.sign_bit) if self.signed else codes
+        if self.signed:
+            codes ^= np.uint64(self.sign_bit)
+        return codes
 
     def misfits(self, values: np.ndarray) -> np.ndarray:
         """Which numbers lie outside the field, or are fractions where it holds whole numbers."""

@@ -23,6 +23,7 @@ from learnsynth.data.labels import default_label
 from learnsynth.data.numerals import try_numbers, words
 from learnsynth.data.ports import Ports
 from learnsynth.data.quantities import Spelling, read_numbers, try_plain
+from learnsynth.data.recordings import samples_of
 from learnsynth.data.scale import scale_of
 from learnsynth.data.schema import Schema, no_labels
 from learnsynth.data.signal import SignalSpec
@@ -56,7 +57,7 @@ def fit_schema(
     if data.labels is None and data.array is not None:
         raise InputError("; ".join([f"{data.source}: {no_labels(None)}", *data.remarks]))
     if data.labels is None and not data.output_names:
-        taken = {*ignored, *(each.name for each in ports.fields_for(data))}
+        taken = {*ignored, *(each.name for each in ports.fields_for(samples_of(data)))}
         label = label or default_label_column(data, taken)
         data = replace(data, labels=data.columns[label])
     # The columns are fitted last if they can be, so that a wrong label is refused at once.

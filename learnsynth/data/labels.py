@@ -190,7 +190,9 @@ def _label_texts(data: Dataset) -> tuple[list[str], np.ndarray]:
         if text.lower() in absent or "\n" in text or "\r" in text:
             cause = "is missing" if text.lower() in absent else "has a line break"
             place = data.place(rows == index)
-            raise InputError(f"{place}: the label {cause}; correct it or remove the row")
+            is_sparse = text == "" and data.columns and (rows == index).sum() > _FEW_ROWS
+            other = ", or pass --signal if the rows are samples in time" if is_sparse else ""
+            raise InputError(f"{place}: the label {cause}; correct it or remove the row{other}")
     return list(map(_with_point, texts)) if data.decimal_marks == "," else texts, rows
 
 

@@ -118,7 +118,10 @@ def with_marks(data: Dataset, separator: str, quoted: bool = False) -> Dataset:
     """With the file's decimal and group marks. `quoted` is whether any cell is."""
     # Semicolons are the separator of countries where 1.250 is more than a thousand.
     decimal, group = {",": (".", ","), ";": ("", "")}.get(separator, (".", ""))
-    doubtful, columns = b".," if separator == ";" else b",", data.columns.values()
+    doubtful, columns = (
+        b".," if separator == ";" else b",",
+        [*filter(is_text, data.columns.values())],
+    )
     if (quoted or separator != ",") and any(may_hold(cells, doubtful) for cells in columns):
         numeric = [
             cells for cells in columns if share_matching(sample_of(cells), NUMBER_LIKE) >= 0.9

@@ -228,7 +228,9 @@ def understanding(data: Dataset, schema: Schema, left_out: dict[str, str]) -> st
         counts = f"recordings: {len(samples.first_rows):,}; labels: {len(data):,}"
         lines.insert(1, f"{len(samples):,} samples{rate}; {counts}")
     lines += [*schema.remarks, *schema.task.format_lines[:_MOST_OUTPUTS_SHOWN]]
-    if encoding.shape is not None:
+    if encoding.shape is not None and encoding.signal:
+        lines.append(f"channels: {len(encoding.layout):,}, with {encoding.width:,} bits in all")
+    elif encoding.shape is not None:
         shape = " x ".join(map(str, encoding.shape))
         lines.append(f"{shape} inputs, {encoding.width:,} bits in all")
     else:

@@ -25,7 +25,7 @@ from learnsynth.data.split import (
 
 # With fewer recordings than these, in all or of a usual class, blocks are held out.
 _FEWEST_RECORDINGS, _FEWEST_OF_A_CLASS = 8, 4
-_MANY_UNITS = 1000
+_FEWEST_ESTIMATED, _MANY_UNITS = 4, 1000
 # A block is this many gaps long, within these numbers of blocks.
 _GAPS_A_BLOCK, _FEWEST_BLOCKS, _MOST_BLOCKS = 8, 10, 200
 # Without a window, the gap is this share of a usual run of one class, within these lengths.
@@ -52,6 +52,8 @@ def split_signal(
         units, unit_name, gap = independent_units(labelled, classes, window, method)
     count = int(units.max()) + 1
     to_validate, to_estimate = (0.15, 0.10) if count < _MANY_UNITS else (0.10, 0.05)
+    # Two units say next to nothing of how units vary.
+    to_estimate = max(to_estimate, min(to_validate, _FEWEST_ESTIMATED / count))
     held_out = [to_validate * (valid is None), LARGE_SHARE if calibrating else to_estimate]
     shares = np.array([1 - sum(held_out), *held_out])
     if count == 1 and groups is None:

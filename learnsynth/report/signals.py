@@ -50,8 +50,10 @@ def _false_alarm_text(figures: Figures) -> str:
 
 
 def episode_table(figures: Figures) -> Table:
-    """A head and a row for each class, or nothing."""
+    """A head and a row for each class, or nothing where the confusion matrix says as much."""
     classes = figures.get("episodes", [])
+    if sum(each["episodes"] for each in classes) in (0, figures.get("rows")):
+        return []
     is_timed = any(each["false_alarms_per_hour"] is not None for each in classes)
     rows = [
         (
@@ -69,4 +71,4 @@ def episode_table(figures: Figures) -> Table:
         "in other samples",
         *["an hour"] * is_timed,
     )
-    return [head, *rows] if rows else []
+    return [head, *rows]

@@ -56,6 +56,10 @@ def timeline_of(design: Design, labelled: Signal, targets: np.ndarray) -> Figure
 def _spans(labelled: Signal, classes: np.ndarray, is_discrete: bool) -> list[tuple[int, int]]:
     """The first sample, and that after the last, of stretches from all over the signal."""
     (is_break, samples), positions = stretches(labelled), labelled.places
+    # The samples without a label between two episodes show how soon a change is followed.
+    usual = np.median(np.bincount(np.cumsum(is_break) - 1, samples))
+    is_other = np.diff(labelled.recordings_of(positions), prepend=-1) > 0
+    is_break = is_break & (is_other | (np.diff(positions, prepend=0) > usual))
     firsts = np.flatnonzero(is_break)
     ends = np.append(firsts[1:], len(positions))
     changes = np.cumsum(np.diff(classes, prepend=classes[0]) != 0)

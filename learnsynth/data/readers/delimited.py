@@ -1,4 +1,4 @@
-"""CSV and its kin. Cells stay text here; what they mean is decided with the model in view."""
+"""CSV and its kin. Cells stay text, but a long signal's integers, until the model is in view."""
 
 import math
 import re
@@ -15,15 +15,25 @@ from pyarrow import csv
 
 from learnsynth._utils.errors import InputError, check_table_size
 from learnsynth.data.cells import (
+    FIRST_ROWS,
     blank_out,
     columns_of,
     is_empty,
+    is_text,
     matches,
     may_hold,
     trimmed,
     without,
 )
-from learnsynth.data.dataset import INDEX, Dataset, Dialect, Locator, Reading, refuse_repeated_names
+from learnsynth.data.dataset import (
+    INDEX,
+    Dataset,
+    Dialect,
+    Locator,
+    Reading,
+    concatenated,
+    refuse_repeated_names,
+)
 from learnsynth.data.quantities import with_marks
 from learnsynth.data.readers.files import arrow_reader, count_lines
 from learnsynth.data.readers.separators import SPACES, Record, records
@@ -31,7 +41,7 @@ from learnsynth.data.readers.table_layout import COMMENT, Layout, find_layout, i
 
 # With more, Arrow's threads parse blocks far ahead of converting them, and hold them all.
 _MOST_COLUMNS_FOR_THREADS = 2000
-_BYTES_AT_A_TIME = 1 << 25
+_BYTES_AT_A_TIME, _FEWEST_BYTES_TO_PACK = 1 << 25, 1 << 20
 _FEWEST_ROWS_TO_SUM = 5
 _RADIXES = {"HEX": "hex", "BINARY": "binary", "UNSIGNED": "decimal"}
 
@@ -52,9 +62,12 @@ def read_table(
     check_table_size(source, lines, layout.width)
 
     quoted, keeps_empty = content.find(b'"', start, end) >= 0, reading.keeps_empty_rows
+    is_signal_tap = "".join((layout.header or [])[:1]).startswith("time unit:")
     body = partial(_body, content, layout, keeps_empty)
+    is_long = reading.signal and end - start > _FEWEST_BYTES_TO_PACK
+    packs = is_long and not (quoted or any(layout.units) or is_signal_tap)
     try:
-        columns = _parse(content, layout, quoted, keeps_empty)
+        columns = _parse(content, layout, quoted, keeps_empty, packs)
     except pa.ArrowInvalid:
         columns = columns_of((_cells(row, layout, place) for row in body()), layout.width)
     for cells in layout.repeated + [[""] * layout.width] * (not keeps_empty):
@@ -81,9 +94,9 @@ def read_table(
         notations={name: radix for name, radix in radixes.items() if radix},
         dialect=Dialect(units=units),
     )
-    if next(iter(named)).startswith("time unit:"):
+    if is_signal_tap:
         data = _without_unknown_samples(data, keeps_empty)
-    if _ends_with_sums([columns[at] for at in layout.numeric]):
+    if not packs and _ends_with_sums([columns[at] for at in layout.numeric]):
         above = {name: cells[:-1] for name, cells in data.columns.items()}
         data = replace(data, columns=above).noting("passed over below the table: a row of sums")
     return with_marks(data, separator, quoted)
@@ -112,8 +125,9 @@ def _body(content: bytes, layout: Layout, keeps_empty: bool) -> Iterator[Record]
 
 
 def _parse(
-    content: bytes, layout: Layout, quoted: bool, keeps_empty: bool
+    content: bytes, layout: Layout, quoted: bool, keeps_empty: bool, packs: bool
 ) -> list[pa.ChunkedArray]:
+    """With `packs`, a column of plain integers is given as such, in a third of the room."""
     names, separator = [str(index) for index in range(layout.width)], layout.separator
     padded = quoted and separator != SPACES and b' "' in content
     if padded and re.search(rb'[\r\n%b] +"' % re.escape(separator.encode()), content):
@@ -126,17 +140,49 @@ def _parse(
             newlines_in_values=quoted,
             ignore_empty_lines=layout.width > 1 or not keeps_empty,
         ),
-        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
     )
+    texts = dict.fromkeys(names, pa.string())
+
+    def parse(start: int, end: int, types: dict[str, pa.DataType]) -> list[pa.ChunkedArray]:
+        converting = csv.ConvertOptions(column_types=types, check_utf8=False, null_values=[])
+        table = csv.read_csv(arrow_reader(memoryview(content)[start:end]), *options, converting)
+        return [trimmed(cells) if is_text(cells) else cells for cells in table.columns]
+
     # Arrow reads a copy, so it gets a piece at a time where a line break surely ends a row.
-    tables, start, step = [], layout.body.start, max(_BYTES_AT_A_TIME, block)
+    tables: list[list[pa.ChunkedArray]] = []
+    start, step = layout.body.start, max(_BYTES_AT_A_TIME, block)
     while start < layout.end:
-        end = (0 if quoted else content.find(b"\n", start + step, layout.end) + 1) or layout.end
-        tables.append(csv.read_csv(arrow_reader(memoryview(content)[start:end]), *options))
+        size = _FEWEST_BYTES_TO_PACK if packs and not tables else step >> packs
+        end = (0 if quoted else content.find(b"\n", start + size, layout.end) + 1) or layout.end
+        columns = None
+        if packs and tables and not _has_hex(content, start, end):
+            with suppress(pa.ArrowInvalid):  # Integers are read far more quickly than text.
+                types = (cells.type for cells in tables[-1])
+                columns = parse(start, end, dict(zip(names, types, strict=True)))
+        if columns is None:
+            columns = parse(start, end, texts)
+            columns = list(map(_packed, columns)) if packs else columns
+        tables.append(columns)
         start = end
     if not tables:
         raise pa.ArrowInvalid("there are only empty lines")
-    return list(map(trimmed, pa.concat_tables(tables).columns))
+    return [concatenated(list(pieces)) for pieces in zip(*tables, strict=True)]
+
+
+def _has_hex(content: bytes, start: int, end: int) -> bool:
+    """Arrow would wrap it into a signed integer. One byte is found far more quickly than two."""
+    found = (x for x in (b"x", b"X") if content.find(x, start, end) >= 0)
+    return any(content.find(b"0" + x, start, end) >= 0 for x in found)
+
+
+def _packed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Leading zeros and prefixes mark codes, which stay text."""
+    with suppress(pa.ArrowInvalid):
+        first = cells[:FIRST_ROWS]
+        if first.cast(pa.int32()).cast(pa.string()).equals(first) and not may_hold(cells, b"xX"):
+            cells = cells.cast(pa.int32())
+            return cells.cast(pa.int16())
+    return cells
 
 
 def _cells(record: Record, layout: Layout, place: Place) -> list[str]:
@@ -154,6 +200,8 @@ def _cells(record: Record, layout: Layout, place: Place) -> list[str]:
 
 
 def _without_rows_of(columns: list[pa.ChunkedArray], cells: list[str]) -> list[pa.ChunkedArray]:
+    if not all(map(is_text, columns)):
+        return columns
     if cells[0] and not may_hold(columns[0], cells[0].encode()[:1]):
         return columns
     same = pa.scalar(True)

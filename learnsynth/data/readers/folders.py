@@ -76,7 +76,9 @@ def _by_class(
             "folder that has one folder for each class"
         )
     if not (files := list(filter(is_kind, top + nested))):
-        raise InputError(f"{folder}: this is a folder without images; name a file of rows")
+        raise InputError(
+            f"{folder}: this is a folder without images, WAV files or tables; name a file of rows"
+        )
     data = read_all(files)
     if others := [each.name for each in top + nested if not (is_kind(each) or each.is_dir())]:
         data = data.noting(f"not {kind}s: {listing(others, 3)}")
