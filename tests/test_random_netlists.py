@@ -1,11 +1,13 @@
 """Every form of a circuit gives the answers of `evaluate`, on every row of awkward netlists."""
 
+from dataclasses import replace
 from functools import cache
 from io import BytesIO
 
 import numpy as np
 import pytest
 from hardware_support import icarus, tool
+from sequential_support import random_signal, signal_design
 from support import all_rows, as_integers, bit_encoding, design_around, evaluate
 
 from learnsynth.hardware.hdl.c_source import c_files
@@ -21,6 +23,7 @@ from learnsynth.logic.builder import to_ands, to_gates
 from learnsynth.logic.formats import count_ands, read_blif, write_aiger, write_blif
 from learnsynth.logic.netlist import Netlist, Node, Stage
 from learnsynth.logic.pipelining import cut
+from learnsynth.logic.sequential import between_words
 
 # Inputs, nodes and outputs. The first have no node, one input or one output.
 SIZES = [(1, 0, 3), (3, 0, 1), (1, 4, 2), (4, 6, 1), (7, 30, 9), (9, 45, 17)]
@@ -83,6 +86,26 @@ def test_in_the_simulator_after_save_and_load(seed):
     loaded = from_json(text.encode(), "model.json")
     assert list(loaded.netlist.nodes()) == list(netlist.nodes()) and to_json(loaded) == text
     assert np.array_equal(loaded.answers(rows), answers)
+
+
+@many_seeds
+def test_with_some_inputs_made_registers(seed):
+    """Its outputs become their next values, and the registers themselves the outputs."""
+    logic, rows, answers = case(seed)
+    count = min(logic.inputs - 1, len(logic.outputs))
+    if not count:
+        logic, rows, answers, count = *case(seed + 1), 1
+    inputs, nexts = logic.inputs - count, logic.outputs[:count]
+    outputs = tuple(range(2 * inputs + 2, 2 * logic.inputs + 2, 2))
+    netlist = replace(logic, outputs=outputs + nexts).closed(count)
+    signal, expected = random_signal(seed, 200, inputs), []
+    table = dict(zip(map(bytes, rows.astype(np.uint8)), answers[:, :count], strict=True))
+    for position, sample in enumerate(signal.samples):
+        state = np.zeros(count, np.uint8) if position in signal.starts else expected[-1]
+        expected.append(table[bytes(np.append(sample, state))])
+    assert np.array_equal(signal_design(netlist).output_bits(signal).T, expected)
+    rebuilt = between_words(netlist, to_gates)
+    assert np.array_equal(signal_design(rebuilt).output_bits(signal).T, expected)
 
 
 @many_seeds
