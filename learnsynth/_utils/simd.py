@@ -1,8 +1,8 @@
 """Vectors for kernels, where LLVM would not find them by itself.
 
 A strip is one cache line of an array, held in registers. Strips of one type combine lane by lane
-with `+`, `-`, `*`, `&`, `|`, `^`, `<<` and `>>`. Nothing here checks bounds, and arrays must be
-one-dimensional and contiguous.
+with `+`, `-`, `*`, `&`, `|`, `^`, `<<` and `>>`, and integers with `min` and `max`. Nothing here
+checks bounds, and arrays must be one-dimensional and contiguous.
 """
 
 import operator
@@ -17,8 +17,8 @@ from learnsynth._utils.jit import pointer_to
 # The uint64 in a strip.
 STRIP = 8
 
-# LLVM's instruction for integers, and that for floats.
-_INSTRUCTIONS = {
+# LLVM's instruction for integers, and that for floats or for signed integers where it differs.
+_INSTRUCTIONS: dict[Any, tuple[str, ...]] = {
     operator.add: ("add", "fadd"),
     operator.sub: ("sub", "fsub"),
     operator.mul: ("mul", "fmul"),
@@ -26,7 +26,9 @@ _INSTRUCTIONS = {
     operator.or_: ("or_",),
     operator.xor: ("xor",),
     operator.lshift: ("shl",),
-    operator.rshift: ("lshr",),
+    operator.rshift: ("lshr", "ashr"),
+    min: (),
+    max: (),
 }
 
 
@@ -50,8 +52,12 @@ def _define(operation: Any, instructions: tuple[str, ...]) -> None:
 
     @lower_builtin(operation, _Strip, _Strip)
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        is_float = isinstance(signature.return_type.dtype, types.Float)
-        return getattr(builder, instructions[is_float])(*arguments)
+        dtype = signature.return_type.dtype
+        if operation in (min, max):
+            compare = builder.icmp_signed if dtype.signed else builder.icmp_unsigned
+            return builder.select(compare("<" if operation is min else ">", *arguments), *arguments)
+        differs = dtype.signed if operation is operator.rshift else isinstance(dtype, types.Float)
+        return getattr(builder, instructions[differs])(*arguments)
 
 
 for _operation, _instructions in _INSTRUCTIONS.items():

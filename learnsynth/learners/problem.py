@@ -25,6 +25,7 @@ from learnsynth.logic.netlist import FALSE, TRUE, Netlist
 from learnsynth.options import Options
 
 if TYPE_CHECKING:
+    from learnsynth.learners.signal.path import SignalPath
     from learnsynth.learners.vote.teacher import Teacher
 
 
@@ -38,6 +39,7 @@ class Problem:
     likely to be copies of known ones. `valid_units` numbers each validation row's group or block,
     unless they are independent. Without `may_sum`, learners read only single fields.
     With `signal`, a row's one value is the position of its sample there.
+    With `is_augmented`, the training rows are many variations of far fewer examples.
     """
 
     schema: Schema
@@ -53,6 +55,7 @@ class Problem:
     may_sum: bool = True
     valid_units: np.ndarray | None = None
     signal: Signal | None = None
+    is_augmented: bool = False
 
     @property
     def encoding(self) -> Encoding:
@@ -104,6 +107,13 @@ class Problem:
         from learnsynth.learners.vote.teacher import Teacher
 
         return Teacher.of(self)
+
+    @cached_property
+    def signal_path(self) -> "SignalPath":
+        """The terms with state that every learner decides on, for a signal."""
+        from learnsynth.learners.signal.path import SignalPath
+
+        return SignalPath.of(self)
 
     @property
     def learned_bits(self) -> int:

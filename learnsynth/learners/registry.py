@@ -46,9 +46,13 @@ class LearnerSpec:
         """Better and better candidates, at least one. It ends soon after `problem.stop` is true.
 
         A learner of numbers yields none for a problem that it does not suit. The others learn a
-        filter's levels as classes.
+        filter's levels as classes. Of a signal, each learns a table of terms with state.
         """
         learn = resolve_name(f"{__package__}.{self.function}")
+        if problem.signal is not None:
+            from learnsynth.learners.signal.candidate import learn_signal
+
+            return learn_signal(learn, problem)
         if problem.schema.task.kind in self.tasks or not problem.encoding.is_window:
             return learn(problem)
         from learnsynth.learners.levels import learn_levels

@@ -162,6 +162,9 @@ class Race:
         problem = self.problem
         if not problem.schema.task.is_discrete:
             return not (problem.exact or any(each.has_learned for each in self.uncut))
+        if problem.signal is not None:
+            is_known = len(problem.valid) >= Tuned.rows_to_find_nothing
+            return is_known and not any(each.has_learned for each in self.uncut)
         if problem.exact or not _has_classes(problem) or "graft" not in self.entries:
             return False
         if has_judge(problem) or any(each.has_learned for each in self.uncut):
@@ -294,6 +297,10 @@ def run_race(problem: Problem, *, may_start_tools: bool = False) -> Race:
                 and spec.filters_only <= problem.encoding.is_window
             ):
                 race.run(name)
+        return race
+    if problem.signal is not None:
+        # A few held-out recordings cannot rank learners.
+        race.run("vote" if _has_classes(problem) else "graft")
         return race
     may_vote = _has_classes(problem) and not problem.exact
     with Precompiler(problem, is_wanted=may_start_tools and may_vote) as compiler:

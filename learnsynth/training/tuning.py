@@ -40,3 +40,5 @@ class Tuned:
     ample_size = 200
     # From this many, rows too few to split go to a teacher if they are few for their width.
     min_rows_to_teach, rows_per_number = 20, 4
+    # With fewer validation rows than this, a signal's circuit is kept even if they show no gain.
+    rows_to_find_nothing = 100

@@ -14,6 +14,7 @@ from learnsynth._utils.progress import count_work, expect_work
 from learnsynth._utils.seeds import stream
 from learnsynth._utils.statistics import PairedTest
 from learnsynth.data.rows import Rows, in_batches
+from learnsynth.learners.problem import Problem
 from learnsynth.learners.vote.annealing import State, anneal
 from learnsynth.learners.vote.classifier import VotingCircuit
 from learnsynth.learners.vote.data_cache import DataCache
@@ -169,6 +170,11 @@ class Vote:
         if self.original is not None:
             return self.original.refit(rows).replicated(self.moves)
         return replace(self, data=self.data.on(rows)).trained(*self.budgeted(Tuned.refit))
+
+    def anew(self, problem: Problem, size: int) -> "Vote":
+        """Trained from scratch on a problem with other fields, with the same hyperparameters."""
+        vote = Vote.untrained(DataCache(problem, problem.train), replace(self.params, size=size))
+        return vote.trained(*vote.budgeted(Tuned.first_fit))
 
     def resize(self, size: int, depth: int | None = None) -> "Vote":
         if self.original is not None:

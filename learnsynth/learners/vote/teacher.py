@@ -46,6 +46,8 @@ def is_small_table(problem: Problem) -> bool:
     """Whether a teacher chooses for it. Rows that recur are merged, and count by their weight."""
     if problem.exact or problem.options.augment is False or problem.schema.inputs.is_warpable:
         return False
+    if problem.signal is not None:
+        return False
     rows = max(len(problem.train), problem.train.weights.sum())
     return bool(rows <= Tuned.small_table_rows) and can_teach(problem)
 

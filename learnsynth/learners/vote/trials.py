@@ -44,6 +44,8 @@ def first_guess(problem: Problem) -> Hyperparameters:
         top_bits_only = False
         temperature = round(Tuned.temperature * problem.classes**Tuned.temperature_power, 2)
         is_distilled = may_augment and (problem.options.augment or can_teach(problem))
+        if problem.is_augmented:
+            temperature, is_distilled = Tuned.augmented_temperature_factor * temperature, False
         augment = Tuned.soft_label_weight * bool(is_distilled)
     return Hyperparameters(size, problem.goal.max_depth, temperature, augment, top_bits_only)
 

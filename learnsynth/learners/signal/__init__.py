@@ -1,0 +1,1 @@
+"""The signal path: terms with state, the search for them, and a decision on their values."""

@@ -1,0 +1,144 @@
+"""A signal path and a table learner's decision on its columns, as one candidate."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from learnsynth.data.rows import Rows
+from learnsynth.learners.problem import (
+    Candidate,
+    Problem,
+    Scoring,
+    as_rejecting,
+    as_scoring,
+    netlist_of,
+)
+from learnsynth.learners.signal.descriptions import describe
+from learnsynth.learners.signal.path import SignalPath
+from learnsynth.learners.signal.terms import Saturated, build_columns
+from learnsynth.learners.signal.tuning import Tuned
+from learnsynth.learners.signal.words import Datapath
+from learnsynth.learners.vote.candidate import Vote
+from learnsynth.logic.builder import Builder
+from learnsynth.logic.netlist import Stage
+
+Learner = Callable[[Problem], Iterator[Candidate]]
+
+
+def learn_signal(learn: Learner, problem: Problem) -> Iterator["Streaming"]:
+    """`learn` is a learner of tables."""
+    path = problem.signal_path
+    for decision in learn(path.table_problem):
+        yield (StreamingScores if isinstance(decision, Scoring) else Streaming)(
+            path, learn, decision
+        )
+
+
+@dataclass(frozen=True)
+class Streaming:
+    """Its rows are positions in the problem's signal. Columns that `decision` ignores fall away."""
+
+    path: SignalPath
+    learn: Learner
+    decision: Candidate
+
+    @cached_property
+    def columns(self) -> list[Saturated]:
+        """Those that the decision reads."""
+        encoding = self.path.table_problem.encoding
+        read = encoding.bit_sources[0][netlist_of(self.decision.build, encoding).used_inputs]
+        return [self.path.columns[at] for at in np.unique(read)]
+
+    @cached_property
+    def size(self) -> int:
+        size, flip_flops = self.path.size_of(self.columns)
+        return max(size + self.decision.size, flip_flops)
+
+    @property
+    def window(self) -> int:
+        """About how many samples its terms look back."""
+        return 1 << self.path.search.source.horizon
+
+    @property
+    def features(self) -> list[tuple[str, str, int, int]]:
+        """Each column's words and formula, and the size and flip-flops beyond those before it."""
+        names = [each.name for each in self.path.problem.encoding.fields]
+        sizes = [self.path.size_of(self.columns[:count]) for count in range(len(self.columns) + 1)]
+        pairs = zip(self.columns, np.diff(sizes, axis=0).tolist(), strict=True)
+        return [
+            (*describe(column, names), size, flip_flops) for column, (size, flip_flops) in pairs
+        ]
+
+    def predict(self, values: np.ndarray) -> np.ndarray:
+        return self.decision.predict(self.path.table(values))
+
+    def build(self, builder: Builder, fields: list[list[int]]) -> list[int]:
+        builder.stage = Stage.ENCODER
+        datapath = Datapath(builder, fields, self.path.problem.goal.arity)
+        columns = build_columns(datapath, self.path.columns)
+        builder.stage = Stage.LOGIC
+        return self.decision.build(builder, columns)
+
+    def uncertainties(self, values: np.ndarray) -> np.ndarray:
+        return as_rejecting(self.decision).uncertainties(self.path.table(values))
+
+    def rejecting(self, limit: int) -> Self:
+        return replace(self, decision=as_rejecting(self.decision).rejecting(limit))
+
+    def refit(self, rows: Rows) -> Self:
+        """`vote` can start anew with no rows to validate on, so its columns are refitted too."""
+        if not isinstance(self.decision, Vote):
+            return replace(self, decision=self.decision.refit(self.path.rows_to_learn(rows)))
+        path = self.path.refit(rows)
+        size = path.table_problem.goal.limit or math.inf
+        if self.size < Tuned.filled_share * (path.limit or math.inf):
+            size = min(size, self.decision.size)
+        return replace(self, path=path, decision=self.decision.anew(path.table_problem, int(size)))
+
+    def resize(self, size: int, depth: int | None = None) -> Self:
+        path, columns = self.path, self.path.columns if size > self.size else self.columns
+        if len(path.columns) > 1 and not path.leaves_room(
+            columns, size, Tuned.least_decision_share
+        ):
+            path = path.within(size)
+            problem = path.table_problem
+            if isinstance(self.decision, Vote):
+                decision: Candidate = self.decision.anew(problem, problem.goal.limit or 1)
+            else:
+                decision = deque(self.learn(problem), maxlen=1)[0]
+            return replace(self, path=path, decision=decision).resize(size, depth)
+        while True:
+            left = max(0, size - path.size_of(columns)[0])
+            resized = replace(self, decision=self.decision.resize(left, depth))
+            # It may have taken to columns that it had ignored.
+            if resized.size <= size or len(columns) == len(path.columns):
+                return resized
+            columns = path.columns
+
+    def pareto_front(self, most: float = math.inf) -> Sequence[Self]:
+        decisions = self.decision.pareto_front(most)
+        front = (
+            self if each is self.decision else replace(self, decision=each) for each in decisions
+        )
+        return sorted(front, key=lambda each: each.size)
+
+
+class StreamingScores(Streaming):
+    @property
+    def score_port(self) -> tuple[int, bool]:
+        return as_scoring(self.decision).score_port
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return as_scoring(self.decision).settings
+
+    def margins(self, values: np.ndarray) -> np.ndarray:
+        return as_scoring(self.decision).margins(self.path.table(values))
+
+    def shifted(self, votes: int) -> Self:
+        return replace(self, decision=as_scoring(self.decision).shifted(votes))

@@ -1,0 +1,114 @@
+"""Terms in words and as formulas, for the report. docs/learners.md defines their functions."""
+
+import math
+from collections.abc import Sequence
+
+from learnsynth.learners.signal import terms as t
+
+_LOGIC = {
+    0b0001: ("neither {} nor {}", "!({} | {})"),
+    0b0010: ("{} but not {}", "({} & !{})"),
+    0b0100: ("{1} but not {0}", "({1} & !{0})"),
+    0b0110: ("either {} or {}", "({} != {})"),
+    0b1000: ("both {} and {}", "({} & {})"),
+    0b1001: ("agreement of {} with {}", "({} == {})"),
+    0b1110: ("{} or {}", "({} | {})"),
+}
+
+
+def describe(column: t.Term, names: Sequence[str]) -> tuple[str, str]:
+    """Its words and its formula. `names` are those of the channels."""
+    words: dict[t.Term, str] = {}
+    formulas: dict[t.Term, str] = {}
+    for term in t.with_parts([column]):
+        if isinstance(term, t.Channel):
+            words[term] = name = names[term.index]
+            formulas[term] = f"({name} >> {term.shift})" if term.shift else name
+            continue
+        phrase, formula = _templates(term)
+        # Where there are two parts, brackets show how far each reaches.
+        said = (words[part] for part in term.parts)
+        words[term] = phrase.format(*(f"({x})" if " " in x and term.parts[1:] else x for x in said))
+        formulas[term] = formula.format(*(formulas[part] for part in term.parts))
+    return words[column], formulas[column]
+
+
+def _samples(count: int) -> str:
+    return f"{count:,} sample" + "s" * (count > 1)
+
+
+def _templates(term: t.Term) -> tuple[str, str]:
+    """With a pair of braces for each part."""
+    step = 1 << term.rate
+    match term:
+        case t.Always():
+            return "1", "1" if step == 1 else f"every(1, {step})"
+        case t.Scaled(_, shift, slower):
+            part = f"every({{}}, {1 << slower})" if slower else "{}"
+            return "{}", f"({part} >> {shift})" if shift else part
+        case t.Saturated(_, shift, base):
+            offset = f" - {base - term.low}".replace("- -", "+ ") * (base != term.low)
+            part = f"({{}} >> {shift})" if shift else "{}"
+            return "{}", f"clip({part}{offset}, {term.low}, {term.high})"
+        case t.Sum(left, t.Delay(part, steps) as right, True) if (
+            left == part and not right.is_state
+        ):
+            return f"change over {_samples(steps * step)} in {{0}}", f"change({{0}}, {steps})"
+        case t.Sum(_, _, subtracts):
+            return ("{} less {}", "({} - {})") if subtracts else ("{} plus {}", "({} + {})")
+        case t.Flipped(_, t.Always()):
+            return "inverse of {0}", "~{0}"
+        case t.Flipped():
+            return "{}, inverted while {}", "flip({}, {})"
+        case t.Magnitude():
+            return "magnitude of {}", "mag({})"
+        case t.Logarithm(_, fraction):
+            return "logarithm of {}", f"log({{}}, {fraction})"
+        case t.Above(_, cut):
+            return "{} is high" if cut else "{} is positive", f"({{}} >= {cut})"
+        case t.Greater():
+            return "{} exceeds {}", "({} > {})"
+        case t.Logic(left, right, 0b0001) if left == right:
+            return "not {0}", "!{0}"
+        case t.Logic(left, t.Delay(part, steps) as right, 0b1001) if (
+            left == part and not right.is_state
+        ):
+            return f"agreement over {_samples(steps * step)} of {{0}}", f"agree({{0}}, {steps})"
+        case t.Logic(_, _, table):
+            return _LOGIC[table]
+        case t.MovingSum(_, steps):
+            return f"sum over {_samples(steps * step)} of {{}}", f"sum({{}}, {steps})"
+        case t.Delay(_, steps):
+            return f"{{}}, {_samples(steps * step)} ago", f"delay({{}}, {steps})"
+        case t.Leaky(fill=fill):
+            return _leaky_templates(term, "{}" if not fill else f"{(1 << fill) - 1} * {{}}")
+        case t.Peak(_, shift):
+            over = f"over {_samples(step << shift)}" if shift else "so far"
+            return f"peak {over} of {{}}", f"peak({{}}, {shift})"
+        case t.FrameSum(_, slower):
+            name = "peak" if isinstance(term, t.FramePeak) else "sum"
+            return (
+                f"{name} in frames of {_samples(step)} of {{}}",
+                f"frame_{name}({{}}, {1 << slower})",
+            )
+        case t.Total(part, bits, clear):
+            phrase = "time" if isinstance(part, t.Always) else "total of {0}"
+            if clear is None:
+                return f"{phrase} since reset", f"total({{0}}, {1 << bits})"
+            return f"{phrase} since {{1}}", f"total({{0}}, {1 << bits}, {{1}})"
+    assert isinstance(term, t.Resonator)
+    pull, extra = t.coefficient(term.pitch), f" << {term.extra}" * bool(term.extra)
+    period = step * math.pi / math.asin(math.sqrt(pull / (4 - 2 / 2**term.damping)))
+    words = f"band with a period of {period:.3g} samples in {{}}"
+    return words, f"resonator({{}}{extra}, {pull:g}, {term.damping})"
+
+
+def _leaky_templates(term: t.Leaky, part: str) -> tuple[str, str]:
+    name, gate = "deviation" if isinstance(term, t.Deviation) else "leaky", ", {}" * bool(term.gate)
+    if term.gate is None:
+        mean = f"mean over {_samples(1 << term.shift + term.rate)} of {{}}"
+    elif term.shift:
+        mean = f"mean of {{}} over the last {1 << term.shift} steps where {{}}"
+    else:
+        mean = "last value of {} where {}"
+    return "deviation from the " * (name != "leaky") + mean, f"{name}({part}, {term.shift}{gate})"

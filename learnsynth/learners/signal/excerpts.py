@@ -1,0 +1,334 @@
+"""Stretches of a signal that terms run on: whole recordings, or random and augmented excerpts."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from learnsynth._utils.threads import in_parts
+from learnsynth.data.rows import Rows
+from learnsynth.data.signal import Signal
+from learnsynth.learners.problem import Problem
+from learnsynth.learners.signal import kernels
+from learnsynth.learners.signal.kernels import BLOCK, LANES
+from learnsynth.learners.signal.terms import Saturated, Term, with_parts
+from learnsynth.learners.signal.tuning import Tuned
+
+_FAR = 1 << 30
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpts:
+    """Each starts from reset. Row i is read after sample `times[i]` of excerpt `owners[i]`.
+
+    A row of `lanes` has an excerpt's recording as its first and last position, the position that
+    it starts at, its pace, and each channel's gain and offset. A gain of 0 leaves a channel
+    as it is. Between the pace and the gains are the length and the start of a prelude: so many
+    samples at the excerpt's start come from elsewhere.
+    """
+
+    samples: np.ndarray
+    lanes: np.ndarray
+    owners: np.ndarray
+    times: np.ndarray
+
+    @classmethod
+    def exact(cls, signal: Signal, positions: np.ndarray) -> "Excerpts":
+        """The recordings as the circuit takes them, to be read at these positions."""
+        lanes = np.zeros((len(signal.starts), kernels.LEVELS + 2 * signal.samples.shape[1]))
+        lanes[:, :4] = np.c_[signal.starts, signal.ends - 1, signal.starts, np.ones(len(lanes))]
+        owners = signal.recordings_of(positions)
+        return cls(signal.samples, lanes, owners, positions - signal.starts[owners])
+
+    def __getitem__(self, rows: np.ndarray) -> "Excerpts":
+        return replace(self, owners=self.owners[rows], times=self.times[rows])
+
+    def values(self, terms: Sequence[Term]) -> np.ndarray:
+        """int32 (terms, rows)."""
+        return self._run(terms, [(0, -_FAR, 2 * _FAR - 1)] * len(terms), np.int32) - _FAR
+
+    def codes(self, columns: Sequence[Saturated]) -> np.ndarray:
+        """uint8 (columns, rows), as `build_columns` gives them."""
+        windows = [(each.shift, each.base, each.high) for each in columns]
+        return self._run([each.part for each in columns], windows, np.uint8)
+
+    @cached_property
+    def _groups(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The `lanes` and `reads` of each call of the kernel, for excerpts of like length."""
+        lengths = np.zeros(len(self.lanes), np.int64)
+        np.maximum.at(lengths, self.owners, self.times + 1)
+        used = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
+        places = np.zeros(len(self.lanes), np.int64)
+        places[used] = np.arange(len(used))
+        groups, lanes = np.divmod(places[self.owners], LANES)
+        order = np.argsort(groups * lengths.max() + self.times, kind="stable")
+        reads = np.c_[self.times[order], lanes[order], order]
+        parts = np.split(reads, np.cumsum(np.bincount(groups))[:-1])
+        return [(self.lanes[used[LANES * at :][:LANES]], each) for at, each in enumerate(parts)]
+
+    def _run(
+        self, terms: Sequence[Term], windows: list[tuple[int, int, int]], dtype: type
+    ) -> np.ndarray:
+        table: np.ndarray = np.empty((len(terms), len(self.times)), dtype)
+        if not table.size:
+            return table
+        program, places, size = _program(terms)
+        outputs = np.c_[[places[term] for term in terms], np.arange(len(terms)), windows]
+        outputs, groups = outputs[np.argsort(outputs[:, 0])], self._groups
+
+        def run(part: slice) -> None:
+            memory = np.empty(size + LANES, np.int32)
+            memory = memory[-memory.ctypes.data % 64 // 4 :][:size]
+            # Interleaved, as the first groups are the longest.
+            for lanes, reads in (groups[::2] + groups[1::2])[part]:
+                kernels.run_program(program, memory, self.samples, lanes, reads, outputs, table)
+
+        in_parts(run, len(groups), int(self.times.max()) * len(program) * LANES)
+        return table
+
+
+def _program(terms: Sequence[Term]) -> tuple[np.ndarray, dict[Term, int], int]:
+    """The kernel's rows, the row of each term, and the length of its memory."""
+    ordered = with_parts(terms)
+    places = {term: place for place, term in enumerate(ordered, 1)}
+    readers = [[places[part] for part in term.parts] for term in ordered]
+    last_readers = {part: place for place, parts in enumerate(readers, 1) for part in parts}
+    rows: list[tuple[int, ...]] = [
+        (kernels.WINDOW, kernels.NEVER, kernels.SCRATCH, 0, 0, 0, 0, 0, 0, 0)
+    ]
+    free: defaultdict[int, list[int]] = defaultdict(list)
+    buffers, states = kernels.SCRATCH + LANES, 0
+    for place, (term, parts) in enumerate(zip(ordered, readers, strict=True), 1):
+        if not free[term.rate]:
+            free[term.rate].append(buffers)
+            buffers += LANES * ((BLOCK >> term.rate) + 3)
+        settings = (*term.settings, 0, 0, 0, 0)[:4]
+        rows.append(
+            (term.kind, term.rate, free[term.rate].pop(), states, *[*parts, 0, 0][:2], *settings)
+        )
+        states += LANES * (3 + term.taps)
+        for each in dict.fromkeys([*parts, place]):
+            if last_readers.get(each, place) == place:
+                free[rows[each][kernels.RATE]].append(rows[each][kernels.BUFFER])
+    program = np.array(rows, np.int64)
+    program[:, kernels.STATE] += buffers
+    return program, places, buffers + states
+
+
+class Augmentation(NamedTuple):
+    """Standard deviations, and the share of excerpts that are turned upside down.
+
+    `gain` and `stretch` are of logarithms, `offset` is in a channel's own deviations, and `shift`
+    is a share of a recording with one label.
+    """
+
+    gain: float = 0
+    offset: float = 0
+    shift: float = 0
+    stretch: float = 0
+    inversion: float = 0
+
+
+class Draw(NamedTuple):
+    """Excerpts, and for each of their rows the label, the weight and the fold of its source."""
+
+    excerpts: Excerpts
+    labels: np.ndarray
+    weights: np.ndarray
+    folds: np.ndarray
+    positions: np.ndarray
+
+    def taking(self, rows: np.ndarray, factors: np.ndarray) -> "Draw":
+        weights = self.weights[rows] * factors
+        return Draw(
+            self.excerpts[rows], self.labels[rows], weights, self.folds[rows], self.positions[rows]
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Draws excerpts around labelled rows. No term looks back much over 2**horizon samples.
+
+    If `is_whole`, each recording is one example, so that the time since reset has a meaning.
+    """
+
+    problem: Problem
+    signal: Signal
+    rows: Rows
+    horizon: int
+    is_whole: bool
+
+    @classmethod
+    def choices(cls, problem: Problem) -> list["Source"]:
+        """For the training rows, with each horizon that is worth a trial. The shorter is first."""
+        signal, rows, spec = problem.signal, _in_order(problem.train), problem.encoding.signal
+        assert signal is not None
+        positions = rows.values[:, 0]
+        recordings = signal.recordings_of(positions)
+        is_same = np.diff(recordings) == 0
+        lengths = positions - signal.starts[recordings] + 1
+        length = float(np.median(lengths))
+        is_whole = not is_same.any() and length <= Tuned.longest_example
+        if spec and spec.window:
+            spans = [float(spec.window)]
+        elif not is_same.any():
+            spans = [length if is_whole else Tuned.longest_span]
+        else:
+            gap = float(np.median(np.diff(positions)[is_same]))
+            run = gap * _steady_rows(problem, rows, is_same)
+            least = max(Tuned.gaps_per_span * gap, Tuned.shortest_span)
+            most = min(max(Tuned.longest_span, 2 * gap), 2 * length)
+            spans = [min(max(share * run, least), most) for share in Tuned.run_shares]
+        # Blocks of one recording are too near each other to judge a longer memory.
+        if np.isin(signal.recordings_of(problem.valid.values[:, 0]), recordings).any():
+            spans = spans[:1]
+        horizons = (math.ceil(math.log2(max(4, min(span, lengths.max())))) for span in spans)
+        distinct = dict.fromkeys(min(each, Tuned.max_horizon) for each in horizons)
+        return [cls(problem, signal, rows, each, is_whole).on(rows) for each in distinct]
+
+    def on(self, rows: Rows) -> "Source":
+        """For other rows. A lone label of a long recording is spread over all of that."""
+        rows, signal = _in_order(rows), self.signal
+        recordings = signal.recordings_of(rows.values[:, 0])
+        if not self.is_whole and np.diff(recordings).all():
+            ends, copies = rows.values, Tuned.spread_labels
+            starts = np.minimum(ends, signal.starts[recordings, None] + (1 << self.horizon))
+            spread = starts + (ends - starts) * np.arange(1, copies + 1) // copies
+            rows = replace(rows[np.arange(len(rows)).repeat(copies)], values=spread.reshape(-1, 1))
+        elif self.problem.schema.task.is_discrete:
+            # The rows of one class in one recording are much alike, so they count less.
+            groups = np.unique(
+                recordings * len(self.problem.targets) + rows.labels, return_inverse=True
+            )[1]
+            weights = rows.weights * np.bincount(groups)[groups] ** -Tuned.tempering
+            before, after = (
+                np.bincount(rows.labels, each)[rows.labels] for each in (rows.weights, weights)
+            )
+            rows = replace(rows, weights=weights * before / after)
+        return replace(self, rows=rows)
+
+    def draw(
+        self, count: float, augmentation: Augmentation, generator: np.random.Generator
+    ) -> Draw:
+        """About so many rows by their weights, or fewer if they would take too many samples."""
+        rows, edges, mass, signal = self.rows, self._tiles, self._mass, self.signal
+        each = int(np.clip(len(rows) / len(edges), 1, Tuned.rows_per_excerpt))
+        count = max(LANES, int(count * min(1 / each, Tuned.samples_per_row / self.length)))
+        marks = (np.arange(count) + generator.random()) / count * mass[-1]
+        tiles = np.searchsorted(mass[edges], marks, "right") - 1
+        low, high = mass[edges[tiles], None], mass[edges[tiles + 1], None]
+        marks = low + (high - low) * (np.arange(each) + generator.random((count, 1))) / each
+        chosen = np.searchsorted(mass, marks, "right") - 1
+        chosen = chosen.clip(edges[tiles, None], edges[tiles + 1, None] - 1)
+        positions = rows.values[chosen, 0]
+        recordings = signal.recordings_of(positions[:, 0])
+        first, last = signal.starts[recordings], signal.ends[recordings] - 1
+        # Interpolation dulls the highest frequencies, so some excerpts keep their pace.
+        is_stretched = generator.random(count) < Tuned.stretched_share
+        pace = np.exp(augmentation.stretch * generator.normal(size=count) * is_stretched)
+        pace = pace.clip(1 / kernels.MAX_PACE, kernels.MAX_PACE)
+        prelude = np.zeros((count, 2))
+        if self.is_whole:
+            lengths = positions[:, 0] - first
+            times = lengths if self._has_one_length else np.rint(lengths / pace)
+            shifts = augmentation.shift * lengths * generator.normal(size=count)
+            origin, times = first + np.rint(shifts + (lengths - times * pace) / 2), times[:, None]
+        else:
+            lead = generator.uniform(*Tuned.lead, count) * (1 << self.horizon)
+            origin = np.maximum(first, np.floor(positions[:, 0] - lead))
+            prelude[:, 0] = (origin > first) * max(BLOCK, Tuned.prelude << self.horizon)
+            prelude[:, 1] = generator.choice(rows.values[:, 0], count) - np.floor(
+                prelude[:, 0] * pace
+            )
+            origin -= prelude[:, 0] * pace
+            times = np.rint((positions - origin[:, None]) / pace[:, None])
+        lanes = np.c_[
+            first, last, origin, pace, prelude, self._levels(count, augmentation, generator)
+        ]
+        # A row that is drawn several times for one excerpt is read once.
+        kept = np.flatnonzero(np.diff(chosen, prepend=-1))
+        weights, chosen = np.diff(kept, append=chosen.size), chosen.ravel()[kept]
+        excerpts = Excerpts(
+            signal.samples, lanes, kept // each, times.ravel()[kept].astype(np.int64)
+        )
+        return Draw(
+            excerpts,
+            rows.labels[chosen],
+            weights / weights.sum(),
+            self._folds[chosen],
+            rows.values[chosen, 0],
+        )
+
+    @cached_property
+    def is_dense(self) -> bool:
+        """Whether classes come in long runs of labelled samples."""
+        changes = np.count_nonzero(np.diff(self.rows.labels))
+        is_close = np.median(np.diff(self.rows.values[:, 0], prepend=0)) == 1
+        return bool(
+            self.problem.schema.task.is_discrete and is_close and 16 * changes < len(self.rows)
+        )
+
+    @cached_property
+    def length(self) -> float:
+        """The samples of an excerpt, on average."""
+        positions = self.rows.values[self._tiles[1:] - 1, 0]
+        lengths = positions - self.signal.starts[self.signal.recordings_of(positions)] + 1
+        most = math.inf if self.is_whole else (Tuned.tile + Tuned.prelude + 1 << self.horizon)
+        return float(lengths.clip(max=most).mean())
+
+    def _levels(
+        self, count: int, augmentation: Augmentation, generator: np.random.Generator
+    ) -> np.ndarray:
+        """Each channel's gain and offset. They share one gain, which acts about their medians."""
+        samples = self.signal.samples[:: len(self.signal.samples) // (1 << 14) | 1]
+        fields = self.problem.encoding.fields
+        gains = np.exp(augmentation.gain * generator.normal(size=(count, 1)))
+        gains[generator.random(count) < augmentation.inversion] *= -1
+        offsets = augmentation.offset * generator.normal(size=(count, len(fields)))
+        offsets = offsets * samples.std(axis=0) + (1 - gains) * np.median(samples, axis=0)
+        gains = gains * [each.kind == "number" and each.width > 2 for each in fields]
+        return np.stack([gains, offsets], axis=2).reshape(count, -1)
+
+    @cached_property
+    def _tiles(self) -> np.ndarray:
+        """The first of each run of rows that one excerpt serves, and then the number of rows."""
+        positions = self.rows.values[:, 0]
+        is_new = np.diff(self.signal.recordings_of(positions), prepend=-1) != 0
+        is_new |= np.diff(positions // (Tuned.tile << self.horizon), prepend=-1) != 0
+        if self.is_dense:
+            is_new |= np.diff(self.rows.labels, prepend=-1) != 0
+        return np.append(np.flatnonzero(is_new), len(positions))
+
+    @cached_property
+    def _mass(self) -> np.ndarray:
+        return np.append(0, np.cumsum(self.rows.weights))
+
+    @cached_property
+    def _has_one_length(self) -> bool:
+        return not np.ptp(self.signal.ends - self.signal.starts)
+
+    @cached_property
+    def _folds(self) -> np.ndarray:
+        """Each class is cut into runs in time, so a fold has few recordings and all classes."""
+        strata = self.rows.labels * self.problem.schema.task.is_discrete
+        counts, order = np.bincount(strata), np.argsort(strata, kind="stable")
+        ranks = np.empty(len(strata), np.int64)
+        ranks[order] = np.arange(len(strata)) - (counts.cumsum() - counts)[strata[order]]
+        return ranks * Tuned.folds // counts[strata]
+
+
+def _in_order(rows: Rows) -> Rows:
+    return rows[np.argsort(rows.values[:, 0], kind="stable")]
+
+
+def _steady_rows(problem: Problem, rows: Rows, is_same: np.ndarray) -> float:
+    """About how many labelled rows in turn have the same label, or for numbers a like one."""
+    if problem.schema.task.is_discrete:
+        return len(rows) / (1 + np.count_nonzero(~is_same | (np.diff(rows.labels) != 0)))
+    targets = problem.targets[rows.labels]
+    steps = np.abs(np.diff(targets, axis=0))[is_same].mean(axis=0)
+    return float(np.max(Tuned.steady_spreads * targets.std(axis=0) / (steps + 1e-300)))

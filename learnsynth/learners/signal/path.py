@@ -1,0 +1,114 @@
+"""The signal path that the search found, and the table of its columns that learners decide on."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+
+from learnsynth._utils.progress import task
+from learnsynth._utils.seeds import stream
+from learnsynth.data.encoding import Encoding
+from learnsynth.data.fields import Field
+from learnsynth.data.rows import Rows
+from learnsynth.learners.problem import Problem
+from learnsynth.learners.signal.excerpts import Excerpts
+from learnsynth.learners.signal.prices import lut_size, merged, needs_of, price_of
+from learnsynth.learners.signal.search import Search, search_columns
+from learnsynth.learners.signal.terms import Saturated
+from learnsynth.learners.signal.tuning import Tuned
+
+
+@dataclass(frozen=True, eq=False)
+class SignalPath:
+    """Columns, the most useful first. `limit` is the size of them and the decision together."""
+
+    search: Search
+    columns: Sequence[Saturated]
+    limit: int | None
+    _tables: deque[tuple[np.ndarray, np.ndarray]] = field(
+        default_factory=lambda: deque(maxlen=3), init=False
+    )
+
+    @classmethod
+    def of(cls, problem: Problem) -> "SignalPath":
+        with task("Searching for features of the signal"):
+            search = search_columns(problem)
+        return cls(search, search.ranked(), problem.goal.limit)
+
+    @property
+    def problem(self) -> Problem:
+        return self.search.problem
+
+    def refit(self, rows: Rows) -> "SignalPath":
+        """After some more rounds of the search, on these rows."""
+        search = self.search.continued(rows)
+        path = SignalPath(search, search.ranked(), self.limit)
+        return path if self.limit in (None, self.problem.goal.limit) else path.within(self.limit)
+
+    def within(self, limit: int) -> "SignalPath":
+        """The first columns, as many as leave the decision its share of this size."""
+        columns = list(self.columns)
+        while len(columns) > 1 and not self.leaves_room(columns, limit, Tuned.decision_share):
+            columns.pop()
+        return SignalPath(self.search, columns, limit)
+
+    def leaves_room(self, columns: Sequence[Saturated], limit: int, share: float) -> bool:
+        """Whether these columns leave that share of the limit to the decision."""
+        size, flip_flops = self.size_of(columns)
+        return size <= (1 - share) * limit and flip_flops <= limit
+
+    def size_of(self, columns: Sequence[Saturated]) -> tuple[int, int]:
+        """What these take of the decision's budget, and their flip-flops."""
+        goal = self.problem.goal
+        logic, flip_flops = map(round, price_of(merged(needs_of(each, goal) for each in columns)))
+        return logic if goal.unit == "luts" else goal.size_of(logic, flip_flops), flip_flops
+
+    def table(self, values: np.ndarray) -> np.ndarray:
+        """uint8 (rows, columns), for rows of positions. The last few tables are kept."""
+        for known, table in list(self._tables):
+            if np.array_equal(known, values):
+                return table
+        table = Excerpts.exact(self.search.source.signal, values[:, 0]).codes(self.columns).T
+        self._tables.append((values, table := np.ascontiguousarray(table)))
+        return table
+
+    def rows_to_learn(self, rows: Rows) -> Rows:
+        """A table of augmented excerpts around these rows, or of the rows themselves."""
+        source, augmentation = self.search.source.on(rows), self.search.augmentation
+        count = Tuned.table_rows[not self.problem.classes] * min(self.problem.effort, 4)
+        if not any(augmentation) and len(source.rows) <= count:
+            return replace(source.rows, values=self.table(source.rows.values))
+        draw = source.draw(count, augmentation, stream(self.problem.seed, "signal table"))
+        values = np.ascontiguousarray(draw.excerpts.codes(self.columns).T)
+        return Rows(values, draw.labels, draw.weights / draw.weights.mean())
+
+    @cached_property
+    def table_problem(self) -> Problem:
+        """With the columns as its fields, and the budget that they leave."""
+        problem, bits = self.problem, [each.bits for each in self.columns]
+        places = enumerate(zip(bits, accumulate(bits, initial=0), strict=False))
+        encoding = Encoding(tuple(Field(str(at), "number", *each) for at, each in places))
+        train = valid = self.rows_to_learn(self.search.rows)
+        units, some = problem.valid_units, slice(0, None, 1 + len(problem.valid) // len(train))
+        if problem.valid is not problem.train:
+            valid = replace(problem.valid[some], values=self.table(problem.valid.values[some]))
+        is_few = len(train) <= Tuned.rows_for_teacher
+        limit = self.limit and max(1, self.limit - self.size_of(self.columns)[0])
+        if limit is None and problem.classes:
+            # A few recordings cannot choose a size, so it follows from the columns that paid.
+            luts = (Tuned.luts_per_column + problem.classes) * (len(bits) + problem.classes)
+            limit = round(luts * lut_size(problem.goal))
+        return replace(
+            problem,
+            schema=replace(problem.schema, encoding=encoding),
+            train=train,
+            valid=valid,
+            goal=replace(problem.goal, limit=limit),
+            valid_units=None if units is None or valid is train else units[some],
+            may_sum=False,
+            is_augmented=not is_few,
+            signal=None,
+        )

@@ -1,0 +1,257 @@
+"""Random recipes, and mutations of those in use. Both lean to what is paid for already."""
+
+import random
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from learnsynth.learners.signal.recipes import (
+    CLOCK,
+    EVENT,
+    LEVEL,
+    STEPS,
+    WAVE,
+    Kind,
+    Recipe,
+    Setting,
+    kind_of,
+    with_inputs,
+)
+from learnsynth.learners.signal.tuning import Tuned
+
+# The usual features of signal processing, as steps and their inputs. "w" and "v" are two waves.
+_SIZE, _SIGN = ("magnitude", "w"), ("sign", "w")
+_ENVELOPE, _OTHER_ENVELOPE = ("leaky", _SIZE), ("leaky", ("magnitude", "v"))
+_ENERGY, _OTHER_ENERGY = ("frames", _SIZE), ("frames", ("magnitude", "v"))
+_AGREEMENT, _EXCESS = ("agree", _SIGN), ("exceeds", _SIZE)
+_MEASURES = (
+    ("leaky", "w"),
+    ("leaky", _SIGN),
+    ("peak", "w"),
+    _ENVELOPE,
+    _ENVELOPE,
+    _ENERGY,
+    ("logarithm", _ENERGY),
+    ("ratio", _ENVELOPE, _ENVELOPE),
+    ("ratio", _ENVELOPE, _OTHER_ENVELOPE),
+    ("ratio", _ENERGY, _OTHER_ENERGY),
+    ("ratio", ("peak", _SIZE), _ENVELOPE),
+    ("leaky", ("ratio", _ENERGY, _OTHER_ENERGY)),
+    ("leaky", ("greater", _ENERGY, _OTHER_ENERGY)),
+    ("leaky", _AGREEMENT),
+    ("frames", _AGREEMENT),
+    ("leaky", ("agree with", _SIGN, ("sign", "v"))),
+    ("leaky", ("agree with", _SIGN, ("sign", "v"))),
+    ("leaky", ("product", "w", ("sign", "v"))),
+    ("leaky", ("agree", ("sign", ("trend", _ENVELOPE)))),
+    ("leaky", _EXCESS),
+    ("moving sum", ("exceeds", "w")),
+    ("interval", ("pulse", _SIZE)),
+)
+# What may be made of such a measure, "m".
+_USES = ("m", "m", "m", ("delay", "m"), ("delay", "m"), ("deviation", "m"), ("leaky", "m"))
+_USES_FROM_RESET = (
+    ("at", "m", "clock"),
+    ("at", "m", "clock"),
+    ("highest", "m"),
+    ("total", ("exceeds", "m")),
+)
+_FILTERS = ("change", "change", "high-pass", "high-pass", "resonate", "resonate", "low-pass")
+
+
+class Proposer:
+    """`extra_bits` widens all words, for a task that needs precision."""
+
+    def __init__(
+        self, channels: int, horizon: int, is_whole: bool, extra_bits: int, seed: int
+    ) -> None:
+        self.horizon, self.extra_bits, self.random = horizon, extra_bits, random.Random(seed)
+        self.channels = [
+            Recipe("", (), (at,), Tuned.channel_bits + extra_bits) for at in range(channels)
+        ]
+        usable = {name: step for name, step in STEPS.items() if (is_whole or not step.needs_reset)}
+        self._steps = {
+            kind: [n for n, step in usable.items() if step.kind == kind] for kind in Kind
+        }
+        self.learn_from([])
+
+    def learn_from(self, recipes: Sequence[Recipe]) -> None:
+        """Their parts become inputs, and their steps and settings likelier."""
+        self.known = with_inputs([*self.channels, *recipes])
+        self._by_kind = {kind: [r for r in self.known if kind_of(r) == kind] for kind in Kind}
+        self._by_step = {name: [r for r in self.known if r.step == name] for name in STEPS}
+        self._weights = {
+            kind: [
+                STEPS[name].weight + Tuned.imitation * len(self._by_step[name]) for name in names
+            ]
+            for kind, names in self._steps.items()
+        }
+
+    def proposals(self, recipes: Sequence[Recipe], progress: float) -> list[tuple[Recipe, int]]:
+        """New recipes with -1, and mutants of these with their parent's index."""
+        usual = round(Tuned.new_recipes * np.interp(progress, *Tuned.usual_share))
+        made = [
+            (self.usual() if at < usual else self.column(), -1) for at in range(Tuned.new_recipes)
+        ]
+        for _ in range(Tuned.mutants * bool(recipes)):
+            parent = self.random.randrange(len(recipes))
+            made.append((self._mutant(recipes[parent]), parent))
+        return list(dict.fromkeys(made))
+
+    def shared_change(self, recipes: Sequence[Recipe]) -> list[tuple[Recipe, int]]:
+        """One change to a part that several of these share, in all of them, each with its index."""
+        readers = Counter(part for each in recipes for part in with_inputs(each.inputs))
+        if not (shared := [part for part, count in readers.items() if count > 1]):
+            return []
+        old = self.random.choice(shared)
+        new = (self._retuned if old.step and self.random.random() < 0.3 else self._reworded)(old)
+        changed = (_substituted(each, old, new) for each in recipes)
+        return [(each, at) for at, each in enumerate(changed) if each != recipes[at]]
+
+    def usual(self) -> Recipe:
+        """One of the usual features, with random settings."""
+        choose, is_whole = self.random.choice, bool(self._steps[CLOCK])
+        given = {"w": self._wave(), "v": self._wave()}
+        given["clock"] = self._any(CLOCK, 2) if is_whole else given["w"]
+
+        def filled(form: Any) -> Recipe:
+            if isinstance(form, str):
+                return given[form]
+            inputs = tuple(map(filled, form[1:]))
+            known = [each for each in self._by_step[form[0]] if each.inputs == inputs]
+            if known and self.random.random() < (0.5 if STEPS[form[0]].settings else 0.95):
+                return choose(known)
+            recipe = self._with_settings(form[0], inputs)
+            if (
+                form[0] == "ratio"
+                and inputs[0].step == inputs[1].step
+                and inputs[0].inputs != inputs[1].inputs
+            ):
+                # Two bands are compared over the same time.
+                return recipe._replace(
+                    inputs=(inputs[0], inputs[0]._replace(inputs=inputs[1].inputs))
+                )
+            return recipe
+
+        given["m"] = filled(choose(_MEASURES))
+        return filled(choose(_USES + _USES_FROM_RESET * is_whole))
+
+    def _wave(self) -> Recipe:
+        chance, choose = self.random.random(), self.random.choice
+        channel = choose(self.channels)
+        known = [each for each in self._by_kind[WAVE] if channel.settings in _channels_of(each)]
+        if chance < 0.5:
+            return choose(known)
+        source = choose([each for each in known if not each.step or chance > 0.85])
+        if self.random.random() < 0.15:
+            source = self._reworded(source)
+        return self._with_settings(choose(_FILTERS), (source,))
+
+    def column(self) -> Recipe:
+        """A free composition of steps, mostly on what is known."""
+        kinds = [LEVEL] * 16 + [EVENT, WAVE] + [CLOCK] * bool(self._steps[CLOCK])
+        return self._new(self.random.choice(kinds), 1)
+
+    def _mutant(self, recipe: Recipe) -> Recipe:
+        choose = self.random.choice
+        old = recipe if self.random.random() < Tuned.root_share else choose(with_inputs([recipe]))
+        changes = self._retuned, self._reworded, self._rewired, self._restepped
+        return _substituted(recipe, old, self.random.choices(changes, (4, 2, 3, 2))[0](old))
+
+    def _retuned(self, old: Recipe) -> Recipe:
+        if not old.step:
+            return old._replace(settings=self.random.choice(self.channels).settings)
+        if not old.settings:
+            return self._rewired(old)
+        settings, at = list(old.settings), self.random.randrange(len(old.settings))
+        (low, high, is_scale), value = STEPS[old.step].settings[at], settings[at]
+        high = self.horizon + 1 if high is None else high
+        reach = value / 4 if is_scale else (high - low) / 8
+        change = max(1, round(abs(self.random.gauss(0, reach)))) * self.random.choice((-1, 1))
+        settings[at] = min(
+            max(value + change * (1 if low <= value + change <= high else -1), low), high
+        )
+        return old._replace(settings=tuple(settings))
+
+    def _reworded(self, old: Recipe) -> Recipe:
+        """With another width, saturation or rate."""
+        chance, change = self.random.random(), self.random.choice((-1, 1))
+        if chance < 0.5:
+            return old._replace(bits=max(1, old.bits + self.random.choice((-2, -1, -1, 1, 2))))
+        if chance < 0.8:
+            return old._replace(tail=(old.tail + change) % len(Tuned.tails))
+        return old._replace(slower=old.slower + change)
+
+    def _rewired(self, old: Recipe) -> Recipe:
+        if not old.inputs:
+            return self._any(kind_of(old), 2)
+        inputs, at = list(old.inputs), self.random.randrange(len(old.inputs))
+        inputs[at] = self._any(kind_of(inputs[at]), 2)
+        return old._replace(inputs=tuple(inputs))
+
+    def _restepped(self, old: Recipe) -> Recipe:
+        """With one step less, one more, or another."""
+        kind, chance = kind_of(old), self.random.random()
+        alike = [each for each in old.inputs if kind_of(each) == kind]
+        if alike and chance < 0.3:
+            return self.random.choice(alike)
+        return self._new(kind, 2, old if chance < 0.7 or not old.inputs else old.inputs[0])
+
+    def _any(self, kind: Kind, depth: int) -> Recipe:
+        known = self._by_kind[kind]
+        if kind == WAVE and self.random.random() < Tuned.channel_share * depth:
+            channel = self.random.choice([each for each in known if not each.step])
+            return self._reworded(channel) if self.random.random() < 0.15 else channel
+        if known and self.random.random() > Tuned.novelty / depth**0.5:
+            return self.random.choice(known)
+        if depth > Tuned.max_depth and kind != WAVE:
+            return self._new(kind, depth + 1, self.random.choice(self._by_kind[WAVE]))
+        return self._new(kind, depth + 1)
+
+    def _new(self, kind: Kind, depth: int, first: Recipe | None = None) -> Recipe:
+        """`first` is its first input, if a step of this kind can take that."""
+        names, weights, draw = self._steps[kind], self._weights[kind], self.random
+        if first is not None:
+            takes = [bool(STEPS[n].inputs) and kind_of(first) in STEPS[n].inputs[0] for n in names]
+            if any(takes):
+                weights = [weight * each for weight, each in zip(weights, takes, strict=True)]
+            else:
+                first = None
+        name = draw.choices(names, weights)[0]
+        step, given = STEPS[name], () if first is None else (first,)
+        inputs = given + tuple(
+            self._any(draw.choice(each), depth) for each in step.inputs[len(given) :]
+        )
+        return self._with_settings(name, inputs)
+
+    def _with_settings(self, name: str, inputs: tuple[Recipe, ...]) -> Recipe:
+        step, kind, draw = STEPS[name], STEPS[name].kind, self.random
+        if self._by_step[name] and draw.random() < Tuned.copied_share:
+            return draw.choice(self._by_step[name])._replace(inputs=inputs)
+        bits = (
+            draw.randint(*(Tuned.level_bits if kind in (LEVEL, CLOCK) else Tuned.wave_bits))
+            + self.extra_bits
+        )
+        tail = draw.choices(range(len(Tuned.tails)), Tuned.tail_weights)[0]
+        slower = draw.choice((0, 0, 0, 1, 2)) * (kind == EVENT)
+        return Recipe(name, inputs, tuple(map(self._setting, step.settings)), bits, tail, slower)
+
+    def _setting(self, setting: Setting) -> int:
+        low, high, is_scale = setting
+        if high is None:
+            return round(self.random.triangular(low, self.horizon + 0.5, self.horizon * 0.65))
+        if is_scale:
+            return low - 1 + int((high - low + 2) ** self.random.random())
+        return self.random.randint(low, high)
+
+
+def _substituted(recipe: Recipe, old: Recipe, new: Recipe) -> Recipe:
+    if recipe == old:
+        return new
+    return recipe._replace(inputs=tuple(_substituted(each, old, new) for each in recipe.inputs))
+
+
+def _channels_of(wave: Recipe) -> list[tuple[int, ...]]:
+    return [each.settings for each in with_inputs([wave]) if not each.step]

@@ -1,0 +1,206 @@
+"""The search for columns. Each round screens new recipes, and tests the best on fresh excerpts."""
+
+import math
+from copy import copy
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from learnsynth._utils.progress import count_work, expect_work
+from learnsynth._utils.seeds import stream
+from learnsynth._utils.statistics import PairedTest
+from learnsynth.data.rows import Rows
+from learnsynth.learners.problem import Problem
+from learnsynth.learners.signal.additive import Objective, Quadratic
+from learnsynth.learners.signal.columns import Column, Room
+from learnsynth.learners.signal.excerpts import Augmentation, Draw, Excerpts, Source
+from learnsynth.learners.signal.prices import lut_size
+from learnsynth.learners.signal.proposals import Proposer
+from learnsynth.learners.signal.recipes import Maker
+from learnsynth.learners.signal.screening import Screening
+from learnsynth.learners.signal.selection import Selection
+from learnsynth.learners.signal.terms import Channel, Saturated
+from learnsynth.learners.signal.tuning import Tuned
+
+
+def search_columns(problem: Problem) -> "Search":
+    """Where the rows leave the time scale open, the first rounds are run with each of two."""
+    schedule = np.linspace(0, 1, _rounds(problem))
+    pilot = round(Tuned.pilot_share * len(schedule))
+    search, *longer = map(Search, Source.choices(problem))
+    expect_work(len(schedule) + pilot * len(longer))
+    search.run(schedule[:pilot])
+    for rival in longer:
+        if not problem.stop:
+            rival.run(schedule[:pilot])
+            search = rival if rival.beats(search) else search
+    search.run(schedule[pilot:])
+    return search
+
+
+def _rounds(problem: Problem) -> int:
+    return max(Tuned.min_rounds, round(Tuned.rounds * problem.effort))
+
+
+class Search:
+    """`weights` are the additive model's, and `rate` is the gain that a unit of size is worth."""
+
+    def __init__(self, source: Source) -> None:
+        problem = self.problem = source.problem
+        fields, has_classes = problem.encoding.fields, problem.classes > 0
+        self.source, self.rows = source, problem.train
+        self.generator, self.objective = stream(problem.seed, "signal"), Objective(problem)
+        self.augmentation = Augmentation()
+        if has_classes and problem.options.augment is not False:
+            self.augmentation = Augmentation(*Tuned.first_augmentation)
+        bits = 0 if has_classes else Tuned.extra_bits
+        self.proposer = Proposer(len(fields), source.horizon, source.is_whole, bits, problem.seed)
+        channels = [Channel(at, each.width, each.signed) for at, each in enumerate(fields)]
+        self.maker = Maker(channels, self._probe(), source.horizon)
+        self.valid = source.on(problem.valid).draw(Tuned.rows, Augmentation(), self.generator)
+        self.columns: list[Column] = []
+        self.finalists: list[Column] = []
+        self.weights = np.zeros((len(self.objective.targets), 1), np.float32)
+        self.room, self.rate = Room.of(problem.goal, len(self.weights)), 0.0
+
+    def run(self, schedule: np.ndarray) -> None:
+        """A round for each entry, which is its progress. At 1 the columns are within their room."""
+        for before, progress in pairwise([schedule[0], *schedule]):
+            if self.problem.stop and (self.columns or self.finalists):
+                progress = 1
+            elif any(before < share <= progress for share in Tuned.augmentation_trials):
+                self._choose_augmentation()
+            draw = self._draw()
+            levels = self._select(draw, progress)
+            count_work(1)
+            if progress == 1:
+                return
+            self._screen(draw, levels, progress)
+
+    def continued(self, rows: Rows) -> "Search":
+        """A copy that has run the end of the schedule again, on these rows."""
+        search, rounds = copy(self), round(Tuned.refit_share * _rounds(self.problem))
+        search.source, search.rows = self.source.on(rows), rows
+        search.generator = stream(self.problem.seed, "signal refit")
+        expect_work(rounds)
+        search.run(np.linspace(Tuned.refit_start, 1, rounds))
+        return search
+
+    def beats(self, other: "Search") -> bool:
+        """On the validation rows with all of their past, and clearly."""
+        valid = self.valid._replace(
+            excerpts=Excerpts.exact(self.source.signal, self.valid.positions)
+        )
+        losses, rival = (each._losses(valid, each.weights) for each in (self, other))
+        return self._is_better(losses, rival, Tuned.horizon_margin)
+
+    def ranked(self) -> list[Saturated]:
+        """The columns, the most useful first, by backward elimination. There is at least one."""
+        if not self.columns:
+            channel = self.maker.channels[0]
+            return [Saturated(channel, channel.width - 1, channel.low >> channel.width - 1, 1)]
+        draw = self._draw()
+        model = Quadratic(self.objective, self._design(draw), self.weights, draw)
+        selection = Selection(model, self.columns, len(self.columns), self.room)
+        selection.prune(math.inf, 1, 0)
+        return [self.columns[each].term for each in selection.waiting[::-1]]
+
+    def _draw(self) -> Draw:
+        return self.source.draw(Tuned.rows, self.augmentation, self.generator)
+
+    def _probe(self) -> Excerpts:
+        """A few excerpts, each read at many times."""
+        drawn = self._draw().excerpts
+        chosen = self.generator.integers(len(drawn.times), size=Tuned.probe_excerpts)
+        probe = drawn[chosen.repeat(Tuned.probe_times)]
+        shares = self.generator.uniform(0 if self.source.is_whole else 0.5, 1, len(probe.times))
+        return replace(probe, times=(shares * (probe.times + 1)).astype(np.int64))
+
+    def _design(self, draw: Draw) -> np.ndarray:
+        terms = [each.term for each in self.columns]
+        return self.objective.design(self.objective.levels(terms, draw.excerpts))
+
+    def _select(self, draw: Draw, progress: float) -> np.ndarray:
+        """Swap, add and drop columns. Gives the levels of those that are left."""
+        objective, problem, count = self.objective, self.problem, len(self.columns)
+        columns, self.finalists = self.columns + self.finalists, []
+        levels = objective.levels([each.term for each in columns], draw.excerpts)
+        design = objective.design(levels)
+        self.weights, loss = objective.fit(design[: self.weights.shape[1]], draw, self.weights)
+        peak = max(Tuned.overshoot, Tuned.least_peak * lut_size(problem.goal) / self.room.limit)
+        allowed = float(np.interp(progress, Tuned.growth, (Tuned.first_room * peak, peak, peak, 1)))
+        power = float(np.interp(progress, *Tuned.price_power))
+        is_free = problem.goal.limit is None and problem.options.requirement is None
+        stake = loss + Tuned.least_loss[not objective.has_classes]
+        least_rate = Tuned.least_gain[is_free] * stake / self.room.limit
+
+        model = Quadratic(objective, design, self.weights, draw)
+        selection = Selection(model, columns, count, self.room)
+        selection.swap(self.rate)
+        for added in range(Tuned.additions[1]):
+            # A few enter even a full room, to compete with those that are there.
+            is_full = (
+                added >= Tuned.additions[0] and self.room.fullness(selection.chosen()) > allowed
+            )
+            if is_full or not selection.add(least_rate, power):
+                break
+        rate = selection.prune(least_rate, power, allowed)
+        self.rate = math.sqrt(rate * (self.rate or rate))
+        # The last to go may have left room for smaller ones.
+        while selection.add(max(least_rate, self.rate / 4), within=allowed):
+            pass
+
+        kept, start = levels[selection.used], model.weights(selection.used)
+        weights, new_loss = objective.fit(objective.design(kept), draw, start)
+        # The quadratic model can misjudge a column that much depends on.
+        if new_loss > Tuned.tolerance * stake and self.room.fullness(self.columns) <= allowed:
+            return levels[:count]
+        self.columns, self.weights = selection.chosen(), weights
+        self.room = self.room.repriced(self.columns, allowed)
+        return kept
+
+    def _screen(self, draw: Draw, levels: np.ndarray, progress: float) -> None:
+        proposer, recipes = self.proposer, [each.recipe for each in self.columns]
+        proposer.learn_from(recipes)
+        self.maker.forget_all_but(proposer.known)
+        screening = Screening(
+            self.objective, self.columns, levels, self.weights, draw, self.generator
+        )
+        terms = self.maker, self.room, self.rate
+        self.finalists = screening.finalists(proposer.proposals(recipes, progress), *terms)
+        self.columns = screening.rewritten(proposer.shared_change(recipes), *terms)
+
+    def _losses(self, draw: Draw, weights: np.ndarray) -> np.ndarray:
+        """Each row's Brier score or squared error."""
+        predictions = self.objective.outcome(weights @ self._design(draw), draw.labels)[0]
+        return np.square(predictions - self.objective.targets[:, draw.labels]).sum(axis=0)
+
+    def _is_better(self, losses: np.ndarray, rival: np.ndarray, margin: float) -> bool:
+        return PairedTest.of(losses, rival, self.valid.weights, self.valid.folds).is_better(margin)
+
+    def _choose_augmentation(self) -> None:
+        """Each kind in turn is made stronger or weaker, if the validation rows then do better."""
+        problem, objective = self.problem, self.objective
+        if problem.options.augment is False or problem.valid is problem.train or not self.columns:
+            return
+        seed = self.generator.integers(1 << 30)
+
+        def losses(augmentation: Augmentation) -> np.ndarray:
+            draw = self.source.draw(Tuned.rows, augmentation, np.random.default_rng(seed))
+            weights = objective.fit(self._design(draw), draw, self.weights, 2 * Tuned.fit_steps)[0]
+            return self._losses(self.valid, weights)
+
+        best = losses(self.augmentation)
+        for name, (least, most) in zip(
+            Augmentation._fields, Tuned.augmentation_ranges, strict=True
+        ):
+            now = getattr(self.augmentation, name)
+            strengths = min(most, max(least, 2 * now)), now / 2 * (now > least)
+            for strength, margin in zip(strengths, Tuned.augmentation_margins, strict=True):
+                if strength == now or (name == "shift" and not self.source.is_whole):
+                    continue
+                own = losses(trial := self.augmentation._replace(**{name: strength}))
+                if self._is_better(own, best, margin):
+                    self.augmentation, best = trial, own
+                    break

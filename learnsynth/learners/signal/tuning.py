@@ -1,0 +1,74 @@
+"""Every tuned constant of the search for terms."""
+
+from typing import Final
+
+
+class Tuned:
+    """Tuned on validation recordings of motion, speech and ECG, and on made-up sensors.
+
+    A curve is (progress points, values), where progress runs from 0 to 1 along the search. Where
+    a pair is "by task", the first is for classes and the second for numbers.
+    """
+
+    # Sizes. By the inputs of a unit of size: a place of an adder, and a LUT of four inputs.
+    cell_sizes: Final = {2: (5.0, 2.0), 4: (1.0, 1.0), 6: (1.0, 0.65)}
+    lut_sizes: Final = {2: 3.5, 4: 1.0, 6: 0.75}  # Of a usual mix of the two.
+    ands_per_gate, ands_per_enable = 1.6, 3
+    flip_flop_price, max_flip_flop_price = 0.1, 2.0  # In LUTs. It rises if they are short.
+    reading_luts = 10  # The decision logic that a column takes.
+    step_luts = 2  # A price on each step of a recipe, as simple ones generalise better.
+    room_share, flip_flop_share = 0.9, 0.97  # Of the budget, for columns and their reading.
+    usual_luts, luts_per_output, max_columns = 800, 150, 128  # The first two are without a budget.
+    luts_per_column = 6  # Without a budget, the decision has this and one for each class.
+    # A smaller size is met by the decision alone, until that has less than the first share.
+    least_decision_share, decision_share = 0.12, 0.3
+    filled_share = 0.5  # A decision that stopped below this share of its budget is not regrown.
+
+    # The time scale, in samples. A span is a share of a run of one label, or so many gaps.
+    run_shares, gaps_per_span, steady_spreads = (1 / 8, 2), 8, 4
+    shortest_span, longest_span, max_horizon = 128, 1 << 12, 16
+    longest_example, spread_labels = 1 << 15, 64  # A longer recording's label is spread over it.
+    horizon_margin = 1.0  # The standard errors by which the longer horizon must win.
+
+    # Excerpts. In horizons: the true past, the foreign one before it, and the labelled part.
+    lead, prelude, tile = (1, 2), 1, 3
+    rows, rows_per_excerpt, samples_per_row = 6000, 32, 3000
+    tempering = 0.5  # The rows of a class in a recording weigh this power of their number less.
+    probe_excerpts, probe_times = 64, 16
+    table_rows, rows_for_teacher = (50_000, 16_000), 1200  # The former by task.
+
+    # Augmentation, in the order of its fields: the start, and each one's least and most.
+    first_augmentation = 0.15, 0.05, 0.02, 0.06, 0
+    augmentation_ranges = (0.07, 0.8), (0.025, 0.8), (0.01, 0.32), (0.03, 0.25), (0.2, 0.5)
+    augmentation_trials = 0.1, 0.25, 0.5  # As progress.
+    augmentation_margins = 0.5, 1.0  # In standard errors, for more and for less.
+    stretched_share = 0.7
+
+    # Words.
+    tails, tail_weights, least_cover = (0, 0.005, 0.05, 0.25), (4, 4, 1, 0.5), 0.85
+    channel_bits, wave_bits, level_bits, extra_bits = 9, (5, 9), (4, 5), 2  # The last for numbers.
+    column_bits = 5, 8  # By task.
+    mean_bits, resonator_bits, interval_bits, clock_bits = 4, 4, 5, 5
+    lowest_pitch, max_line, max_steps = 9, 256, 14
+
+    # Proposals: so many a round, and how they are drawn.
+    new_recipes, mutants = 400, 250
+    usual_share = (0.2, 0.6), (0.9, 0.4)
+    imitation, copied_share, root_share = 0.05, 0.4, 0.4
+    novelty, channel_share, max_depth = 0.4, 0.15, 4
+    screened_share, least_hardness, screen_power = 0.25, 0.2, 0.7
+    finalists, likeness = (32, 12), 0.9  # To be added, and to take another's place.
+
+    # The additive model.
+    ramps, ridge, fit_steps, least_curvature = 4, (1e-3, 1e-6), 15, 0.1  # The ridge by task.
+    folds, luck_factor = 8, 1.0
+
+    # The schedule. The columns grow beyond their room, and are then pruned.
+    rounds, min_rounds, pilot_share = 40, 8, 0.3
+    refit_start, refit_share = 0.55, 0.3
+    growth, first_room, overshoot, least_peak = (0, 0.25, 0.45, 0.8), 0.2, 1.2, 900
+    price_power = (0.2, 0.7), (0.6, 1)  # Early on, a costly term gets time to find its readers.
+    additions, tolerance = (4, 10), 1.03  # A round that raises the loss by this factor is undone.
+    # All the room must save this share of the loss, with a budget and without. The least loss
+    # that counts is by task.
+    least_gain, least_loss = (0.02, 0.3), (0.03, 1e-5)
