@@ -117,7 +117,7 @@ def test_excerpts_are_the_samples_that_their_settings_say():
 
 def test_the_time_scale_follows_the_labels():
     def horizons(run):
-        takes = [(np.arange(8000) % (7 + at), np.arange(8000) // run % 2) for at in range(10)]
+        takes = [(np.sin(np.arange(8000) + at), np.arange(8000) // run % 2) for at in range(10)]
         return [each.horizon for each in Source.choices(problem_of(takes))]
 
     assert horizons(200) == [7, 9] and horizons(2000) == [8, 12]
