@@ -132,12 +132,18 @@ def test_the_linear_model_reads_columns_that_the_circuit_does_not_and_keeps_no_v
     table["pay"] = generator.integers(31_234_567, 39_000_000, 900)
     table["on"] = generator.integers(2, size=900)
     table["label"] = 100 * table["on"] + table["pay"] / 4e6 + generator.normal(0, 0.1, 900)
-    train, test = table[:600], table[600:]
+    table["depth"] = np.where(generator.random(900) < 0.2, np.nan, generator.normal(-5e4, 1, 900))
+    table["label"] += (table["depth"] + 5e4).fillna(1)
+    train, test = table[:600], table[600:].copy()
+    test.loc[600, "pay"] += 40_000_000
+    test.loc[600, "label"] += 10
     model = learnsynth.train(train, test=test, max_rmse=5, **QUICK)
     assert list(model.report["influence"]["columns"]) == ["on"]
     assert model.evaluate(test)["linear"] == model.report["test"]["linear"]
     assert model.report["test"]["linear"]["rmse"] == pytest.approx(0.1, rel=0.15)
     assert model.evaluate(test.drop(columns="pay"))["linear"] is None
+    for each in model.report["baselines"]["fields"].values():
+        assert not any(each.get(key) for key in ("offset", "fallback", "scale"))
     model.save(tmp_path)
     saved = b"".join(files_in(tmp_path).values()).decode(errors="ignore")
     assert not [each for each in ("Aberdour", *map(str, train["pay"])) if each in saved]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from learnsynth._utils.progress import log
+from learnsynth._utils.progress import log, warning_once
 from learnsynth._utils.threads import thread_limit
 from learnsynth.api.model import Model
 from learnsynth.data.sources import Source
@@ -41,7 +41,7 @@ def train(
 
 
 def train_model(inputs: Inputs, options: Options) -> Model:
-    with thread_limit(options.jobs):
+    with thread_limit(options.jobs), warning_once():
         result = pipeline.train(inputs, options)
     _warn_if_over_board(result.circuit.measured.size, options)
     return model_of(result)

@@ -1,5 +1,6 @@
 """What a regression is compared with: the mean and a linear model of its training rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,7 +21,8 @@ from learnsynth.report.figures import Figures
 _MAX_CELLS, _MAX_CATEGORIES = 1 << 23, 256
 # With fewer rows for each coefficient, least squares would overfit and be too easy to beat.
 _ROWS_PER_COEFFICIENT, _RIDGE_PENALTIES = 10, np.logspace(-4, 5, 19)
-_COARSE_WIDTH = 8
+# A field of this width holds every whole number that a double does.
+_PLAIN_WIDTH = 53
 _NUMBERS = ("means", "intercepts", "coefficients")
 
 # Each baseline's predictions (rows, outputs) by its name, or None where it has none.
@@ -31,13 +33,13 @@ Rivals = dict[str, np.ndarray | None]
 class Baselines:
     """`means` and `intercepts` are (outputs,), and `coefficients` (columns, outputs).
 
-    The linear model also reads the numbers that the circuit does not. A run keeps no value of such
-    a column, so `restored` has a coarser field for it, by its place in the layout. Categories that
-    the circuit does not read stay out, as their names would be needed.
+    The linear model also reads the numbers that the circuit does not, whose places in the layout
+    are `unread`. A run keeps no value of such a column, so its coefficient is for the number as it
+    stands. Categories that the circuit does not read stay out, as their names would be needed.
     """
 
     encoding: Encoding
-    restored: dict[int, Field]
+    unread: tuple[int, ...]
     means: np.ndarray
     intercepts: np.ndarray
     coefficients: np.ndarray
@@ -52,60 +54,73 @@ class Baselines:
         whole = design.schema.encoding
         kept = whole.without_unread(design.netlist.used_inputs)
         restored = {
-            place: _coarse(each)
+            place: each
             for place, each in enumerate(whole.layout)
-            if kept.layout[place].unread and each.kind != "category"
+            if kept.layout[place].unread and _has_plain_form(each)
         }
         encoding, means = _with_fields(kept, restored), np.average(targets, 0, weights)
-        count = _MAX_CELLS // max(1, _columns(encoding, values[:0]).shape[1])
+        count = _MAX_CELLS // max(1, _columns(encoding, (), values[:0]).shape[1])
         drawn = np.sort(stream(0, "linear model").permutation(len(values))[:count])
-        columns = _columns(encoding, _coarsened(values[drawn], whole, encoding))
+        columns = _columns(encoding, tuple(restored), values[drawn])
         intercepts, coefficients = _least_squares(columns, targets[drawn], weights[drawn])
-        return cls(encoding, restored, means, intercepts, coefficients)
+        return cls(encoding, tuple(restored), means, intercepts, coefficients)
 
     @classmethod
     def from_figures(cls, figures: Figures, encoding: Encoding) -> "Baselines":
         """`figures` is from `to_figures`, and `encoding` is that of the saved model."""
         try:
             restored = {int(place): Field(**each) for place, each in figures["fields"].items()}
-            encoding = _with_fields(encoding, restored)
-            check_layout(encoding.layout)
+            for each in restored.values():
+                check_layout([each] * (each.kind != "missing"))
             numbers = (np.array(figures[key], float).T for key in _NUMBERS)
-            return cls(encoding, restored, *numbers)
+            return cls(_with_fields(encoding, restored), tuple(restored), *numbers)
         except (ValueError, KeyError, TypeError, AttributeError):
             raise InputError("the baselines of this run are damaged; train it again") from None
 
     def to_figures(self) -> Figures:
+        """A gap in an unread number becomes 0 in place of the median, and its flag makes up."""
+        layout, coefficients = self.encoding.layout, self.coefficients.copy()
+        columns = {(e.name, e.kind): at for at, (_, e) in enumerate(_numbers(self.encoding))}
+        fields = {place: layout[place] for place in self.unread}
+        for place, each in fields.items():
+            if each.kind != "number":
+                continue
+            if (flag := columns.get((each.name, "missing"))) is not None:
+                median = ((each.fallback or 0) ^ each.sign_bit) + each.lowest
+                coefficients[flag] += median * coefficients[columns[each.name, "number"]]
+            plain = replace(each, width=_PLAIN_WIDTH, position=0, signed=True, offset=0, scale=())
+            fields[place] = replace(plain, fallback=None)
+        stored = replace(self, coefficients=coefficients)
         return {
-            **{key: getattr(self, key).T.tolist() for key in _NUMBERS},
-            "fields": {str(place): describe_field(each) for place, each in self.restored.items()},
+            **{key: getattr(stored, key).T.tolist() for key in _NUMBERS},
+            "fields": {str(place): describe_field(each) for place, each in fields.items()},
         }
 
-    def of_values(self, values: np.ndarray, whole: Encoding) -> Rivals:
-        """Their predictions for rows that `whole`, the encoding of training, made."""
-        return self._rivals(self._predict(_coarsened(values, whole, self.encoding)), len(values))
+    def of_values(self, values: np.ndarray) -> Rivals:
+        """Their predictions for rows that `encoding` made."""
+        return self._rivals(self._predict(values), len(values))
 
     def of_data(self, data: Dataset, schema: Schema, values: np.ndarray) -> Rivals:
         """The same for labelled rows, of which the saved model made `values`.
 
-        The linear model has none if they lack a column that it alone reads.
+        The linear model has none if they lack a value that it alone reads.
         """
         try:
-            if self.restored:
+            if self.unread:
                 values = fields_of(replace(schema, encoding=self.encoding).encode_labelled(data)[0])
         except InputError:
             return self._rivals(None, len(values))
-        return self._rivals(self._predict(values), len(values))
+        return self.of_values(values)
 
     def _rivals(self, linear: np.ndarray | None, rows: int) -> Rivals:
         return {"mean": np.broadcast_to(self.means, (rows, len(self.means))), "linear": linear}
 
     def _predict(self, values: np.ndarray) -> np.ndarray | None:
         # Minimising a draft may free the circuit of a column that it read when this was fitted.
-        if _columns(self.encoding, values[:0]).shape[1] != len(self.coefficients):
+        if _columns(self.encoding, (), values[:0]).shape[1] != len(self.coefficients):
             return None
         parts = np.array_split(values, 1 + len(values) * len(self.coefficients) // _MAX_CELLS)
-        sums = [_columns(self.encoding, part) @ self.coefficients for part in parts]
+        sums = [_columns(self.encoding, self.unread, part) @ self.coefficients for part in parts]
         return np.concatenate(sums) + self.intercepts
 
 
@@ -123,44 +138,32 @@ def _with_fields(encoding: Encoding, fields: dict[int, Field]) -> Encoding:
     return replace(encoding, layout=layout)
 
 
-def _coarse(each: Field) -> Field:
-    """A number's top bits, in a range that lies within its own."""
-    if each.kind != "number":
-        return each
-    dropped = max(0, each.width - _COARSE_WIDTH)
-    offset = -(-each.lowest >> dropped)
-    fallback = ((each.fallback or 0) ^ each.sign_bit) + each.lowest >> dropped
-    return replace(
-        each,
-        width=each.width - dropped,
-        signed=False,
-        fraction_bits=each.fraction_bits - dropped,
-        offset=offset,
-        fallback=max(0, fallback - offset),
-        scale=(),
-    )
+def _has_plain_form(each: Field) -> bool:
+    return each.kind != "category" and max(each.highest, -each.lowest) < 1 << _PLAIN_WIDTH - 1
 
 
-def _coarsened(values: np.ndarray, whole: Encoding, coarse: Encoding) -> np.ndarray:
-    """What `coarse` makes of the rows of which `whole` made `values`."""
-    values = values.copy()
-    for place, (own, other) in enumerate(zip(whole.fields, coarse.fields, strict=True)):
-        if dropped := own.width - other.width:
-            start = (other.lowest << dropped) - own.lowest
-            values[:, place] = np.maximum(values[:, place], start) - start >> dropped
-    return values
+def _numbers(encoding: Encoding) -> list[tuple[int, Field]]:
+    """The fields that get one coefficient each, with their places among all."""
+    return [
+        (at, e) for at, e in enumerate(encoding.fields) if not e.unread and e.kind != "category"
+    ]
 
 
-def _columns(encoding: Encoding, values: np.ndarray) -> np.ndarray:
-    """float64 (rows, columns): each number or bit as it is, and then one for each category."""
-    fields = [(place, each) for place, each in enumerate(encoding.fields) if not each.unread]
-    numbers = [place for place, each in fields if each.kind != "category"]
+def _columns(encoding: Encoding, unread: Sequence[int], values: np.ndarray) -> np.ndarray:
+    """float64 (rows, columns): each number or bit, and then one for each category.
+
+    A number is its code, or if the circuit does not read it, its steps from 0.
+    """
+    numbers, plain = _numbers(encoding), {encoding.layout[place].name for place in unread}
     categories = (
         values[:, place, None] == np.array(sorted({*each.categories.values()})[:_MAX_CATEGORIES])
-        for place, each in fields
-        if each.kind == "category"
+        for place, each in enumerate(encoding.fields)
+        if each.kind == "category" and not each.unread
     )
-    return np.concatenate([values[:, numbers], *categories], axis=1, dtype=np.float64)
+    places = [place for place, _ in numbers]
+    columns = np.concatenate([values[:, places], *categories], axis=1, dtype=np.float64)
+    columns[:, : len(numbers)] += [float(e.lowest * (e.name in plain)) for _, e in numbers]
+    return columns
 
 
 def _least_squares(

@@ -64,7 +64,7 @@ def function_report(
         raise MismatchError("the circuit does not keep to --max-error; please report this")
     baselines = Baselines.fit(design, values, targets, weights)
     assert baselines is not None
-    add_rivals(own, baselines.of_values(values, design.schema.encoding), targets, weights)
+    add_rivals(own, baselines.of_values(values), targets, weights)
     return replace(
         _interface(design),
         train_rmse=training["rmse"],
@@ -210,9 +210,9 @@ def complete_report(
 
 def _tested(report: Report, design: Design, test: TestRows) -> Figures:
     figures = score(design, test.values, test.targets, test.groups)
-    if report.baselines:
+    if report.baselines and test.data is not None:
         baselines = Baselines.from_figures(report.baselines, design.schema.encoding)
-        rivals = baselines.of_values(fields_of(test.values), test.encoding)
+        rivals = baselines.of_data(test.data, design.schema, fields_of(test.values))
         add_rivals(figures, rivals, test.targets, np.ones(len(test.targets)))
     return figures
 
@@ -271,7 +271,7 @@ def _baselines(problem: Problem, design: Design, rows: Rows) -> Baselines | None
 def _rivals(baselines: Baselines | None, problem: Problem, rows: Rows) -> Rivals:
     if baselines is None:
         return {}
-    return baselines.of_values(fields_of(problem.inputs(rows.values)), problem.encoding)
+    return baselines.of_values(fields_of(problem.inputs(rows.values)))
 
 
 def estimate(

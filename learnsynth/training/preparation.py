@@ -58,7 +58,7 @@ class TestRows(NamedTuple):
     values: Values
     targets: np.ndarray
     groups: np.ndarray | None
-    encoding: Encoding
+    data: Dataset | None  # For a regression's linear baseline.
 
 
 @dataclass(frozen=True)
@@ -265,7 +265,7 @@ def _test_rows(schema: Schema, test: Dataset | None, group: str | None = None) -
         return None
     test = schema.examples(test)
     groups = group_numbers(test, group) if group and group in test.columns else None
-    return TestRows(*schema.encode_labelled(test), groups, schema.encoding)
+    return TestRows(*schema.encode_labelled(test), groups, None if schema.classes else test)
 
 
 def _thresholds(problem: Problem, split: Split) -> tuple[OperatingPoint | None, Rejection | None]:
