@@ -7,7 +7,7 @@ from support import all_rows, as_integers, evaluate
 from learnsynth._utils.cancel import Stop
 from learnsynth.data.tasks import Output
 from learnsynth.hardware.targets import TARGETS, Goal
-from learnsynth.learners.piecewise.approximation import Approximator, Curve
+from learnsynth.learners.piecewise.curves import Approximator, Curve
 from learnsynth.learners.piecewise.fences import fenced
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.rom import rom

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from learnsynth.hardware.design import check_name
 from learnsynth.options import Options
 from learnsynth.report.figures import Report
-from learnsynth.training.approximation import approximate
 from learnsynth.training.budget import fit_best
 from learnsynth.training.circuits import Circuit, finalize, finish_draft
 from learnsynth.training.figures import complete_report, sample_report, specification_report
+from learnsynth.training.function_search import implement_function
 from learnsynth.training.preparation import Function, Inputs, Specification, TestRows, prepare
 from learnsynth.training.race import run_race
 from learnsynth.training.selection import select
@@ -43,7 +43,7 @@ def train(
             circuit = implement(job)
             report = specification_report(circuit.design)
         elif isinstance(job, Function):
-            circuit, report = approximate(job)
+            circuit, report = implement_function(job)
         else:
             race = run_race(job.problem, may_start_tools=not draft)
             selection = select(race)

@@ -1,4 +1,4 @@
-"""The road for a numeric function: the smallest circuit within a bound, or the best in a budget."""
+"""For a numeric function: the smallest circuit within a bound, or the best in a budget."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from learnsynth.data.fields import is_whole
 from learnsynth.hardware.design import Design
 from learnsynth.hardware.minimize.restructure import restructure
 from learnsynth.hardware.tools.runner import tool_pool
-from learnsynth.learners.piecewise.approximation import Approximation, Approximator, Curve
+from learnsynth.learners.piecewise.curves import Approximation, Approximator, Curve
 from learnsynth.learners.piecewise.fences import fenced
 from learnsynth.learners.piecewise.search import MAX_NODES
 from learnsynth.learners.problem import netlist_of
@@ -42,24 +42,24 @@ _MIN_DEFAULT_BITS = 8
 _CREST = 16
 
 
-def approximate(function: Function) -> tuple[Circuit, Report]:
+def implement_function(function: Function) -> tuple[Circuit, Report]:
     """The circuit, checked on every input. Raises `InputError` if the bound cannot be met."""
-    road, options, table = _Road(function), function.options, function.table
+    search, options, table = _FunctionSearch(function), function.options, function.table
     promised = options.max_error
-    with task("Approximating"):
+    with task("Fitting the function"):
         if options.max_rmse is not None:
-            best = road.within_rmse(options.max_rmse)
+            best = search.within_rmse(options.max_rmse)
         elif promised is not None:
-            best = road.within_error(promised)
+            best = search.within_error(promised)
         elif options.goal.limit is not None:
-            best = road.least_error([0.0] * len(road.curves))
+            best = search.least_error([0.0] * len(search.curves))
         else:
-            best, promised = road.as_usual()
+            best, promised = search.as_usual()
     circuit = Circuit(best.design, best, values=table.values, rows_checked=len(table.values))
     return circuit, function_report(best.design, table.values, table.targets, promised)
 
 
-class _Road:
+class _FunctionSearch:
     def __init__(self, function: Function) -> None:
         self.function, self.table, self.goal = function, function.table, function.options.goal
         table, idle = self.table, self.table.idle_bits
