@@ -153,6 +153,44 @@ def test_what_is_a_function_and_what_a_sample(write):
     assert isinstance(job_of(grid**2, y, max_error=1.0), Function)
 
 
+SWEEP, GRID = np.arange(365)[:, None], np.indices((12, 30)).reshape(2, -1).T
+NOISE = np.random.default_rng(0).normal(size=512)
+CODES = np.arange(512)[:, None]
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "is_noisy"),
+    [
+        (SWEEP / 10, np.sin(SWEEP / 60) + NOISE[:365, None] / 20, True),
+        (SWEEP, np.rint(300 + SWEEP + 9 * NOISE[:365, None]), True),
+        (SWEEP, NOISE[:365].cumsum().round(2), True),
+        (GRID, np.hypot(*GRID.T) + NOISE[:360] / 5, True),
+        (GRID, np.c_[np.hypot(*GRID.T), GRID[:, 0] + NOISE[:360]], True),
+        (GRID, GRID[:, 1] / 7 + NOISE[GRID[:, 0]], False),  # An offset for each channel.
+        (SWEEP, np.sin(SWEEP / 60).round(2), False),
+        (SWEEP, [float(f"{each:.2g}") for each in np.exp(SWEEP[:, 0] / 100)], False),
+        (SWEEP, np.sin(SWEEP / 60) + NOISE[:365, None] / 1e5, False),
+        (SWEEP, np.abs(SWEEP % 50 - 25) / 7, False),
+        (SWEEP, SWEEP**2 % 367, False),
+        (SWEEP, SWEEP ^ SWEEP >> 1, False),
+        (CODES, np.rint(CODES + 9 * NOISE[:, None]), False),
+    ],
+)
+def test_noisy_measurements_on_a_grid_are_a_sample(x, y, is_noisy):
+    assert isinstance(job_of(x, y, task="regression"), Function) != is_noisy
+    for options in ({"max_error": 1.0}, {"specification": True}):
+        assert isinstance(job_of(x, y, task="regression", **options), Function)
+
+
+def test_a_noisy_series_gets_a_small_smooth_fit_of_its_counter(write):
+    curve = 12 + 9 * np.sin(SWEEP[:, 0] / 58)
+    table = write("f.csv", csv(index=SWEEP[:, 0], heat=(curve + NOISE[:365]).round(1)))
+    model = learnsynth.train(table, **QUICK)
+    assert model.report["gates"] < 200
+    assert np.std(model.predict({"index": SWEEP[:, 0]}) - curve) < 0.6
+    assert isinstance(job_of(lambda x: x + NOISE[int(x * 256)] / 50, ports=BYTE), Function)
+
+
 def test_a_calibration_table_is_interpolated():
     x, y = np.array([3, 10, 10, 40, 41, 100]), np.array([0.0, 5.2, 5.0, 9.0, 9.5, 2.0])
     model = learnsynth.train(x[:, None], y, max_error=0.25, **QUICK)

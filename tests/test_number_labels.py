@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 import pytest
+from test_formats import xlsx
 
 from learnsynth._utils.errors import InputError
 from learnsynth.data.labels import label_numbers
@@ -124,6 +125,24 @@ def test_an_index_without_a_header_is_not_taken_for_an_input(write):
     rows = "".join(f"{n},0.5,1.5,-1,0.25\n" for n in range(9))
     with pytest.raises(InputError, match="may only number the rows"):
         schema.encode(open_source(write("later.csv", rows)))
+
+
+def test_a_last_number_is_not_taken_for_the_label_of_a_table_of_classes():
+    *inputs, kinds = clusters(["oak", "ash", "elm"]).items()
+    numbers, unrelated = dict(inputs), np.random.default_rng(2).permutation(kinds[1])
+    for columns in ({"tree": kinds[1]} | numbers, {"z": NOISE, "species": kinds[1]} | numbers):
+        with pytest.raises(InputError, match=r"classes in '\w+', or the number in the last column"):
+            prepared(columns)
+        for options in ({"label": "c3"}, {"task": "regression"}, {"max_rmse": 1}):
+            assert task_of(columns, **options).kind == "numbers"
+    assert task_of({"species": unrelated} | numbers).kind == "numbers"
+
+
+def test_a_sheet_gives_its_numbers_in_full(write):
+    rows = np.c_[X[:60, :2], SIGNAL[:60] * 1e-7].tolist()
+    rows[3][2] = repr(rows[3][2])
+    job = prepared(write("a.xlsx", xlsx(data=[["Bench 4"], [], ["a", "b", "amps"], *rows])))
+    assert job.problem.targets[:, 0] == pytest.approx(np.sort(SIGNAL[:60]) * 1e-7, 1e-14, 0)
 
 
 def test_folders_are_classes_and_a_total_is_no_row(write, tmp_path):

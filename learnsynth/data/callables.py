@@ -50,7 +50,7 @@ def table_of(function: Callable[..., Any], ports: Ports) -> Dataset:
     pairs = zip([*inputs, *names], [*arguments, *values], strict=True)
     columns = {name: pa.chunked_array([column]) for name, column in pairs}
     several = tuple(names) if len(names) > 1 else ()
-    return Dataset(source, locate, columns, has_header=True, output_names=several)
+    return Dataset(source, locate, columns, has_header=True, output_names=several, is_computed=True)
 
 
 def _levels(each: Field, ends: tuple[float, float], source: str) -> np.ndarray:

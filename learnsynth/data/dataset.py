@@ -147,6 +147,8 @@ class Dataset:
     fixed_width: int | None = None
     # Each row is the window around a pixel, and its label is that pixel's clean level.
     is_window: bool = False
+    # A function gave the labels, so they have no noise.
+    is_computed: bool = False
     # What the reader made of the file, for the user to check.
     remarks: tuple[str, ...] = ()
     # Image files are made grey or coloured to suit a model; other arrays stay as they are.

@@ -23,10 +23,11 @@ _FIRST_ROWS = 4096
 
 
 class Axis(NamedTuple):
-    """An input's different values, in order."""
+    """An input's different values, in order, and each row's place among them."""
 
     name: str
     levels: np.ndarray
+    places: np.ndarray
 
     @property
     def spacing(self) -> float:
@@ -71,7 +72,7 @@ def grid_axes(data: Dataset, names: Sequence[str], *, loose: bool) -> list[Axis]
         if combinations > len(data):
             return None
         if len(levels) > 1:
-            axes.append(Axis(name, levels))
+            axes.append(Axis(name, levels, places))
             if not (loose or axes[-1].is_even):
                 return None
     is_whole = np.bincount(numbers, minlength=combinations).all()

@@ -27,7 +27,7 @@ from learnsynth.data.recordings import samples_of
 from learnsynth.data.scale import scale_of
 from learnsynth.data.schema import Schema, no_labels
 from learnsynth.data.signal import SignalSpec
-from learnsynth.data.task_inference import Wishes, fit_task
+from learnsynth.data.task_inference import Wishes, fit_task, refuse_rival_label
 
 COLUMN_TYPES = ("number", "category", "bits")
 
@@ -56,7 +56,9 @@ def fit_schema(
         raise InputError(f"{data.source}: no row has a label")
     if data.labels is None and data.array is not None:
         raise InputError("; ".join([f"{data.source}: {no_labels(None)}", *data.remarks]))
+    wishes, is_by_place = wishes or Wishes(), False
     if data.labels is None and not data.output_names:
+        is_by_place = label is None and data.recordings is None and not (ports.fields or shape)
         taken = {*ignored, *(each.name for each in ports.fields_for(samples_of(data)))}
         label = label or default_label_column(data, taken)
         data = replace(data, labels=data.columns[label])
@@ -74,10 +76,11 @@ def fit_schema(
             return inputs()[0].encode(data.recordings.samples)[data.recordings.positions[rows]]
         return inputs()[0].encode(data.taking(rows))
 
-    task, remarks = fit_task(
-        data, label, chosen.get(label or ""), wishes or Wishes(), ports, encode
-    )
+    task, remarks = fit_task(data, label, chosen.get(label or ""), wishes, ports, encode)
     encoding, left_out = inputs()
+    is_guess = is_by_place and label not in chosen and not LABEL_NAME.fullmatch(label or "")
+    if is_guess and not (task.is_discrete or wishes.task or wishes.asks_for_numbers(ports)):
+        refuse_rival_label(data, encoding, encode)
     return Schema(encoding, task, data.dialect, tuple(remarks)), left_out
 
 

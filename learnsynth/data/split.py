@@ -12,7 +12,7 @@ from learnsynth.data.rows import Rows
 # GAP is the rows between a held-out block and its neighbours. Only the refit takes them.
 TRAIN, VALID, ESTIMATE, GAP = range(4)
 
-_FEWEST_ROWS_TO_SPLIT, _FEWEST_ROWS_TO_FOLD, _FOLDS = 50, 10, 5
+FEWEST_ROWS_TO_SPLIT, _FEWEST_ROWS_TO_FOLD, _FOLDS = 50, 10, 5
 _MANY_ROWS = 20_000
 # The share of a part that sets a threshold, and of one that has few blocks.
 LARGE_SHARE = 0.2
@@ -100,7 +100,7 @@ def split_rows(
     dependence = Dependence.of(rows.values, classes, _is_sorted(rows.labels, classes))
     draws = int(dependence.draws.max()) + 1
     is_complete = input_bits is not None and _is_truth_table(rows, dependence.inputs, input_bits)
-    used = _method(method, dependence, groups, is_complete or draws < _FEWEST_ROWS_TO_SPLIT)
+    used = _method(method, dependence, groups, is_complete or draws < FEWEST_ROWS_TO_SPLIT)
     if used == "random":
         units = replace(dependence, correlation_length=0)
     elif used == "blocks" and not dependence.correlation_length:

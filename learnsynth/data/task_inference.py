@@ -13,6 +13,7 @@ from learnsynth._utils.seeds import stream
 from learnsynth.data import cells
 from learnsynth.data.column_types import guess_type, notation_of
 from learnsynth.data.dataset import Dataset
+from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import is_whole
 from learnsynth.data.labels import find_classes, label_numbers, refuse_totals
 from learnsynth.data.numerals import try_numbers
@@ -34,6 +35,10 @@ _ORDERED = 0.45
 _AMPLE_ROWS = 15
 # In interquartile ranges.
 _FARTHEST = 2**28
+# Another column may be the label if, on so many rows, the nearest row gives its value with at most
+# this share of the errors of its commonest value.
+_ROWS_MATCHED, _RIVAL_ERRORS = 1000, 0.4
+_NAME_OF_RIVAL = rf"{_NAME_OF_CLASSES}|.*(label|species|diagnosis|outcome|result)"
 
 # The fields (rows, fields) of the rows with these indices.
 Encoder = Callable[[np.ndarray], np.ndarray]
@@ -49,9 +54,9 @@ class Wishes:
     max_error: float | None = None
     max_rmse: float | None = None
 
-    @property
-    def has_bound(self) -> bool:
-        return self.max_error is not None or self.max_rmse is not None
+    def asks_for_numbers(self, ports: Ports) -> bool:
+        has_bound = self.max_error is not None or self.max_rmse is not None
+        return self.suits_numbers or has_bound or ports.has_number_format
 
 
 def fit_task(
@@ -92,6 +97,38 @@ def fit_task(
         return _regression(table, (name,), wishes, ports), remarks
     classes = ports.ordered_classes(find_classes(data, label, sure=kind == "category"), data)
     return task_named(classes, data.output_names), remarks
+
+
+def refuse_rival_label(data: Dataset, encoding: Encoding, encode: Encoder) -> None:
+    """For a number that is the label only as it stands last.
+
+    A table of classes often has them first. They then follow from the numbers, as inputs seldom do.
+    """
+    fields, rows = encoding.fields, stream(0, "label").permutation(len(data))[:_ROWS_MATCHED]
+    numbers = [at for at, each in enumerate(fields) if each.kind == "number"][:_COLUMNS_COMPARED]
+    rivals = [at for at, each in enumerate(fields) if re.fullmatch(_NAME_OF_RIVAL, each.name)]
+    rivals += [0] * (fields[0].kind == "category" or not data.has_header)
+    values = encode(np.sort(rows)) if rivals else rows
+    for rival in rivals:
+        classes = np.unique(values[:, rival], return_inverse=True)[1]
+        others = [_mid_ranks(values[:, at]) for at in numbers if at != rival]
+        if (
+            fields[rival].kind == "missing"
+            or len(others) < 2
+            or not 0 < classes.max() < len(rows) / _AMPLE_ROWS
+        ):
+            continue
+        points = np.column_stack(others)
+        lengths = np.square(points).sum(axis=1)
+        distances = lengths + lengths[:, None] - 2 * points @ points.T
+        # Neither a row itself nor its copies tell anything.
+        nearest = np.where(distances > 1e-9, distances, np.inf).argmin(axis=1)
+        usual_errors = len(rows) - np.bincount(classes).max()
+        if (classes[nearest] != classes).sum() < _RIVAL_ERRORS * usual_errors:
+            raise InputError(
+                f"{data.source}: the label may be the classes in {fields[rival].name!r}, or the "
+                f"number in the last column, {encoding.label!r}; name it with --label"
+            )
 
 
 def holds_amounts(data: Dataset, name: str) -> bool:
@@ -189,7 +226,7 @@ def _is_number(
         return False, False
     if try_numbers(column) is None and not _look_like_numbers(cells.distinct(column)[0]):
         return False, False
-    is_asked = wishes.suits_numbers or wishes.has_bound or ports.has_number_format
+    is_asked = wishes.asks_for_numbers(ports)
     try:
         values = _read(table, name)[0]
     except InputError:

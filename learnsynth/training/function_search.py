@@ -37,7 +37,6 @@ _RESOLUTION = 1.06
 # Once a circuit fits, it also ends when Yosys has counted so many nodes more.
 _MAX_NODES_BISECTED = 4000
 _DEPTH_ROUNDS = 2
-_MIN_DEFAULT_BITS = 8
 # A worst error seldom exceeds the RMSE by more than this.
 _CREST = 16
 
@@ -62,13 +61,10 @@ def implement_function(function: Function) -> tuple[Circuit, Report]:
 class _FunctionSearch:
     def __init__(self, function: Function) -> None:
         self.function, self.table, self.goal = function, function.table, function.options.goal
-        table, idle = self.table, self.table.idle_bits
-        self._widths = [
-            each.width - n for each, n in zip(table.schema.encoding.fields, idle, strict=True)
-        ]
-        codes = table.values.astype(np.int64) >> idle
+        table = self.table
+        codes = table.values.astype(np.int64) >> table.idle_bits
         self.curves = [
-            Curve(output, codes, labels, self._widths)
+            Curve(output, codes, labels, table.widths)
             for output, labels in zip(table.task.outputs, table.targets.T, strict=True)
         ]
         nearest = np.column_stack([curve.nearest[tuple(codes.T)] for curve in self.curves])
@@ -91,13 +87,10 @@ class _FunctionSearch:
 
     def _usual_bounds(self) -> list[float]:
         """Whole numbers are exact. Others are within a step: of `y`, or as fine as the input's."""
-        bounds, bits = [], max(_MIN_DEFAULT_BITS, *self._widths)
-        for at, (output, labels) in enumerate(
-            zip(self.table.task.outputs, self.table.targets.T, strict=True)
+        bounds = []
+        for labels, step, rounding in zip(
+            self.table.targets.T, self.table.usual_steps, self._rounding.max(axis=0), strict=True
         ):
-            rounding, step = float(self._rounding[:, at].max()), output.step
-            if not self.table.is_fixed:
-                step = max(step, 2.0 ** (math.ceil(math.log2(np.ptp(labels))) - bits))
             is_exact = not rounding and (is_whole(labels) or self.table.is_fixed)
             if rounding > step:
                 raise self._finer_than_y(f"one step of y, {step:g},", self._rounding.max(axis=0))
@@ -250,7 +243,8 @@ class _FunctionSearch:
 
     def _all_inputs(self) -> np.ndarray:
         """(rows, fields), in the order of a curve's cells."""
-        codes = np.indices([1 << width for width in self._widths]).reshape(len(self._widths), -1)
+        widths = self.table.widths
+        codes = np.indices([1 << width for width in widths]).reshape(len(widths), -1)
         return np.ascontiguousarray(codes.T << self.table.idle_bits, self.table.values.dtype)
 
     def _checked(self, design: Design, bounds: Sequence[float]) -> Design:

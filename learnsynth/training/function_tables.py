@@ -1,6 +1,9 @@
 """Recognising a table that specifies a numeric function, and stating what is to be met."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,17 +15,24 @@ from learnsynth.data.grids import Axis, array_columns, grid_axes, grid_fields, r
 from learnsynth.data.identifiers import why_not_measured
 from learnsynth.data.inference import fit_schema
 from learnsynth.data.labels import default_label
+from learnsynth.data.noise import noise_of
 from learnsynth.data.output_formats import choose_output
 from learnsynth.data.ports import Ports
 from learnsynth.data.quantities import Spelling, try_plain
 from learnsynth.data.schema import Schema, understanding
 from learnsynth.data.signal import fields_of
+from learnsynth.data.split import FEWEST_ROWS_TO_SPLIT
 from learnsynth.data.task_inference import Wishes
 from learnsynth.data.tasks import Regression
 from learnsynth.options import Options
 
 # The widest output whose sums, with their guard bits, the search holds in 64 bits.
 _MAX_OUTPUT_BITS = 40
+_MIN_USUAL_BITS = 8
+_NOISY = (
+    "the labels are noisy, so the rows are a sample to learn from; --specification or --max-error "
+    "meets every one instead"
+)
 
 
 @dataclass(frozen=True)
@@ -46,8 +56,30 @@ class FunctionTable:
         assert isinstance(self.schema.task, Regression)
         return self.schema.task
 
+    @property
+    def widths(self) -> list[int]:
+        """Of the fields, without their idle bits."""
+        pairs = zip(self.schema.encoding.fields, self.idle_bits, strict=True)
+        return [each.width - idle for each, idle in pairs]
 
-def find_function(data: Dataset, options: Options, wishes: Wishes) -> FunctionTable | None:
+    @property
+    def usual_steps(self) -> list[float]:
+        """For each output: a step of a fixed `y`, or else one as fine as the widest input's."""
+        steps, bits = [each.step for each in self.task.outputs], max(_MIN_USUAL_BITS, *self.widths)
+        spans = np.exp2(np.ceil(np.log2(np.ptp(self.targets, axis=0))) - bits)
+        return steps if self.is_fixed else np.maximum(steps, spans).tolist()
+
+
+class Measurements(NamedTuple):
+    """What `fit_schema` gives, for noisy rows on a grid. Each axis is an input."""
+
+    schema: Schema
+    left_out: dict[str, str]
+
+
+def find_function(
+    data: Dataset, options: Options, wishes: Wishes
+) -> FunctionTable | Measurements | None:
     """None unless the labels are numbers and the rows list every combination of the inputs.
 
     Under `max_error`, every row is to be met anyway, so the inputs need not be evenly spaced.
@@ -77,6 +109,8 @@ def find_function(data: Dataset, options: Options, wishes: Wishes) -> FunctionTa
     schema, left_out = fit_schema(data, options.label, ignore, types, ports, None, wishes)
     if not isinstance(task := schema.task, Regression):
         return None
+    left_out |= dict.fromkeys(index, "it numbers the rows")
+    measurements = Measurements(replace(schema, remarks=(*schema.remarks, _NOISY)), left_out)
     layout, idle = list(schema.encoding.layout), [0] * len(schema.encoding.layout)
     if ports.fields:
         refuse_misprints(layout, axes, data.source)
@@ -88,28 +122,47 @@ def find_function(data: Dataset, options: Options, wishes: Wishes) -> FunctionTa
     is_too_wide = bits > LIMITS["function bits"] and not is_specified
     if is_too_wide or any(each.kind != "number" for each in layout):
         return None
-    try:
-        check_limit(data.source, "function bits", bits)
-    except InputError as error:
-        raise InputError(f"{error}; --sample learns from the rows instead") from None
 
     encoded, targets = schema.encode_labelled(data)
-    values = fields_of(encoded)
-    task = _whole_where_labels_are(task, targets, ports)
-    if (widest := max(each.width for each in task.outputs)) > _MAX_OUTPUT_BITS:
-        raise InputError(
-            f"{data.source}: a function's output has at most {_MAX_OUTPUT_BITS} bits, and this one "
-            f"needs {widest}; allow a larger error, or fix a coarser y with --ports"
-        )
-    schema = replace(schema, task=task)
+    schema = replace(schema, task=_whole_where_labels_are(task, targets, ports))
     data = data.noting(
         "a function, as the rows list every combination of the inputs, so none is held out; "
         "--sample learns from them instead"
     )
-    left_out |= dict.fromkeys(index, "it numbers the rows")
-    is_fixed = bool(ports.y_format or ports.outputs)
-    description = understanding(data, schema, left_out)
-    return FunctionTable(data.source, schema, values, targets, idle, is_fixed, description)
+    is_fixed, description = (
+        bool(ports.y_format or ports.outputs),
+        understanding(data, schema, left_out),
+    )
+    found = FunctionTable(
+        data.source, schema, fields_of(encoded), targets, idle, is_fixed, description
+    )
+    if not (loose or data.is_computed) and _is_noisy(found, axes):
+        return measurements
+    try:
+        check_limit(data.source, "function bits", bits)
+    except InputError as error:
+        raise InputError(f"{error}; --sample learns from the rows instead") from None
+    if (widest := max(each.width for each in found.task.outputs)) > _MAX_OUTPUT_BITS:
+        raise InputError(
+            f"{data.source}: a function's output has at most {_MAX_OUTPUT_BITS} bits, and this one "
+            f"needs {widest}; allow a larger error, or fix a coarser y with --ports"
+        )
+    return found
+
+
+def _is_noisy(table: FunctionTable, axes: Sequence[Axis]) -> bool:
+    """Whether logic would have to hold some output's noise, to keep within the usual step."""
+    rows = len(table.targets)
+    # As classes, a truth table or a few rows would be met exactly.
+    is_exact = (rows == 1 << sum(table.widths) or rows < FEWEST_ROWS_TO_SPLIT) and is_whole(
+        table.targets
+    )
+    if is_exact and len(np.unique(table.targets[:, 0])) <= LIMITS["classes"]:
+        return False
+    grid = np.empty((*(len(axis.levels) for axis in axes), table.targets.shape[1]))
+    grid[tuple(axis.places for axis in axes)] = table.targets
+    noises = np.array([noise_of(each) for each in np.moveaxis(grid, -1, 0)])
+    return bool((noises * math.sqrt(2 * math.log(rows)) > table.usual_steps).any())
 
 
 def _inputs(data: Dataset, options: Options, ports: Ports) -> tuple[Dataset, list[str]]:

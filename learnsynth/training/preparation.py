@@ -146,7 +146,8 @@ def prepare(
         )
 
     as_sample |= valid is not None or sample_weight is not None or spec is not None
-    if not as_sample and (table := find_function(data, options, wishes_of(options))):
+    table = None if as_sample else find_function(data, options, wishes_of(options))
+    if isinstance(table, FunctionTable):
         check_options(table.task, options)
         log.info("%s", table.description)
         return Function(table, options, _test_rows(table.schema, test), Stop(options.time_limit))
@@ -160,7 +161,7 @@ def prepare(
     weight = None if options.weight is None else data.column_named(options.weight, "--weight")
     data, weights = _weighed(data, weight, sample_weight)
     ignore, ports = [*options.ignore, *filter(None, (group, weight))], Ports.of(options.ports)
-    schema, left_out = fit_schema(
+    schema, left_out = table or fit_schema(
         data, label, ignore, options.types, ports, options.shape, wishes_of(options), spec
     )
     if weight is not None and weight == schema.encoding.label:
