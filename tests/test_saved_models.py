@@ -12,7 +12,7 @@ from learnsynth.hardware.model_json import FORMAT, to_json
 SAVED_RUNS = Path(__file__).with_name("saved_runs")
 
 
-@pytest.mark.parametrize("version", [*map(str, range(1, FORMAT)), "3-adders", "1-filter"])
+@pytest.mark.parametrize("version", [*map(str, range(1, FORMAT + 1)), "3-adders", "1-filter"])
 def test_a_saved_run_of_each_format_loses_nothing_when_it_is_opened(version, tmp_path):
     saved = files_in(SAVED_RUNS / f"format-{version}")
     model = learnsynth.load(SAVED_RUNS / f"format-{version}")
@@ -60,3 +60,15 @@ def test_format_4_gives_its_numbers_and_reads_labels_in_their_units(write):
     assert answers[217].tolist() == [21.8818359375, 101415.640625]
     rows = write("rows.csv", 'pressure,adc,temp\n101415.640625,217,"20,882 °C"\n')
     assert model.design.schema.encode_labelled(read(rows))[1].tolist() == [[20.882, 101415.640625]]
+
+
+def test_format_5_keeps_its_state_and_its_saved_verilog_is_proved():
+    """It was trained on `example motor` with `--hold 4`. A second recording starts at 750."""
+    model, time = learnsynth.load(SAVED_RUNS / "format-5"), np.arange(900)
+    samples = np.select(
+        [time >= 600, time >= 300], [50 * np.sin(2.3 * time), 30 * np.sin(0.6 * time)]
+    )
+    answers = model.predict({"recording": time // 750, "vibration": samples.round()})
+    runs = np.repeat(["running", "off", "running", "off", "running"], [3, 319, 431, 15, 132])
+    assert answers.tolist() == runs.tolist()
+    assert all(model.verify()["proofs"].values())

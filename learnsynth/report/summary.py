@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
+from learnsynth.hardware.targets import GATES_PER_FLIP_FLOP
 from learnsynth.options import Options, flag_of
 from learnsynth.report import regression, signals
 from learnsynth.report.figures import CandidateFigures, Figures, Report
@@ -193,7 +194,13 @@ def size_rows(report: Report) -> Rows:
     budget, unit = report.budget, report.unit_name
     rows = [] if report.hidden_units is None else [("hidden units", f"{report.hidden_units:,}")]
     if budget and budget["limit"] is not None:
-        rows.append(("budget", f"{budget['size']:,} of {budget['limit']:,} {unit}"))
+        used = f"{budget['size']:,} of {budget['limit']:,} {unit}"
+        if report.flip_flops and budget["unit"] == "luts":
+            both = f"{report.luts:,} LUTs and {report.flip_flops:,} flip-flops"
+            used = f"{both}, of {budget['limit']:,} each"
+        elif report.flip_flops:
+            used += f", with a flip-flop as {GATES_PER_FLIP_FLOP}"
+        rows.append(("budget", used))
     if budget and budget["max_depth"] is not None:
         rows.append(("depth", f"{budget['depth']} of {budget['max_depth']} levels"))
     if steps := report.minimising["steps"]:
