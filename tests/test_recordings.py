@@ -369,6 +369,8 @@ def test_blocks_of_one_recording_lie_a_window_apart(split, run):
     for positions in held_out:
         assert np.abs(train[:, None] - positions[np.diff(positions, prepend=0) != 1]).min() > 100
         assert not np.isin(positions + 100, train).any() and set(labels[positions]) == {0, 1, 2}
+        # The gaps must not take the changes of class, where a circuit errs most.
+        assert run > 300 or (positions % run == 0).any()
     assert sample.split.estimate.unit_name == "block"
     assert len(sample.split.all_fitted) == 30_000
 

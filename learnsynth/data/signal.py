@@ -5,6 +5,9 @@ from math import inf
 
 import numpy as np
 
+# A number is like the last one until it has moved by so many standard deviations in all.
+_STEADY_SPREADS = 4
+
 
 @dataclass(frozen=True)
 class SignalSpec:
@@ -80,6 +83,18 @@ class Signal:
 
 # What a design answers: rows of fields (rows, fields), or a signal.
 Values = np.ndarray | Signal
+
+
+def steady_rows(targets: np.ndarray, is_same: np.ndarray) -> float:
+    """About how many labelled rows in turn have the same target, or for numbers a like one.
+
+    `is_same` (rows - 1,) says whether each row is in the recording of the one before it.
+    """
+    steps = np.abs(np.diff(targets, axis=0)).reshape(len(is_same), -1)
+    if targets.dtype.kind != "f":
+        return len(targets) / (1 + np.count_nonzero(~is_same | steps.any(axis=1)))
+    spreads = _STEADY_SPREADS * targets.std(axis=0)
+    return float(np.max(spreads / (steps[is_same].mean(axis=0) + 1e-300)))
 
 
 def fields_of(values: Values) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Holding out parts of a signal: groups, whole recordings, or blocks with gaps between them."""
 
 import hashlib
+import math
 from dataclasses import replace
 from itertools import pairwise
 
@@ -10,7 +11,7 @@ from learnsynth._utils.errors import InputError
 from learnsynth._utils.statistics import effective_count
 from learnsynth.data.dependence import Dependence
 from learnsynth.data.rows import Rows
-from learnsynth.data.signal import Signal
+from learnsynth.data.signal import Signal, steady_rows
 from learnsynth.data.split import (
     GAP,
     LARGE_SHARE,
@@ -22,19 +23,22 @@ from learnsynth.data.split import (
     split_at_random,
     split_groups,
 )
+from learnsynth.data.tasks import Task
 
 # With fewer recordings than these, in all or of a usual class, blocks are held out.
 _FEWEST_RECORDINGS, _FEWEST_OF_A_CLASS = 8, 4
 _FEWEST_ESTIMATED, _MANY_UNITS = 4, 1000
 # A block is this many gaps long, within these numbers of blocks.
-_GAPS_A_BLOCK, _FEWEST_BLOCKS, _MOST_BLOCKS = 8, 10, 200
-# Without a window, the gap is this share of a usual run of one class, within these lengths.
-_SHARE_OF_A_RUN, _SHORTEST_GAP, _LONGEST_GAP = 0.25, 128, 4096
+_GAPS_A_BLOCK, _FEWEST_BLOCKS, _MOST_BLOCKS = 6, 10, 200
+# Without a window, the gap is a share of a usual run of one class or some steps from label to
+# label, within these lengths. The learner looks back about as far.
+_SHARE_OF_A_RUN, _STEPS_A_GAP, _SHORTEST_GAP, _LONGEST_GAP = 1 / 8, 8, 128, 4096
 
 
 def split_signal(
     rows: Rows,
-    classes: np.ndarray,
+    task: Task,
+    targets: np.ndarray,
     signal: Signal,
     seed: int,
     *,
@@ -44,12 +48,18 @@ def split_signal(
     valid: Rows | None = None,
     calibrating: bool = False,
 ) -> Split:
-    """As `split_rows`. A row's one value is its position in `signal`, and these rise."""
+    """As `split_rows`. A row's one value is its position in `signal`, and these rise.
+
+    The rows' labels index `targets`.
+    """
+    classes = task.strata(targets[rows.labels])
     labelled, by_time, gap = signal.at(rows.values[:, 0]), method == "time", 0
     if groups is not None:
         units, unit_name = groups, "group"
     else:
-        units, unit_name, gap = independent_units(labelled, classes, window, method)
+        units, unit_name, gap = independent_units(
+            labelled, task, targets[rows.labels], window, method
+        )
     count = int(units.max()) + 1
     to_validate, to_estimate = (0.15, 0.10) if count < _MANY_UNITS else (0.10, 0.05)
     # Two units say next to nothing of how units vary.
@@ -74,7 +84,7 @@ def split_signal(
     whole = Holdout(rows, units, unit_name)
     split = gathered(whole, rows.values[:, 0], parts, valid, VALID if calibrating else GAP)
     if valid is not None:
-        own = independent_units(signal.at(valid.values[:, 0]), valid.labels * classes.any(), window)
+        own = independent_units(signal.at(valid.values[:, 0]), task, targets[valid.labels], window)
         split = replace(split, valid_units=own[0])
     if split.valid_units is not None and len(np.unique(split.valid_units)) == len(split.valid):
         split = replace(split, valid_units=None)
@@ -87,13 +97,13 @@ def split_signal(
 
 
 def independent_units(
-    labelled: Signal, classes: np.ndarray, window: int | None, method: str = "auto"
+    labelled: Signal, task: Task, targets: np.ndarray, window: int | None, method: str = "auto"
 ) -> tuple[np.ndarray, str, int]:
     """Each row's recording or block, from 0; which of the two it is; and the gap between blocks.
 
     The rows are in order. Copies of a recording are one unit.
     """
-    units = _first_copies(labelled)
+    units, classes = _first_copies(labelled), task.strata(targets)
     if _are_clips(labelled) or (method != "blocks" and _are_enough(units, classes)):
         return units, "recording", 0
     if method == "random":
@@ -106,17 +116,18 @@ def independent_units(
     steps = np.where(is_start, 0, np.diff(positions, prepend=0))
     # The samples from the first row, less those between recordings.
     elapsed = np.cumsum(steps)
-    changes = np.flatnonzero(np.diff(classes, prepend=-1))
-    run = float(np.median(np.diff(elapsed[changes], append=elapsed[-1]))) * classes.any()
-    usual = max(np.clip(_SHARE_OF_A_RUN * run, _SHORTEST_GAP, _LONGEST_GAP), np.median(steps))
-    count = np.clip(
-        elapsed[-1] // (_GAPS_A_BLOCK * (window or usual)), _FEWEST_BLOCKS, _MOST_BLOCKS
-    )
+    step = float(np.median(steps[~is_start]))
+    run = step * steady_rows(targets, ~is_start[1:])
+    usual = max(_SHARE_OF_A_RUN * run, _STEPS_A_GAP * step, _SHORTEST_GAP)
+    gap = window or 1 << math.ceil(math.log2(min(usual, max(_LONGEST_GAP, 2 * step))))
+    count = np.clip(elapsed[-1] // (_GAPS_A_BLOCK * gap), _FEWEST_BLOCKS, _MOST_BLOCKS)
     length = int(elapsed[-1] // count) + 1
     is_start[1:] |= np.diff(elapsed // length) > 0
-    # A class that lasts longer than a block gets blocks of its own, so that each part can have it.
-    is_start[changes] |= run >= length
-    return np.cumsum(is_start) - 1, "block", window or max(1, length // _GAPS_A_BLOCK)
+    # Classes of few episodes get blocks of their own, so that each part can have them. Other blocks
+    # span the changes, where most errors are, as the gaps would otherwise take those away.
+    changes = np.diff(classes) != 0
+    is_start[1:] |= changes & (changes.sum() < _FEWEST_OF_A_CLASS * (classes.max() + 1))
+    return np.cumsum(is_start) - 1, "block", window or max(1, min(gap, length // 4))
 
 
 def _are_clips(labelled: Signal) -> bool:

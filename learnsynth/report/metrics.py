@@ -47,7 +47,7 @@ def score(
         units, unit_name = groups, "group"
     elif isinstance(values, Signal):
         window = (design.schema.encoding.signal or SignalSpec()).window
-        units, unit_name, _ = independent_units(values, task.strata(targets), window)
+        units, unit_name, _ = independent_units(values, task, targets, window)
     else:
         dependence = Dependence.of(values if whole is None else whole, task.strata(targets))
         units, unit_name = dependence.units, dependence.unit_name

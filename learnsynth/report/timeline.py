@@ -20,7 +20,8 @@ _MAX_SAMPLES_OF_NUMBERS = 8 * _COLUMNS
 def timeline_of(design: Design, labelled: Signal, targets: np.ndarray) -> Figures | None:
     """The excerpt in at most `_COLUMNS` columns. Each shows one sample's truth and answer.
 
-    That is a labelled sample where it has one. A channel has its range in each, in `_LEVELS` steps.
+    That is a labelled sample where it has one. It is `wrong` if any of its samples is. A channel
+    has its range in each, in `_LEVELS` steps.
     """
     task, order = design.schema.task, np.argsort(labelled.places, kind="stable")
     if not isinstance(task, Classification | Regression):
@@ -33,7 +34,10 @@ def timeline_of(design: Design, labelled: Signal, targets: np.ndarray) -> Figure
     firsts, lasts = shown[edges[:-1]], shown[edges[1:] - 1]
     rows = np.searchsorted(labelled.places, lasts, "right") - 1
     is_known = (rows >= 0) & (labelled.places[rows] >= firsts)
-    answers = design.answers(labelled.at(np.where(is_known, labelled.places[rows], lasts)))
+    within = np.flatnonzero(np.isin(labelled.places, shown))
+    asked = np.append(np.where(is_known, labelled.places[rows], lasts), labelled.places[within])
+    answers, each_row = np.split(design.answers(labelled.at(asked)), [count])
+    errors = within[task.losses(each_row, targets[within]) > 0] if task.is_discrete else within[:0]
     truths = targets[rows]
     if isinstance(task, Regression):
         answers, truths = task.values(answers)[:, 0], truths[:, 0]
@@ -46,6 +50,7 @@ def timeline_of(design: Design, labelled: Signal, targets: np.ndarray) -> Figure
         "labelled": np.flatnonzero(is_known).tolist(),
         "truth": truths[is_known].tolist(),
         "answers": answers.tolist(),
+        "wrong": np.unique(np.searchsorted(lasts, labelled.places[errors])).tolist(),
         "channels": [
             {"name": fields[place].name, **_envelope(labelled.samples[shown, place], edges[:-1])}
             for place in read
@@ -106,9 +111,8 @@ def drawing(timeline: Figures, classes: list[str]) -> Figures:
     }
     if classes:
         truths = [known.get(column) for column in range(len(answers))]
-        wrong = [
-            None if truth in (None, own) else 0 for truth, own in zip(truths, answers, strict=True)
-        ]
+        errors = set(timeline.get("wrong", ()))
+        wrong = [0 if column in errors else None for column in range(len(answers))]
         lanes = {"truth": truths, "circuit": answers, "wrong": wrong}
         shown = sorted({*answers, *known.values()} - {-1})
         return figures | {

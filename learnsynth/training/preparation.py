@@ -178,14 +178,16 @@ def prepare(
     pa.default_memory_pool().release_unused()
 
     fits_all = options.min_accuracy == 1 or options.max_error is not None
-    strata = schema.task.strata(targets[rows.labels])
     how: dict[str, Any] = {"method": options.split, "groups": groups, "valid": valid_rows or None}
     how["calibrating"] = options.first_given("max_fpr", "reject_rate") is not None
     if fits_all:
         split = Split.whole(rows + valid_rows)
     elif signal is not None:
-        split = split_signal(rows, strata, signal, options.seed, window=options.window, **how)
+        split = split_signal(
+            rows, schema.task, targets, signal, options.seed, window=options.window, **how
+        )
     else:
+        strata = schema.task.strata(targets[rows.labels])
         input_bits = schema.encoding.width if schema.task.is_discrete else None
         split = split_rows(rows, strata, input_bits, options.seed, **how)
     # A few numbers are no less noisy than many, so they are not learned by heart.

@@ -395,15 +395,20 @@ def _learner_for(problem: Problem) -> str:
 
 
 def _with_room(entry: Entry) -> Entry:
-    """A larger one, if a small budget has kept a learner of numbers from beating the mean.
+    """A larger one, if a small budget has kept a learner of numbers or signals at a constant.
 
     That tells a budget that is too small from noise, and its cut to the goal may do better.
     """
     problem = entry.problem
     is_tight = problem.goal.is_bounded and (problem.goal.limit or 0) < Tuned.ample_size
-    if problem.schema.task.is_discrete or not is_tight or problem.stop or entry.has_learned:
+    is_table_of_classes = problem.schema.task.is_discrete and problem.signal is None
+    if is_table_of_classes or not is_tight or problem.stop or entry.has_learned:
         return entry
-    larger = entry.with_candidate(entry.candidate.resize(Tuned.ample_size))
+    if problem.signal is None:
+        larger = entry.with_candidate(entry.candidate.resize(Tuned.ample_size))
+    else:  # Its features were chosen for the budget too.
+        roomy = replace(problem, goal=replace(problem.goal, limit=Tuned.ample_size))
+        larger = entry.with_candidate(run_learner(roomy, entry.learner).candidate)
     return larger if larger.has_learned else entry
 
 

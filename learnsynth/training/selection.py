@@ -10,7 +10,7 @@ from learnsynth._utils.progress import task
 from learnsynth._utils.statistics import SIGNIFICANT
 from learnsynth.hardware.targets import UNIT_NAMES
 from learnsynth.learners.pareto import front
-from learnsynth.learners.problem import merit
+from learnsynth.learners.problem import Problem, merit
 from learnsynth.learners.registry import CLASSES, LEARNERS, NUMBERS
 from learnsynth.learners.size_estimates import size_of_gates
 from learnsynth.learners.vote.candidate import Vote
@@ -24,12 +24,11 @@ _BISECTIONS, _CLOSE_ENOUGH = 4, 0.95
 
 _NOTHING_LEARNED = {
     CLASSES: "No learner beat the most common class significantly, so the circuit is a constant "
-    "that always gives that class. More rows or other inputs may help. If the rows are a table "
-    "that is to be met, --min-accuracy 1 fits every one.",
+    "that always gives that class. More rows or other inputs may help.",
     NUMBERS: "No learner beat the mean significantly, so the circuit is a constant that always "
-    "gives the mean. More rows or other inputs may help. If the rows are a table that is to be "
-    "met, --max-error fits every one.",
+    "gives the mean. More rows or other inputs may help.",
 }
+_FITS_EVERY_ROW = {CLASSES: "--min-accuracy 1", NUMBERS: "--max-error"}
 _CONSTANT_WILL_DO = "The mean is within the bound, so the circuit is a constant."
 _JUDGED = (
     "There are few rows to validate on, so circuits were compared by their regret: the "
@@ -55,7 +54,7 @@ class Selection:
 
 def select(race: Race) -> Selection:
     problem, options = race.problem, race.problem.options
-    requirement, task_kind = Requirement.of(options), problem.schema.task.kind
+    requirement = Requirement.of(options)
     constant = Entry.majority(problem)
     if requirement and not problem.schema.task.is_discrete:
         if requirement.is_met(constant):
@@ -63,7 +62,7 @@ def select(race: Race) -> Selection:
         if not race.entries:
             raise requirement.refusal([constant])
     if requirement is None and options.reject_rate is None and race.found_nothing:
-        notes = [] if problem.stop else [_NOTHING_LEARNED[task_kind]]
+        notes = [] if problem.stop else [_nothing_learned(problem)]
         return Selection(constant, None, constant, notes=notes)
     entries = list(race.entries.values())
     unconstrained = min(race.uncut, key=lambda entry: (entry.errors, entry.size))
@@ -87,6 +86,17 @@ def select(race: Race) -> Selection:
     second = knee(others) if others and problem.goal.is_bounded else None
     notes = _why_not_smaller(first, contenders, is_knee=first is at_knee)
     return Selection(first, second, unconstrained, sizes, notes)
+
+
+def _nothing_learned(problem: Problem) -> str:
+    kind = problem.schema.task.kind
+    if problem.signal is None:
+        advice = (
+            f"If the rows are a table that is to be met, {_FITS_EVERY_ROW[kind]} fits every one."
+        )
+    else:
+        advice = "So may another --window."
+    return f"{_NOTHING_LEARNED.get(kind, _NOTHING_LEARNED[CLASSES])} {advice}"
 
 
 def _has_choice_of_size(entry: Entry) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 
 from learnsynth._utils.threads import in_parts
 from learnsynth.data.rows import Rows
-from learnsynth.data.signal import Signal
+from learnsynth.data.signal import Signal, steady_rows
 from learnsynth.learners.problem import Problem
 from learnsynth.learners.signal import kernels
 from learnsynth.learners.signal.kernels import BLOCK, LANES
@@ -179,7 +179,7 @@ class Source:
             spans = [length if is_whole else Tuned.longest_span]
         else:
             gap = float(np.median(np.diff(positions)[is_same]))
-            run = gap * _steady_rows(problem, rows, is_same)
+            run = gap * steady_rows(problem.targets[rows.labels], is_same)
             least = max(Tuned.gaps_per_span * gap, Tuned.shortest_span)
             most = min(max(Tuned.longest_span, 2 * gap), 2 * length)
             spans = [min(max(share * run, least), most) for share in Tuned.run_shares]
@@ -323,12 +323,3 @@ class Source:
 
 def _in_order(rows: Rows) -> Rows:
     return rows[np.argsort(rows.values[:, 0], kind="stable")]
-
-
-def _steady_rows(problem: Problem, rows: Rows, is_same: np.ndarray) -> float:
-    """About how many labelled rows in turn have the same label, or for numbers a like one."""
-    if problem.schema.task.is_discrete:
-        return len(rows) / (1 + np.count_nonzero(~is_same | (np.diff(rows.labels) != 0)))
-    targets = problem.targets[rows.labels]
-    steps = np.abs(np.diff(targets, axis=0))[is_same].mean(axis=0)
-    return float(np.max(Tuned.steady_spreads * targets.std(axis=0) / (steps + 1e-300)))

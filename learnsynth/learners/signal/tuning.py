@@ -25,7 +25,7 @@ class Tuned:
     filled_share = 0.5  # A decision that stopped below this share of its budget is not regrown.
 
     # The time scale, in samples. A span is a share of a run of one label, or so many gaps.
-    run_shares, gaps_per_span, steady_spreads = (1 / 8, 2), 8, 4
+    run_shares, gaps_per_span = (1 / 8, 2), 8
     shortest_span, longest_span, max_horizon = 128, 1 << 12, 16
     longest_example, spread_labels = 1 << 15, 64  # A longer recording's label is spread over it.
     horizon_margin = 1.0  # The standard errors by which the longer horizon must win.
