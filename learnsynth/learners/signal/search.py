@@ -172,9 +172,12 @@ class Search:
         self.columns = screening.rewritten(proposer.shared_change(recipes), *terms)
 
     def _losses(self, draw: Draw, weights: np.ndarray) -> np.ndarray:
-        """Each row's Brier score or squared error."""
-        predictions = self.objective.outcome(weights @ self._design(draw), draw.labels)[0]
-        return np.square(predictions - self.objective.targets[:, draw.labels]).sum(axis=0)
+        """Each row's squared error, or its Brier score at the best temperature."""
+        objective, scores = self.objective, weights @ self._design(draw)
+        factors = Tuned.calibration_factors if objective.has_classes else (1,)
+        predictions = (objective.outcome(each * scores, draw.labels)[0] for each in factors)
+        errors = (each - objective.targets[:, draw.labels] for each in predictions)
+        return min((np.square(each).sum(axis=0) for each in errors), key=draw.weights.dot)
 
     def _is_better(self, losses: np.ndarray, rival: np.ndarray, margin: float) -> bool:
         return PairedTest.of(losses, rival, self.valid.weights, self.valid.folds).is_better(margin)

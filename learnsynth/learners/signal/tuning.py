@@ -38,11 +38,11 @@ class Tuned:
     table_rows, rows_for_teacher = (50_000, 16_000), 1200  # The former by task.
 
     # Augmentation, in the order of its fields: the start, and each one's least and most.
-    first_augmentation = 0.15, 0.05, 0.02, 0.06, 0
-    augmentation_ranges = (0.07, 0.8), (0.025, 0.8), (0.01, 0.32), (0.03, 0.25), (0.2, 0.5)
+    first_augmentation = 0.2, 0.1, 0.02, 0.08, 0
+    augmentation_ranges = (0.1, 0.8), (0.05, 0.8), (0.01, 0.32), (0.04, 0.25), (0.2, 0.5)
     augmentation_trials = 0.1, 0.25, 0.5  # As progress.
     augmentation_margins = 0.5, 1.0  # In standard errors, for more and for less.
-    stretched_share = 0.7
+    stretched_share, calibration_factors = 0.7, (0.5, 0.7, 1, 1.4, 2)
 
     # Words.
     tails, tail_weights, least_cover = (0, 0.005, 0.05, 0.25), (4, 4, 1, 0.5), 0.85
