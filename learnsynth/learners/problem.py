@@ -26,7 +26,7 @@ from learnsynth.options import Options
 
 if TYPE_CHECKING:
     from learnsynth.learners.signal.path import SignalPath
-    from learnsynth.learners.vote.teacher import Teacher
+    from learnsynth.learners.vote.teacher import SyntheticRows, Teacher
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Problem:
     likely to be copies of known ones. `valid_units` numbers each validation row's group or block,
     unless they are independent. Without `may_sum`, learners read only single fields.
     With `signal`, a row's one value is the position of its sample there.
-    With `is_augmented`, the training rows are many variations of far fewer examples.
+    With `synthetic`, `vote` distils those rows, and needs no teacher of its own.
     """
 
     schema: Schema
@@ -55,7 +55,7 @@ class Problem:
     may_sum: bool = True
     valid_units: np.ndarray | None = None
     signal: Signal | None = None
-    is_augmented: bool = False
+    synthetic: "SyntheticRows | None" = None
 
     @property
     def encoding(self) -> Encoding:

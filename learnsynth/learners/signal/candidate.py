@@ -70,9 +70,13 @@ class Streaming:
         names = [each.name for each in self.path.problem.encoding.fields]
         sizes = [self.path.size_of(self.columns[:count]) for count in range(len(self.columns) + 1)]
         pairs = zip(self.columns, np.diff(sizes, axis=0).tolist(), strict=True)
-        return [
-            (*describe(column, names), size, flip_flops) for column, (size, flip_flops) in pairs
-        ]
+        features, seen = [], set()
+        for column, (size, flip_flops) in pairs:
+            words, formula = describe(column, names)
+            again = " (with other cuts or ranges)" * (words in seen)
+            features.append((words + again, formula, size, flip_flops))
+            seen.add(words)
+        return features
 
     def predict(self, values: np.ndarray) -> np.ndarray:
         return self.decision.predict(self.path.table(values))

@@ -26,9 +26,10 @@ def describe(column: t.Term, names: Sequence[str]) -> tuple[str, str]:
             formulas[term] = f"({name} >> {term.shift})" if term.shift else name
             continue
         phrase, formula = _templates(term)
-        # Where there are two parts, brackets show how far each reaches.
+        # Brackets show how far a part reaches, unless it is the only one and ends the phrase.
+        is_plain = phrase.count("{") == 1 and phrase.endswith("}")
         said = (words[part] for part in term.parts)
-        words[term] = phrase.format(*(f"({x})" if " " in x and term.parts[1:] else x for x in said))
+        words[term] = phrase.format(*(f"({x})" if " " in x and not is_plain else x for x in said))
         formulas[term] = formula.format(*(formulas[part] for part in term.parts))
     return words[column], formulas[column]
 

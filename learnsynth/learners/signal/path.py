@@ -14,6 +14,7 @@ from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field
 from learnsynth.data.rows import Rows
 from learnsynth.learners.problem import Problem
+from learnsynth.learners.signal.distillation import distilled
 from learnsynth.learners.signal.excerpts import Excerpts
 from learnsynth.learners.signal.prices import lut_size, merged, needs_of, price_of
 from learnsynth.learners.signal.search import Search, search_columns
@@ -75,10 +76,15 @@ class SignalPath:
         self._tables.append((values, table := np.ascontiguousarray(table)))
         return table
 
+    @property
+    def _row_count(self) -> int:
+        effort = min(max(self.problem.effort, 0.1), 4)
+        return round(Tuned.table_rows[not self.problem.classes] * effort)
+
     def rows_to_learn(self, rows: Rows) -> Rows:
         """A table of augmented excerpts around these rows, or of the rows themselves."""
         source, augmentation = self.search.source.on(rows), self.search.augmentation
-        count = Tuned.table_rows[not self.problem.classes] * min(self.problem.effort, 4)
+        count = self._row_count
         if not any(augmentation) and len(source.rows) <= count:
             return replace(source.rows, values=self.table(source.rows.values))
         draw = source.draw(count, augmentation, stream(self.problem.seed, "signal table"))
@@ -95,13 +101,12 @@ class SignalPath:
         units, some = problem.valid_units, slice(0, None, 1 + len(problem.valid) // len(train))
         if problem.valid is not problem.train:
             valid = replace(problem.valid[some], values=self.table(problem.valid.values[some]))
-        is_few = len(train) <= Tuned.rows_for_teacher
         limit = self.limit and max(1, self.limit - self.size_of(self.columns)[0])
         if limit is None and problem.classes:
             # A few recordings cannot choose a size, so it follows from the columns that paid.
             luts = (Tuned.luts_per_column + problem.classes) * (len(bits) + problem.classes)
             limit = round(luts * lut_size(problem.goal))
-        return replace(
+        table = replace(
             problem,
             schema=replace(problem.schema, encoding=encoding),
             train=train,
@@ -109,6 +114,11 @@ class SignalPath:
             goal=replace(problem.goal, limit=limit),
             valid_units=None if units is None or valid is train else units[some],
             may_sum=False,
-            is_augmented=not is_few,
             signal=None,
         )
+        options = problem.options
+        is_voted = problem.classes and options.learner in ("auto", "vote")
+        if not is_voted or options.augment is False:
+            return table
+        table = replace(table, options=replace(options, effort=Tuned.vote_effort * options.effort))
+        return replace(table, synthetic=distilled(table, self._row_count))

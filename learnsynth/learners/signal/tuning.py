@@ -35,7 +35,11 @@ class Tuned:
     rows, rows_per_excerpt, samples_per_row = 6000, 32, 3000
     tempering = 0.5  # The rows of a class in a recording weigh this power of their number less.
     probe_excerpts, probe_times = 64, 16
-    table_rows, rows_for_teacher = (50_000, 16_000), 1200  # The former by task.
+
+    # The decision. Noise is in standard deviations of a column.
+    table_rows = 50_000, 16_000  # By task.
+    teacher_noise, student_noise, blend = 0.6, 0.45, 0.5
+    vote_effort = 0.4  # More gains nothing on so few examples.
 
     # Augmentation, in the order of its fields: the start, and each one's least and most.
     first_augmentation = 0.2, 0.1, 0.02, 0.08, 0

@@ -76,7 +76,8 @@ class DataCache:
         def make() -> Sampler:
             if not augment:
                 return Sampler(self._by_word(bank.pack), labels, weights, classes)
-            synthetic = self._once("synthetic", self._teacher().synthesize)
+            given = self.problem.synthetic
+            synthetic = given or self._once("synthetic", self._teacher().synthesize)
             features, targets = bank.pack(synthetic.values), synthetic.targets(augment)
             return Sampler(features, targets, np.ones(len(synthetic.values)), classes)
 

@@ -48,8 +48,6 @@ def _size_that_gains(trial: Vote, limit: int) -> int:
     problem, vote = trial.data.problem, trial
     if problem.options.learner != "auto" or problem.schema.inputs.is_warpable:
         return limit
-    if problem.is_augmented:
-        return limit
     while 4 * vote.params.size <= limit and not problem.stop:
         work = trial_work(problem, trial.params.size)
         smaller = vote

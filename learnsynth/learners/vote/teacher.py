@@ -46,7 +46,7 @@ def is_small_table(problem: Problem) -> bool:
     """Whether a teacher chooses for it. Rows that recur are merged, and count by their weight."""
     if problem.exact or problem.options.augment is False or problem.schema.inputs.is_warpable:
         return False
-    if problem.signal is not None:
+    if problem.signal is not None or problem.synthetic is not None:
         return False
     rows = max(len(problem.train), problem.train.weights.sum())
     return bool(rows <= Tuned.small_table_rows) and can_teach(problem)
@@ -59,6 +59,14 @@ class SyntheticRows:
     values: np.ndarray
     probabilities: np.ndarray
     labels: np.ndarray
+
+    def sharpened(self, problem: Problem) -> "SyntheticRows":
+        if problem.options.first_given(Scope.MARGIN, "reject_rate") or problem.encoding.is_all_bits:
+            return self
+        # With no margin to give, logic should go to the teacher's answers and not to its doubts.
+        # Rows of bits lie far apart, and there the doubts keep the student smooth.
+        odds = self.probabilities**Tuned.sharpening
+        return replace(self, probabilities=odds / odds.sum(axis=0))
 
     def targets(self, weight: float) -> np.ndarray:
         """Soft labels (classes, rows): the teacher's at this weight, plus the source's label."""
@@ -119,13 +127,7 @@ class Teacher:
             wanted = np.clip(Tuned.small_synthetic_per_row * rows, *Tuned.small_synthetic)
         else:
             wanted = min(Tuned.max_synthetic, Tuned.synthetic_per_row * rows)
-        synthetic = self._jittered(wanted * min(problem.effort, 4), "synthetic")
-        if problem.options.first_given(Scope.MARGIN, "reject_rate") or problem.encoding.is_all_bits:
-            return synthetic
-        # With no margin to give, logic should go to the teacher's answers and not to its doubts.
-        # Rows of bits lie far apart, and there the doubts keep the student smooth.
-        odds = synthetic.probabilities**Tuned.sharpening
-        return replace(synthetic, probabilities=odds / odds.sum(axis=0))
+        return self._jittered(wanted * min(problem.effort, 4), "synthetic").sharpened(problem)
 
     def soft_label_weight(self) -> float:
         """The more validation rows it gets wrong, the noisier is the label of a sample's source."""

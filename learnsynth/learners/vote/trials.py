@@ -20,7 +20,9 @@ from learnsynth.learners.vote.tuning import Tuned
 
 
 def has_trials(problem: Problem) -> bool:
-    return problem.effort >= Tuned.min_effort_for_trials and not problem.exact
+    """The few recordings that validate a signal's synthetic rows cannot choose for them."""
+    is_open = not problem.exact and problem.synthetic is None
+    return problem.effort >= Tuned.min_effort_for_trials and is_open
 
 
 def trial_work(problem: Problem, size: int) -> float:
@@ -44,9 +46,7 @@ def first_guess(problem: Problem) -> Hyperparameters:
         top_bits_only = False
         temperature = round(Tuned.temperature * problem.classes**Tuned.temperature_power, 2)
         is_distilled = may_augment and (problem.options.augment or can_teach(problem))
-        if problem.is_augmented:
-            temperature, is_distilled = Tuned.augmented_temperature_factor * temperature, False
-        augment = Tuned.soft_label_weight * bool(is_distilled)
+        augment = 1.0 if problem.synthetic else Tuned.soft_label_weight * bool(is_distilled)
     return Hyperparameters(size, problem.goal.max_depth, temperature, augment, top_bits_only)
 
 

@@ -138,7 +138,6 @@ class Tuned:
     temperature_per_error = 0.8  # With many images, it rises with the error of a trial.
     bilevel_variance = 0.9  # Images are black and white if a pixel's top bit explains this share.
     temperature_factors = 0.6, 1.7
-    augmented_temperature_factor = 2.0  # Variations of a few examples are parted too easily.
     warp_strength, bilevel_warp_strength, warp_factors = 0.28, 0.47, (0.5, 1.6)
     # With so many images, a trial is too brief to show more than which warps do harm: those that
     # raise the validation loss by this factor.
