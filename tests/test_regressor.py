@@ -43,6 +43,15 @@ def test_a_frame_of_labels_names_the_outputs_and_the_saved_run_agrees(tmp_path):
     assert [each["name"] for each in model.evaluate(test)["outputs"]] == LABELS
 
 
+def test_a_few_rows_are_cross_validated_when_the_model_is_made():
+    table = plant(30, 0)
+    regressor = CircuitRegressor(**QUICK).fit(table[INPUTS], table["heat"])
+    late = pickle.loads(pickle.dumps(regressor)).to_model().report
+    at_once = learnsynth.train(table[[*INPUTS, "heat"]], effort=0.1, jobs=1).report
+    assert late["own_rows"] == at_once["own_rows"] and late["own_rows"]["folds"] == 5
+    assert late["estimated_rmse"] == at_once["estimated_rmse"] > late["train_rmse"]
+
+
 def test_weights_choose_between_labels_of_the_same_inputs():
     inputs = np.tile(np.arange(4), 100)[:, None]
     is_high = np.arange(400) >= 200

@@ -1,10 +1,12 @@
 """How many threads may work at once, and work on many rows with that many."""
 
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -40,7 +42,6 @@ def thread_limit(jobs: int | None = None) -> Iterator[None]:
     The libraries' settings belong to the process, so they return when the last open block ends.
     """
     import pyarrow as pa
-    from threadpoolctl import threadpool_limits
 
     cores = available_cores()
     limit = min(jobs or cores, cores)
@@ -48,7 +49,7 @@ def thread_limit(jobs: int | None = None) -> Iterator[None]:
         if not _limits:
             _undo.callback(pa.set_cpu_count, pa.cpu_count())
             # Each of our threads may call BLAS, so its own threads would multiply them.
-            _undo.enter_context(threadpool_limits(1, "blas"))
+            _undo.enter_context(_libraries(len(sys.modules)).limit(limits=1, user_api="blas"))
         _limits.append(limit)
         pa.set_cpu_count(min(limit, pa.cpu_count()))
     try:
@@ -80,15 +81,20 @@ def in_parts(work: Callable[[slice], Result], rows: int, bytes_per_row: int) -> 
 
 def in_threads(work: Callable[[Any], Any], items: Iterable[Any], jobs: int) -> list[Any]:
     """BLAS's own threads are off, so that sums come out the same on any number of cores."""
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1), warnings.catch_warnings(), ThreadPoolExecutor(jobs) as pool:
+    limit = _libraries(len(sys.modules)).limit(limits=1)
+    with limit, warnings.catch_warnings(), ThreadPoolExecutor(jobs) as pool:
         return list(pool.map(work, items))
 
 
 def alone(work: Callable[[], Any]) -> Any:
     """With no threads of scikit-learn's own. OpenMP's limit is each thread's own."""
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1, "openmp"):
+    with _libraries(len(sys.modules)).limit(limits=1, user_api="openmp"):
         return work()
+
+
+@lru_cache(maxsize=1)
+def _libraries(modules: int) -> Any:
+    """Those with threads of their own. Finding them is slow, so it waits for another import."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

@@ -33,7 +33,7 @@ from learnsynth.data.cells import look_up
 from learnsynth.data.dataset import Dataset, Reading
 from learnsynth.data.readers.arrays import as_labels
 from learnsynth.data.signal import Signal, Values
-from learnsynth.data.sources import Source, open_rows
+from learnsynth.data.sources import Source, open_rows, read_columns
 from learnsynth.data.weights import checked_weights
 from learnsynth.learners.registry import LEARNERS, NUMBERS
 from learnsynth.logic.builder import to_gates
@@ -174,6 +174,8 @@ class _CircuitEstimator(BaseEstimator):
         encoding = None if is_fit else self._result.circuit.design.schema.encoding
         if not is_frame and (has_text or (encoding and encoding.shape is None)):
             X = {f"x{place}": pa.array(cells, from_pandas=True) for place, cells in enumerate(X.T)}
+        if is_frame and encoding and tuple(X.columns) == encoding.columns:
+            return open_rows(read_columns(X, encoding), ())
         rows = open_rows(X, ())
         if encoding is None or rows.array is not None:
             return rows
@@ -276,7 +278,7 @@ class CircuitRegressor(MultiOutputMixin, RegressorMixin, _CircuitEstimator):
     """A scikit-learn regressor whose model is a logic circuit, with outputs in fixed point.
 
     Without a budget or a bound, `fit` starts no outside tool: the circuit is minimised and counted
-    when `to_model` is first needed, and no answer changes.
+    when `to_model` is first needed, and no answer changes. Few rows are cross-validated then too.
     """
 
     _task = "regression"

@@ -16,9 +16,15 @@ from learnsynth._utils.errors import InputError, LearnsynthError, MismatchError,
 from learnsynth._utils.progress import log, task, warning_once
 from learnsynth.api.answers import predictions
 from learnsynth.api.run_folder import Files, RunFolder, merged
-from learnsynth.data.encoding import Encoding
 from learnsynth.data.signal import Signal, Values, fields_of
-from learnsynth.data.sources import Source, is_path, log_remarks, open_examples, open_rows
+from learnsynth.data.sources import (
+    Source,
+    is_path,
+    log_remarks,
+    open_examples,
+    open_rows,
+    read_columns,
+)
 from learnsynth.hardware.design import Design
 from learnsynth.hardware.file_names import MODEL, PAGE, REPORT, VERILOG, mapped_name
 from learnsynth.hardware.model_json import from_json
@@ -263,7 +269,7 @@ class Model:
 
     def _values(self, rows: Source, *, every_sample: bool = False, **reading: Any) -> Values:
         schema = self.design.schema
-        rows = _with_read_columns(rows, schema.encoding)
+        rows = read_columns(rows, schema.encoding)
         data = schema.aligned(open_rows(rows, schema.names, schema.reading(**reading)))
         log_remarks(data)
         values = schema.encode(data)
@@ -278,16 +284,6 @@ class Model:
         report = self.figures
         yield report
         self._files[REPORT] = report.to_json()
-
-
-def _with_read_columns(rows: Source, encoding: Encoding) -> Source:
-    """A pandas frame less the columns that the circuit does not read, as converting one is slow."""
-    if not hasattr(rows, "iloc") or not hasattr(rows, "columns") or encoding.truth_table:
-        return rows
-    read = list(dict.fromkeys(each.name for each in encoding.layout if not each.unread))
-    if spec := encoding.signal:
-        read += [name for name in (spec.recording, spec.time) if name and name in rows.columns]
-    return rows[read] if read and set(read) < set(rows.columns) else rows
 
 
 def load(run: str | os.PathLike[str]) -> Model:

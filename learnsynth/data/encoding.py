@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 from math import prod
 
 import numpy as np
@@ -14,7 +15,7 @@ from learnsynth._utils.threads import in_parts
 from learnsynth.data import cells
 from learnsynth.data.dataset import Dataset, fits_shape, listing
 from learnsynth.data.fields import Field, encode_column, parse_numbers
-from learnsynth.data.numerals import EXACT_IN_FLOATS
+from learnsynth.data.numerals import EXACT_IN_FLOATS, Numbers
 from learnsynth.data.scale import FEWEST_ROWS, check_columns, check_shared, sample_rows
 from learnsynth.data.signal import SignalSpec
 
@@ -194,16 +195,17 @@ class Encoding:
         gaps: dict[str, np.ndarray] = {}
         samples: list[np.ndarray] = []
         for index, each in enumerate(self.layout):
-            if each.unread:
-                parts[index] = np.broadcast_to(np.uint8(0), (len(list(_split(each))), len(data)))
-                if each.kind != "missing" and each.name in flags_read:
-                    absent = cells.MISSING if each.kind == "category" else cells.MISSING_NUMBER
-                    gaps[each.name] = cells.gaps(data.columns[each.name], absent)
+            if each.unread and each.kind != "missing" and each.name in flags_read:
+                absent = cells.MISSING if each.kind == "category" else cells.MISSING_NUMBER
+                gaps[each.name] = cells.gaps(data.columns[each.name], absent)
             if each.unread or each.kind == "missing":
                 continue
             parsed = parse_numbers(each, data) if each.kind == "number" else None
             if parsed is not None and (self.scale or each.scale):
                 samples.append(sample_rows(parsed.values).astype(np.float64))
+            if parsed is not None and (plain := _scaled_column(each, parsed, data)) is not None:
+                parts[index], gaps[each.name] = plain.T, parsed.missing
+                continue
             codes, missing = encode_column(
                 each, data, parsed, bool(self.signal) or each.name in flagged
             )
@@ -220,15 +222,15 @@ class Encoding:
                 parts[index] = (narrow ^ each.sign_bit if each.signed else narrow)[None]
         if samples and data.array is None:
             self._check_scale(np.column_stack(samples), data.source)
-        blocks = [
-            parts[index] if index in parts else gaps[each.name][None]
-            for index, each in enumerate(self.layout)
-        ]
-        values = np.empty((len(data), len(self.fields)), self.dtype)
+        read_flags = (i for i, e in enumerate(self.layout) if e.kind == "missing" and not e.unread)
+        parts |= {index: gaps[self.layout[index].name][None] for index in read_flags}
+        starts = [0, *accumulate(len(list(_split(each))) for each in self.layout)]
+        values = np.zeros((len(data), len(self.fields)), self.dtype)
         step = max(256, _VALUES_AT_A_TIME // len(self.fields))
         for start in range(0, len(data), step):
             rows = slice(start, start + step)
-            values[rows] = np.concatenate([block[:, rows] for block in blocks], dtype=self.dtype).T
+            for index, part in parts.items():
+                values[rows, starts[index] : starts[index + 1]] = part[:, rows].T
         return values
 
     def input_bits(self, values: np.ndarray, bits: np.ndarray | slice = slice(None)) -> np.ndarray:
@@ -305,6 +307,14 @@ def scaled(array: np.ndarray, scales: np.ndarray, dtype: np.dtype) -> np.ndarray
         return is_finite
 
     return values if all(in_parts(scale, len(array), 8 * array.shape[1])) else None
+
+
+def _scaled_column(each: Field, parsed: Numbers, data: Dataset) -> np.ndarray | None:
+    """(rows, 1) by `scaled`, if that suits. Beside the reading of text, it would save nothing."""
+    is_quick = len(data) > _MOST_ROWS_FOR_NUMPY and not cells.is_text(data.columns[each.name])
+    if not is_quick or parsed.missing.any() or (scales := scales_of([each])) is None:
+        return None
+    return scaled(parsed.values[:, None], scales, np.min_scalar_type(each.largest))
 
 
 def _held(codes: np.ndarray, missing: np.ndarray, data: Dataset, name: str) -> np.ndarray:

@@ -14,6 +14,7 @@ from learnsynth._utils.progress import log
 from learnsynth.data.callables import table_of
 from learnsynth.data.cover import Cover, join_covers
 from learnsynth.data.dataset import GUESSED, Dataset, Reading, by_sample, chained
+from learnsynth.data.encoding import Encoding
 from learnsynth.data.ports import Ports
 from learnsynth.data.readers import read
 from learnsynth.data.readers.arrays import from_arrays, read_pair, with_labels, without_padding
@@ -127,6 +128,22 @@ def _as_samples(data: Dataset | Cover) -> Dataset:
     samples = Dataset(data.source, locate, array=np.concatenate(series), starts=starts)
     clips = as_clips(samples, data.labels)
     return replace(clips, output_names=data.output_names, remarks=data.remarks)
+
+
+def read_columns(rows: Source, encoding: Encoding) -> Source:
+    """Of a pandas frame, only the columns that the circuit reads, as converting one is slow."""
+    if not hasattr(rows, "iloc") or not hasattr(rows, "columns") or encoding.truth_table:
+        return rows
+    read = list(dict.fromkeys(each.name for each in encoding.layout if not each.unread))
+    if spec := encoding.signal:
+        read += [name for name in (spec.recording, spec.time) if name and name in rows.columns]
+    if not (read and rows.columns.is_unique and set(read) <= set(rows.columns)):
+        return rows
+    # Arrow takes an array as it is, and would search a series for NaN.
+    numbers = {each.name for each in encoding.layout if each.kind == "number" and not spec}
+    columns = {name: rows[name] for name in read}
+    floats = (name for name, each in columns.items() if name in numbers and each.dtype == "float64")
+    return columns | {name: columns[name].to_numpy() for name in floats}
 
 
 def open_rows(

@@ -1,21 +1,23 @@
 """The `Report` of a training: accuracies or errors, the race, and the circuit's sizes."""
 
-from dataclasses import asdict, replace
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import reduce
 from operator import add
 from typing import cast
 
 import numpy as np
 
+from learnsynth._utils.cancel import Stop
 from learnsynth._utils.errors import MismatchError
 from learnsynth._utils.progress import task
 from learnsynth.data.rows import Rows, row_hashes
 from learnsynth.data.signal import Signal, Values, fields_of
-from learnsynth.data.split import Split
+from learnsynth.data.split import Holdout, Split
 from learnsynth.data.tasks import Regression
 from learnsynth.hardware.design import Design
 from learnsynth.hardware.model_json import describe_field
-from learnsynth.learners.problem import Candidate, Constant, Problem, Scoring
+from learnsynth.learners.problem import Problem, Scoring
 from learnsynth.learners.vote.small_tables import has_judge
 from learnsynth.logic.builder import to_gates
 from learnsynth.logic.netlist import Netlist, Stage
@@ -32,6 +34,7 @@ from learnsynth.training.hold import without_hold
 from learnsynth.training.preparation import Sample, TestRows
 from learnsynth.training.race import Entry, Race, run_learner
 from learnsynth.training.selection import Selection, curve_of
+from learnsynth.training.tuning import Tuned
 
 # Two fits differ in accuracy by about half the standard error of the estimate.
 _REFIT_VARIANCE = 1.25
@@ -76,16 +79,18 @@ def function_report(
     )
 
 
-def sample_report(sample: Sample, race: Race, selection: Selection, fit: Fit) -> Report:
+def sample_report(
+    sample: Sample, race: Race, selection: Selection, fit: Fit, *, estimating: bool = True
+) -> Report:
     """The figures of learning, which need no outside tool."""
     problem, split, point = sample.problem, sample.split, sample.operating_point
     design, fitted = fit.circuit.design, split.all_fitted
     answers = design.answers(problem.inputs(fitted.values))
     baselines = _baselines(problem, design, fitted)
-    is_refitted = fit.stand_in.candidate is not fit.candidate or bool(split.folds)
-    estimated = (
-        None if point else estimate(fit.stand_in, design, split, sample.weighted, is_refitted)
-    )
+    is_refitted = fit.stand_in.candidate is not fit.candidate
+    estimated = None
+    if estimating and not point:
+        estimated = estimate(fit.stand_in, design, split, sample.weighted, is_refitted)
     rivals = {} if estimated else _rivals(baselines, problem, fitted)
     own_rows = estimated or {
         "of": "training",
@@ -281,14 +286,78 @@ def estimate(
 
     `is_refitted` says that `design`, which is kept, is another fit than the one that answers.
     """
-    problem = entry.problem
-    if split.estimate is not None:
-        parts = [(split.train, split.estimate)]
-        answers = entry.candidate.predict(split.estimate.rows.values)
-    elif split.folds and not problem.stop:
-        parts, answers = list(split.folds), _cross_validated(entry, split)
-    else:
-        return None
+    if split.estimate is None:
+        folds = CrossValidation.of(entry, design, split, weighted)
+        return folds and folds.figures()
+    answers, parts = (
+        entry.candidate.predict(split.estimate.rows.values),
+        [(split.train, split.estimate)],
+    )
+    return _held_out(entry.problem, design, parts, answers, weighted, is_refitted) | {"folds": 0}
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """An estimate for rows that are too few to split. It can be pickled, and made later.
+
+    Each fold's candidate is resized to `size`, unless that is None.
+    """
+
+    problem: Problem
+    learner: str
+    size: int | None
+    design: Design
+    split: Split
+    weighted: bool
+
+    @classmethod
+    def of(
+        cls, entry: Entry, design: Design, split: Split, weighted: bool
+    ) -> "CrossValidation | None":
+        problem = entry.problem
+        if split.estimate is not None or not split.folds or problem.stop:
+            return None
+        is_resized = problem.goal.is_bounded or (entry.losses.any() and not has_judge(problem))
+        if not problem.schema.task.is_discrete:
+            effort = min(problem.effort, Tuned.fold_effort)
+            problem = replace(problem, options=replace(problem.options, effort=effort))
+        return cls(
+            problem, entry.learner, entry.size if is_resized else None, design, split, weighted
+        )
+
+    def figures(self) -> Figures:
+        """Each row is answered by the learner as trained without that row's fold."""
+        problem, split, answers = self.problem, self.split, []
+        with task("Cross-validating"):
+            for train, holdout in split.folds:
+                valid = train if split.valid is split.train else problem.valid
+                fold = replace(problem, train=train, valid=valid)
+                is_constant = self.learner == "constant"
+                entry = Entry.majority(fold) if is_constant else run_learner(fold, self.learner)
+                candidate = entry.candidate
+                if self.size is not None:
+                    candidate = candidate.resize(self.size, problem.goal.max_depth)
+                answers.append(candidate.predict(holdout.rows.values))
+        figures = _held_out(
+            problem, self.design, split.folds, np.concatenate(answers), self.weighted, True
+        )
+        return figures | {"folds": len(split.folds)}
+
+    def added_to(self, report: Report) -> Report:
+        """For the report of a draft, whose time limit no longer counts."""
+        figures = replace(self, problem=replace(self.problem, stop=Stop())).figures()
+        return _with_headlines(replace(report, own_rows=figures), estimated=figures)
+
+
+def _held_out(
+    problem: Problem,
+    design: Design,
+    parts: Sequence[tuple[Rows, Holdout]],
+    answers: np.ndarray,
+    weighted: bool,
+    is_refitted: bool,
+) -> Figures:
+    """`parts` pair fitted rows with held-out ones, and `answers` are for all of the latter."""
     rows = reduce(add, ((each if weighted else each.unweighted()).rows for _, each in parts))
     units = np.concatenate([each.units for _, each in parts])
     found = [_rivals(_baselines(problem, design, fit), problem, each.rows) for fit, each in parts]
@@ -298,25 +367,7 @@ def estimate(
         "of": "estimate",
         "units": len(np.unique(units)),
         "unit": parts[0][1].unit_name,
-        "folds": len(split.folds),
     }
-
-
-def _cross_validated(entry: Entry, split: Split) -> np.ndarray:
-    """Fold by fold, each row's answer from the entry's learner as trained without that fold."""
-    problem, answers = entry.problem, []
-    with task("Cross-validating"):
-        for train, holdout in split.folds:
-            valid = train if split.valid is split.train else problem.valid
-            fold = replace(problem, train=train, valid=valid)
-            if isinstance(entry.candidate, Constant):
-                candidate: Candidate = entry.candidate.refit(train)
-            else:
-                candidate = run_learner(fold, entry.learner).candidate
-            if problem.goal.is_bounded or (entry.losses.any() and not has_judge(problem)):
-                candidate = candidate.resize(entry.size, problem.goal.max_depth)
-            answers.append(candidate.predict(holdout.rows.values))
-    return np.concatenate(answers)
 
 
 def tally(

@@ -9,7 +9,12 @@ from learnsynth.options import Options
 from learnsynth.report.figures import Report
 from learnsynth.training.budget import fit_best
 from learnsynth.training.circuits import Circuit, finalize, finish_draft
-from learnsynth.training.figures import complete_report, sample_report, specification_report
+from learnsynth.training.figures import (
+    CrossValidation,
+    complete_report,
+    sample_report,
+    specification_report,
+)
 from learnsynth.training.function_search import implement_function
 from learnsynth.training.preparation import Function, Inputs, Specification, TestRows, prepare
 from learnsynth.training.race import run_race
@@ -19,12 +24,16 @@ from learnsynth.training.specification import implement
 
 @dataclass(frozen=True)
 class Result:
-    """What training gives. The report of a draft has no figures of its hardware or test rows."""
+    """What training gives. The report of a draft has no figures of its hardware or test rows.
+
+    Nor, for a few rows of numbers, has it an estimate, which takes longer than their training.
+    """
 
     circuit: Circuit
     options: Options
     report: Report
     test: TestRows | None
+    deferred: CrossValidation | None = None
 
 
 def train(
@@ -37,7 +46,7 @@ def train(
     """
     started = time.monotonic()
     check_name(options.name)
-    job = prepare(inputs, options, as_sample=draft)
+    job, deferred = prepare(inputs, options, as_sample=draft), None
     with job.stop.on_interrupt() if interruptible else nullcontext():
         if isinstance(job, Specification):
             circuit = implement(job)
@@ -48,10 +57,13 @@ def train(
             race = run_race(job.problem, may_start_tools=not draft)
             selection = select(race)
             fit = fit_best(selection, job, draft=draft)
-            circuit, report = fit.circuit, sample_report(job, race, selection, fit)
+            circuit = fit.circuit
+            if draft and not job.problem.schema.task.is_discrete:
+                deferred = CrossValidation.of(fit.stand_in, circuit.design, job.split, job.weighted)
+            report = sample_report(job, race, selection, fit, estimating=deferred is None)
         circuit = finalize(circuit)
     report.seconds = round(time.monotonic() - started, 2)
-    result = Result(circuit, options, report, job.test)
+    result = Result(circuit, options, report, job.test, deferred)
     return result if draft else _reported(result)
 
 
@@ -59,6 +71,8 @@ def finish(result: Result) -> Result:
     """Minimise and count a draft, and change none of its answers. Any other result is kept."""
     if result.circuit.measurement is not None:
         return result
+    if result.deferred:
+        result = replace(result, report=result.deferred.added_to(result.report), deferred=None)
     return _reported(replace(result, circuit=finish_draft(result.circuit, result.options)))
 
 

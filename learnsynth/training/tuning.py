@@ -38,6 +38,8 @@ class Tuned:
     errors_per_gate = 1.0
     # What "more logic" is tried with at least, where a learner was held to a small budget.
     ample_size = 200
+    # The most effort for each fold of a few rows of numbers. Their estimate's own noise is larger.
+    fold_effort = 0.2
     # From this many, rows too few to split go to a teacher if they are few for their width.
     min_rows_to_teach, rows_per_number = 20, 4
     # With fewer validation rows than this, a signal's circuit is kept even if they show no gain.
