@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from support import as_integers, evaluate
 
+from learnsynth import CircuitRegressor
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.fields import Field
 from learnsynth.data.rows import Rows
@@ -156,6 +157,31 @@ def test_weights_decide_between_rows_that_disagree_on_any_number_of_threads():
     ]
     one, two = (errors(problem, learned(problem)) for problem in problems)
     assert abs(one[::2].mean()) < 10 and (one == two).all()
+
+
+def test_a_few_points_on_a_steep_curve_are_met():
+    degrees = np.array([-20, 0, 10, 25, 40, 60, 80.5, 100])
+    kiloohms = 10 * np.exp(3950 / (degrees[:, None] + 273.15) - 3950 / 298.15)
+    assert CircuitRegressor(n_jobs=1).fit(kiloohms, degrees).predict(kiloohms) == pytest.approx(
+        degrees, abs=0.5
+    )
+
+
+def test_a_weak_signal_is_learned_where_the_validation_rows_cannot_show_it():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(400, 4))
+    y, weights = 0.37 * x[:, 0] + random.normal(size=400), random.uniform(0.2, 3, 400)
+    answers = CircuitRegressor(n_jobs=1).fit(x, y, weights).predict(x)
+    assert np.std(answers - 0.37 * x[:, 0]) < 0.25
+    # Finer digits of the constant would be noise.
+    assert not (answers * 64 % 1).any()
+
+
+def test_a_budget_of_a_few_gates_is_used(calibration):
+    problem = replace(calibration[0], goal=Goal(limit=8))
+    candidate = learned(problem)
+    assert type(candidate.size) is int and 2 < candidate.size <= 8
+    assert errors(problem, candidate).std() < 0.8 * problem.targets.std(axis=0).mean()
 
 
 def test_a_worst_error_is_met_on_every_row():

@@ -206,6 +206,15 @@ class Rejecting(Candidate, Protocol):
         """With one more bit right after `y` in `build`: 1 where the uncertainty is > `limit`."""
 
 
+@runtime_checkable
+class CrossValidated(Protocol):
+    """A candidate with more evidence than the validation rows give."""
+
+    @property
+    def is_significant(self) -> bool:
+        """Whether a cross-validation of its learner clearly beat the best constant."""
+
+
 def as_rejecting(candidate: Candidate) -> Rejecting:
     assert isinstance(candidate, Rejecting)
     return candidate

@@ -103,15 +103,13 @@ def saturated(
     It is known to lie from `least` to `most`, and is in two's complement if `least < 0`. An end
     that it cannot pass costs no logic.
     """
-    kept, used = width - signed, max(most, ~least, 0).bit_length()
-    sign = number[-1] if least < 0 else FALSE
-    bits = [*number[:used], *[sign] * (kept - min(used, len(number)))]
-    if most >> kept <= 0 and not signed:
-        return [builder.and_(bit, sign ^ 1) for bit in bits[:kept]]
-    overflow = builder.any(builder.xor(bit, sign) for bit in bits[kept:])
-    if not signed:
-        overflow = builder.or_(overflow, sign)
-    return [builder.mux(overflow, bit, sign ^ 1) for bit in bits[:kept]] + [sign] * signed
+    # Inverting the sign adds `lift`, which keeps the order and the low bits.
+    sign, top = number[-1] if least < 0 else FALSE, max(len(number), width)
+    lifted, lift = [*number, *[sign] * (top - len(number)), sign ^ 1], 1 << top
+    low = -signed << width - 1
+    high = low + (1 << width) - 1
+    ends = lift + low if least < low else 0, lift + high if most > high else 2 * lift
+    return clamped(builder, lifted, *ends, width)
 
 
 def clamped(builder: Builder, number: Number, low: int, high: int, width: int) -> list[int]:

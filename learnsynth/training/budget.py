@@ -132,13 +132,21 @@ def _refuse_useless(entry: Entry, final: Candidate, uncut: Entry, rows: Rows) ->
     problem, larger = entry.problem, uncut
     if _beats_majority(problem, final, rows):
         return
-    if not _beats_majority(problem, larger.candidate, problem.valid):
+
+    def is_useful(each: Entry) -> bool:
+        return each.is_significant or _beats_majority(problem, each.candidate, problem.valid)
+
+    if not is_useful(larger):
         size = max(_MUCH_MORE * (problem.goal.limit or 0), Tuned.ample_size)
         larger = entry.with_candidate(entry.candidate.resize(size))
-    if larger.size > final.size and _beats_majority(problem, larger.candidate, problem.valid):
+    if larger.size > final.size and is_useful(larger):
         task, usual = problem.schema.task, Constant(problem, problem.valid)
         usual_text = task.score_text(problem.score_of(usual, problem.valid), 1)
-        size_text = f"{larger.size:,} {UNIT_NAMES[problem.goal.unit]}"
+        # An estimate may be within the budget that its circuit missed.
+        size = max(
+            larger.size, (problem.goal.limit or 0) + 1 if problem.goal.max_depth is None else 0
+        )
+        size_text = f"{size:,} {UNIT_NAMES[problem.goal.unit]}"
         raise too_small(
             problem.goal,
             f"none was found that beats {task.baseline_name} ({usual_text}), where about "

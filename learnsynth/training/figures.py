@@ -288,7 +288,7 @@ def estimate(
     """
     if split.estimate is None:
         folds = CrossValidation.of(entry, design, split, weighted)
-        return folds and folds.figures()
+        return folds.figures() if folds else None
     answers, parts = (
         entry.candidate.predict(split.estimate.rows.values),
         [(split.train, split.estimate)],

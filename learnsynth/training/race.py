@@ -13,7 +13,7 @@ from learnsynth._utils.progress import count_work, expect_work, task
 from learnsynth._utils.statistics import SIGNIFICANT, PairedTest
 from learnsynth.data.rows import Rows
 from learnsynth.learners.output_codes import OutputCode
-from learnsynth.learners.problem import Candidate, Constant, Problem
+from learnsynth.learners.problem import Candidate, Constant, CrossValidated, Problem
 from learnsynth.learners.registry import CLASSES, LEARNERS
 from learnsynth.learners.size_estimates import size_of_gates
 from learnsynth.learners.terms import ScoreTerm
@@ -78,7 +78,15 @@ class Entry:
 
     @property
     def has_learned(self) -> bool:
-        """Whether it clearly beats the best constant."""
+        """Whether it clearly beats the best constant, on the validation rows or in folds."""
+        return self.beats_constant or self.is_significant
+
+    @property
+    def is_significant(self) -> bool:
+        return isinstance(self.candidate, CrossValidated) and self.candidate.is_significant
+
+    @property
+    def beats_constant(self) -> bool:
         bar = SIGNIFICANT + Tuned.selection_bias * self.is_biased
         problem = self.problem
         usual = Entry.majority(problem).losses

@@ -106,6 +106,7 @@ def _has_choice_of_size(entry: Entry) -> bool:
     """
     problem = entry.problem
     is_blind = problem.valid is problem.train and not (problem.exact or _is_discrete(entry))
+    is_blind |= entry.has_learned and not entry.beats_constant
     is_free = problem.options.learner == "auto" or not _can_fit(entry)
     return problem.goal.limit is None and is_free and not is_blind
 

@@ -3,15 +3,16 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from learnsynth._utils.seeds import stream
 from learnsynth.data.rows import Rows
-from learnsynth.learners.backfit.lesson import Lesson
 from learnsynth.learners.backfit.search import Search
 from learnsynth.learners.backfit.table_sum import TableSum
 from learnsynth.learners.backfit.teacher import Teacher
+from learnsynth.learners.backfit.transfer_set import TransferSet
 from learnsynth.learners.backfit.tuning import Tuned
 from learnsynth.learners.distillation.augmentation import drawn_by_weight
 from learnsynth.learners.pareto import front
@@ -30,11 +31,12 @@ def learn_backfit(problem: Problem) -> Iterator["Backfit"]:
 class Backfit:
     """`price` is that of its search, and `smaller` the sizes that it grew through.
 
-    `loss` is the lesson's, or where every row is to be fitted, the worst error over its bound.
+    `loss` is that on the transfer set, or where every row is to be fitted, the worst error over
+    its bound.
     """
 
     teacher: Teacher
-    lesson: Lesson
+    transfer: TransferSet
     model: TableSum
     loss: float
     price: float
@@ -44,11 +46,39 @@ class Backfit:
     def size(self) -> int:
         return self.model.size
 
+    @property
+    def is_significant(self) -> bool:
+        return self.teacher.is_significant and bool(self.model.tables)
+
     def predict(self, values: np.ndarray) -> np.ndarray:
-        return self.model.predict(values)
+        return self._rounded.predict(values)
 
     def build(self, builder: Builder, fields: list[list[int]]) -> list[int]:
-        return self.model.build(builder, fields)
+        return self._rounded.build(builder, fields)
+
+    @cached_property
+    def _rounded(self) -> TableSum:
+        """With each constant as round as it can be at next to no loss, such as 44 for 43.988."""
+        problem, model = self.teacher.problem, self.model
+        rows = problem.train if problem.exact else self.teacher.rows[: Tuned.rounding_rows]
+        task = problem.regression
+        residuals = task.residuals(model.predict(rows.values), problem.targets[rows.labels])
+
+        def loss(errors: np.ndarray) -> float:
+            if problem.exact:
+                return max(np.abs(errors).max(), problem.options.max_error or 0)
+            return float(rows.weights @ np.square(errors))
+
+        for at, (output, errors) in enumerate(zip(task.outputs, residuals.T, strict=True)):
+            bits, word = model.constant_bits(at)
+            value, most = word + output.offset, loss(errors)
+            most *= 1 if problem.exact else 1 + Tuned.rounding_loss
+            moves = (((value >> low - 1) + 1 >> 1 << low) - value for low in range(bits, 0, -1))
+            move = next((each for each in moves if loss(errors + each * output.step) <= most), 0)
+            model = model.moved(at, move)
+        # A word that saturates does not move with the others.
+        is_worse = problem.exact and _errors_over_bound(problem, model).max() > max(1, self.loss)
+        return self.model if is_worse else model
 
     def refit(self, rows: Rows) -> "Backfit":
         teacher = self.teacher.refit(rows)
@@ -81,7 +111,7 @@ class Backfit:
         """The best state within the size and the depth, which may be one of its smaller sizes."""
         problem, student = self.teacher.problem, _Student(self)
         sweeps = max(2, round(sweeps * problem.effort / max(1, student.work(size)) ** 0.5))
-        sweeps = max(2, round(sweeps * min(1, len(self.lesson) / Tuned.batch_rows) ** 0.5))
+        sweeps = max(2, round(sweeps * min(1, len(self.transfer) / Tuned.batch_rows) ** 0.5))
         found = [*self.pareto_front()]
         for left in range(sweeps)[::-1]:
             if problem.stop:
@@ -106,12 +136,12 @@ class _Student:
         self.start, self.problem, model = start, start.teacher.problem, start.model
         generator = stream(self.problem.seed, "backfit", start.size)
         self.search = Search(
-            start.lesson, generator, list(model.tables), np.array(model.biases), start.price
+            start.transfer, generator, list(model.tables), np.array(model.biases), start.price
         )
         self._calibrate(model)
         # Where a worst error is to be met: how often each row is drawn, the real ones first.
-        self.emphasis, real = np.ones(len(start.lesson)), len(self.problem.train)
-        self.emphasis[:real] = max(1, len(start.lesson) / real)
+        self.emphasis, real = np.ones(len(start.transfer)), len(self.problem.train)
+        self.emphasis[:real] = max(1, len(start.transfer) / real)
 
     def work(self, size: float) -> float:
         return size / Tuned.usual_size[self.problem.goal.arity]
@@ -164,7 +194,7 @@ class _Student:
         own *= (errors / max(0.8, np.quantile(errors, 0.9))).clip(0.9, 2)
         own.clip(own.mean() / 10, out=own)
         drawn = drawn_by_weight(self.emphasis, count, self.search.generator)
-        self.search.lesson = self.start.lesson.on(drawn)
+        self.search.transfer = self.start.transfer.on(drawn)
 
 
 def _errors_over_bound(problem: Problem, model: TableSum) -> np.ndarray:
@@ -177,21 +207,24 @@ def _errors_over_bound(problem: Problem, model: TableSum) -> np.ndarray:
 
 def _grown(teacher: Teacher, limit: float) -> Iterator[Backfit]:
     """From a constant up, until the limit is reached or more logic would not help."""
-    problem, lesson = teacher.problem, Lesson.of(teacher)
-    goal, biases = problem.goal, [0] * len(lesson.scales)
-    model = TableSum(lesson.pins, (), biases, lesson.scales, goal)
-    loss = float(lesson.weights @ lesson.targets.var(axis=1))
+    problem, transfer = teacher.problem, TransferSet.of(teacher)
+    goal, biases = problem.goal, [0] * len(transfer.scales)
+    model = TableSum(transfer.pins, (), biases, transfer.scales, goal)
+    loss = float(transfer.weights @ transfer.targets.var(axis=1))
     price = (loss or 1) * Tuned.first_price / Tuned.first_size[goal.arity]
-    path = [Backfit(teacher, lesson, model, loss, price)]
+    path = [Backfit(teacher, transfer, model, loss, price)]
     if problem.exact:
         path[0] = replace(path[0], loss=_errors_over_bound(problem, model).max())
     student, size = _Student(path[0]), float(Tuned.first_size[goal.arity])
+    # The search's prices are far too high for a few gates, so there the circuit's size decides.
+    is_tiny = limit < size
+    size = Tuned.bit_sizes[goal.arity][1] if is_tiny else size
     yield path[0]
     while not _is_enough(path, student.work(size), is_limited=limit < math.inf):
-        student.grow(min(size, limit))
+        student.grow(size if is_tiny else min(size, limit))
         path.append(student.snapshot(tuple(path)))
         yield path[-1]
-        if size >= limit:
+        if path[-1].size > limit if is_tiny else size >= limit:
             return
         size = max(size, min(path[-1].size, 2 * size)) * Tuned.growth
 
@@ -203,14 +236,14 @@ def _is_enough(path: Sequence[Backfit], work: float, *, is_limited: bool) -> boo
     if latest.model.depth > Tuned.depth_slack * (problem.goal.max_depth or math.inf):
         return True
     most = Tuned.max_work * problem.effort * (Tuned.budget_work if is_limited else 1)
-    if work > most * (len(latest.lesson) / Tuned.synthetic_rows[1]) ** 0.5:
+    if work > most * (len(latest.transfer) / Tuned.synthetic_rows[1]) ** 0.5:
         return True
     if problem.exact:
         return latest.loss <= 1
     # On a handful of rows the noise is overrated, as each one that is held out leaves a wide gap.
     is_few = len(problem.train) <= Tuned.fold_rows**0.5
     is_pressed = is_limited or is_few or problem.options.max_rmse is not None
-    tolerance, noise = Tuned.tolerances[is_pressed], latest.lesson.noise
+    tolerance, noise = Tuned.tolerances[is_pressed], latest.transfer.noise
     # With what one doubling of the size has gained.
     earlier = path[-4].loss if len(path) > 8 else math.inf
     return min(latest.loss, earlier - latest.loss) <= tolerance * (noise + latest.loss)

@@ -92,17 +92,30 @@ def _inverse_lengths(columns: np.ndarray, targets: np.ndarray) -> np.ndarray:
         inverse += np.tril(inverse, -1).T
         solved = inverse @ targets
         variance = targets @ solved / count + _NUGGET
-        pulls = inverse - np.outer(solved, solved / variance)
-        slopes *= pulls
+        by_kernel = inverse - np.outer(solved, solved / variance)
+        slopes *= by_kernel
         by_length = (scaled * (slopes @ scaled)).sum(axis=0) - slopes.sum(axis=0) @ scaled**2
         strays = np.append((logs - start)[:-1], 0) / Tuned.length_prior
         value = count * np.log(variance) + 2 * np.log(factor.diagonal()).sum() + strays @ strays
-        gradient = np.append(2 / 3 * by_length, noise * pulls.trace())
+        gradient = np.append(2 / 3 * by_length, noise * by_kernel.trace())
         return value, gradient + 2 * strays / Tuned.length_prior
 
     bounds, options = [(-9, 3)] * width + [(-18, 5)], {"maxfun": Tuned.likelihood_steps}
     found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     return np.exp(found.x[:-1])
+
+
+def spline(columns: np.ndarray, targets: np.ndarray, weights: np.ndarray, _: Any) -> Regressor:
+    """For one column: through every point, with no overshoot, and level beyond the ends."""
+    from scipy.interpolate import PchipInterpolator
+
+    knots, places = np.unique(columns[:, 0], return_inverse=True)
+    if len(knots) < 2:
+        return lambda rows: np.zeros(len(rows))
+    curve = PchipInterpolator(
+        knots, np.bincount(places, weights * targets) / np.bincount(places, weights)
+    )
+    return lambda rows: curve(rows[:, 0].clip(knots[0], knots[-1]))
 
 
 def boosting(

@@ -8,8 +8,8 @@ import numpy as np
 
 from learnsynth.learners.backfit import kernels
 from learnsynth.learners.backfit.kernels import COUNT_BITS
-from learnsynth.learners.backfit.lesson import Lesson
 from learnsynth.learners.backfit.table_sum import Table
+from learnsynth.learners.backfit.transfer_set import TransferSet
 from learnsynth.learners.backfit.tuning import Tuned
 
 # Where the fit is exact, the price would fall to 0 and never rise again.
@@ -23,7 +23,7 @@ class Search:
     Sizes are in the goal's unit, by a price for each bit of a table and for each feature.
     """
 
-    lesson: Lesson
+    transfer: TransferSet
     generator: np.random.Generator
     tables: list[Table]
     biases: np.ndarray
@@ -32,20 +32,20 @@ class Search:
     _start: int = field(default=0, init=False)
 
     def __post_init__(self) -> None:
-        pins = self.lesson.pins
+        pins = self.transfer.pins
         self._uses = np.zeros(len(pins.features), np.int64)
         for table in self.tables:
             np.add.at(self._uses, list(table.pins), 1)
         self._known: dict[tuple[int, ...], float] = {}
         self._bits_only, self._size = False, math.inf
-        self._interest = self.lesson.interest.copy()
+        self._prior = self.transfer.sampling_prior.copy()
         self._width = Tuned.pins[pins.goal.arity]
         self._bit_sizes = Tuned.bit_sizes[pins.goal.arity]
 
     @property
     def size(self) -> float:
-        features = self.lesson.pins.prices @ (self._uses > 0)
-        features += self.lesson.pins.term_prices @ (self._term_uses() > 0)
+        features = self.transfer.pins.prices @ (self._uses > 0)
+        features += self.transfer.pins.term_prices @ (self._term_uses() > 0)
         return features + sum(each.width * self._bit_size(each.pins) for each in self.tables)
 
     def sweep(self, size: float, rows: int, temperature: float) -> None:
@@ -58,7 +58,7 @@ class Search:
 
     def settle(self, size: float) -> None:
         """On all rows: refit every table, shrink to `size`, and measure the `loss`."""
-        self._load(len(self.lesson))
+        self._load(len(self.transfer))
         self._revisit()
         self._shrink(size)
         self.loss = float(self._losses().sum())
@@ -70,7 +70,7 @@ class Search:
         there, as it has cut the residual up with thresholds by then.
         """
         price, biases = self.price * Tuned.restart_price, np.zeros_like(self.biases)
-        fresh = Search(self.lesson, self.generator, [], biases, price)
+        fresh = Search(self.transfer, self.generator, [], biases, price)
         fresh._size, fresh._bits_only = size, True
         fresh._load(rows)
         fresh._grow(size)
@@ -79,16 +79,16 @@ class Search:
 
     def _load(self, rows: int) -> None:
         """The next batch. A row whose sum saturates counts as if the sum were at that end."""
-        lesson, total = self.lesson, self.lesson.targets.shape[1]
+        transfer, total = self.transfer, self.transfer.targets.shape[1]
         start = self._start if self._start + rows <= total else 0
         batch, self._start = slice(start, start + rows), start + rows
-        self._codes = np.ascontiguousarray(lesson.pins.codes[:, batch])
+        self._codes = np.ascontiguousarray(transfer.pins.codes[:, batch])
         self._cells = [self._cells_of(table.pins) for table in self.tables]
-        targets = lesson.targets[:, batch]
+        targets = transfer.targets[:, batch]
         sums = np.zeros_like(targets) + self.biases[:, None]
         for table, cells in zip(self.tables, self._cells, strict=True):
             kernels.add_entries(sums[table.output], cells, table.values)
-        residuals = targets - sums.clip(*lesson.ends)
+        residuals = targets - sums.clip(*transfer.ends)
         drift = residuals.sum(axis=1) // residuals.shape[1]
         self.biases = self.biases + drift
         self._tallies = (residuals - drift[:, None] << COUNT_BITS) + 1
@@ -97,7 +97,7 @@ class Search:
     def _losses(self) -> np.ndarray:
         """(outputs,)"""
         squares = np.square(self._tallies >> COUNT_BITS, dtype=np.float64)
-        return self.lesson.weights * squares.sum(axis=1) / self._rows
+        return self.transfer.weights * squares.sum(axis=1) / self._rows
 
     def _cells_of(self, pins: Sequence[int]) -> np.ndarray:
         cells = np.zeros(self._codes.shape[1], np.uint8)
@@ -106,7 +106,7 @@ class Search:
         return cells
 
     def _push(self, cells: np.ndarray, pin: int) -> None:
-        pins = self.lesson.pins
+        pins = self.transfer.pins
         kernels.push_pin(cells, self._codes[pins.columns[pin]], pins.masks[pin], self._width - 1)
 
     def _take_out(self, table: Table, cells: np.ndarray) -> None:
@@ -127,25 +127,25 @@ class Search:
 
     def _bit_size(self, pins: tuple[int, ...]) -> float:
         if pins not in self._known:
-            tangle = self.lesson.pins.tangle(pins)
+            tangle = self.transfer.pins.tangle(pins)
             self._known[pins] = self._bit_sizes[len(pins) - pins.count(0)] + tangle
         return self._known[pins]
 
     def _term_uses(self) -> np.ndarray:
-        pins = self.lesson.pins
+        pins = self.transfer.pins
         return np.bincount(pins.terms, self._uses, len(pins.term_prices))
 
     def _term_shares(self) -> np.ndarray:
         """What a pin pays for its term. No single pin could afford a new sum, nor give one up."""
-        prices, uses = self.lesson.pins.term_prices, self._term_uses()
+        prices, uses = self.transfer.pins.term_prices, self._term_uses()
         shares = Tuned.term_share * prices / (uses + Tuned.term_readers)
         return np.where(prices > Tuned.max_term_share * self._size, 10 * prices, shares)
 
     def _own_size(self, table: Table, uses: int) -> float:
         """With the features that have no more than so many uses."""
         pins = list(table.pins)
-        features = self.lesson.pins.prices[pins] @ (self._uses[pins] <= uses)
-        features += self._term_shares()[self.lesson.pins.terms[pins]].sum()
+        features = self.transfer.pins.prices[pins] @ (self._uses[pins] <= uses)
+        features += self._term_shares()[self.transfer.pins.terms[pins]].sum()
         return table.width * self._bit_size(table.pins) + features
 
     def _worth(self, table: Table, uses: int) -> float:
@@ -178,7 +178,7 @@ class Search:
             losses = self._losses() * self.generator.random(len(self.biases))
             trials = [self._new_table(int(losses.argmax()), start) for start in self._seeds()]
             table, cells = max(trials, key=lambda each: self._worth(each[0], 0))
-            if self._worth(table, 0) > Tuned.birth_worth * self.price:
+            if self._worth(table, 0) > Tuned.insertion_worth * self.price:
                 self.tables.append(table)
                 self._cells.append(cells)
                 self._put_in(table, cells)
@@ -188,10 +188,10 @@ class Search:
 
     def _seeds(self) -> list[tuple[int, ...]]:
         """No pins, and a run of one term's bits: rewiring one pin at a time seldom finds those."""
-        words, seeds = self.lesson.pins.words, [(0,) * self._width]
+        words, seeds = self.transfer.pins.words, [(0,) * self._width]
         if words:
-            interest = self._interest[self.lesson.pins.columns[[word[0] for word in words]]]
-            word = words[self.generator.choice(len(words), p=interest / interest.sum())]
+            prior = self._prior[self.transfer.pins.columns[[word[0] for word in words]]]
+            word = words[self.generator.choice(len(words), p=prior / prior.sum())]
             start = int(np.argmin([*self._uses[word], 0])) if self.generator.random() < 0.5 else 0
             run = word[start:][: int(self.generator.integers(2, self._width + 1))]
             seeds.append((0,) * (self._width - len(run)) + tuple(run[::-1]))
@@ -200,19 +200,24 @@ class Search:
     def _new_table(self, output: int, pins: tuple[int, ...]) -> tuple[Table, np.ndarray]:
         cells, table = self._cells_of(pins), Table(output, pins, np.zeros(0, np.int64))
         table = self._improved(table, cells, pins.count(0), 0)
-        return self._improved(table, cells, Tuned.birth_rewirings, 0), cells
+        return self._improved(table, cells, Tuned.insertion_rewirings, 0), cells
 
     def _improved(
         self, table: Table, cells: np.ndarray, rewirings: int, temperature: float
     ) -> Table:
         """For a table that is taken out. Pins leave below and enter above, also in `cells`."""
-        lesson, pins, tallies = self.lesson, table.pins, self._tallies[table.output]
-        loss_unit = lesson.weights[table.output] / self._rows
+        transfer, pins, tallies = self.transfer, table.pins, self._tallies[table.output]
+        loss_unit = transfer.weights[table.output] / self._rows
         # A new table has no grid yet, so its entries are as good as free.
         grid = table.base, 1 << table.shift, (1 << table.width) - 1
         base, step, most = map(float, grid if table.width else (-(2**40), 1, 2**41))
         for _ in range(rewirings):
-            arrays = self._codes, self._columns_to_try(pins), lesson.pins.starts, lesson.pins.masks
+            arrays = (
+                self._codes,
+                self._columns_to_try(pins),
+                transfer.pins.starts,
+                transfer.pins.masks,
+            )
             gains = loss_unit * kernels.pin_gains(tallies, cells, *arrays, base, step, most)
             tried = np.flatnonzero(gains > -np.inf)
             sizes = self._pin_sizes(tried, pins[1:], table.width)
@@ -221,13 +226,13 @@ class Search:
                 sizes -= temperature * self.generator.gumbel(size=len(tried))
             pin = int(tried[np.argmax(gains[tried] - self.price * sizes)])
             pins = (*pins[1:], 0 if pin in pins[1:] else pin)
-            self._interest[lesson.pins.columns[pin]] += 1
+            self._prior[transfer.pins.columns[pin]] += 1
             self._push(cells, pins[-1])
         return self._fitted(replace(table, pins=pins), cells)
 
     def _pin_sizes(self, tried: np.ndarray, others: tuple[int, ...], width: int) -> np.ndarray:
         """What each of these features would add to the size. The first is the constant."""
-        pins, connected = self.lesson.pins, len(others) - others.count(0)
+        pins, connected = self.transfer.pins, len(others) - others.count(0)
         sizes = pins.prices[tried] * (self._uses[tried] == 0)
         sizes += self._term_shares()[pins.terms[tried]]
         if pins.tangle_price:
@@ -237,15 +242,15 @@ class Search:
 
     def _columns_to_try(self, pins: Sequence[int]) -> np.ndarray:
         """That of the pin at hand, and a draw that favours those which were taken before."""
-        keys = self.generator.exponential(size=len(self._interest)) / np.sqrt(self._interest)
+        keys = self.generator.exponential(size=len(self._prior)) / np.sqrt(self._prior)
         if self._bits_only:
-            keys[~self.lesson.pins.are_bits] = np.inf
-        keys[[0, self.lesson.pins.columns[pins[0]]]] = -1
+            keys[~self.transfer.pins.are_bits] = np.inf
+        keys[[0, self.transfer.pins.columns[pins[0]]]] = -1
         return np.argsort(keys)[: min(Tuned.columns, (keys < np.inf).sum())]
 
     def _fitted(self, table: Table, cells: np.ndarray) -> Table:
         """With the grid and the entries that suit its pins."""
-        loss_unit = self.lesson.weights[table.output] / self._rows
+        loss_unit = self.transfer.weights[table.output] / self._rows
         totals = kernels.cell_totals(self._tallies[table.output], cells, 1 << self._width)
         counts = (totals & (1 << COUNT_BITS) - 1).astype(np.float64)
         sums, is_seen = (totals >> COUNT_BITS).astype(np.float64), counts > 0
@@ -254,7 +259,7 @@ class Search:
             means,
             counts[is_seen],
             self.price * self._bit_size(table.pins) / loss_unit,
-            max(0, self.lesson.scales[table.output].point - Tuned.guard_bits),
+            max(0, self.transfer.scales[table.output].point - Tuned.guard_bits),
             float(table.base),
         )
         filled = means if is_seen.all() else _filled(means, is_seen)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -70,6 +70,17 @@ class TableSum:
         pins = self.pins.build(builder, fields, list(self._read))
         return self._build_sums(builder, pins)[1]
 
+    def constant_bits(self, output: int) -> tuple[int, int]:
+        """How many low bits of its word no table changes, and a word that has them."""
+        places, offset, guard = self._addends(output)
+        return min((place - guard for _, place in places), default=0), offset >> guard
+
+    def moved(self, output: int, steps: int) -> "TableSum":
+        """With so much more in the constant of one word."""
+        scales = list(self.scales)
+        scales[output] = replace(scales[output], centre=scales[output].centre + steps)
+        return replace(self, scales=scales)
+
     @cached_property
     def size(self) -> int:
         pins = self.pins.size_of(list(self._read))
@@ -78,7 +89,7 @@ class TableSum:
         sums, words = self._netlists
         clamps = size_of_gates(max(0, len(words) - len(sums)), self.goal)
         size = pins + terms + size_of(sums, self.goal) + clamps
-        return max(bool(self.tables), round(size * Tuned.mapped_share[self.goal.arity]))
+        return max(int(bool(self.tables)), round(size * Tuned.mapped_share[self.goal.arity]))
 
     @cached_property
     def depth(self) -> int:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from learnsynth._utils.seeds import stream
+from learnsynth._utils.statistics import effective_count
 from learnsynth._utils.threads import in_threads
 from learnsynth.data.rows import Rows
 from learnsynth.learners.backfit import regressors
@@ -16,7 +17,7 @@ from learnsynth.learners.distillation.scaling import Scaler, affine, compressed
 from learnsynth.learners.problem import Problem
 
 # After the linear model. The slowest come first, which keeps threads busy.
-_MEMBERS = regressors.network, regressors.boosting, regressors.gaussian_process
+_MEMBERS = regressors.network, regressors.boosting, regressors.gaussian_process, regressors.spline
 _ROWS_AT_A_TIME = 1 << 13
 
 
@@ -26,12 +27,14 @@ class Teacher:
 
     `shares` is (outputs, 1 + members). `noise` (outputs,) is its mean squared error on rows that it
     has not seen. Where the linear model explains nearly all, the members learn what it leaves.
+    `is_significant` says that it clearly beat the mean in a cross-validation.
     """
 
     problem: Problem
     rows: Rows
     shares: np.ndarray
     noise: np.ndarray
+    is_significant: bool = False
 
     @classmethod
     def of(cls, problem: Problem) -> "Teacher":
@@ -41,6 +44,8 @@ class Teacher:
         rows, outputs = _sample(problem, problem.train), problem.targets.shape[1]
         shares = np.ones((outputs, 1 + len(_MEMBERS)))
         shares[:, 1:] = np.less_equal(Tuned.min_rows, len(rows))
+        is_curve = [each.kind for each in problem.encoding.fields] == ["number"]
+        shares[:, -1] *= is_curve and len(rows) <= Tuned.max_spline_rows
         whole = cls(problem, rows, shares, np.zeros(outputs))
         valid = _sample(problem, problem.valid)
         trials = [] if problem.valid is problem.train else [(whole, valid)]
@@ -62,7 +67,9 @@ class Teacher:
             # Members shrink themselves, so only a low sum, as on noise, shrinks them further.
             total = found.sum() if found.sum() > Tuned.trusted_sum else 1
             shares[output], whole.noise[output] = found / total, residual**2
-        return whole
+        bar = np.exp(-Tuned.significant / effective_count(weights))
+        is_better = (whole.noise < bar * np.square(roots) @ np.square(misses)).any()
+        return replace(whole, is_significant=len(trials) > 1 and bool(is_better))
 
     def refit(self, rows: Rows) -> "Teacher":
         return replace(self, rows=_sample(self.problem, rows))

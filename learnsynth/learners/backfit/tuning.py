@@ -21,7 +21,9 @@ class Tuned:
     boosting_steps, boosting_cells, boosting_rate, boosting_l2 = (100, 400), 1e9, 0.07, 3.0
     boosting_leaves, leaf_rows, boosting_column_share = (4, 48), (2, 10), 0.5
     early_stopping_rows, patience = 2000, 30
-    min_rows = 1000, 40, 3  # For the network, the trees and the Gaussian process.
+    min_rows = 1000, 40, 3, 3  # For the network, the trees, the Gaussian process and the spline.
+    max_spline_rows = 100
+    significant = 9  # Of the likelihood-ratio statistic. Noise seldom reaches half of that.
     mlp_layers, mlp_l2, mlp_rate = (128, 64), 0.01, 0.003
     mlp_rows_seen, mlp_epochs = 600_000, (8, 100)
 
@@ -32,6 +34,8 @@ class Tuned:
     batch_rows = 1 << 15
 
     piled_share = 0.01  # Of the labels at an end of their range, for the sum to saturate there.
+
+    rounding_rows, rounding_loss = 4096, 0.001  # A round constant may add this share to the loss.
 
     # Pins. A field's range is rounded to so many bits.
     range_bits, max_field_bits, quantile_rows = 5, 18, 16_384
@@ -52,13 +56,13 @@ class Tuned:
     }
     comparator_share: Final = {2: 0.6, 4: 1.0, 6: 1.0}
     tangle: Final = {2: 0.0, 4: 0.15, 6: 0.35}
-    mapped_share: Final = {2: 0.93, 4: 1.05, 6: 1.05}
+    mapped_share: Final = {2: 0.93, 4: 1.05, 6: 1.12}
     threshold_extra, guard_bits = 0.4, 2
 
     # The search. Worths are in units of the price, and so is the temperature.
-    columns, rewirings, birth_rewirings = 12, 2, 3
-    many_columns, max_interest = 200, 1000
-    birth_worth, drop_worth = 1.5, 3.0
+    columns, rewirings, insertion_rewirings = 12, 2, 3
+    many_columns, max_prior = 200, 1000
+    insertion_worth, drop_worth = 1.5, 3.0
     first_price, price_step, price_fall = 0.3, 1.3, 0.1
     restart_price, restart_tables = 0.3, 24
 

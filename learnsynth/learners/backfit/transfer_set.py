@@ -19,7 +19,7 @@ _SPREAD_BITS, _FARTHEST = 22, 2.0**40
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TransferSet:
     """int64 `targets` (outputs, rows) for the rows of `pins`, in the units of `scales`.
 
     The loss is the mean squared error of each output times its `weights`, which is 1 for the
@@ -33,7 +33,7 @@ class Lesson:
     noise: float
 
     @classmethod
-    def of(cls, teacher: Teacher) -> "Lesson":
+    def of(cls, teacher: Teacher) -> "TransferSet":
         """Where every row is to be fitted, the training rows come first, with their own labels."""
         problem = teacher.problem
         outputs, rows = problem.regression.outputs, teacher.rows
@@ -60,12 +60,12 @@ class Lesson:
     def __len__(self) -> int:
         return self.targets.shape[1]
 
-    def on(self, rows: np.ndarray) -> "Lesson":
+    def on(self, rows: np.ndarray) -> "TransferSet":
         pins = replace(self.pins, codes=self.pins.codes.take(rows, axis=1))
         return replace(self, pins=pins, targets=self.targets.take(rows, axis=1))
 
     @cached_property
-    def interest(self) -> np.ndarray:
+    def sampling_prior(self) -> np.ndarray:
         """(columns,): how often to try each. Among many, those that explain most alone lead."""
         if len(self.pins.codes) <= Tuned.many_columns:
             return np.ones(len(self.pins.codes))
@@ -74,7 +74,7 @@ class Lesson:
             [table_gain(each, scaled) for each in self.pins.codes[:, : Tuned.batch_rows]]
         )
         excess = (gains - np.median(gains)).clip(0)
-        return 1 + Tuned.max_interest * excess / (excess.max() or 1)
+        return 1 + Tuned.max_prior * excess / (excess.max() or 1)
 
     @property
     def ends(self) -> np.ndarray:
