@@ -47,7 +47,7 @@ def test_scikit_learns_checks_pass_and_start_no_tool(no_tools):
 
 def test_every_option_of_training_is_a_parameter():
     renamed = {"seed": "random_state", "jobs": "n_jobs", "score": "score_port"}
-    of_files = {"label", "outputs", "weight", "group", "specification"}
+    of_files = {"label", "outputs", "weight", "group", "recording", "specification"}
     of_files |= {"header", "delimiter", "encoding"}
     options = {renamed.get(each.name, each.name) for each in fields(Options)} - of_files
     options -= {"task", "max_rmse", "max_error"}

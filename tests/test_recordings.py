@@ -137,6 +137,15 @@ def test_a_long_table_is_packed_and_reads_the_same(tmp_path, monkeypatch):
     assert labels_of(packed) == labels_of(plain) and "01" in packed.problem.schema.classes
 
 
+def test_a_long_frame_is_encoded_as_its_pieces_are():
+    sample, table = prepared(frame(), signal=True), frame(1000, 300, seed=1)
+    table = table.assign(a=table.a * 1.7, b=table.b * 3 - 500)
+    pieces = [later(sample, table[at : at + 100_000]).samples for at in (0, 100_000, 200_000)]
+    assert (later(sample, table).samples == np.concatenate(pieces)).all()
+    table.loc[299_999, "a"] = np.nan
+    assert later(sample, table).samples[-1, 0] == pieces[-1][-2, 0]
+
+
 def test_clocks_counters_and_names_are_no_channels():
     table = frame().drop(columns="time").rename(columns={"recording": "take"})
     count = np.arange(len(table))
@@ -409,3 +418,19 @@ def test_validation_recordings_follow_the_training_ones():
 def test_options_that_do_not_suit_a_signal_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         prepared(frame().drop(columns="recording"), signal=True, **options)
+
+
+@pytest.mark.parametrize("suffix", ["wav", "ts"])
+def test_a_damaged_file_is_read_or_refused_in_a_line(tmp_path, suffix):
+    whole = wav(clips(24, 2)[0], 24) if suffix == "wav" else f"{TS}1,2:3,4:1\n5,6:7,8:2\n".encode()
+    generator, path, refused = np.random.default_rng(0), tmp_path / f"a.{suffix}", 0
+    for _ in range(400):
+        content = bytearray(whole)
+        for at in generator.integers(0, 44 if suffix == "wav" else len(whole), 2):
+            content[at] = generator.choice([0, 1, 3, 8, 32, 44, 58, 64, 255])
+        path.write_bytes(content)
+        try:
+            assert len(read(path))
+        except InputError as error:
+            refused += "\n" not in str(error)
+    assert 50 < refused < 400

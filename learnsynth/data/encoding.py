@@ -112,7 +112,8 @@ class Encoding:
             absent = [name for name in read if name not in data.columns]
             if absent:
                 raise InputError(f"{data.source}: the model needs the column {listing(absent)}")
-            return self._encode_columns(data, previous)
+            values = self._scaled_channels(data) if self.signal else None
+            return self._encode_columns(data, previous) if values is None else values
 
         array = self._as_matrix(data.array, data.source)
         if self._raw_limit is not None and self.image_shape and array.dtype.kind == "f":
@@ -186,6 +187,24 @@ class Encoding:
                 f"{data.place(fractional)}: a pixel is fractional, and the model "
                 "takes whole numbers; scale the images as the training images were"
             )
+
+    def _scaled_channels(self, data: Dataset) -> np.ndarray | None:
+        """The quick way for a long table whose channels are numbers already, with none missing."""
+        read = {at: data.columns[e.name] for at, e in enumerate(self.layout) if not e.unread}
+        is_plain = all(pa.types.is_primitive(e.type) and not e.null_count for e in read.values())
+        if self._scales is None or not is_plain or len(data) < _VALUES_AT_A_TIME:
+            return None
+        values = np.empty((len(data), len(self.layout)), self.dtype)
+        step = max(2 * _MOST_ROWS_FOR_NUMPY, _VALUES_AT_A_TIME // len(self.layout))
+        block = np.zeros((step, len(self.layout)))
+        for start in range(0, len(data), step):
+            rows = block[: len(data) - start]
+            for at, column in read.items():
+                rows[:, at] = column[start : start + step].to_numpy()
+            if (codes := scaled(rows, self._scales, self.dtype)) is None:
+                return None
+            values[start : start + step] = codes
+        return values
 
     def _encode_columns(self, data: Dataset, previous: np.ndarray | None) -> np.ndarray:
         flags = [each for each in self.layout if each.kind == "missing"]

@@ -40,6 +40,8 @@ def read_wav(content: bytes, source: str) -> Dataset:
     array = array.astype(array.dtype.newbyteorder("="), copy=False).reshape(len(array), -1)
     check_limit(source, "samples", len(array))
     bits, full_scale = 8 * frame // channels, 1.0
+    if not 4 * array.itemsize < bits <= 8 * array.itemsize:
+        raise InputError(f"{source}: the WAV file is damaged, as its header has two bit depths")
     if array.dtype.kind != "f":
         # SciPy puts 24 bits at the top of 32.
         array = (array ^ 128).view(np.int8) if bits == 8 else array >> 8 * array.itemsize - bits
