@@ -96,33 +96,31 @@ class Streaming:
 
     def refit(self, rows: Rows) -> Self:
         """`vote` can start anew with no rows to validate on, so its columns are refitted too."""
-        if not isinstance(self.decision, Vote):
-            return replace(self, decision=self.decision.refit(self.path.rows_to_learn(rows)))
-        path = self.path.refit(rows)
-        size = path.table_problem.goal.limit or math.inf
-        if self.size < Tuned.filled_share * (path.limit or math.inf):
-            size = min(size, self.decision.size)
-        return replace(self, path=path, decision=self.decision.anew(path.table_problem, int(size)))
+        if isinstance(self.decision, Vote):
+            return self._on(self.path.refit(rows, self.path.limit))
+        return replace(self, decision=self.decision.refit(self.path.rows_to_learn(rows)))
 
     def resize(self, size: int, depth: int | None = None) -> Self:
-        path, columns = self.path, self.path.columns if size > self.size else self.columns
-        if len(path.columns) > 1 and not path.leaves_room(
-            columns, size, Tuned.least_decision_share
-        ):
-            path = path.within(size)
-            problem = path.table_problem
-            if isinstance(self.decision, Vote):
-                decision: Candidate = self.decision.anew(problem, problem.goal.limit or 1)
-            else:
-                decision = deque(self.learn(problem), maxlen=1)[0]
-            return replace(self, path=path, decision=decision).resize(size, depth)
-        while True:
-            left = max(0, size - path.size_of(columns)[0])
-            resized = replace(self, decision=self.decision.resize(left, depth))
-            # It may have taken to columns that it had ignored.
-            if resized.size <= size or len(columns) == len(path.columns):
-                return resized
-            columns = path.columns
+        """The decision alone changes, unless too little would be left for it."""
+        path, start = self.path, self
+        taken, flip_flops = path.size_of(path.columns if size > self.size else self.columns)
+        is_tight = taken > (1 - Tuned.least_decision_share) * size or flip_flops > size
+        if is_tight and size < self.size and len(path.search.columns):
+            start = self._on(path.refit(path.search.rows, max(1, size)))
+        for columns in start.columns, start.path.columns:
+            left = max(0, size - start.path.size_of(columns)[0])
+            resized = replace(start, decision=start.decision.resize(left, depth))
+            # Else it has taken to columns that it had ignored.
+            if resized.size <= size or len(columns) == len(start.path.columns):
+                break
+        return resized
+
+    def _on(self, path: SignalPath) -> Self:
+        """With a new decision, on these columns."""
+        problem = path.table_problem
+        if not isinstance(self.decision, Vote):
+            return replace(self, path=path, decision=deque(self.learn(problem), maxlen=1)[0])
+        return replace(self, path=path, decision=self.decision.anew(problem))
 
     def pareto_front(self, most: float = math.inf) -> Sequence[Self]:
         decisions = self.decision.pareto_front(most)

@@ -43,23 +43,10 @@ class SignalPath:
     def problem(self) -> Problem:
         return self.search.problem
 
-    def refit(self, rows: Rows) -> "SignalPath":
-        """After some more rounds of the search, on these rows."""
-        search = self.search.continued(rows)
-        path = SignalPath(search, search.ranked(), self.limit)
-        return path if self.limit in (None, self.problem.goal.limit) else path.within(self.limit)
-
-    def within(self, limit: int) -> "SignalPath":
-        """The first columns, as many as leave the decision its share of this size."""
-        columns = list(self.columns)
-        while len(columns) > 1 and not self.leaves_room(columns, limit, Tuned.decision_share):
-            columns.pop()
-        return SignalPath(self.search, columns, limit)
-
-    def leaves_room(self, columns: Sequence[Saturated], limit: int, share: float) -> bool:
-        """Whether these columns leave that share of the limit to the decision."""
-        size, flip_flops = self.size_of(columns)
-        return size <= (1 - share) * limit and flip_flops <= limit
+    def refit(self, rows: Rows, limit: int | None) -> "SignalPath":
+        """After some more rounds of the search, on these rows and for this size."""
+        search = self.search.continued(rows, limit)
+        return SignalPath(search, search.ranked(), limit)
 
     def size_of(self, columns: Sequence[Saturated]) -> tuple[int, int]:
         """What these take of the decision's budget, and their flip-flops."""
@@ -78,7 +65,7 @@ class SignalPath:
 
     @property
     def _row_count(self) -> int:
-        effort = min(max(self.problem.effort, 0.1), 4)
+        effort = min(self.problem.effort, 4)
         return round(Tuned.table_rows[not self.problem.classes] * effort)
 
     def rows_to_learn(self, rows: Rows) -> Rows:
@@ -120,5 +107,6 @@ class SignalPath:
         is_voted = problem.classes and options.learner in ("auto", "vote")
         if not is_voted or options.augment is False:
             return table
-        table = replace(table, options=replace(options, effort=Tuned.vote_effort * options.effort))
+        effort = max(Tuned.least_effort, Tuned.vote_effort * options.effort)
+        table = replace(table, options=replace(options, effort=effort))
         return replace(table, synthetic=distilled(table, self._row_count))

@@ -1,7 +1,7 @@
 """The search for columns. Each round screens new recipes, and tests the best on fresh excerpts."""
 
 import math
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import replace
 from itertools import pairwise
 
@@ -78,11 +78,14 @@ class Search:
                 return
             self._screen(draw, levels, progress)
 
-    def continued(self, rows: Rows) -> "Search":
-        """A copy that has run the end of the schedule again, on these rows."""
-        search, rounds = copy(self), round(Tuned.refit_share * _rounds(self.problem))
+    def continued(self, rows: Rows, limit: int | None) -> "Search":
+        """A copy that has run the end of the schedule again, on these rows and for this size."""
+        search, rounds = copy(self), Tuned.refit_share * _rounds(self.problem)
+        rounds = max(Tuned.min_rounds // 2, round(rounds))
         search.source, search.rows = self.source.on(rows), rows
         search.generator = stream(self.problem.seed, "signal refit")
+        search.room = replace(self.room, limit=limit or self.room.limit)
+        search.proposer = deepcopy(self.proposer)
         expect_work(rounds)
         search.run(np.linspace(Tuned.refit_start, 1, rounds))
         return search

@@ -20,9 +20,7 @@ class Tuned:
     room_share, flip_flop_share = 0.9, 0.97  # Of the budget, for columns and their reading.
     usual_luts, luts_per_output, max_columns = 800, 150, 128  # The first two are without a budget.
     luts_per_column = 6  # Without a budget, the decision has this and one for each class.
-    # A smaller size is met by the decision alone, until that has less than the first share.
-    least_decision_share, decision_share = 0.12, 0.3
-    filled_share = 0.5  # A decision that stopped below this share of its budget is not regrown.
+    least_decision_share = 0.12  # Of a smaller size. With less, the columns are searched again.
 
     # The time scale, in samples. A span is a share of a run of one label, or so many gaps.
     run_shares, gaps_per_span = (1 / 8, 2), 8
@@ -39,7 +37,7 @@ class Tuned:
     # The decision. Noise is in standard deviations of a column.
     table_rows = 50_000, 16_000  # By task.
     teacher_noise, student_noise, blend = 0.6, 0.45, 0.5
-    vote_effort = 0.4  # More gains nothing on so few examples.
+    vote_effort, least_effort = 0.4, 0.1  # More gains nothing on so few examples.
 
     # Augmentation, in the order of its fields: the start, and each one's least and most.
     first_augmentation = 0.2, 0.1, 0.02, 0.08, 0

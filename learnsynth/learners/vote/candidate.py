@@ -21,6 +21,8 @@ from learnsynth.learners.vote.data_cache import DataCache
 from learnsynth.learners.vote.hyperparameters import (
     Hyperparameters,
     full_work,
+    trainable_size,
+    useful_size,
 )
 from learnsynth.learners.vote.image_features import Move, nearby_moves
 from learnsynth.learners.vote.loss import brier_losses, softmax
@@ -171,8 +173,9 @@ class Vote:
             return self.original.refit(rows).replicated(self.moves)
         return replace(self, data=self.data.on(rows)).trained(*self.budgeted(Tuned.refit))
 
-    def anew(self, problem: Problem, size: int) -> "Vote":
-        """Trained from scratch on a problem with other fields, with the same hyperparameters."""
+    def anew(self, problem: Problem) -> "Vote":
+        """With the same hyperparameters, on a problem that has other fields and its own budget."""
+        size = min(problem.goal.limit or self.size, useful_size(problem), trainable_size(problem))
         vote = Vote.untrained(DataCache(problem, problem.train), replace(self.params, size=size))
         return vote.trained(*vote.budgeted(Tuned.first_fit))
 
