@@ -137,6 +137,8 @@ def hil(
     if not len(values):
         raise InputError("there is no row to send")
     rows, expected = exchanged_bytes(design, values)
+    if design.is_sequential and len(set(expected)) == 1:
+        log.warning("The answer never changes in these samples, so they test little; send others")
     with ExitStack() as opened:
         if simulate is not None:
             from learnsynth.hardware.verify.serial import unpacked, virtual_port
