@@ -179,12 +179,13 @@ CODES = np.arange(512)[:, None]
 def test_noisy_measurements_on_a_grid_are_a_sample(x, y, is_noisy):
     assert isinstance(job_of(x, y, task="regression"), Function) != is_noisy
     for options in ({"max_error": 1.0}, {"specification": True}):
-        assert isinstance(job_of(x, y, task="regression", **options), Function)
+        assert isinstance(job_of(x, y, **options), Function)
 
 
 def test_a_noisy_series_gets_a_small_smooth_fit_of_its_counter(write):
     curve = 12 + 9 * np.sin(SWEEP[:, 0] / 58)
     table = write("f.csv", csv(index=SWEEP[:, 0], heat=(curve + NOISE[:365]).round(1)))
+    assert isinstance(job_of(table, specification=True), Function)
     model = learnsynth.train(table, **QUICK)
     assert model.report["gates"] < 200
     assert np.std(model.predict({"index": SWEEP[:, 0]}) - curve) < 0.6

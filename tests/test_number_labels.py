@@ -237,6 +237,20 @@ def test_ports_fix_the_format_and_the_order(caplog):
     assert "retraining may change" in caplog.text
 
 
+@pytest.mark.parametrize(("split", "seed"), [("time", 0), *(("auto", seed) for seed in range(8))])
+def test_rows_beyond_a_drifting_input_do_not_choose_the_size(split, seed):
+    ramp = np.linspace(0, 100, len(X)) + X[:, 0] / 5
+    job = prepared({"ramp": ramp, "b": X[:, 1], "t": ramp + NOISE}, split=split, seed=seed)
+    known, held = job.problem.train.values[:, 0], job.problem.valid.values[:, 0]
+    assert np.mean((held < known.min()) | (held > known.max())) <= 0.05
+    assert split == "auto" or job.split.estimate.rows.values[:, 0].min() > known.max()
+
+
+def test_an_option_of_other_learners_is_refused():
+    with pytest.raises(InputError, match="--code is for learners of classes, and these rows"):
+        prepared(table(SIGNAL), code="binary")
+
+
 def test_the_split_suits_numbers():
     order = np.argsort(SIGNAL + NOISE / 3)
     split = prepared(table((SIGNAL + NOISE / 3)[order], X[order])).split

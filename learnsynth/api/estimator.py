@@ -35,7 +35,7 @@ from learnsynth.data.readers.arrays import as_labels
 from learnsynth.data.signal import Signal, Values
 from learnsynth.data.sources import Source, open_rows, read_columns
 from learnsynth.data.weights import checked_weights
-from learnsynth.learners.registry import LEARNERS, NUMBERS
+from learnsynth.learners.registry import is_read_for_numbers
 from learnsynth.logic.builder import to_gates
 from learnsynth.option_types import Number
 from learnsynth.options import Options, Scope
@@ -75,12 +75,6 @@ def _options_without(excluded: Scope) -> dict[str, str]:
         for name, each in declared
         if not each.scope & (Scope.FILES | excluded)
     }
-
-
-def _is_read_for_numbers(option: str) -> bool:
-    """False for a parameter of learners that cannot learn numbers."""
-    readers = [spec for spec in LEARNERS.values() if option in spec.parameters]
-    return not readers or any(NUMBERS in spec.tasks for spec in readers)
 
 
 def _with_signature(
@@ -285,7 +279,7 @@ class CircuitRegressor(MultiOutputMixin, RegressorMixin, _CircuitEstimator):
     _option_names: ClassVar[dict[str, str]] = {
         parameter: name
         for parameter, name in _options_without(Scope.CLASSES).items()
-        if name != "min_accuracy" and _is_read_for_numbers(name)
+        if name != "min_accuracy" and is_read_for_numbers(name)
     }
     __doc__ = _documented(__doc__, _option_names)
 

@@ -12,6 +12,8 @@ from learnsynth.data.rows import Rows
 # GAP is the rows between a held-out block and its neighbours. Only the refit takes them.
 TRAIN, VALID, ESTIMATE, GAP = range(4)
 
+# The share of the validation rows beyond its range that shows a column to drift.
+_DRIFTED = 0.05
 FEWEST_ROWS_TO_SPLIT, _FEWEST_ROWS_TO_FOLD, _FOLDS = 50, 10, 5
 _MANY_ROWS = 20_000
 # The share of a part that sets a threshold, and of one that has few blocks.
@@ -133,6 +135,22 @@ def split_rows(
         remarks=() if is_complete else _remarks(used, dependence, by_class),
         recurrence=dependence.recurrence(rows.labels, parts != ESTIMATE) if used == "random" else 0,
     )
+
+
+def without_drift(split: Split) -> Split:
+    """Less the validation rows in which a column has drifted out of the training rows' range.
+
+    A circuit clips its inputs, so on those rows every size errs alike, and by far the most. If too
+    few others are left, the learner judges by the training rows. The estimate keeps all its rows.
+    """
+    known, values = split.train.values, split.valid.values
+    is_beyond = (values < known.min(axis=0)) | (values > known.max(axis=0))
+    kept = ~is_beyond[:, is_beyond.mean(axis=0) > _DRIFTED].any(axis=1)
+    if kept.all() or split.valid_units is None:
+        return split
+    if kept.sum() < min(len(kept) / 2, FEWEST_ROWS_TO_SPLIT):
+        return replace(split, valid=split.train, valid_units=None)
+    return replace(split, valid=split.valid[kept], valid_units=split.valid_units[kept])
 
 
 def _is_sorted(labels: np.ndarray, classes: np.ndarray) -> bool:

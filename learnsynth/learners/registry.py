@@ -91,3 +91,9 @@ LEARNERS = {
     ),
     "rank": LearnerSpec("rank.switching:learn_rank", (), tasks=(NUMBERS,), filters_only=True),
 }
+
+
+def is_read_for_numbers(option: str) -> bool:
+    """False for a parameter of learners that cannot learn numbers."""
+    readers = [spec for spec in LEARNERS.values() if option in spec.parameters]
+    return not readers or any(NUMBERS in spec.tasks for spec in readers)

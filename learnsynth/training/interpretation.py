@@ -2,10 +2,15 @@
 
 from dataclasses import replace
 
+import numpy as np
+import pyarrow as pa
+
 from learnsynth._utils.errors import InputError, check_limit
+from learnsynth.data.cells import share_matching
 from learnsynth.data.cover import Cover
 from learnsynth.data.dataset import Dataset
 from learnsynth.data.labels import (
+    default_label,
     is_one_hot,
     named_columns,
     one_hot_classes,
@@ -14,8 +19,10 @@ from learnsynth.data.labels import (
 from learnsynth.data.task_inference import Wishes, holds_amounts
 from learnsynth.data.tasks import GreyLevel, Task
 from learnsynth.data.truth_tables import EITHER_READING, find_truth_table
-from learnsynth.learners.registry import CLASSES, LEARNERS, NUMBERS
-from learnsynth.options import Options, Scope
+from learnsynth.learners.registry import CLASSES, LEARNERS, NUMBERS, is_read_for_numbers
+from learnsynth.options import Options, Scope, flag_of
+
+_DECIMAL = r"[-+]?(\d*[2-9]\d*(\.0*)?|\d*[.,]\d*[1-9]\d*)([eE].*)?"
 
 
 def interpreted(
@@ -25,6 +32,8 @@ def interpreted(
     for_sample = options.first_given(Scope.SAMPLES)
     if valid is not None or sample_weight is not None:
         for_sample = "sample_weight" if valid is None else "--valid"
+    if options.specification and options.task is None and _has_decimal_labels(rows, options):
+        options = replace(options, task="regression")
     if isinstance(rows, Cover):
         rows = _pla(rows, options, for_sample is not None)
     elif rows.array is None and rows.labels is None:
@@ -46,6 +55,16 @@ def interpreted(
                 f"{for_sample}; --sample learns from its rows instead"
             )
     return rows
+
+
+def _has_decimal_labels(rows: Dataset | Cover, options: Options) -> bool:
+    """Whether some label is a number that no truth table can have."""
+    if isinstance(rows, Cover) or isinstance(rows.labels, np.ndarray):
+        return isinstance(rows, Dataset) and np.asarray(rows.labels).dtype != np.int8
+    given = options.outputs or filter(None, [options.label or default_label(list(rows.columns))])
+    columns = [rows.columns[key] for key in given if key in rows.columns]
+    texts = (each.cast(pa.string()) for each in (columns if rows.labels is None else [rows.labels]))
+    return any(share_matching(each, _DECIMAL) for each in texts)
 
 
 def _pla(cover: Cover, options: Options, suits_sample: bool) -> Dataset | Cover:
@@ -100,6 +119,8 @@ def wishes_of(options: Options) -> Wishes:
     refuses_numbers = options.learner != "auto" and NUMBERS not in LEARNERS[options.learner].tasks
     suits_classes = refuses_numbers or bool(options.first_given(Scope.CLASSES, "min_accuracy"))
     is_for_numbers = options.learner != "auto" and LEARNERS[options.learner].tasks == (NUMBERS,)
+    # A specification of bits has become a cover by now.
+    is_for_numbers |= bool(options.specification)
     return Wishes(options.task, suits_classes, is_for_numbers, options.max_error, options.max_rmse)
 
 
@@ -112,7 +133,12 @@ def check_options(task: Task, options: Options) -> None:
         raise InputError(f"{flag} needs numbers, {have}; --task regression reads them as numbers")
     if not task.has_accuracy and options.min_accuracy is not None:
         raise InputError(f"--min-accuracy needs classes, {have}; use --max-rmse or --max-error")
-    if options.learner == "auto" or isinstance(task, GreyLevel):
+    if isinstance(task, GreyLevel):
+        return
+    for name in Options.declared() if task.kind == NUMBERS else ():
+        if not is_read_for_numbers(name) and getattr(options, name) != getattr(Options, name):
+            raise InputError(f"{flag_of(name)} is for learners of classes, {have}")
+    if options.learner == "auto":
         return
     if LEARNERS[options.learner].filters_only:
         raise InputError(f"--learner {options.learner} is for `learnsynth filter train`")

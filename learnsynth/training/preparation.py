@@ -24,7 +24,7 @@ from learnsynth.data.schema import Schema, understanding
 from learnsynth.data.signal import Signal, Values, fields_of
 from learnsynth.data.signal_split import split_signal
 from learnsynth.data.sources import Source, read_inputs
-from learnsynth.data.split import Holdout, Split, split_rows
+from learnsynth.data.split import Holdout, Split, split_rows, without_drift
 from learnsynth.data.tasks import task_named
 from learnsynth.data.weights import (
     balancing_weights,
@@ -190,6 +190,8 @@ def prepare(
         strata = schema.task.strata(targets[rows.labels])
         input_bits = schema.encoding.width if schema.task.is_discrete else None
         split = split_rows(rows, strata, input_bits, options.seed, **how)
+        if not (schema.task.is_discrete or options.requirement or valid_rows or group):
+            split = without_drift(split)
     # A few numbers are no less noisy than many, so they are not learned by heart.
     exact = fits_all or (split.valid is split.train and schema.task.is_discrete and signal is None)
     stop = Stop(options.time_limit)
