@@ -115,8 +115,11 @@ def test_frames_and_arrays_in_either_order_get_the_same_answers():
     frame = pd.DataFrame(generator.normal(size=(20_000, 2)), columns=["a", "b"])
     model = learnsynth.train(frame[:60], frame["a"][:60] - 2 * frame["b"][:60], **QUICK)
     frame.iloc[-1, 0] = np.nan
+    # Short pieces take none of the paths for many rows.
     for rows in (frame, frame[:-1]):
-        expected = model.predict(dict(rows.items()))
+        expected = np.concatenate(
+            [model.predict(rows[at:][:4000]) for at in range(0, 20_000, 4000)]
+        )
         forms = rows, rows[["b", "a"]], np.asfortranarray(rows), np.ascontiguousarray(rows)
         assert np.ptp(expected) > 1 and all((model.predict(f) == expected).all() for f in forms)
 
@@ -202,7 +205,7 @@ def test_a_function_is_reported_by_its_bound(cli, write):
 
 
 def test_a_sweep_of_bounds_prefers_less_error(cli, tmp_path):
-    plant(400, 0)[["flow", "valve", "mode", "heat"]].to_csv("heat.csv", index=False)
+    plant(90, 0)[["flow", "mode", "heat"]].to_csv("heat.csv", index=False)
     printed = cli("sweep", "heat.csv", "--max-rmse", "5,2", "--effort", 0.1, "--jobs", 1).out
     summary = json.loads((tmp_path / "heat-sweep/sweep.json").read_text())
     loose, tight = summary["runs"]

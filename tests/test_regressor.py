@@ -34,7 +34,7 @@ def test_its_parameters_are_those_that_a_regression_reads():
 
 
 def test_a_frame_of_labels_names_the_outputs_and_the_saved_run_agrees(tmp_path):
-    train, test = plant(400, 0), plant(100, 1)
+    train, test = plant(90, 0), plant(100, 1)
     regressor = CircuitRegressor(**QUICK).fit(train[INPUTS], train[LABELS])
     assert regressor.score(test[INPUTS], test[LABELS]) > 0.9
     pickle.loads(pickle.dumps(regressor)).save(tmp_path)
@@ -44,10 +44,10 @@ def test_a_frame_of_labels_names_the_outputs_and_the_saved_run_agrees(tmp_path):
 
 
 def test_a_few_rows_are_cross_validated_when_the_model_is_made():
-    table = plant(30, 0)
-    regressor = CircuitRegressor(**QUICK).fit(table[INPUTS], table["heat"])
+    table = plant(30, 0)[["flow", "heat"]]
+    regressor = CircuitRegressor(**QUICK).fit(table[["flow"]], table["heat"])
     late = pickle.loads(pickle.dumps(regressor)).to_model().report
-    at_once = learnsynth.train(table[[*INPUTS, "heat"]], effort=0.1, jobs=1).report
+    at_once = learnsynth.train(table, effort=0.1, jobs=1).report
     assert late["own_rows"] == at_once["own_rows"] and late["own_rows"]["folds"] == 5
     assert late["estimated_rmse"] == at_once["estimated_rmse"] > late["train_rmse"]
 
@@ -61,7 +61,7 @@ def test_weights_choose_between_labels_of_the_same_inputs():
 
 
 def test_a_search_over_a_pipeline_finds_the_columns_that_matter():
-    table = plant(300, 0)
+    table = plant(90, 0)
     columns = [make_column_transformer((StandardScaler(), [name])) for name in ("valve", "flow")]
     pipeline = make_pipeline(columns[0], CircuitRegressor(**QUICK))
     search = GridSearchCV(pipeline, {"columntransformer": columns}, cv=2)

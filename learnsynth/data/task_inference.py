@@ -118,9 +118,7 @@ def refuse_rival_label(data: Dataset, encoding: Encoding, encode: Encoder) -> No
             or not 0 < classes.max() < len(rows) / _AMPLE_ROWS
         ):
             continue
-        points = np.column_stack(others)
-        lengths = np.square(points).sum(axis=1)
-        distances = lengths + lengths[:, None] - 2 * points @ points.T
+        distances = _squared_distances(np.column_stack(others))
         # Neither a row itself nor its copies tell anything.
         nearest = np.where(distances > 1e-9, distances, np.inf).argmin(axis=1)
         usual_errors = len(rows) - np.bincount(classes).max()
@@ -305,8 +303,8 @@ def _is_ordered(values: np.ndarray, ranks: np.ndarray) -> bool | None:
     within = points - means[ranks]
     covariance = within.T @ within / max(1, len(ranks) - len(counts))
     # Squared distances between the labels' means, less what chance adds to them.
-    noise, lengths = 1 / counts + 1 / counts[:, None], np.square(means).sum(axis=1)
-    distances = lengths + lengths[:, None] - 2 * means @ means.T - noise * covariance.trace()
+    noise = 1 / counts + 1 / counts[:, None]
+    distances = _squared_distances(means) - noise * covariance.trace()
     weights = (1 - np.eye(len(counts))) / np.maximum(noise, 1 / _AMPLE_ROWS) ** 2
     adjacent = weights.diagonal(1)
     near = np.average(distances.diagonal(1), weights=adjacent)
@@ -315,6 +313,11 @@ def _is_ordered(values: np.ndarray, ranks: np.ndarray) -> bool | None:
     if far <= 3 * np.sqrt(3) * np.linalg.norm(covariance) * spread:
         return None
     return bool(near < _ORDERED * far)
+
+
+def _squared_distances(points: np.ndarray) -> np.ndarray:
+    lengths = np.square(points).sum(axis=1)
+    return lengths + lengths[:, None] - 2 * points @ points.T
 
 
 def _mid_ranks(column: np.ndarray) -> np.ndarray:

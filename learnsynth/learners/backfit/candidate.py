@@ -116,12 +116,12 @@ class Backfit:
         for left in range(sweeps)[::-1]:
             if problem.stop:
                 break
-            heat = left / sweeps
-            student.sweep(size, heat)
-            if left == sweeps // 4 or (heat < 0.3 and (depth is not None or problem.exact)):
+            temperature = left / sweeps
+            student.sweep(size, temperature)
+            if left == sweeps // 4 or (temperature < 0.3 and (depth is not None or problem.exact)):
                 found.append(student.snapshot(self.pareto_front()))
         for cut in range(Tuned.last_cuts):
-            student.settle(size * (1 - 0.004 * cut**2))
+            student.refit_entries(size * (1 - 0.004 * cut**2))
             found.append(student.snapshot(self.pareto_front()))
             if found[-1].size <= size:
                 break
@@ -156,21 +156,21 @@ class _Student:
             for _ in range(sweeps):
                 self.sweep(size, 1)
             if len(searches) > 1:
-                self.settle()
+                self.refit_entries()
         price = min(each.price for each in searches)
         self.search = min(searches, key=lambda each: each.loss + price * each.size)
 
-    def sweep(self, size: float, heat: float) -> None:
+    def sweep(self, size: float, temperature: float) -> None:
         self._emphasise(Tuned.batch_rows)
-        self.search.sweep(size / self.ratio, Tuned.batch_rows, Tuned.temperature * heat)
+        self.search.sweep(size / self.ratio, Tuned.batch_rows, Tuned.temperature * temperature)
 
-    def settle(self, size: float = math.inf) -> None:
+    def refit_entries(self, size: float = math.inf) -> None:
         """Fit the entries to all rows, as a batch lacks some of the rare cells."""
         self._emphasise(2 * Tuned.batch_rows)
-        self.search.settle(size / self.ratio)
+        self.search.refit_entries(size / self.ratio)
 
     def snapshot(self, smaller: Sequence[Backfit]) -> Backfit:
-        self.settle()
+        self.refit_entries()
         model, problem = self._model(), self.problem
         self._calibrate(model)
         loss = _errors_over_bound(problem, model).max() if problem.exact else self.search.loss

@@ -81,18 +81,18 @@ class Pins:
         return np.array([isinstance(self.features[start], Bit) for start in self.starts[:-1]])
 
     @cached_property
-    def tangle_price(self) -> float:
+    def overlap_price(self) -> float:
         """What a pin adds to each bit of a table that has another of its term, with no chain."""
-        return 0 if has_chains(self.goal) else Tuned.tangle[self.goal.arity]
+        return 0 if has_chains(self.goal) else Tuned.overlap[self.goal.arity]
 
-    def are_tangled(self, pins: np.ndarray, others: Sequence[int]) -> np.ndarray:
+    def are_overlapping(self, pins: np.ndarray, others: Sequence[int]) -> np.ndarray:
         """For each of `pins`, in a table that also reads `others`."""
-        return (self._tangle_groups[pins, None] == self._tangle_groups[list(others)]).any(axis=1)
+        return (self._overlap_groups[pins, None] == self._overlap_groups[list(others)]).any(axis=1)
 
-    def tangle(self, pins: Sequence[int]) -> float:
+    def overlap(self, pins: Sequence[int]) -> float:
         """The price for one bit of a table."""
-        groups = self._tangle_groups[[pin for pin in pins if pin]].tolist()
-        return self.tangle_price * (len(groups) - len(set(groups)))
+        groups = self._overlap_groups[[pin for pin in pins if pin]].tolist()
+        return self.overlap_price * (len(groups) - len(set(groups)))
 
     def size_of(self, read: Sequence[int]) -> float:
         """Of these features, without their terms."""
@@ -113,7 +113,7 @@ class Pins:
         return literals | {pin: self.features[pin].build(builder, fields, arity) for pin in loose}
 
     @cached_property
-    def _tangle_groups(self) -> np.ndarray:
+    def _overlap_groups(self) -> np.ndarray:
         """(features,): equal for those of one term, unless they are wires."""
         return np.where(self.prices > 0, self.terms, -np.arange(len(self.terms)))
 

@@ -56,7 +56,7 @@ class Search:
         self._shrink(size)
         self._grow(size)
 
-    def settle(self, size: float) -> None:
+    def refit_entries(self, size: float) -> None:
         """On all rows: refit every table, shrink to `size`, and measure the `loss`."""
         self._load(len(self.transfer))
         self._revisit()
@@ -127,8 +127,8 @@ class Search:
 
     def _bit_size(self, pins: tuple[int, ...]) -> float:
         if pins not in self._known:
-            tangle = self.transfer.pins.tangle(pins)
-            self._known[pins] = self._bit_sizes[len(pins) - pins.count(0)] + tangle
+            overlap = self.transfer.pins.overlap(pins)
+            self._known[pins] = self._bit_sizes[len(pins) - pins.count(0)] + overlap
         return self._known[pins]
 
     def _term_uses(self) -> np.ndarray:
@@ -148,7 +148,7 @@ class Search:
         features += self._term_shares()[self.transfer.pins.terms[pins]].sum()
         return table.width * self._bit_size(table.pins) + features
 
-    def _worth(self, table: Table, uses: int) -> float:
+    def _efficiency(self, table: Table, uses: int) -> float:
         return max(0, table.gain) / max(1, self._own_size(table, uses))
 
     def _revisit(self, rewirings: int = 0, temperature: float = 0) -> None:
@@ -164,9 +164,9 @@ class Search:
     def _shrink(self, size: float) -> None:
         """Drop the tables that barely pay, or else raise the price, which narrows the others."""
         while self.tables and self.size > size:
-            worths = [self._worth(each, 1) for each in self.tables]
-            if min(worths) < Tuned.drop_worth * self.price:
-                self._drop(int(np.argmin(worths)))
+            efficiencies = [self._efficiency(each, 1) for each in self.tables]
+            if min(efficiencies) < Tuned.drop_efficiency * self.price:
+                self._drop(int(np.argmin(efficiencies)))
             else:
                 self.price *= Tuned.price_step
                 self._revisit()
@@ -177,8 +177,8 @@ class Search:
         while self.size < size and self.price > least:
             losses = self._losses() * self.generator.random(len(self.biases))
             trials = [self._new_table(int(losses.argmax()), start) for start in self._seeds()]
-            table, cells = max(trials, key=lambda each: self._worth(each[0], 0))
-            if self._worth(table, 0) > Tuned.insertion_worth * self.price:
+            table, cells = max(trials, key=lambda each: self._efficiency(each[0], 0))
+            if self._efficiency(table, 0) > Tuned.insertion_efficiency * self.price:
                 self.tables.append(table)
                 self._cells.append(cells)
                 self._put_in(table, cells)
@@ -235,8 +235,8 @@ class Search:
         pins, connected = self.transfer.pins, len(others) - others.count(0)
         sizes = pins.prices[tried] * (self._uses[tried] == 0)
         sizes += self._term_shares()[pins.terms[tried]]
-        if pins.tangle_price:
-            sizes += (width or 2) * pins.tangle_price * pins.are_tangled(tried, others)
+        if pins.overlap_price:
+            sizes += (width or 2) * pins.overlap_price * pins.are_overlapping(tried, others)
         sizes[1:] += width * (self._bit_sizes[connected + 1] - self._bit_sizes[connected]) + 1e-6
         return sizes
 

@@ -84,7 +84,7 @@ class TableSum:
     @cached_property
     def size(self) -> int:
         pins = self.pins.size_of(list(self._read))
-        pins += sum(table.width * self.pins.tangle(table.pins) for table in self.tables)
+        pins += sum(table.width * self.pins.overlap(table.pins) for table in self.tables)
         terms = price_of((feature.term for feature in self._read.values()), self.goal.arity)
         sums, words = self._netlists
         clamps = size_of_gates(max(0, len(words) - len(sums)), self.goal)

@@ -40,7 +40,7 @@ class Tuned:
     # Pins. A field's range is rounded to so many bits.
     range_bits, max_field_bits, quantile_rows = 5, 18, 16_384
 
-    # Sums of fields. A sum's worth is its gain over `sum_bits` plus the bits that it adds up.
+    # Sums of fields. A sum's efficiency is its gain over `sum_bits` plus the bits that it adds up.
     min_sum_rows, pursuit_rows, max_operands, operand_bits, tail = 100, 16_384, 16, 6, 0.002
     max_sums, min_sum_gain, pursuit_rounds, sum_bits = 10, 0.02, 2, 40
     term_share, term_readers = 0.5, 3  # A pin pays this share, split as if with so many more.
@@ -55,14 +55,14 @@ class Tuned:
         6: (0.9, 0.9, 1.9, 1.9, 1.9, 1.9, 1.9),
     }
     comparator_share: Final = {2: 0.6, 4: 1.0, 6: 1.0}
-    tangle: Final = {2: 0.0, 4: 0.15, 6: 0.35}
+    overlap: Final = {2: 0.0, 4: 0.15, 6: 0.35}
     mapped_share: Final = {2: 0.93, 4: 1.05, 6: 1.12}
     threshold_extra, guard_bits = 0.4, 2
 
-    # The search. Worths are in units of the price, and so is the temperature.
+    # The search. Efficiencies are in units of the price, and so is the temperature.
     columns, rewirings, insertion_rewirings = 12, 2, 3
     many_columns, max_prior = 200, 1000
-    insertion_worth, drop_worth = 1.5, 3.0
+    insertion_efficiency, drop_efficiency = 1.5, 3.0
     first_price, price_step, price_fall = 0.3, 1.3, 0.1
     restart_price, restart_tables = 0.3, 24
 
