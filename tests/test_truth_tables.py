@@ -153,7 +153,7 @@ def test_several_labels_of_a_sample_are_outputs():
     assert (model.predict(frame[["v", "u"]]) == frame[["low", "high"]].to_numpy()).all()
     assert model.evaluate(frame)["accuracy"] == 1
     with pytest.raises(InputError, match="column 'u' is not 0 or 1"):
-        learnsynth.train(frame, label=["low", "u"], **QUICK)
+        learnsynth.train(frame, label=["low", "u"], task="classification", **QUICK)
 
 
 @pytest.mark.parametrize("free", [0, 0.5])
