@@ -241,9 +241,7 @@ class Source:
             lead = generator.uniform(*Tuned.lead, count) * (1 << self.horizon)
             origin = np.maximum(first, np.floor(positions[:, 0] - lead))
             prelude[:, 0] = (origin > first) * max(BLOCK, Tuned.prelude << self.horizon)
-            prelude[:, 1] = generator.choice(rows.values[:, 0], count) - np.floor(
-                prelude[:, 0] * pace
-            )
+            prelude[:, 1] = generator.integers(first, last + 1) - np.floor(prelude[:, 0] * pace)
             origin -= prelude[:, 0] * pace
             times = np.rint((positions - origin[:, None]) / pace[:, None])
         lanes = np.c_[
