@@ -98,3 +98,22 @@ def test_rmse_and_size_stay_in_their_bands(name):
     most, (smallest, largest) = NUMBER_BANDS[name]
     assert 0.95 <= report["test_rmse"] <= most
     assert smallest <= report["gates"] <= largest
+
+
+def hums(count, seed):
+    """Clips of a low or a high tone in as much noise, which is steady or throbs, at any gain."""
+    random = np.random.default_rng(seed)
+    labels, time = np.arange(count) % 4, np.arange(256) + random.uniform(0, 999, (count, 1))
+    periods = np.where(labels % 2, 7, 9)[:, None] * random.lognormal(0, 0.04, (count, 1))
+    tones = np.sin(2 * np.pi * time / periods) * (
+        1 + 0.8 * (labels[:, None] > 1) * np.sin(time / 9)
+    )
+    clips = (tones + random.normal(0, 0.7, tones.shape)) * random.lognormal(5, 0.4, (count, 1))
+    return np.rint(clips)[:, :, None].astype(int), labels
+
+
+def test_a_signal_stays_in_its_band():
+    options = {"signal": True, "target": "ice40", "max_luts": 500, "effort": 0.3}
+    report = learnsynth.train(*hums(240, 0), test=hums(1000, 1), **options).report
+    assert report["test_accuracy"] >= 0.965
+    assert 400 <= report["luts"] <= 500 and report["flip_flops"] <= 500

@@ -89,11 +89,11 @@ def test_the_search_is_the_same_on_any_number_of_cores():
     for jobs in 1, 2:
         with thread_limit(jobs):
             found.append(search_columns(problem).ranked())
-    assert found[0] == found[1]
+    assert found[0] == found[1] and len(set(found[0])) == len(found[0])
 
 
 def test_augmentation_is_dropped_where_it_hides_the_class():
-    """The classes differ by 8% in loudness alone, and the first guess varies that by 15%."""
+    """The classes differ by 8% in loudness alone, and the first guess varies that by 20%."""
     random = np.random.default_rng(0)
     takes = [
         (np.rint((500, 540)[at % 2] * np.sin(np.arange(100) + random.uniform(0, 7))), "ab"[at % 2])

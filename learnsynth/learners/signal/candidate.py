@@ -66,16 +66,19 @@ class Streaming:
 
     @property
     def features(self) -> list[tuple[str, str, int, int]]:
-        """Each column's words and formula, and the size and flip-flops beyond those before it."""
+        """Words, formulas, and the size and flip-flops beyond those before. Alike ones are one."""
         names = [each.name for each in self.path.problem.encoding.fields]
-        sizes = [self.path.size_of(self.columns[:count]) for count in range(len(self.columns) + 1)]
-        pairs = zip(self.columns, np.diff(sizes, axis=0).tolist(), strict=True)
-        features, seen = [], set()
-        for column, (size, flip_flops) in pairs:
+        groups: dict[str, dict[Saturated, str]] = {}
+        for column in self.columns:
             words, formula = describe(column, names)
-            again = " (with other cuts or ranges)" * (words in seen)
-            features.append((words + again, formula, size, flip_flops))
-            seen.add(words)
+            groups.setdefault(words, {})[column] = formula
+        features, columns, before = [], list[Saturated](), (0, 0)
+        for words, formulas in groups.items():
+            columns += formulas
+            size, flip_flops = self.path.size_of(columns)
+            joined = "; ".join(formulas.values())
+            features.append((words, joined, size - before[0], flip_flops - before[1]))
+            before = size, flip_flops
         return features
 
     def predict(self, values: np.ndarray) -> np.ndarray:

@@ -45,7 +45,8 @@ class SignalPath:
 
     def refit(self, rows: Rows, limit: int | None) -> "SignalPath":
         """After some more rounds of the search, on these rows and for this size."""
-        search = self.search.continued(rows, limit)
+        with task("Searching again"):
+            search = self.search.continued(rows, limit)
         return SignalPath(search, search.ranked(), limit)
 
     def size_of(self, columns: Sequence[Saturated]) -> tuple[int, int]:

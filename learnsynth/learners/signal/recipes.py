@@ -347,7 +347,7 @@ class Maker:
             return None
         term = STEPS[recipe.step].make(*operands, *recipe.settings)
         is_near = term.rate + max(1, term.taps).bit_length() <= self.horizon + 1
-        is_small = all(each.peak_width <= t.MAX_WIDTH for each in (term, *term.parts))
+        is_small = all(each.peak_width <= t.MAX_WIDTH for each in t.with_parts([term]))
         return term if is_near and is_small and term.taps * term.width <= Tuned.max_line else None
 
     def _measure(self, recipes: list[Recipe]) -> None:

@@ -78,7 +78,8 @@ class Screening:
         columns = [changed.get(at, each) for at, each in enumerate(self.columns)]
         saving = room.size(needs_of_all(self.columns)) - room.size(needs_of_all(columns))
         pays = self._swap_gains(levels, parents).sum() + rate * saving > 0
-        return columns if pays and len(made) == len(proposals) else list(self.columns)
+        is_whole = len(made) == len(proposals) and len({c.term for c in columns}) == len(columns)
+        return columns if pays and is_whole else list(self.columns)
 
     def _gains(self, levels: np.ndarray, parents: np.ndarray) -> np.ndarray:
         if not len(levels):

@@ -3,7 +3,6 @@
 import math
 from copy import copy, deepcopy
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -51,9 +50,8 @@ class Search:
         fields, has_classes = problem.encoding.fields, problem.classes > 0
         self.source, self.rows = source, problem.train
         self.generator, self.objective = stream(problem.seed, "signal"), Objective(problem)
-        self.augmentation = Augmentation()
-        if has_classes and problem.options.augment is not False:
-            self.augmentation = Augmentation(*Tuned.first_augmentation)
+        # The first rounds have none, to find the columns that it might hide.
+        self.augmentation, self._trials = Augmentation(), 0
         bits = 0 if has_classes else Tuned.extra_bits
         self.proposer = Proposer(len(fields), source.horizon, source.is_whole, bits, problem.seed)
         channels = [Channel(at, each.width, each.signed) for at, each in enumerate(fields)]
@@ -66,11 +64,12 @@ class Search:
 
     def run(self, schedule: np.ndarray) -> None:
         """A round for each entry, which is its progress. At 1 the columns are within their room."""
-        for before, progress in pairwise([schedule[0], *schedule]):
+        for progress in schedule:
             if self.problem.stop and (self.columns or self.finalists):
                 progress = 1
-            elif any(before < share <= progress for share in Tuned.augmentation_trials):
+            elif self.columns and self._trials < sum(at <= progress for at in self._trial_points):
                 self._choose_augmentation()
+                self._trials += 1
             draw = self._draw()
             levels = self._select(draw, progress)
             count_work(1)
@@ -85,7 +84,7 @@ class Search:
         search.source, search.rows = self.source.on(rows), rows
         search.generator = stream(self.problem.seed, "signal refit")
         search.room = replace(self.room, limit=limit or self.room.limit)
-        search.proposer = deepcopy(self.proposer)
+        search.proposer, search._trials = deepcopy(self.proposer), len(self._trial_points)
         expect_work(rounds)
         search.run(np.linspace(Tuned.refit_start, 1, rounds))
         return search
@@ -109,6 +108,10 @@ class Search:
         selection.prune(math.inf, 1, 0)
         return [self.columns[each].term for each in selection.waiting[::-1]]
 
+    @property
+    def _trial_points(self) -> tuple[float, ...]:
+        return () if self.problem.options.augment is False else Tuned.augmentation_trials
+
     def _draw(self) -> Draw:
         return self.source.draw(Tuned.rows, self.augmentation, self.generator)
 
@@ -127,7 +130,10 @@ class Search:
     def _select(self, draw: Draw, progress: float) -> np.ndarray:
         """Swap, add and drop columns. Gives the levels of those that are left."""
         objective, problem, count = self.objective, self.problem, len(self.columns)
-        columns, self.finalists = self.columns + self.finalists, []
+        # A copy would gain by halving the ridge's penalty, and tell the decision nothing.
+        known = {each.term for each in self.columns}
+        new = {each.term: each for each in self.finalists if each.term not in known}
+        columns, self.finalists = [*self.columns, *new.values()], []
         levels = objective.levels([each.term for each in columns], draw.excerpts)
         design = objective.design(levels)
         self.weights, loss = objective.fit(design[: self.weights.shape[1]], draw, self.weights)
@@ -186,9 +192,11 @@ class Search:
         return PairedTest.of(losses, rival, self.valid.weights, self.valid.folds).is_better(margin)
 
     def _choose_augmentation(self) -> None:
-        """Each kind in turn is made stronger or weaker, if the validation rows then do better."""
+        """Each kind is doubled, halved or dropped, if the validation rows then do better."""
         problem, objective = self.problem, self.objective
-        if problem.options.augment is False or problem.valid is problem.train or not self.columns:
+        if objective.has_classes and not self._trials:
+            self.augmentation = Augmentation(*Tuned.first_augmentation)
+        if problem.valid is problem.train:
             return
         seed = self.generator.integers(1 << 30)
 
@@ -202,11 +210,12 @@ class Search:
             Augmentation._fields, Tuned.augmentation_ranges, strict=True
         ):
             now = getattr(self.augmentation, name)
-            strengths = min(most, max(least, 2 * now)), now / 2 * (now > least)
-            for strength, margin in zip(strengths, Tuned.augmentation_margins, strict=True):
-                if strength == now or (name == "shift" and not self.source.is_whole):
-                    continue
+            if name == "shift" and not self.source.is_whole:
+                continue
+            strengths = min(most, max(least, 2 * now)), now / 2 * (now > least), 0.0
+            for strength in (each for each in dict.fromkeys(strengths) if each != now):
                 own = losses(trial := self.augmentation._replace(**{name: strength}))
-                if self._is_better(own, best, margin):
+                if self._is_better(own, best, Tuned.augmentation_margins[strength < now]):
                     self.augmentation, best = trial, own
-                    break
+                    if strength > now:
+                        break

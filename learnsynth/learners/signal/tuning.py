@@ -42,7 +42,7 @@ class Tuned:
     # Augmentation, in the order of its fields: the start, and each one's least and most.
     first_augmentation = 0.2, 0.1, 0.02, 0.08, 0
     augmentation_ranges = (0.1, 0.8), (0.05, 0.8), (0.01, 0.32), (0.04, 0.25), (0.2, 0.5)
-    augmentation_trials = 0.1, 0.25, 0.5  # As progress.
+    augmentation_trials = 0.07, 0.25, 0.5  # As progress.
     augmentation_margins = 0.5, 1.0  # In standard errors, for more and for less.
     stretched_share, calibration_factors = 0.7, (0.5, 0.7, 1, 1.4, 2)
 
@@ -73,4 +73,4 @@ class Tuned:
     additions, tolerance = (4, 10), 1.03  # A round that raises the loss by this factor is undone.
     # All the room must save this share of the loss, with a budget and without. The least loss
     # that counts is by task.
-    least_gain, least_loss = (0.02, 0.3), (0.03, 1e-5)
+    least_gain, least_loss = (0.02, 0.6), (0.03, 1e-5)
