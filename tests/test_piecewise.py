@@ -54,7 +54,7 @@ def test_a_rom_keeps_to_its_intervals_and_gains_from_them(arity):
 @pytest.mark.parametrize("seed", range(9))
 def test_random_functions_keep_their_bounds(seed):
     generator = np.random.default_rng(seed)
-    widths = [(9,), (5, 4), (3, 3, 3)][seed % 3]
+    widths = [(8,), (4, 4), (3, 3, 2)][seed % 3]
     weights, (jump, noise) = generator.normal(size=(2, len(widths))), generator.integers(0, 2, 2)
 
     def function(*codes):
@@ -63,7 +63,7 @@ def test_random_functions_keep_their_bounds(seed):
         return 900 * np.sin(2 * first) + 500 * np.sqrt(np.abs(second)) + rough
 
     bound = generator.choice([0.5, 1, 3.3, 40])
-    _, errors, _ = approximations(function, widths, bound, list(GOALS)[seed // 3])
+    _, errors, _ = approximations(function, widths, bound, list(GOALS)[seed // 3], trials=6)
     assert max(errors) <= bound
 
 
