@@ -256,6 +256,45 @@ def test_an_odd_wav_file_is_named(tmp_path, content, message):
         prepared(folder_of(tmp_path, [content, *map(wav, clips())]))
 
 
+def test_a_wav_file_may_be_extensible_and_have_other_chunks(tmp_path):
+    def chunk(name, body):
+        return name + struct.pack("<I", len(body)) + body + bytes(len(body) % 2)
+
+    header = struct.pack("<HHIIHHHHI", 0xFFFE, 2, 8000, 32000, 4, 16, 22, 16, 3)
+    header += bytes.fromhex("0100000000001000800000aa00389b71")
+    notes, series = chunk(b"LIST", b"INFOsaved in fmt 16 bit"), clips(channels=2)
+    start = b"WAVE" + notes + chunk(b"fmt ", header)
+    data = (chunk(b"data", each.astype("<i2").tobytes()) for each in series)
+    folder_of(tmp_path, [chunk(b"RIFF", start + each + notes) for each in data], "WAV")
+    for stray in ("a/README", "a/.DS_Store", "b/notes.txt", "b/._04.WAV"):
+        (tmp_path / stray).write_text("no sound")
+    assert (samples_of(prepared(tmp_path)) == np.concatenate(series)).all()
+
+
+def test_numbered_recordings_are_no_classes_and_a_channel_is_no_label(tmp_path):
+    table = frame(1)[["a", "b"]].to_csv(index=False).encode()
+    folder_of(tmp_path, [table] * 8, "csv")
+    with pytest.raises(InputError, match="one folder for each class"):
+        prepared([tmp_path / "a", tmp_path / "b"], signal=True)
+    with pytest.raises(InputError, match="name the folder of their folders"):
+        prepared(sorted(tmp_path.glob("*/*.csv")), signal=True)
+
+
+@pytest.mark.parametrize("gap", ["", "?"])
+@pytest.mark.parametrize("label", [lambda at: "ab"[at % 2], lambda at: 0.37 * at])
+def test_many_missing_labels_suggest_a_signal(tmp_path, label, gap):
+    labels = [gap if at % 5 else label(at) for at in range(720)]
+    frame().assign(label=labels).to_csv(tmp_path / "a.csv", index=False)
+    with pytest.raises(InputError, match="line 3: the label is missing.*--signal"):
+        prepared(tmp_path / "a.csv")
+
+
+def test_dashes_below_the_header_of_a_later_file_are_no_sample(tmp_path):
+    sample, text = prepared(frame(), signal=True), frame().to_csv(index=False)
+    (tmp_path / "a.csv").write_text(text.replace("\n", "\n-,-,-,-,-\n", 1))
+    assert np.array_equal(later(sample, tmp_path / "a.csv").samples, sample.problem.signal.samples)
+
+
 def test_limits_are_refused(tmp_path, monkeypatch):
     monkeypatch.setitem(LIMITS, "samples", 100)
     with pytest.raises(InputError, match="123 samples is over the limit"):
@@ -319,6 +358,7 @@ def test_a_ts_file_may_have_time_stamps_gaps_and_padding(tmp_path):
         ("1,x:1", "'x' is not a number"),
         ("1,2:3", "not among the classes"),
         ("?,?:1", "no samples"),
+        ("(0,1),(1,2):(0,1),(2,2):1", "different time stamps"),
     ],
 )
 def test_a_fault_in_a_ts_file_is_placed(tmp_path, line, message):

@@ -15,6 +15,7 @@ from learnsynth.data.cells import columns_of, counts_rows, distinct
 
 # The name of a first column that has none, such as pandas' index.
 INDEX = "(row)"
+_MOST_SOURCES_NAMED = 3
 LABEL_NAME = re.compile("(?i)label|class|target")
 
 # Names the file and the place of a row, for a message.
@@ -274,6 +275,12 @@ def fits_shape(given: Sequence[int], wanted: Sequence[int]) -> bool:
     return prod(given) == prod(wanted) and (min(map(len, sides)) < 2 or sides[0] == sides[1])
 
 
+def _joined_source(sources: list[str]) -> str:
+    if len(sources) <= _MOST_SOURCES_NAMED:
+        return " + ".join(sources)
+    return f"{sources[0]} and {len(sources) - 1:,} more"
+
+
 def refuse_other_units(data: Dataset, dialect: Dialect, owner: str) -> None:
     for name, unit in data.dialect.units.items():
         wanted = dialect.units.get(name, unit)
@@ -302,7 +309,7 @@ def join(parts: Sequence[Dataset]) -> Dataset:
     return replace(
         first,
         starts=np.concatenate([e.first_rows + at for e, at in zip(parts, offsets, strict=True)]),
-        source=" + ".join(part.source for part in parts),
+        source=_joined_source([part.source for part in parts]),
         locate=chained([part.locate for part in parts], list(map(len, parts))),
         columns={name: concatenated([each[name] for each in tables]) for name in first.columns},
         array=concatenated([part.array for part in parts]),

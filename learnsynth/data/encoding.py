@@ -196,7 +196,8 @@ class Encoding:
             return None
         values = np.empty((len(data), len(self.layout)), self.dtype)
         step = max(2 * _MOST_ROWS_FOR_NUMPY, _VALUES_AT_A_TIME // len(self.layout))
-        block = np.zeros((step, len(self.layout)))
+        kind = np.result_type(np.int16, *(each[:1].to_numpy() for each in read.values()))
+        block = np.zeros((step, len(self.layout)), kind)
         for start in range(0, len(data), step):
             rows = block[: len(data) - start]
             for at, column in read.items():

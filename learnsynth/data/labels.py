@@ -142,8 +142,7 @@ def label_numbers(
         data = replace(data, columns={name: data.columns[name].cast(pa.string())})
     parsed, spelling = read_numbers(data, name, notation, trained)
     if parsed.missing.any():
-        place = data.place(parsed.missing)
-        raise InputError(f"{place}: the label is missing; correct it or remove the row")
+        raise _unlabelled(data, parsed.missing)
     values = parsed.values.astype(np.float64)
     if (is_huge := np.abs(values) > _LARGEST_LABEL).any():
         cause = "is infinite" if np.isinf(values[is_huge][0]) else f"is beyond {_LARGEST_LABEL:g}"
@@ -182,17 +181,25 @@ def missing_labels(texts: Sequence[str]) -> Collection[str]:
     return gaps if all(isinstance(meaning(name), Decimal) for name in names) else {"", "?"}
 
 
+def _unlabelled(
+    data: Dataset, rows: np.ndarray, fault: str = "the label is missing; correct it"
+) -> InputError:
+    """`rows` is a mask. Many of them may be a signal's samples."""
+    may_be_signal = data.recordings is None and data.columns and rows.sum() > _FEW_ROWS
+    other = ", or pass --signal if the rows are samples in time" if may_be_signal else ""
+    return InputError(f"{data.place(rows)}: {fault} or remove the row{other}")
+
+
 def _label_texts(data: Dataset) -> tuple[list[str], np.ndarray]:
     assert isinstance(data.labels, pa.ChunkedArray)
     texts, rows = distinct(data.labels)
     absent = missing_labels(texts)
     for index, text in enumerate(texts):
-        if text.lower() in absent or "\n" in text or "\r" in text:
-            cause = "is missing" if text.lower() in absent else "has a line break"
+        if text.lower() in absent:
+            raise _unlabelled(data, rows == index)
+        if "\n" in text or "\r" in text:
             place = data.place(rows == index)
-            is_sparse = text == "" and data.columns and (rows == index).sum() > _FEW_ROWS
-            other = ", or pass --signal if the rows are samples in time" if is_sparse else ""
-            raise InputError(f"{place}: the label {cause}; correct it or remove the row{other}")
+            raise InputError(f"{place}: the label has a line break; correct it or remove the row")
     return list(map(_with_point, texts)) if data.decimal_marks == "," else texts, rows
 
 
@@ -234,8 +241,7 @@ def with_output_columns(data: Dataset, keys: Sequence[str]) -> Dataset:
     columns = (data.converted(name, _output_bit) for name in names)
     labels = np.stack([np.array(bits, np.int8)[rows] for bits, rows in columns], axis=1)
     if (unlabelled := labels.max(axis=1) < 0).any():
-        place = data.place(unlabelled)
-        raise InputError(f"{place}: every label is missing; correct them or remove the row")
+        raise _unlabelled(data, unlabelled, "every label is missing; correct them")
     return replace(data, labels=labels, output_names=tuple(names))
 
 

@@ -96,15 +96,13 @@ def _from_recordings(
             )
         parts.append(part)
     data = joined(parts)
-    source = data.source if len(parts) <= 3 else f"the {len(parts):,} recordings"
-    data = replace(data, source=source)
     lengths = [len(samples_of(part)) for part in parts]
     if labels is not None and [np.shape(each)[:1] for each in labels] == [(n,) for n in lengths]:
         each_sample = np.concatenate([np.asarray(each) for each in labels])
         return with_labels(samples_of(data), each_sample, may_lack=True)
     data = as_clips(data) if reading.signal and data.recordings is None else data
     if labels is not None and len({np.shape(each) for each in labels}) > 1:
-        raise InputError(f"{source}: y needs a label for each recording, or one for each sample")
+        raise InputError(f"{data.source}: y needs a label for each recording or for each sample")
     return data if labels is None else with_labels(data, np.asarray(labels))
 
 
@@ -214,5 +212,5 @@ def _joined(sources: Sequence[Source], reading: Reading, has_label: bool) -> Dat
         raise InputError(f"{covers[0].source}: a PLA can be joined only with other PLA files")
     tables = [part for part in parts if isinstance(part, Dataset)]
     if not has_label:
-        refuse_files_of_classes(tables)
+        refuse_files_of_classes(tables, reading.signal)
     return joined(tables)

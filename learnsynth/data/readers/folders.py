@@ -120,25 +120,33 @@ def read_images(files: list[Path], source: str) -> Dataset:
     )
 
 
-def refuse_files_of_classes(parts: Sequence[Dataset]) -> None:
+def refuse_files_of_classes(parts: Sequence[Dataset], is_signal: bool) -> None:
     """For files to be joined with no label named: they may hold a class each, and no label.
 
     That is suspected where their names differ in more than a number or a word such as `train`,
     and their last column has numbers of more than two values, under a name unlike a label's.
+    For a signal's recordings, the names of their folders count too.
     """
     paths, first = [Path(part.source) for part in parts], parts[0]
-    kinds = {re.sub(rf"\..*|{_PART}|[\W\d_]", "", path.name.lower()) for path in paths} - {""}
-    are_siblings = len({path.parent for path in paths}) == 1
-    if len(kinds) < 2 or not are_siblings or first.labels is not None or not first.columns:
+    folders = {path.parent for path in paths}
+    named = paths if len(folders) == 1 else folders if is_signal else []
+    kinds = {_kind(path.name) for path in named} - {""}
+    if len(kinds) < 2 or first.labels is not None or not first.columns:
         return
     last = list(first.columns)[-1]
     cells = first.columns[last][:FIRST_ROWS].drop_null().cast(pa.string())
     is_measured = len(cells.unique()) > 2 and share_matching(cells, r"[+-]?[.\d].*") == 1
     if is_measured and last != "y" and not any(map(LABEL_NAME.search, first.columns)):
+        whole = "their folder" if len(folders) == 1 else "the folder of their folders"
         raise InputError(
-            f"{first.source}: if each of these files holds one class, name their folder "
+            f"{first.source}: if each of these files holds one class, name {whole} "
             f"instead; if {last!r} is the label, pass --label {last}"
         )
+
+
+def _kind(name: str) -> str:
+    """A file's or folder's name without its suffix, numbers and words such as `train`."""
+    return re.sub(rf"\..*|{_PART}|[\W\d_]", "", name.lower())
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -171,6 +179,12 @@ def _read_tables(
             )
         parts.append(part)
     if is_signal:
+        is_flat = next(iter(files)).parent == folder
+        if is_flat and not is_later and len(set(map(_kind, classes))) < len(classes):
+            raise InputError(
+                f"{folder}: the recordings {listing(classes, 3)} are numbered, so their names are "
+                "no classes; name a folder that has one folder for each class"
+            )
         names = pa.chunked_array([list(files.values())]).dictionary_encode()
         return as_clips(replace(join(parts), source=str(folder)), names)
     chunks = (pa.repeat(name, len(part)) for name, part in zip(files.values(), parts, strict=True))

@@ -208,7 +208,9 @@ class _Sample:
             # Dashes may also be missing values or don't-cares, and such a row needs its answer.
             is_rule = min(map(len, cells)) > 2 or ":" in "".join(cells)
             as_trained = cells == [*reading.trained.units.values()][: len(cells)]
-            return is_rule or as_trained or not reading.keeps_empty_rows
+            # As a signal's first sample, it would change the answers that `evaluate` counts.
+            is_no_sample = reading.signal and len(cells) == len(row.cells) > 1
+            return is_rule or as_trained or is_no_sample or not reading.keeps_empty_rows
         has_words = self.has_words(row.cells) and reading.categories.isdisjoint(cells)
         return has_words or row.cells[0].startswith("Radix - ")
 

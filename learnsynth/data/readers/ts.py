@@ -17,7 +17,7 @@ from learnsynth.data.readers.arrays import without_padding
 from learnsynth.data.recordings import as_clips
 
 _TAGS = rb"problemname|timestamps|missing|univariate|dimensions?|equallength|classlabel|targetlabel"
-_STAMPED = re.compile(r"\([^(),]*,([^(),]*)\)")
+_STAMPED = re.compile(r"\(([^(),]*),([^(),]*)\)")
 
 Lines = Iterator[tuple[int, str]]
 
@@ -38,7 +38,7 @@ def read_ts(content: bytes, source: str) -> Dataset:
     series, places, labels, total = [], [], [], 0
     for number, line in lines:
         place = f"{source}, line {number}"
-        parts = (_STAMPED.sub(r"\1", line) if "(" in line else line).split(":")
+        parts = (_without_stamps(line, place) if "(" in line else line).split(":")
         if has_classes or has_targets:
             labels.append(_label(parts, declared, has_targets, place))
         channels = channels or len(parts)
@@ -67,6 +67,16 @@ def _tags(lines: Lines, source: str) -> dict[str, list[str]]:
             raise InputError(f"{source}, line {number}: expected a tag such as @data")
         tags[tag[1:].lower()] = words
     raise InputError(f"{source}: a .ts file needs a line @data")
+
+
+def _without_stamps(line: str, place: str) -> str:
+    """The values of a sample are those at one place, so all channels need the same stamps."""
+    channels = (_STAMPED.findall(part) for part in re.split(r"(?<=\))\s*:", line))
+    if len({tuple(stamp.strip() for stamp, _ in pairs) for pairs in channels if pairs}) > 1:
+        raise InputError(
+            f"{place}: the channels have different time stamps; write ? for a missing value"
+        )
+    return _STAMPED.sub(r"\2", line)
 
 
 def _is_true(tags: dict[str, list[str]], tag: str) -> bool:

@@ -30,7 +30,7 @@ def read_wav(content: bytes, source: str) -> Dataset:
     try:
         with warnings.catch_warnings(action="ignore"):
             rate, array = wavfile.read(io.BytesIO(content))
-        channels, frame = struct.unpack_from(f"{order}H8xH", content, content.index(b"fmt ") + 10)
+        channels, frame = struct.unpack_from(f"{order}H8xH", content, _format_at(content, order))
     except Exception as error:  # SciPy fails in many ways on a damaged header.
         cause = re.match(r"Unknown wave file format: (\w+)", str(error))
         advice = f"is coded as {cause[1]}; save it as PCM" if cause else "is damaged or cut short"
@@ -48,3 +48,12 @@ def read_wav(content: bytes, source: str) -> Dataset:
         full_scale = 2.0 ** (bits - 1)
     samples = Dataset(source, by_sample(source), array=array)
     return as_clips(samples, None, float(rate), full_scale)
+
+
+def _format_at(content: bytes, order: str) -> int:
+    """The offset of the number of channels. A chunk of text may come first, and hold "fmt "."""
+    at = 12
+    while content[at : at + 4] != b"fmt ":
+        (size,) = struct.unpack_from(f"{order}I", content, at + 4)
+        at += 8 + size + size % 2
+    return at + 10
