@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from signal import SIGINT, raise_signal
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from learnsynth.data.fields import Field
 from learnsynth.data.schema import Schema
 from learnsynth.data.signal import Signal, SignalSpec
 from learnsynth.data.tasks import Classification
+from learnsynth.learners.signal.search import Search
 from learnsynth.report.episodes import episode_figures
 
 QUICK = {"effort": 0.1, "jobs": 1, "augment": False}
@@ -160,3 +162,35 @@ def test_the_estimator_takes_whole_recordings():
     assert classifier.fit(series, levels > 20).score(others, truths > 20) > 0.8
     with pytest.raises(InputError, match="X is a list of recordings"):
         classifier.fit(np.zeros((100, 3)), levels > 20)
+
+
+def test_noise_with_labels_in_runs_gives_a_constant():
+    # Row by row, a guess beats the commonest class of training on these validation rows.
+    generator = np.random.default_rng(11)
+    labels = np.repeat(np.where(generator.normal(size=60) > 0, "a", "b"), 200)
+    samples = generator.normal(0, np.repeat(30 * np.exp(generator.normal(size=60) / 5), 200))
+    columns = {"recording": np.arange(12_000) // 1000, "a": samples.round()}
+    table = pd.DataFrame(columns | {"label": labels})
+    model = learnsynth.train(table, signal=True, max_luts=200, effort=0.1, jobs=1)
+    assert (model.report["learner"], model.report["flip_flops"]) == ("constant", 0)
+
+
+def test_a_weak_circuit_of_few_recordings_is_kept_with_a_note():
+    labels = np.random.default_rng(0).random(60) < 0.5
+    report = learnsynth.train(clips(2, 60)[0], labels, signal=True, max_luts=60, **QUICK).report
+    assert report["learner"] != "constant" and "too few to tell" in "".join(report["notes"])
+
+
+@pytest.mark.parametrize("step", ["__init__", "_screen"])
+def test_ctrl_c_in_the_search_gives_the_best_circuit_so_far(monkeypatch, step):
+    original, interrupts = getattr(Search, step), [SIGINT]
+
+    def interrupted(*arguments, **options):
+        if interrupts:
+            raise_signal(interrupts.pop())
+        return original(*arguments, **options)
+
+    monkeypatch.setattr(Search, step, interrupted)
+    model = learnsynth.train(bursts(0), signal=True, max_luts=100, **QUICK)
+    assert model.report["stopped_by"] == "interrupt" and model.report["luts"] <= 100
+    assert set(model.predict(bursts(1, 2))) <= {"loud", "quiet"}

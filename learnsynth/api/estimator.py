@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from inspect import BoundArguments, cleandoc, signature
 from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, ParamSpec, Self
@@ -348,10 +349,9 @@ def _trained(rows: Dataset, weights: np.ndarray | None, options: Options) -> pip
     values = result.circuit.values
     assert values is not None
     if isinstance(values, Signal):
-        first = values.starts < _MAX_SAMPLES_KEPT
-        head = Signal(values.samples[:_MAX_SAMPLES_KEPT].copy(), values.starts[first])
-        return replace(result, circuit=replace(result.circuit, values=head))
-    kept = values[stream(options.seed, "kept rows").permutation(len(values))[:_MAX_ROWS_KEPT]]
+        kept: Values = deepcopy(values.head(_MAX_SAMPLES_KEPT))  # A view would keep them all.
+    else:
+        kept = values[stream(options.seed, "kept rows").permutation(len(values))[:_MAX_ROWS_KEPT]]
     return replace(result, circuit=replace(result.circuit, values=kept))
 
 

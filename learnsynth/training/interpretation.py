@@ -124,7 +124,7 @@ def wishes_of(options: Options) -> Wishes:
     return Wishes(options.task, suits_classes, is_for_numbers, options.max_error, options.max_rmse)
 
 
-def check_options(task: Task, options: Options) -> None:
+def check_options(task: Task, options: Options, *, is_signal: bool = False) -> None:
     """Refuse the options that the task cannot take."""
     have = f"and these rows have {task.kind}"
     if task.kind != CLASSES and (flag := options.first_given(Scope.CLASSES)):
@@ -136,7 +136,8 @@ def check_options(task: Task, options: Options) -> None:
     if isinstance(task, GreyLevel):
         return
     for name in Options.declared() if task.kind == NUMBERS else ():
-        if not is_read_for_numbers(name) and getattr(options, name) != getattr(Options, name):
+        is_read = is_read_for_numbers(name) or (is_signal and name == "augment")
+        if not is_read and getattr(options, name) != getattr(Options, name):
             raise InputError(f"{flag_of(name)} is for learners of classes, {have}")
     if options.learner == "auto":
         return

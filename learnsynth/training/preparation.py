@@ -166,7 +166,7 @@ def prepare(
     )
     if weight is not None and weight == schema.encoding.label:
         raise InputError(f"--weight: {weight!r} is the label column")
-    check_options(schema.task, options)
+    check_options(schema.task, options, is_signal=spec is not None)
     positive = _positive(schema, options)
     targets, rows, valid_rows, signal = _encoded(schema, data, weights, valid, weight)
     by_class = _class_weights(rows, schema, options, positive)

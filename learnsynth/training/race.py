@@ -168,11 +168,8 @@ class Race:
     def found_nothing(self) -> bool:
         """Whether no validation rows, teacher or count of graft's bits shows anything learned."""
         problem = self.problem
-        if not problem.schema.task.is_discrete:
+        if not problem.schema.task.is_discrete or problem.signal is not None:
             return not (problem.exact or any(each.has_learned for each in self.uncut))
-        if problem.signal is not None:
-            is_known = len(problem.valid) >= Tuned.rows_to_find_nothing
-            return is_known and not any(each.has_learned for each in self.uncut)
         if problem.exact or not _has_classes(problem) or "graft" not in self.entries:
             return False
         if has_judge(problem) or any(each.has_learned for each in self.uncut):

@@ -15,6 +15,7 @@ from learnsynth.learners.registry import CLASSES, LEARNERS, NUMBERS
 from learnsynth.learners.size_estimates import size_of_gates
 from learnsynth.learners.vote.candidate import Vote
 from learnsynth.learners.vote.small_tables import judged_cost
+from learnsynth.training.chance import doubts, is_chance
 from learnsynth.training.race import Entry, Race
 from learnsynth.training.requirements import Requirement
 from learnsynth.training.tuning import Tuned
@@ -61,7 +62,7 @@ def select(race: Race) -> Selection:
             return Selection(constant, None, constant, notes=[_CONSTANT_WILL_DO])
         if not race.entries:
             raise requirement.refusal([constant])
-    if requirement is None and options.reject_rate is None and race.found_nothing:
+    if requirement is None and options.reject_rate is None and is_chance(race):
         notes = [] if problem.stop else [_nothing_learned(problem)]
         return Selection(constant, None, constant, notes=notes)
     entries = list(race.entries.values())
@@ -84,7 +85,7 @@ def select(race: Race) -> Selection:
         first = shortest_description(at_knee, entries)
     others = [each for each in contenders if each.learner != first.learner]
     second = knee(others) if others and problem.goal.is_bounded else None
-    notes = _why_not_smaller(first, contenders, is_knee=first is at_knee)
+    notes = _why_not_smaller(first, contenders, is_knee=first is at_knee) + doubts(race, first)
     return Selection(first, second, unconstrained, sizes, notes)
 
 

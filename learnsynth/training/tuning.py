@@ -42,5 +42,9 @@ class Tuned:
     fold_effort = 0.2
     # From this many, rows too few to split go to a teacher if they are few for their width.
     min_rows_to_teach, rows_per_number = 20, 4
-    # With fewer validation rows than this, a signal's circuit is kept even if they show no gain.
+    # Fewer validation rows cannot show that a signal is noise.
     rows_to_find_nothing = 100
+    # A signal's circuit is tested against chance if it has this share of the constant's loss.
+    weak_loss = 0.8
+    # The standard deviations that it must gain on its shifts in time. Two episodes allow only 1.7.
+    chance_in_shifts = 1.5

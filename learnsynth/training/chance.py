@@ -1,0 +1,54 @@
+"""Whether a signal's circuit does no better than chance.
+
+A constant in place of a weak circuit costs accuracy, and a circuit of noise only logic. So where
+the rows cannot tell, the circuit stays.
+"""
+
+import numpy as np
+
+from learnsynth.training.race import Entry, Race
+from learnsynth.training.tuning import Tuned
+
+_SHIFTS = 64
+
+
+def is_chance(race: Race) -> bool:
+    if race.problem.signal is None or not race.uncut:
+        return race.found_nothing
+    if _has_few_labels(race):
+        return False
+    best = min(race.uncut, key=lambda entry: entry.errors)
+    is_weak = best.errors > Tuned.weak_loss * Entry.majority(race.problem).errors
+    return race.found_nothing or (is_weak and _fails_against_shifts(best))
+
+
+def doubts(race: Race, chosen: Entry) -> list[str]:
+    """A note, if a circuit is kept that may have learned only noise."""
+    if not (_has_few_labels(race) and race.found_nothing and chosen.errors):
+        return []
+    return [
+        f"The {len(race.problem.valid):,} validation labels are too few to tell this circuit from "
+        "chance. More recordings would show whether it has learned anything."
+    ]
+
+
+def _has_few_labels(race: Race) -> bool:
+    problem = race.problem
+    is_few = len(problem.valid) < Tuned.rows_to_find_nothing
+    return is_few and problem.signal is not None and problem.schema.task.is_discrete
+
+
+def _fails_against_shifts(entry: Entry) -> bool:
+    """A permutation test. Labels and answers come in runs, which a circular shift keeps.
+
+    It is false if the order of the answers makes no difference, as for rows of one class.
+    """
+    problem = entry.problem
+    order = np.argsort(problem.valid.values[:, 0])
+    rows, answers = problem.valid[order], entry.answers[order]
+    shifts = np.linspace(0, len(rows), _SHIFTS, endpoint=False).astype(int)
+    shifted = (np.roll(answers, shift, axis=0) for shift in shifts)
+    own, *others = (problem.losses(each, rows) @ rows.weights for each in shifted)
+    if np.allclose(others, own, atol=0):
+        return False
+    return bool(np.mean(others) - own < Tuned.chance_in_shifts * np.std(others))
