@@ -285,7 +285,7 @@ def test_numbered_recordings_are_no_classes_and_a_channel_is_no_label(tmp_path):
 def test_many_missing_labels_suggest_a_signal(tmp_path, label, gap):
     labels = [gap if at % 5 else label(at) for at in range(720)]
     frame().assign(label=labels).to_csv(tmp_path / "a.csv", index=False)
-    with pytest.raises(InputError, match="line 3: the label is missing.*--signal"):
+    with pytest.raises(InputError, match=r"line 3: the label is missing.*--signal"):
         prepared(tmp_path / "a.csv")
 
 

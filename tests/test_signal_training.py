@@ -164,15 +164,16 @@ def test_the_estimator_takes_whole_recordings():
         classifier.fit(np.zeros((100, 3)), levels > 20)
 
 
-def test_noise_with_labels_in_runs_gives_a_constant():
+@pytest.mark.parametrize("margin", [{}, {"positive": "a", "score": True, "max_fpr": 0.1}])
+def test_noise_in_runs_gives_a_constant_unless_a_margin_is_needed(margin):
     # Row by row, a guess beats the commonest class of training on these validation rows.
     generator = np.random.default_rng(11)
     labels = np.repeat(np.where(generator.normal(size=60) > 0, "a", "b"), 200)
     samples = generator.normal(0, np.repeat(30 * np.exp(generator.normal(size=60) / 5), 200))
     columns = {"recording": np.arange(12_000) // 1000, "a": samples.round()}
     table = pd.DataFrame(columns | {"label": labels})
-    model = learnsynth.train(table, signal=True, max_luts=200, effort=0.1, jobs=1)
-    assert (model.report["learner"], model.report["flip_flops"]) == ("constant", 0)
+    model = learnsynth.train(table, signal=True, max_luts=200, effort=0.1, jobs=1, **margin)
+    assert model.report["learner"] == ("vote" if margin else "constant")
 
 
 def test_a_weak_circuit_of_few_recordings_is_kept_with_a_note():

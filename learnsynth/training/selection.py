@@ -15,6 +15,7 @@ from learnsynth.learners.registry import CLASSES, LEARNERS, NUMBERS
 from learnsynth.learners.size_estimates import size_of_gates
 from learnsynth.learners.vote.candidate import Vote
 from learnsynth.learners.vote.small_tables import judged_cost
+from learnsynth.options import Scope
 from learnsynth.training.chance import doubts, is_chance
 from learnsynth.training.race import Entry, Race
 from learnsynth.training.requirements import Requirement
@@ -62,7 +63,9 @@ def select(race: Race) -> Selection:
             return Selection(constant, None, constant, notes=[_CONSTANT_WILL_DO])
         if not race.entries:
             raise requirement.refusal([constant])
-    if requirement is None and options.reject_rate is None and is_chance(race):
+    # A constant has no margin to give, to shift or to reject by.
+    needs_margin = options.first_given(Scope.MARGIN, "reject_rate") is not None
+    if requirement is None and not needs_margin and is_chance(race):
         notes = [] if problem.stop else [_nothing_learned(problem)]
         return Selection(constant, None, constant, notes=notes)
     entries = list(race.entries.values())
