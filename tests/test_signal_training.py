@@ -112,7 +112,7 @@ def test_the_page_shows_features_and_decisions_as_text(trained):
     assert signal["features"] and all(CHANNEL in each["formula"] for each in signal["features"])
     timeline = signal["timeline"]
     hits = np.array(timeline["answers"])[timeline["labelled"]] == timeline["truth"]
-    assert set(np.array(timeline["labelled"])[~hits]) < set(timeline["wrong"])
+    assert set(np.array(timeline["labelled"])[~hits]) <= set(timeline["wrong"])
     assert timeline["of"] == "test" and hits.mean() > 0.8 and timeline["samples"] <= len(test)
 
 

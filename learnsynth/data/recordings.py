@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from learnsynth._utils.errors import InputError, check_limit
 from learnsynth.data import cells
-from learnsynth.data.dataset import Dataset, Recordings, join
+from learnsynth.data.dataset import Dataset, Recordings, by_sample, chained, join
 from learnsynth.data.labels import missing_labels
 
 # Recordings that are this short and this many are the rows of several, mixed.
@@ -29,6 +29,13 @@ def as_clips(
     lasts = np.append(samples.first_rows[1:], len(samples)) - 1
     recordings = Recordings(replace(samples, remarks=()), lasts, rate, full_scale)
     return replace(samples.taking(lasts), labels=labels, recordings=recordings)
+
+
+def clips_of(source: str, series: Sequence[np.ndarray], places: Sequence[str]) -> Dataset:
+    """As `as_clips`, from arrays (samples, channels). `places` names each, for messages."""
+    lengths = list(map(len, series))
+    locate, starts = chained(list(map(by_sample, places)), lengths), np.cumsum([0, *lengths[:-1]])
+    return as_clips(Dataset(source, locate, array=np.concatenate(series), starts=starts))
 
 
 def samples_of(data: Dataset) -> Dataset:

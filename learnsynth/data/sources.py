@@ -13,14 +13,14 @@ from learnsynth._utils.errors import InputError
 from learnsynth._utils.progress import log
 from learnsynth.data.callables import table_of
 from learnsynth.data.cover import Cover, join_covers
-from learnsynth.data.dataset import GUESSED, Dataset, Reading, by_sample, chained
+from learnsynth.data.dataset import GUESSED, Dataset, Reading
 from learnsynth.data.encoding import Encoding
 from learnsynth.data.ports import Ports
 from learnsynth.data.readers import read
 from learnsynth.data.readers.arrays import from_arrays, read_pair, with_labels, without_padding
 from learnsynth.data.readers.columnar import from_table
 from learnsynth.data.readers.folders import refuse_files_of_classes
-from learnsynth.data.recordings import as_clips, joined, samples_of
+from learnsynth.data.recordings import as_clips, clips_of, joined, samples_of
 
 if TYPE_CHECKING:
     from learnsynth.options import Options
@@ -39,19 +39,23 @@ def open_source(
 ) -> Dataset | Cover:
     if isinstance(source, Dataset | Cover):
         return source
+    data = _opened(source, known_columns, reading)
+    return _as_samples(data) if reading.signal else data
+
+
+def _opened(source: Source, known_columns: Collection[str], reading: Reading) -> Dataset | Cover:
     if is_path(source):
-        data = read(Path(source), known_columns, reading)
-        return _as_samples(data) if reading.signal else data
+        return read(Path(source), known_columns, reading)
     is_pair = isinstance(source, tuple) and len(source) == 2
     if is_pair and (pair := read_pair(source)) is not None:
-        return _as_samples(pair) if reading.signal else pair
+        return pair
     inputs, labels = source if is_pair else (source, None)
     if _is_list_of_recordings(inputs, reading):
         return _from_recordings(inputs, labels, known_columns, reading)
     data = _from_memory(inputs, reading.signal)
     if labels is not None:
         data = with_labels(data, np.asarray(labels), may_lack=reading.signal)
-    return _as_samples(data) if reading.signal else data
+    return data
 
 
 def _from_memory(inputs: Source, is_signal: bool, name: str = "") -> Dataset:
@@ -119,13 +123,9 @@ def _as_samples(data: Dataset | Cover) -> Dataset:
         )
     if data.array is None or data.array.ndim == 2:
         return data
-    series = [without_padding(each, data.locate(row)) for row, each in enumerate(data.array)]
-    lengths = list(map(len, series))
-    starts = np.cumsum([0, *lengths[:-1]])
-    locate = chained([by_sample(data.locate(row)) for row in range(len(data))], lengths)
-    samples = Dataset(data.source, locate, array=np.concatenate(series), starts=starts)
-    clips = as_clips(samples, data.labels)
-    return replace(clips, output_names=data.output_names, remarks=data.remarks)
+    places = list(map(data.locate, range(len(data))))
+    clips = clips_of(data.source, list(map(without_padding, data.array, places)), places)
+    return replace(clips, labels=data.labels, output_names=data.output_names, remarks=data.remarks)
 
 
 def read_columns(rows: Source, encoding: Encoding) -> Source:

@@ -84,11 +84,12 @@ class OperatingPoint:
         else:
             cause = "no number of them can show a rate of 0"
         log.warning(
-            "too few negatives to promise --max-fpr %g: %s independent %ss are held out, and %s. "
+            "too few negatives to promise --max-fpr %g: %s independent %s held out, and %s. "
             "The rate on new rows may be higher.",
             self.max_fpr,
             f"{self.negative_units:,}",
-            self.holdout.unit_name.removeprefix("distinct "),
+            self.holdout.unit_name.removeprefix("distinct ")
+            + (" is" if self.negative_units == 1 else "s are"),
             cause,
         )
 

@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 
 from learnsynth._utils.errors import InputError, check_limit
-from learnsynth.data.dataset import Dataset, by_sample, chained
+from learnsynth.data.dataset import Dataset
 from learnsynth.data.readers.arrays import without_padding
-from learnsynth.data.recordings import as_clips
+from learnsynth.data.recordings import clips_of
 
 _TAGS = rb"problemname|timestamps|missing|univariate|dimensions?|equallength|classlabel|targetlabel"
 _STAMPED = re.compile(r"\(([^(),]*),([^(),]*)\)")
@@ -47,10 +47,7 @@ def read_ts(content: bytes, source: str) -> Dataset:
         check_limit(source, "samples", total := total + len(series[-1]))
     if not series:
         raise InputError(f"{source}: the file has no series after @data")
-    lengths = list(map(len, series))
-    locate = chained(list(map(by_sample, places)), lengths)
-    starts = np.cumsum([0, *lengths[:-1]])
-    data = as_clips(Dataset(source, locate, array=np.concatenate(series), starts=starts))
+    data = clips_of(source, series, places)
     if has_targets:
         return replace(data, labels=np.array(labels, float)[:, None], output_names=("target",))
     return replace(data, labels=pa.chunked_array([labels]).dictionary_encode()) if labels else data
