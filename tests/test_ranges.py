@@ -12,12 +12,15 @@ from learnsynth.hardware.minimize.dont_cares import simplify_cones
 from learnsynth.hardware.targets import TARGETS, Goal
 from learnsynth.learners.features import Bit, FeatureBank, Threshold
 from learnsynth.learners.problem import netlist_of
-from learnsynth.learners.registry import LEARNERS
+from learnsynth.learners.registry import CLASSES, LEARNERS
 from learnsynth.learners.terms import FieldTerm, SumTerm, TableTerm, terms_of
 from learnsynth.learners.vote.feature_selection import select_features
 from learnsynth.logic.builder import Builder
 from learnsynth.logic.netlist import Stage
 
+TABLE_CLASSIFIERS = [
+    name for name, spec in LEARNERS.items() if CLASSES in spec.tasks and not spec.filters_only
+]
 WIDTHS = [7, 16, 8, 10, 1]
 LEAST, MOST = np.array([0, 32_500, 37, 0, 0]), np.array([100, 33_100, 250, 5, 0])
 
@@ -51,7 +54,7 @@ def test_the_logic_of_each_cut_and_bit_is_that_of_the_clipped_number():
         assert (outputs[:, 4:] == (clipped[:, None] >= codes)).all()
 
 
-@pytest.mark.parametrize("learner", sorted(LEARNERS.keys() - {"rank"}))
+@pytest.mark.parametrize("learner", TABLE_CLASSIFIERS)
 def test_every_learner_answers_as_at_the_end_of_the_range(learner):
     random, encoding = np.random.default_rng(0), numbers(WIDTHS)
     values = random.integers(LEAST, MOST + 1, (500, 5)).astype(encoding.dtype)
@@ -79,7 +82,7 @@ def with_sum(encoding, values):
     return [*terms, SumTerm.of([TableTerm.top_bits(term, 0) for term in terms], [1] * len(terms))]
 
 
-@pytest.mark.parametrize("learner", sorted(LEARNERS.keys() - {"rank"}))
+@pytest.mark.parametrize("learner", TABLE_CLASSIFIERS)
 def test_every_learner_reads_a_new_kind_of_term_and_keeps_the_ends(learner, monkeypatch):
     monkeypatch.setattr("learnsynth.learners.features.terms_of", with_sum)
     values, encoding = np.random.default_rng(0).integers(5, 50, (500, 2), np.uint8), numbers([6, 6])
