@@ -64,7 +64,7 @@ def _useful_work(problem: Problem, size: int) -> float:
         return float(np.clip(Tuned.work_per_row * len(problem.train), *Tuned.work_range))
     luts = size / Tuned.size_per_lut_of_time[problem.goal.arity]
     growth = max(1, luts / Tuned.image_work_luts) ** Tuned.image_work_power
-    growth = min(growth, Tuned.max_image_work_growth[problem.goal.arity])
+    growth = min(growth, Tuned.max_image_work_growth)
     return growth * float(np.clip(Tuned.work_per_image * len(problem.train), *Tuned.work_range))
 
 

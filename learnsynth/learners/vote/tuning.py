@@ -73,7 +73,7 @@ class Tuned:
     work_per_row, work_range = 250, (1e5, 1.2e7)
     max_work_times_luts = 2.2e10
     work_per_image, image_work_luts, image_work_power = 200, 600, 0.3  # More for a larger size,
-    max_image_work_growth: Final = {2: 1.5, 4: 1.5, 6: 1.24}  # up to this factor.
+    max_image_work_growth = 1.5  # up to this factor.
     max_image_work_times_luts = 4.4e10
     many_pixels, pixel_time_power = 1000, 0.3  # Beyond so many, warping them takes its share.
     # A size that gets less work than this is left unused, or filled with copies of a smaller one.
