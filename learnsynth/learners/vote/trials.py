@@ -20,9 +20,9 @@ from learnsynth.learners.vote.tuning import Tuned
 
 
 def has_trials(problem: Problem) -> bool:
-    """The few recordings that validate a signal's synthetic rows cannot choose for them."""
-    is_open = not problem.exact and problem.synthetic is None
-    return problem.effort >= Tuned.min_effort_for_trials and is_open
+    # A signal's synthetic rows are validated on few recordings, which cannot choose for them.
+    can_validate = not problem.exact and problem.synthetic is None
+    return problem.effort >= Tuned.min_effort_for_trials and can_validate
 
 
 def trial_work(problem: Problem, size: int) -> float:
