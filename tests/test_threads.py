@@ -1,5 +1,7 @@
 """`jobs` and the CPU quota bind the threads. joblib takes its variable as it takes a quota."""
 
+import subprocess
+import sys
 import threading
 import time
 
@@ -65,3 +67,22 @@ def test_jobs_bind_a_call_and_a_failure_restores_the_settings(fit, monkeypatch):
     with pytest.raises(ZeroDivisionError) as raised:
         fit(*sums(100))
     assert raised.value.args == ((1, 1), (1, 1)) and settings() == before
+
+
+def test_a_regression_imports_no_library_in_a_thread(tmp_path):
+    script = """
+import sys, threading
+import numpy as np
+import learnsynth
+
+late = []
+def watch(event, arguments):
+    is_thread = threading.current_thread() is not threading.main_thread()
+    if event == "import" and is_thread and arguments[0].startswith(("sklearn", "scipy")):
+        late.append(arguments[0])
+sys.addaudithook(watch)
+X = np.random.default_rng(0).random((300, 2))
+learnsynth.train(X, np.sin(6 * X[:, 0]) * X[:, 1], effort=0.05, jobs=2)
+sys.exit(" ".join(late) or None)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)

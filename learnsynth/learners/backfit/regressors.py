@@ -10,6 +10,14 @@ from typing import Any
 
 import numpy as np
 
+# Not within the functions: they run in threads, and two first imports at once can fail.
+from scipy.interpolate import PchipInterpolator
+from scipy.linalg import lapack
+from scipy.optimize import minimize
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPRegressor
+
 from learnsynth._utils.threads import alone
 from learnsynth.learners.backfit.tuning import Tuned
 from learnsynth.learners.distillation.scaling import squared_distances
@@ -78,9 +86,6 @@ def _matern(rows: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 def _inverse_lengths(columns: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Automatic relevance determination: those of the highest marginal likelihood, with a prior."""
-    from scipy.linalg import lapack
-    from scipy.optimize import minimize
-
     count, width = columns.shape
     start = np.append(np.full(width, -0.5 * np.log(width)), -2.0)
 
@@ -107,8 +112,6 @@ def _inverse_lengths(columns: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
 def spline(columns: np.ndarray, targets: np.ndarray, weights: np.ndarray, _: Any) -> Regressor:
     """For one column: through every point, with no overshoot, and level beyond the ends."""
-    from scipy.interpolate import PchipInterpolator
-
     knots, places = np.unique(columns[:, 0], return_inverse=True)
     if len(knots) < 2:
         return lambda rows: np.zeros(len(rows))
@@ -121,8 +124,6 @@ def spline(columns: np.ndarray, targets: np.ndarray, weights: np.ndarray, _: Any
 def boosting(
     columns: np.ndarray, targets: np.ndarray, weights: np.ndarray, generator: np.random.Generator
 ) -> Regressor:
-    from sklearn.ensemble import HistGradientBoostingRegressor  # It takes a second to import.
-
     steps = min(len(targets), Tuned.boosting_cells / columns.size)
     model = HistGradientBoostingRegressor(
         max_iter=round(np.clip(steps, *Tuned.boosting_steps)),
@@ -141,8 +142,6 @@ def boosting(
 def network(
     columns: np.ndarray, targets: np.ndarray, weights: np.ndarray, generator: np.random.Generator
 ) -> Regressor:
-    from sklearn.neural_network import MLPRegressor
-
     rows_seen = Tuned.mlp_rows_seen / (1 + columns.shape[1] / Tuned.mlp_layers[1] / 4)
     model = MLPRegressor(
         hidden_layer_sizes=Tuned.mlp_layers,
@@ -162,8 +161,6 @@ def _fitted(
     weights: np.ndarray,
     generator: np.random.Generator,
 ) -> Regressor:
-    from sklearn.exceptions import ConvergenceWarning
-
     # `in_threads` restores the filters.
     warnings.simplefilter("ignore", ConvergenceWarning)
     model.set_params(random_state=int(generator.integers(2**32)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.optimize import nnls
 
 from learnsynth._utils.seeds import stream
 from learnsynth._utils.statistics import effective_count
@@ -39,8 +40,6 @@ class Teacher:
     @classmethod
     def of(cls, problem: Problem) -> "Teacher":
         """On the training rows, with the shares that fit held-out rows best."""
-        from scipy.optimize import nnls
-
         rows, outputs = _sample(problem, problem.train), problem.targets.shape[1]
         shares = np.ones((outputs, 1 + len(_MEMBERS)))
         shares[:, 1:] = np.less_equal(Tuned.min_rows, len(rows))
