@@ -82,7 +82,7 @@ def watch(event, arguments):
         late.append(arguments[0])
 sys.addaudithook(watch)
 X = np.random.default_rng(0).random((300, 2))
-learnsynth.train(X, np.sin(6 * X[:, 0]) * X[:, 1], effort=0.05, jobs=2)
+learnsynth.train(X, np.sin(6 * X[:, 0]) * X[:, 1], effort=0.1, jobs=2)
 sys.exit(" ".join(late) or None)
 """
     subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)
