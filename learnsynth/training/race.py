@@ -204,7 +204,7 @@ class Race:
         self.uncut.append(self.entries[name].with_candidate(candidate))
 
     def run_vote(self, compiler: Precompiler) -> None:
-        if self.problem.schema.task.kind not in LEARNERS["vote"].tasks:
+        if not _has_classes(self.problem):
             self.passed_over["vote"] = "it learns classes only"
         elif self.problem.exact:
             self.passed_over["vote"] = "every row is to be fitted"
@@ -297,10 +297,8 @@ def run_race(problem: Problem, *, may_start_tools: bool = False) -> Race:
         return race
     if not problem.schema.task.is_discrete:
         for name, spec in LEARNERS.items():
-            if (
-                problem.schema.task.kind in spec.tasks
-                and spec.filters_only <= problem.encoding.is_window
-            ):
+            suits_inputs = problem.encoding.is_window or not spec.filters_only
+            if problem.schema.task.kind in spec.tasks and suits_inputs:
                 race.run(name)
         return race
     if problem.signal is not None:

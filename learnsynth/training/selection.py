@@ -109,7 +109,8 @@ def _has_choice_of_size(entry: Entry) -> bool:
     A learner that can fit every row, if it is named, has already chosen how much of that to keep.
     """
     problem = entry.problem
-    is_blind = problem.valid is problem.train and not (problem.exact or _is_discrete(entry))
+    is_unvalidated = problem.valid is problem.train and not problem.exact
+    is_blind = is_unvalidated and not problem.schema.task.is_discrete
     is_blind |= entry.has_learned and not entry.beats_constant
     is_free = problem.options.learner == "auto" or not _can_fit(entry)
     return problem.goal.limit is None and is_free and not is_blind
@@ -181,10 +182,8 @@ def knee(entries: Sequence[Entry]) -> Entry:
     is_close = scores.max() - scores <= Tuned.tolerance * unit + Tuned.noise_tolerance * noises
 
     def cost(index: int) -> tuple[float, int]:
-        size, errors = (
-            entries[index].size,
-            max(0, perfect - scores[index]) * len(best.losses) / unit,
-        )
+        size = entries[index].size
+        errors = max(0, perfect - scores[index]) * len(best.losses) / unit
         return merit(errors, size) if problem.valid_units is None else size, size
 
     return entries[min(np.flatnonzero(is_close).tolist(), key=cost)]
@@ -256,10 +255,6 @@ def shortest_description(chosen: Entry, entries: Sequence[Entry]) -> Entry:
 
 def _can_fit(entry: Entry) -> bool:
     return entry.problem.schema.task.has_accuracy and LEARNERS[entry.learner].fits_every_row
-
-
-def _is_discrete(entry: Entry) -> bool:
-    return entry.problem.schema.task.is_discrete
 
 
 def smallest_meeting(fronts: Sequence[Sequence[Entry]], requirement: Requirement) -> list[Entry]:
